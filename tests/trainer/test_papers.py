@@ -12,8 +12,8 @@ from benchmarks.papers.individuals import Trainer
 from benchmarks.papers.results import finished_runs, result_path, write_result
 from benchmarks.papers.searches import reproduce
 from benchmarks.papers.tables import markdown_tables
+from evosearch.contract.invocation import invocation
 from evosearch.search import Search, checked_spec
-from evosearch.search.invocation import invocation
 from tests.trainer.made_up import graph, run
 
 CPU = torch.device("cpu")

@@ -2,7 +2,7 @@
 
 import sys
 
-from evosearch.cli.errors import UserError
+from evosearch.errors import UserError
 
 
 def main() -> None:

@@ -14,10 +14,10 @@ from evosearch.api.base import Json, Record
 from evosearch.api.errors import SpecError, read_spec
 from evosearch.api.individual import Individual
 from evosearch.api.status import SearchStatus
-from evosearch.cli.errors import UserError
-from evosearch.cli.spec_file import opened
+from evosearch.errors import UserError
 from evosearch.kube.names import UID_LABEL
 from evosearch.search import attempts
+from evosearch.specfile.documents import opened
 
 _HOW = "a backup is the output of `kubectl get evs,individuals -o json`"
 

@@ -13,13 +13,13 @@ from kubernetes import client, stream
 
 from evosearch.api.base import Json
 from evosearch.api.trainer import CONTAINER
-from evosearch.cli.cluster import TIMEOUT, Cluster
-from evosearch.cli.errors import UserError
 from evosearch.cli.terminal import notice
-from evosearch.kube.jobs import OUTPUT_ROOT, OUTPUT_VOLUME, chore_job
+from evosearch.errors import UserError
 from evosearch.kube.names import Owner
 from evosearch.kube.settings import Settings
-from evosearch.report.snapshot import Snapshot
+from evosearch.kube.workload.jobs import OUTPUT_ROOT, OUTPUT_VOLUME, chore_job
+from evosearch.sources.cluster import TIMEOUT, Cluster
+from evosearch.sources.snapshot import Snapshot
 
 _START_SECONDS = 300
 # If we are killed, the pod ends by itself.

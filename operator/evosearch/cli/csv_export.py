@@ -5,7 +5,7 @@ import re
 from typing import Any, TextIO
 
 from evosearch.api.base import Json
-from evosearch.search.invocation import as_text
+from evosearch.contract.invocation import as_text
 
 _FIRST = ("name", "index", "generation", "phase", "score", "reason", "duplicateOf")
 _NESTED = ("parameters", "metrics")

@@ -6,10 +6,10 @@ import tempfile
 from pathlib import Path
 
 from evosearch.api.individual import Individual
-from evosearch.cli.errors import UserError
-from evosearch.cli.source import Source
 from evosearch.cli.terminal import notice
-from evosearch.report.snapshot import Snapshot
+from evosearch.errors import UserError
+from evosearch.sources.snapshot import Snapshot
+from evosearch.sources.source import Source
 
 
 def download(source: Source, snapshot: Snapshot, best: Individual, target: Path, image: str | None) -> int:

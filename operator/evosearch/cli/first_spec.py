@@ -8,11 +8,11 @@ from typing import Any
 from evosearch.api import API_VERSION
 from evosearch.api.base import Json
 from evosearch.api.parameters import Parameter
-from evosearch.cli.errors import UserError
-from evosearch.cli.kubectl_yaml import in_flow
-from evosearch.cli.script import ScriptOption, is_a_cost, likely_metric, options_in
 from evosearch.cli.terminal import notice
-from evosearch.search.invocation import escape
+from evosearch.contract.invocation import escape
+from evosearch.errors import UserError
+from evosearch.specfile.kubectl_yaml import in_flow
+from evosearch.specfile.script import ScriptOption, is_a_cost, likely_metric, options_in
 
 _NOT_TUNED = re.compile(
     r"(^|[-_.])(seed|epochs?|workers|threads|jobs|gpus?|device|rank|port|log|interval|every|freq|classes|backend)"

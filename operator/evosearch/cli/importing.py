@@ -4,10 +4,10 @@ import json
 from pathlib import Path
 
 from evosearch.api.errors import SpecError
-from evosearch.cli import kubectl_yaml
-from evosearch.cli.spec_file import documents_in, of_kind, written_search
 from evosearch.cli.terminal import notice
 from evosearch.katib import converted
+from evosearch.specfile import kubectl_yaml
+from evosearch.specfile.documents import documents_in, of_kind, written_search
 
 
 def import_katib(file: Path, as_json: bool) -> None:

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from evosearch.api.errors import suggestion
 from evosearch.api.individual import Individual
-from evosearch.cli.errors import UserError
-from evosearch.cli.source import Source
 from evosearch.cli.terminal import notice, say
+from evosearch.errors import UserError
 from evosearch.local.folder import RunFolder
-from evosearch.report.snapshot import Snapshot
+from evosearch.sources.snapshot import Snapshot
+from evosearch.sources.source import Source
 
 _FOLLOW_SECONDS = 0.5
 

@@ -14,10 +14,10 @@ from evosearch.api.base import Json, Record
 from evosearch.api.errors import suggestion
 from evosearch.api.individual import Individual
 from evosearch.cli.backup import SavedSearch, searches_in
-from evosearch.cli.cluster import TIMEOUT, Cluster
-from evosearch.cli.errors import UserError
 from evosearch.cli.terminal import notice, say
+from evosearch.errors import UserError
 from evosearch.kube.names import REPORT_LABEL, RESTORING_ANNOTATION, Owner
+from evosearch.sources.cluster import TIMEOUT, Cluster
 
 _SEARCHES, _INDIVIDUALS = "evolutionsearches", "individuals"
 _CALLS_IN_FLIGHT = 8

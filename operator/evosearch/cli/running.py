@@ -14,18 +14,18 @@ from evosearch.api.errors import SpecError
 from evosearch.api.individual import Individual
 from evosearch.api.status import SearchStatus
 from evosearch.cli import winner
-from evosearch.cli.errors import UserError
-from evosearch.cli.overrides import overridden
-from evosearch.cli.placeholders import placeholder_warnings
 from evosearch.cli.progress import finished_count, seconds_left, share_done
-from evosearch.cli.spec_file import WrittenSearch, search_in
 from evosearch.cli.terminal import console, notice, printable, say
+from evosearch.errors import UserError
 from evosearch.local.folder import RunFolder
 from evosearch.local.machine import machine_for
 from evosearch.local.opening import open_search
 from evosearch.local.runner import Runner
 from evosearch.report.wording import counted, duration, in_one_line, number
 from evosearch.search import Search
+from evosearch.specfile.documents import WrittenSearch, search_in
+from evosearch.specfile.overrides import overridden
+from evosearch.specfile.placeholders import placeholder_warnings
 
 
 def run(file: Path | None, path: Path | None, name: str | None, settings: list[str]) -> int:

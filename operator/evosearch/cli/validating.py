@@ -9,16 +9,16 @@ from evosearch.api.base import Json
 from evosearch.api.errors import SpecError
 from evosearch.api.individual import Individual
 from evosearch.api.spec import SearchSpec
-from evosearch.cli.errors import UserError
-from evosearch.cli.overrides import overridden
-from evosearch.cli.placeholders import placeholder_warnings
-from evosearch.cli.spec_file import KIND, WrittenSearch, documents_in, of_kind, opened, written_search
 from evosearch.cli.terminal import notice, say
 from evosearch.cli.winner import command_line
+from evosearch.contract.log_reader import LogReader
+from evosearch.errors import UserError
 from evosearch.local.warm_start import earlier_results
 from evosearch.report.wording import in_one_line
 from evosearch.search import Search, attempts
-from evosearch.search.readings import LogReader
+from evosearch.specfile.documents import KIND, WrittenSearch, documents_in, of_kind, opened, written_search
+from evosearch.specfile.overrides import overridden
+from evosearch.specfile.placeholders import placeholder_warnings
 
 _SAMPLES = 3
 

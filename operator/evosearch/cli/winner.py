@@ -7,13 +7,13 @@ from pathlib import Path
 from evosearch.api.individual import Individual
 from evosearch.api.spec import SearchSpec
 from evosearch.cli.download import download
-from evosearch.cli.errors import UserError
-from evosearch.cli.source import Source
 from evosearch.cli.terminal import notice, say
+from evosearch.contract.invocation import invocation
+from evosearch.errors import UserError
 from evosearch.local.machine import resolved
 from evosearch.report.wording import counted, in_full, in_one_line, number
 from evosearch.search.export import export
-from evosearch.search.invocation import invocation
+from evosearch.sources.source import Source
 
 
 def show(source: Source, target: Path | None, image: str | None, as_json: bool) -> None:

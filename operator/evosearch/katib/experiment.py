@@ -7,7 +7,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
 from evosearch.api.base import Json
-from evosearch.search.invocation import as_text
+from evosearch.contract.invocation import as_text
 
 # Katib wants its numbers in quotes, and people leave them out.
 Text = Annotated[str, BeforeValidator(lambda v: as_text(v) if isinstance(v, int | float) else v)]

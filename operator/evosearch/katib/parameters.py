@@ -4,8 +4,8 @@ import math
 import re
 
 from evosearch.api.base import Json, whole_if_possible
+from evosearch.contract.invocation import as_text
 from evosearch.katib.experiment import FeasibleSpace, Notes, Parameter
-from evosearch.search.invocation import as_text
 
 
 def parameters_of(old: list[Parameter], notes: Notes) -> dict[str, Json]:

@@ -4,9 +4,9 @@ import re
 from typing import Any
 
 from evosearch.api.base import Json
+from evosearch.contract.invocation import escape
 from evosearch.katib.experiment import Job, Notes, TrialTemplate
 from evosearch.katib.trial import JOB, own_container
-from evosearch.search.invocation import escape
 
 _PLACEHOLDER = re.compile(r"\$\{trialParameters\.([^}]+)\}|\$\{trialSpec\.[^}]+\}")
 _NAME, _NAMESPACE = "${trialSpec.Name}", "${trialSpec.Namespace}"

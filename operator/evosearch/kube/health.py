@@ -3,9 +3,6 @@
 import time
 from collections.abc import Callable
 
-from aiohttp import web
-from prometheus_client.aiohttp import make_aiohttp_handler
-
 # kopf reconnects a silent watch after 70 s.
 _LONGEST_LAG = 90
 
@@ -36,28 +33,3 @@ class Health:
             if self._clock() - since > _LONGEST_LAG and not self.unreachable:
                 return f"the watch on {plural} in {namespace} delivers nothing"
         return self.missing_crd
-
-
-async def serve(health: Health, port: int) -> web.AppRunner:
-    async def healthz(_: web.Request) -> web.Response:
-        return _answer(health.fault())
-
-    async def readyz(_: web.Request) -> web.Response:
-        return _answer(health.fault() or health.unreachable)
-
-    application = web.Application()
-    application.add_routes(
-        [
-            web.get("/metrics", make_aiohttp_handler()),
-            web.get("/healthz", healthz),
-            web.get("/readyz", readyz),
-        ]
-    )
-    runner = web.AppRunner(application, access_log=None, shutdown_timeout=1)
-    await runner.setup()
-    await web.TCPSite(runner, port=port).start()
-    return runner
-
-
-def _answer(problem: str | None) -> web.Response:
-    return web.Response(status=503 if problem else 200, text=problem or "ok")

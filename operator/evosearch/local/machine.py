@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from evosearch.api.errors import SpecError
 from evosearch.api.spec import SearchSpec
 from evosearch.api.trainer import BUNDLED_COMMAND, Trainer
-from evosearch.search.invocation import Invocation, expand
+from evosearch.contract.invocation import Invocation, expand
 
 _VISIBLE = "CUDA_VISIBLE_DEVICES"
 _CLUSTER_ONLY = ("image", "data", "output", "jobTemplate", "gpuResource", "maxRetries")

@@ -13,10 +13,11 @@ from evosearch.api.base import Json, Parameters
 from evosearch.api.errors import SpecError
 from evosearch.api.individual import Individual
 from evosearch.api.reasons import Reason
+from evosearch.contract.readings import Readings, numbers_in
 from evosearch.local.warm_start import earlier_results
-from evosearch.search import Search, attempts, checked_spec, halving
+from evosearch.search import Search, attempts, checked_spec
 from evosearch.search.export import export
-from evosearch.search.readings import Readings, numbers_in
+from evosearch.search.stopping import halving
 
 
 def optimize(spec: Mapping[str, Any], function: Callable[[Parameters], Any]) -> list[Json]:

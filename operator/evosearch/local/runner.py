@@ -13,14 +13,15 @@ from evosearch.api.base import seconds
 from evosearch.api.individual import Individual
 from evosearch.api.reasons import Reason
 from evosearch.api.status import SearchStatus
+from evosearch.contract.invocation import invocation
+from evosearch.contract.log_reader import LogReader
 from evosearch.local.folder import RunFolder, StoredSearch
 from evosearch.local.machine import Machine, located, resolved
 from evosearch.local.opening import left_off, paused
 from evosearch.local.process import TrainerProcess
-from evosearch.search import Search, attempts, budget, halving, summarize
-from evosearch.search.invocation import invocation
-from evosearch.search.readings import LogReader
+from evosearch.search import Search, attempts, budget, summarize
 from evosearch.search.retention import kept_indices
+from evosearch.search.stopping import halving
 
 _POLL_SECONDS, _SAVE_SECONDS = 0.1, 1
 

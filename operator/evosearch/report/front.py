@@ -8,8 +8,8 @@ from evosearch.api.individual import Individual
 from evosearch.api.objective import Goal
 from evosearch.report import figure
 from evosearch.report.figure import Chart
-from evosearch.report.snapshot import Snapshot
 from evosearch.report.wording import counted
+from evosearch.sources.snapshot import Snapshot
 
 
 def front_charts(snapshot: Snapshot) -> Iterator[Chart]:

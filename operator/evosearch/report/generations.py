@@ -8,8 +8,8 @@ from evosearch.api.base import Json
 from evosearch.api.individual import Individual
 from evosearch.report import figure
 from evosearch.report.figure import Chart
-from evosearch.report.snapshot import Snapshot
 from evosearch.report.wording import counted
+from evosearch.sources.snapshot import Snapshot
 
 _MOST_ANCESTORS = 60
 

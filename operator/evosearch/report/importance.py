@@ -7,8 +7,8 @@ from sklearn.inspection import permutation_importance
 
 from evosearch.report import figure
 from evosearch.report.figure import Chart
-from evosearch.report.snapshot import Snapshot
 from evosearch.report.traits import traits_of
+from evosearch.sources.snapshot import Snapshot
 
 _FEWEST, _MOST, _BARS = 8, 500, 12
 

@@ -8,8 +8,8 @@ from scipy.interpolate import PchipInterpolator
 from evosearch.api.base import Json
 from evosearch.report import figure
 from evosearch.report.figure import Chart
-from evosearch.report.snapshot import Snapshot
 from evosearch.report.wording import number
+from evosearch.sources.snapshot import Snapshot
 
 _HIDDEN = ("#2f6fd0", "#14907f", "#8455c9", "#c2477f")
 Point = tuple[float, float]

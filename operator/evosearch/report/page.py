@@ -16,8 +16,8 @@ from evosearch.report.generations import ancestry, course
 from evosearch.report.importance import importance_chart, importances
 from evosearch.report.network import network_charts
 from evosearch.report.parallel import parallel_chart
-from evosearch.report.snapshot import Snapshot
 from evosearch.report.timeline import Stint, busy_share, stints_of, timeline_chart
+from evosearch.sources.snapshot import Snapshot
 
 _MOST_METRICS = 12
 

@@ -7,8 +7,8 @@ import numpy as np
 from evosearch.api.base import Json
 from evosearch.report import figure
 from evosearch.report.figure import Chart
-from evosearch.report.snapshot import Snapshot
 from evosearch.report.traits import Trait, numeric, traits_of
+from evosearch.sources.snapshot import Snapshot
 
 _MOST_LINES, _MOST_AXES, _INACTIVE = 400, 12, -0.1
 

@@ -13,9 +13,9 @@ from evosearch.api.base import Json
 from evosearch.api.individual import Individual
 from evosearch.report import figure
 from evosearch.report.figure import Chart
-from evosearch.report.snapshot import Snapshot
 from evosearch.report.wording import counted
 from evosearch.search.attempts import seconds_running
+from evosearch.sources.snapshot import Snapshot
 
 _COLOURS = {
     "Succeeded": figure.BLUE,

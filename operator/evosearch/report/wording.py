@@ -3,7 +3,7 @@
 from typing import Any
 
 from evosearch.api.base import Json, Parameters
-from evosearch.search.invocation import as_text
+from evosearch.contract.invocation import as_text
 
 
 def number(value: float) -> str:

@@ -12,8 +12,8 @@ from evosearch.api.individual import Individual, IndividualSpec, IndividualStatu
 from evosearch.api.parameters import identity
 from evosearch.api.reasons import Reason
 from evosearch.api.spec import MAX_INHERITED, SearchSpec
+from evosearch.contract.readings import finite_numbers
 from evosearch.history.ranking import merit_key
-from evosearch.search.readings import finite_numbers
 from evosearch.space import Gene, Space
 
 _RETRAINED = 3

@@ -13,7 +13,7 @@ import pytest
 import typer
 
 from evosearch.cli.app import app
-from evosearch.cli.cluster import Cluster
+from evosearch.sources.cluster import Cluster
 from tests.unit.cli.commands import evosearch, run, shell, spec_file, start
 
 
@@ -38,7 +38,7 @@ def test_help_imports_nothing_slow():
 
 
 def test_the_operator_imports_nothing_of_the_other_commands():
-    modules = imported_by("import evosearch.cli.app, evosearch.kube.operator")
+    modules = imported_by("import evosearch.cli.app, evosearch.kube.service.operator")
     assert not modules & {"plotly", "rich", "sklearn", "torch", "evosearch.local", "evosearch.report"}
 
 

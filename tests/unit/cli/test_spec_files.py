@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from evosearch.cli import kubectl_yaml
-from evosearch.cli.errors import UserError
-from evosearch.cli.overrides import overridden
+from evosearch.errors import UserError
+from evosearch.specfile import kubectl_yaml
+from evosearch.specfile.overrides import overridden
 from tests.unit.cli.commands import evosearch
 
 CLEAN = """\

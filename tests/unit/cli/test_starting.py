@@ -3,7 +3,7 @@
 import jsonschema
 import pytest
 
-from evosearch.cli.spec_file import documents_in
+from evosearch.specfile.documents import documents_in
 from tests.harness.programs import ROOT
 from tests.unit.cli.commands import evosearch, numbers, shell, spec_file
 

@@ -3,9 +3,9 @@
 import json
 from pathlib import Path
 
-from evosearch.cli import kubectl_yaml
-from evosearch.cli.overrides import overridden
-from evosearch.cli.spec_file import documents_in
+from evosearch.specfile import kubectl_yaml
+from evosearch.specfile.documents import documents_in
+from evosearch.specfile.overrides import overridden
 from tests.unit.cli.commands import evosearch
 
 EXPERIMENTS = Path(__file__).parent / "experiments"

@@ -6,8 +6,8 @@ import json
 import pytest
 
 from evosearch.api.errors import SpecError
-from evosearch.cli import kubectl_yaml
 from evosearch.katib import converted
+from evosearch.specfile import kubectl_yaml
 from tests.unit.cli.commands import evosearch
 from tests.unit.katib.importing import (
     EXPERIMENTS,

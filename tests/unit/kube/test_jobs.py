@@ -1,9 +1,9 @@
 import pytest
 
-from evosearch.kube.jobs import trainer_job
 from evosearch.kube.names import Owner
 from evosearch.kube.remove_folders import remove_folders
 from evosearch.kube.settings import Settings
+from evosearch.kube.workload.jobs import trainer_job
 from tests import builders
 
 OWNER = Owner("team", "tune", "0123456789")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from evosearch.kube import pods
+from evosearch.kube.workload import pods
 from tests.builders import at
 
 JOB = {"metadata": {}, "status": {}}

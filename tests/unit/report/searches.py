@@ -4,8 +4,8 @@ import math
 from dataclasses import replace
 
 from evosearch.api.status import SearchStatus
-from evosearch.report.snapshot import Snapshot
 from evosearch.search import attempts, summarize
+from evosearch.sources.snapshot import Snapshot
 from tests.builders import START, at, begin, finish, search
 
 SPACE = [

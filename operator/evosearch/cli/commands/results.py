@@ -11,7 +11,7 @@ from typer import Argument, Option
 from evosearch.cli.commands.options import Context, Folder, Name, Namespace, Output, examples
 
 if TYPE_CHECKING:
-    from evosearch.cli.source import Source
+    from evosearch.sources.source import Source
 
 commands = typer.Typer()
 
@@ -116,6 +116,6 @@ def export(
 
 
 def _source(name: str | None, folder: Path | None, namespace: str | None, context: str | None) -> "Source":
-    from evosearch.cli.source import Source
+    from evosearch.sources.source import Source
 
     return Source(name, folder, namespace, context)

@@ -64,7 +64,8 @@ def operator(
     ] = "INFO",
 ) -> None:
     """Run the controller, in a pod or against KUBECONFIG."""
-    from evosearch.kube import operator, settings
+    from evosearch.kube import settings
+    from evosearch.kube.service import operator
 
     chosen = settings.Settings(
         namespaces=tuple(namespaces or ()),

@@ -25,6 +25,6 @@ def completion(
 @commands.command(epilog=examples("schema > evolutionsearch.schema.json"))
 def schema() -> None:
     """Print a JSON Schema, for completion in an editor."""
-    from evosearch.cli.schema import document_schema
+    from evosearch.specfile.schema import document_schema
 
     print(json.dumps(document_schema(), indent=2))

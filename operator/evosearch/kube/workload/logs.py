@@ -7,9 +7,10 @@ from typing import Any
 
 from evosearch.api.spec import SearchSpec
 from evosearch.api.trainer import CONTAINER
+from evosearch.contract.log_reader import LogReader
+from evosearch.contract.readings import Readings
 from evosearch.kube.client import ApiError
 from evosearch.kube.context import Context
-from evosearch.search.readings import LogReader, Readings
 
 # The kubelet keeps 10 MiB by default, but rotates only every 10 s.
 _MOST_BYTES = 16 * 2**20

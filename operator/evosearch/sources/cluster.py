@@ -15,10 +15,10 @@ from evosearch.api.errors import read_spec, suggestion
 from evosearch.api.individual import Individual
 from evosearch.api.status import SearchStatus
 from evosearch.api.trainer import CONTAINER
-from evosearch.cli import kubeconfig
-from evosearch.cli.errors import UserError
+from evosearch.errors import UserError
 from evosearch.kube.names import ATTEMPT_LABEL, INDIVIDUAL_LABEL, Owner
-from evosearch.report.snapshot import Snapshot
+from evosearch.sources import kubeconfig
+from evosearch.sources.snapshot import Snapshot
 
 TIMEOUT = (10, 60)
 _PAGE = 500

@@ -7,7 +7,7 @@ from evosearch.api.base import Json
 from evosearch.api.reasons import Reason
 from evosearch.kube.client import EVENTS
 from evosearch.kube.context import Context
-from evosearch.kube.pods import condition
+from evosearch.kube.workload.pods import condition
 from evosearch.search.summary import Obstacle
 
 LOOK_AGAIN_SECONDS = 5

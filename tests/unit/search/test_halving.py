@@ -4,7 +4,8 @@ import pytest
 from evosearch.api.individual import CurvePoint
 from evosearch.api.reasons import Reason
 from evosearch.history import History
-from evosearch.search import checked_spec, halving
+from evosearch.search import checked_spec
+from evosearch.search.stopping import halving
 from tests.unit.algorithms.searches import NOW, PLANE, best, individual, optimized, spec
 
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from evosearch.search.invocation import expand, invocation, trainer_seed
+from evosearch.contract.invocation import expand, invocation, trainer_seed
 from tests import builders
 
 SWITCH = {"name": "switch", "type": "Choice", "values": ["off", "on"]}

@@ -11,10 +11,11 @@ from threadpoolctl import threadpool_limits
 
 from evosearch.kube import health, metrics
 from evosearch.kube.client import Client, load_configuration
-from evosearch.kube.controller import Controller
-from evosearch.kube.lease import Lease
+from evosearch.kube.service import probes
+from evosearch.kube.service.controller import Controller
+from evosearch.kube.service.lease import Lease
+from evosearch.kube.service.watches import watch
 from evosearch.kube.settings import Settings
-from evosearch.kube.watches import watch
 
 _CHECK_SECONDS = 10
 # Enough that searches with slow fits never make another wait for a thread.
@@ -43,7 +44,7 @@ def run(settings: Settings) -> int:
 async def _serve(settings: Settings) -> None:
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_PLANNING_THREADS))
     configuration, state = await load_configuration(), health.Health()
-    server = await health.serve(state, settings.metrics_port)
+    server = await probes.serve(state, settings.metrics_port)
     # With a client of its own, so that no queue of calls can delay a renewal.
     lease_client = Client(configuration)
     lease_namespace = settings.lease_namespace or (*settings.namespaces, "default")[0]

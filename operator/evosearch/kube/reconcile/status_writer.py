@@ -5,9 +5,10 @@ from datetime import datetime
 
 from evosearch.api.base import Json
 from evosearch.api.status import SearchStatus
-from evosearch.kube import events, metrics
+from evosearch.kube import metrics
 from evosearch.kube.client import SEARCHES
 from evosearch.kube.context import Context
+from evosearch.kube.reconcile import events
 
 # Counts and scores may trail by this much. A change of phase never does.
 _LEAST_SECONDS_APART = 2

@@ -7,13 +7,15 @@ from datetime import datetime, timedelta
 from evosearch.api.base import Json, seconds
 from evosearch.api.individual import Individual, Report
 from evosearch.api.trainer import CONTAINER, Trainer
-from evosearch.kube import pods
-from evosearch.kube.children import Children
+from evosearch.contract.log_reader import LogReader
+from evosearch.contract.readings import Readings
 from evosearch.kube.context import Context
-from evosearch.kube.logs import TrainerLog
-from evosearch.kube.records import Records
-from evosearch.search import Search, attempts, halving
-from evosearch.search.readings import LogReader, Readings
+from evosearch.kube.reconcile.records import Records
+from evosearch.kube.workload import pods
+from evosearch.kube.workload.children import Children
+from evosearch.kube.workload.logs import TrainerLog
+from evosearch.search import Search, attempts
+from evosearch.search.stopping import halving
 
 # Long enough for a healthy node. A slower log is left for a later pass, so that it holds up nobody else.
 _LOG_WAIT_SECONDS = 0.25

@@ -5,7 +5,7 @@ import time
 from evosearch.api.base import Json
 from evosearch.kube.client import JOBS, PODS, Kind, version_of
 from evosearch.kube.context import Context
-from evosearch.kube.pods import has_ended
+from evosearch.kube.workload.pods import has_ended
 
 # A watch that had to start again does not tell what was deleted meanwhile.
 RESYNC_SECONDS = 30

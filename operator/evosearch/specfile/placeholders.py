@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from evosearch.api.errors import suggestion
 from evosearch.api.spec import SearchSpec
 from evosearch.api.trainer import Trainer
-from evosearch.search.invocation import REFERENCE
+from evosearch.contract.invocation import REFERENCE
 
 _CONTRACT = [f"EVOSEARCH_{name}" for name in ("PARAMETERS", "INDIVIDUAL", "SEED", "OUTPUT", "METRIC")]
 _OTHER_SPELLING = re.compile(r"\$?\{+ *(?:trialParameters\.)?([\w.-]+) *\}+|\$([A-Za-z_]\w*)")

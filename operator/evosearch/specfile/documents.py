@@ -10,9 +10,9 @@ from evosearch.api import API_VERSION
 from evosearch.api.base import Json
 from evosearch.api.errors import SpecError, suggestion
 from evosearch.api.spec import SearchSpec
-from evosearch.cli import kubectl_yaml
-from evosearch.cli.errors import UserError
+from evosearch.errors import UserError
 from evosearch.search import checked_spec
+from evosearch.specfile import kubectl_yaml
 
 KIND = "EvolutionSearch"
 NAME_PATTERN = r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"

@@ -7,8 +7,8 @@ from evosearch.kube.client import INDIVIDUALS, SEARCHES, ApiError, Client, Kind,
 from evosearch.kube.context import Context
 from evosearch.kube.health import Health
 from evosearch.kube.names import RESTORING_ANNOTATION, UID_LABEL, Owner
+from evosearch.kube.service.worker import Worker
 from evosearch.kube.settings import Settings
-from evosearch.kube.worker import Worker
 
 
 class Controller:

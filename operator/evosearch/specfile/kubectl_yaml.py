@@ -12,7 +12,7 @@ from typing import Any
 
 import yaml
 
-from evosearch.cli.errors import UserError
+from evosearch.errors import UserError
 
 # The API server stores no object above 1.5 MiB, which has room for fewer values than this.
 MAX_BYTES, _MAX_VALUES, _MAX_DEPTH = 3 * 2**20, 500_000, 100

@@ -5,7 +5,7 @@ from typing import Any
 from evosearch.api import API_VERSION
 from evosearch.api.base import Json
 from evosearch.api.spec import SearchSpec
-from evosearch.cli.spec_file import KIND, NAME_PATTERN
+from evosearch.specfile.documents import KIND, NAME_PATTERN
 
 
 def document_schema() -> Json:

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from evosearch.api.base import Json
-from evosearch.cli import kubectl_yaml
-from evosearch.cli.errors import UserError
+from evosearch.errors import UserError
+from evosearch.specfile import kubectl_yaml
 
 _STEP = re.compile(r"\[([^\[\]]+)\]|([^.\[\]]+)")
 

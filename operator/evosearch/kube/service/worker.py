@@ -13,9 +13,9 @@ from evosearch.api.reasons import Reason
 from evosearch.kube import metrics
 from evosearch.kube.client import SEARCHES, ApiError, Kind, NotFound
 from evosearch.kube.context import Context
-from evosearch.kube.reconcile import Reconciler
-from evosearch.kube.records import StaleHistory, report_in
-from evosearch.kube.status_writer import StatusWriter
+from evosearch.kube.reconcile.reconciler import Reconciler
+from evosearch.kube.reconcile.records import StaleHistory, report_in
+from evosearch.kube.reconcile.status_writer import StatusWriter
 from evosearch.search.budget import Verdict
 from evosearch.search.summary import Obstacle, with_state
 

@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from evosearch.search.readings import MAX_METRICS, LogReader
+from evosearch.contract.log_reader import LogReader
+from evosearch.contract.readings import MAX_METRICS
 from tests.builders import spec
 
 quick = settings(derandomize=True, deadline=None, max_examples=150)

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from evosearch.api.errors import read_spec
-from evosearch.cli.errors import UserError
+from evosearch.errors import UserError
 from evosearch.local.folder import RunFolder
-from evosearch.report.snapshot import Snapshot
+from evosearch.sources.snapshot import Snapshot
 
 if TYPE_CHECKING:
-    from evosearch.cli.cluster import Cluster
+    from evosearch.sources.cluster import Cluster
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Source:
     @cached_property
     def cluster(self) -> "Cluster":
         # The client takes a second to import, which a run folder has no need of.
-        from evosearch.cli.cluster import Cluster
+        from evosearch.sources.cluster import Cluster
 
         return Cluster(self.namespace, self.context)
 

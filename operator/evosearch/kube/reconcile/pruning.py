@@ -2,12 +2,12 @@
 
 import logging
 
-from evosearch.kube import jobs
-from evosearch.kube.children import Children
 from evosearch.kube.client import JOBS
 from evosearch.kube.context import Context
 from evosearch.kube.names import INDEX_LABEL
-from evosearch.kube.pods import has_ended
+from evosearch.kube.workload import jobs
+from evosearch.kube.workload.children import Children
+from evosearch.kube.workload.pods import has_ended
 from evosearch.search import Search
 from evosearch.search.retention import kept_indices
 

@@ -8,7 +8,7 @@ from kubernetes import client
 from kubernetes.config import ConfigException, incluster_config, kube_config
 
 from evosearch.api.errors import suggestion
-from evosearch.cli.errors import UserError
+from evosearch.errors import UserError
 
 
 def load(settings: client.Configuration, context: str | None) -> str:

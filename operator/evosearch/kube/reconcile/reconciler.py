@@ -11,18 +11,20 @@ from evosearch.api.base import Json
 from evosearch.api.errors import SpecError
 from evosearch.api.individual import Individual, Report
 from evosearch.api.reasons import Reason
-from evosearch.kube import events, jobs, metrics
-from evosearch.kube.access import Access
-from evosearch.kube.children import RESYNC_SECONDS, Children
+from evosearch.kube import metrics
 from evosearch.kube.client import JOBS, PODS, ApiError
 from evosearch.kube.context import Context, for_each
 from evosearch.kube.names import INDEX_LABEL
-from evosearch.kube.obstacles import LOOK_AGAIN_SECONDS, Obstacles
-from evosearch.kube.pods import may_be_training
-from evosearch.kube.pruning import prune
-from evosearch.kube.records import Records
-from evosearch.kube.status_writer import StatusWriter
-from evosearch.kube.trainers import Trainers
+from evosearch.kube.reconcile import events
+from evosearch.kube.reconcile.pruning import prune
+from evosearch.kube.reconcile.records import Records
+from evosearch.kube.reconcile.status_writer import StatusWriter
+from evosearch.kube.reconcile.trainers import Trainers
+from evosearch.kube.workload import jobs
+from evosearch.kube.workload.access import Access
+from evosearch.kube.workload.children import RESYNC_SECONDS, Children
+from evosearch.kube.workload.obstacles import LOOK_AGAIN_SECONDS, Obstacles
+from evosearch.kube.workload.pods import may_be_training
 from evosearch.search import Plan, Search, budget, checked_spec, summarize
 from evosearch.search.summary import Obstacle
 

@@ -8,11 +8,11 @@ from evosearch.api.base import Json
 from evosearch.api.individual import Individual
 from evosearch.api.parameters import identity
 from evosearch.api.trainer import CONTAINER, Trainer
+from evosearch.contract.invocation import invocation, repeat_folder
 from evosearch.kube.client import INDIVIDUALS, path
 from evosearch.kube.names import ATTEMPT_LABEL, INDEX_LABEL, INDIVIDUAL_LABEL, Owner
 from evosearch.kube.settings import Settings
 from evosearch.search import Search
-from evosearch.search.invocation import invocation, repeat_folder
 
 QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
 TEMPLATE_ANNOTATION = f"{GROUP}/template"

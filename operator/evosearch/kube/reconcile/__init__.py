@@ -1,0 +1,1 @@
+"""One pass over one search. Start at `Reconciler.reconcile`."""

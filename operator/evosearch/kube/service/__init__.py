@@ -1,0 +1,1 @@
+"""The operator as a process: its watches, its lease, its probes, and a task for each search."""

@@ -1,0 +1,1 @@
+"""What runs on the cluster for a search: Jobs, their pods and logs, and their account."""
