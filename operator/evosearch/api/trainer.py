@@ -86,6 +86,9 @@ class Trainer(Model):
     """Keeps each individual's folder."""
     report: Literal["Logs", "Status"] | None = None
     """How scores come back. If absent, Status for the bundled image and Logs for any other."""
+    metrics_file: Annotated[str, Field(min_length=1, max_length=1024)] | None = None
+    """Scores are read from this file, and not from the log. It is a path or a glob under `EVOSEARCH_OUTPUT`,
+    and holds CSV, JSON, JSON lines or TensorBoard events."""
     job_template: Json = {}
     """A batch/v1 JobTemplateSpec to build on. The container is called `trainer`."""
 

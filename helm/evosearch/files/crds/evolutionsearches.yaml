@@ -659,6 +659,12 @@ spec:
                     type: string
                     description: How scores come back. If absent, Status for the bundled image and Logs for any
                       other.
+                  metricsFile:
+                    maxLength: 1024
+                    minLength: 1
+                    type: string
+                    description: Scores are read from this file, and not from the log. It is a path or a glob under
+                      `EVOSEARCH_OUTPUT`, and holds CSV, JSON, JSON lines or TensorBoard events.
                   jobTemplate:
                     description: A batch/v1 JobTemplateSpec to build on. The container is called `trainer`.
                     type: object
@@ -698,6 +704,10 @@ spec:
                 - rule: 'has(self.report) ? has(oldSelf.report) && self.report == oldSelf.report : !has(oldSelf.report)'
                   message: cannot be edited; start a new search with warmStart
                   fieldPath: .report
+                - rule: 'has(self.metricsFile) ? has(oldSelf.metricsFile) && self.metricsFile == oldSelf.metricsFile
+                    : !has(oldSelf.metricsFile)'
+                  message: cannot be edited; start a new search with warmStart
+                  fieldPath: .metricsFile
             required:
             - objective
             - parameters
