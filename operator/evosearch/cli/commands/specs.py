@@ -27,9 +27,9 @@ def init(
 
     A Python script's argparse and click options become parameters. It is read, and never run.
     """
-    from evosearch.cli import first_spec
+    from evosearch.cli import starting
 
-    first_spec.write(command or ["train.py"], metric, file)
+    starting.init(command or ["train.py"], metric, file)
 
 
 @commands.command(epilog=examples("validate search.yaml", "validate search.yaml --log train.log"))

@@ -8,7 +8,6 @@ from typing import Any
 from evosearch.api import API_VERSION
 from evosearch.api.base import Json
 from evosearch.api.parameters import Parameter
-from evosearch.cli.terminal import notice
 from evosearch.contract.invocation import escape
 from evosearch.errors import UserError
 from evosearch.specfile.kubectl_yaml import in_flow
@@ -60,19 +59,9 @@ spec:
 """
 
 
-def write(command: list[str], metric: str | None, file: Path) -> None:
-    # An empty one is what `> search.yaml` leaves.
-    if file.is_file() and file.stat().st_size:
-        raise UserError(f"{file}: exists; name another with --file")
-    text = _spec_text(command, metric, "search.yaml" if str(file) == "-" else file.name)
-    if str(file) == "-":
-        print(text, end="")
-    else:
-        file.write_text(text, encoding="utf-8")
-        notice(f"Wrote {file}. Look over its metric and ranges, and then: evosearch run {file}")
-
-
-def _spec_text(command: list[str], metric: str | None, file: str) -> str:
+def first_spec(command: list[str], metric: str | None, file: str) -> tuple[str, list[str]]:
+    """The text, and what its reader must be warned of."""
+    warnings = []
     path = next((Path(word) for word in command if word.endswith(".py")), Path(command[0]))
     script = _parsed(path)
     given = {word.partition("=")[0] for word in command}
@@ -80,12 +69,12 @@ def _spec_text(command: list[str], metric: str | None, file: str) -> str:
     tuned = {option.flag: (option, guess) for option in options.values() if (guess := _parameter(option))}
     for option in options.values():
         if option.is_required and option.flag not in tuned:
-            notice(f"warning: {path} requires {option.flag}; add it to the command")
+            warnings.append(f"{path} requires {option.flag}; add it to the command")
     if not tuned:
-        notice(f"warning: no option to tune was found in {path}, so the spec has --lr as an example")
+        warnings.append(f"no option to tune was found in {path}, so the spec has --lr as an example")
         tuned = {_EXAMPLE.flag: (_EXAMPLE, _parameter(_EXAMPLE) or {})}
     metric = metric or likely_metric(script) or "accuracy"
-    return _TEMPLATE.format(
+    text = _TEMPLATE.format(
         file=file,
         version=API_VERSION,
         name=in_flow(re.sub("[^a-z0-9]+", "-", path.stem.lower())[:63].strip("-") or "search"),
@@ -98,6 +87,7 @@ def _spec_text(command: list[str], metric: str | None, file: str) -> str:
         command=in_flow(["python"] * command[0].endswith(".py") + list(map(escape, command))),
         args="\n".join(f"      - {flag}=$({guess['name']})" for flag, (_, guess) in tuned.items()),
     )
+    return text, warnings
 
 
 def _parsed(path: Path) -> ast.AST:
