@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
+from evosearch.contract.readings import Readings
 from evosearch.search import Search, attempts, checked_spec
 
 START = datetime(2030, 1, 1, tzinfo=UTC)
@@ -27,6 +28,13 @@ def spec(**fields):
 
 def search(stored=(), **fields):
     return Search(spec(**fields), 1, lambda index: f"i{index}", stored)
+
+
+def readings_of(spec, scores, stride=1):
+    readings = Readings(spec)
+    for place, score in enumerate(scores, 1):
+        readings.add({spec.objective.metric: score}, stride * place)
+    return readings
 
 
 def first_individual(search):

@@ -110,10 +110,34 @@ spec:
                 type: number
                 description: The objective's metric. Only an individual that succeeded has a score.
               metrics:
-                description: Every finite metric reported, averaged over the repeats so far.
+                description: The finite metrics of the evaluation that gave the score, averaged over the repeats
+                  so far. A stopped individual has its last ones.
                 type: object
                 additionalProperties:
                   type: number
+              curve:
+                properties:
+                  steps:
+                    description: 'The step of each evaluation, rising: the number that the trainer gave, or the
+                      count of its scores.'
+                    items:
+                      type: number
+                    maxItems: 64
+                    type: array
+                  scores:
+                    description: The score at each of those steps.
+                    items:
+                      type: number
+                    maxItems: 64
+                    type: array
+                  thinned:
+                    description: Set if evaluations were left out. The first, the best and the last never are.
+                    type: boolean
+                required:
+                - steps
+                - scores
+                type: object
+                description: The learning curve, in at most 64 points. With `repeats`, it is that of the latest.
               attempts:
                 description: 'Trainers started for it: one for each repeat and each retry.'
                 type: integer
@@ -124,10 +148,26 @@ spec:
                 description: Attempts that ran to their end with a score.
                 type: integer
               rungScores:
-                description: The intermediate score at each comparison of `earlyStopping` that it reached.
+                description: The intermediate score at each comparison of the Halving policy that it reached.
                 items:
                   type: number
                 type: array
+              stop:
+                properties:
+                  step:
+                    description: The step at which it trailed.
+                    type: number
+                  score:
+                    description: The score by which it was judged.
+                    type: number
+                  message:
+                    description: The comparison, in a sentence.
+                    type: string
+                required:
+                - step
+                - score
+                type: object
+                description: Where `earlyStopping` found it trailing.
               queueSeconds:
                 description: The time from its proposal until it first trained.
                 type: number
@@ -155,9 +195,66 @@ spec:
               message:
                 type: string
                 description: The same in a sentence.
+              warnings:
+                description: What may make its score or curve doubtful, such as a part of its log that could not
+                  be read.
+                items:
+                  type: string
+                type: array
               logTail:
                 type: string
                 description: The trainer's last lines.
+              progress:
+                properties:
+                  metrics:
+                    description: The latest value of each metric.
+                    type: object
+                    additionalProperties:
+                      type: number
+                  best:
+                    properties:
+                      step:
+                        description: Its step.
+                        type: number
+                      metrics:
+                        description: The score, and the metrics that were reported with it.
+                        maxProperties: 64
+                        type: object
+                        additionalProperties:
+                          type: number
+                    required:
+                    - step
+                    - metrics
+                    type: object
+                    description: 'Under `aggregate: Best`: the best evaluation so far.'
+                  stopTime:
+                    format: date-time
+                    type: string
+                    description: 'Set while it trails at a step that may be its last: it is stopped then, unless
+                      it has ended.'
+                  bookmark:
+                    properties:
+                      timestamp:
+                        description: The time of the newest line that was read.
+                        type: string
+                      offset:
+                        description: The bytes that were read from the start of that line.
+                        type: integer
+                      bytesRead:
+                        description: The bytes that were read in all.
+                        type: integer
+                      reader:
+                        description: What the reader has learnt so far, as JSON.
+                        type: string
+                    required:
+                    - timestamp
+                    - offset
+                    - bytesRead
+                    - reader
+                    type: object
+                    description: 'On a cluster: how far its log has been read.'
+                type: object
+                description: What has been read from its trainer, until it finishes.
               report:
                 properties:
                   job:
@@ -184,6 +281,25 @@ spec:
                       - score
                       type: object
                     maxItems: 1000
+                    type: array
+                  extremes:
+                    description: The evaluations with the highest and the lowest score.
+                    items:
+                      properties:
+                        step:
+                          description: Its step.
+                          type: number
+                        metrics:
+                          description: The score, and the metrics that were reported with it.
+                          maxProperties: 64
+                          type: object
+                          additionalProperties:
+                            type: number
+                      required:
+                      - step
+                      - metrics
+                      type: object
+                    maxItems: 2
                     type: array
                 type: object
                 description: 'What a running trainer has written under `trainer.report: Status`.'

@@ -19,7 +19,7 @@ _ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 _TERMINATION_MESSAGE = Path("/dev/termination-log")
 _REQUEST_SECONDS = 5
 _EXIT_SECONDS = 1
-_CURVE_POINTS = 1000
+_CURVE_POINTS, _METRICS = 1000, 64
 
 
 def report(*, step: SupportsInt | None = None, **metrics: SupportsFloat) -> None:
@@ -44,19 +44,21 @@ class _Reporter:
     def __init__(self) -> None:
         self.metrics: dict[str, float] = {}
         self.curve: list[dict[str, float]] = []
+        self.extremes: dict[int, tuple[float, float, dict[str, float]]] = {}
+        """The highest evaluation under 1 and the lowest under -1: its signed score, step and metrics."""
+        self.scores_seen = 0
         self.unsent = False
         self.sender: threading.Thread | None = None
         self.lock = threading.Lock()
 
     def add(self, numbers: dict[str, float]) -> None:
-        step = numbers.pop("step", None)
-        score = numbers.get(os.environ.get("EVOSEARCH_METRIC", ""), math.nan)
+        step = numbers.pop("step", numbers.get("epoch", math.nan))
+        score = numbers.get(os.environ.get("EVOSEARCH_METRIC", ""))
         with self.lock:
             self.metrics |= numbers
-            if math.isfinite(score) and len(self.curve) < _CURVE_POINTS:
-                if step is None or not math.isfinite(step):
-                    step = self.curve[-1]["step"] + 1 if self.curve else 1
-                self.curve.append({"step": step, "score": score})
+            if score is not None:
+                self.scores_seen += 1
+                self.add_evaluation(step if math.isfinite(step) else self.scores_seen, score)
             with contextlib.suppress(OSError):
                 if _TERMINATION_MESSAGE.exists():
                     _TERMINATION_MESSAGE.write_text(json.dumps(self.metrics))
@@ -64,6 +66,19 @@ class _Reporter:
             if self.sender is None and "EVOSEARCH_STATUS_PATH" in os.environ:
                 self.sender = threading.Thread(target=self.send, daemon=True)
                 self.sender.start()
+
+    def add_evaluation(self, step: float, score: float) -> None:
+        if not math.isfinite(score):
+            return
+        for sign in (1, -1):
+            if sign not in self.extremes or sign * score > self.extremes[sign][0]:
+                finite = [(name, value) for name, value in self.metrics.items() if math.isfinite(value)]
+                self.extremes[sign] = sign * score, step, dict(finite[:_METRICS])
+        if len(self.curve) >= _CURVE_POINTS:
+            kept = {step for _, step, _ in self.extremes.values()}
+            self.curve = [p for place, p in enumerate(self.curve) if place % 2 == 0 or p["step"] in kept]
+            del self.curve[: -_CURVE_POINTS + 1]
+        self.curve.append({"step": step, "score": score})
 
     def send(self) -> None:
         while body := self.take_unsent():
@@ -82,6 +97,7 @@ class _Reporter:
                 # JSON has no NaN, and null removes the value reported before it.
                 "metrics": {name: v if math.isfinite(v) else None for name, v in self.metrics.items()},
                 "curve": self.curve,
+                "extremes": [{"step": step, "metrics": m} for _, step, m in self.extremes.values()],
             }
             return json.dumps({"status": {"report": state}}).encode()
 

@@ -9,8 +9,10 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from evosearch.api.base import DURATION_PATTERN, FieldError
+from evosearch.api.defaults import as_begun
 from evosearch.api.parameters import NAME_PATTERN
 from evosearch.api.spec import SearchSpec
+from evosearch.api.status import SearchStatus
 
 _PATTERN_ADVICE = {
     DURATION_PATTERN: "must be a duration such as 90s, 45m, 1h30m or 2d",
@@ -26,13 +28,19 @@ class SpecError(ValueError):
         self.problems = problems
 
 
-def read_spec(document: Mapping[str, Any]) -> SearchSpec:
-    """The spec's fields, each checked. `evosearch.search.checked_spec` checks the space as well."""
+def read_spec(document: Mapping[str, Any], status: SearchStatus | None = None) -> SearchSpec:
+    """The spec's fields, each checked. `evosearch.search.checked_spec` checks the space as well.
+
+    For a stored search, give its `status`, which holds the defaults that it began with.
+    """
     try:
-        return SearchSpec.model_validate_json(json.dumps(document, default=_as_json))
+        spec = SearchSpec.model_validate_json(json.dumps(document, default=_as_json))
     except ValidationError as error:
-        problems = dict(map(_describe, error.errors()))
+        # A default that follows from another field is not worked out when some field is wrong.
+        mistakes = [found for found in error.errors() if found["type"] != "default_factory_not_called"]
+        problems = dict(map(_describe, mistakes))
         raise SpecError(*(f"{field}: {message}" for field, message in problems.items())) from None
+    return as_begun(spec, status) if status else spec
 
 
 def suggestion(wrong: str, known: list[str]) -> str:

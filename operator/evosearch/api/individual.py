@@ -1,4 +1,4 @@
-"""An Individual: one candidate, and what became of it. Both runners store exactly this."""
+"""An Individual: one candidate, and what became of it. Every runner stores exactly this."""
 
 from datetime import datetime
 from typing import Annotated, Literal
@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from evosearch.api.base import Parameters, Record
+from evosearch.api.curve import Curve
 
 Phase = Literal["Pending", "Running", "Succeeded", "Failed", "Stopped"]
 FINAL_PHASES: tuple[Phase, ...] = ("Succeeded", "Failed", "Stopped")
@@ -40,6 +41,13 @@ class CurvePoint(Record):
     """The score at that step."""
 
 
+class Evaluation(Record):
+    step: float
+    """Its step."""
+    metrics: Annotated[dict[str, float], Field(max_length=64)]
+    """The score, and the metrics that were reported with it."""
+
+
 class Report(Record):
     job: str = ""
     """The Job that reported."""
@@ -47,6 +55,39 @@ class Report(Record):
     """The latest value of each metric."""
     curve: Annotated[tuple[CurvePoint, ...], Field(max_length=1000)] = ()
     """The scores so far."""
+    extremes: Annotated[tuple[Evaluation, ...], Field(max_length=2)] = ()
+    """The evaluations with the highest and the lowest score."""
+
+
+class Bookmark(Record):
+    timestamp: str
+    """The time of the newest line that was read."""
+    offset: int
+    """The bytes that were read from the start of that line."""
+    bytes_read: int
+    """The bytes that were read in all."""
+    reader: str
+    """What the reader has learnt so far, as JSON."""
+
+
+class Progress(Record):
+    metrics: dict[str, float] = {}
+    """The latest value of each metric."""
+    best: Evaluation | None = None
+    """Under `aggregate: Best`: the best evaluation so far."""
+    stop_time: datetime | None = None
+    """Set while it trails at a step that may be its last: it is stopped then, unless it has ended."""
+    bookmark: Bookmark | None = None
+    """On a cluster: how far its log has been read."""
+
+
+class Stop(Record):
+    step: float
+    """The step at which it trailed."""
+    score: float
+    """The score by which it was judged."""
+    message: str = ""
+    """The comparison, in a sentence."""
 
 
 class IndividualStatus(Record):
@@ -55,7 +96,10 @@ class IndividualStatus(Record):
     score: float | None = None
     """The objective's metric. Only an individual that succeeded has a score."""
     metrics: dict[str, float] = {}
-    """Every finite metric reported, averaged over the repeats so far."""
+    """The finite metrics of the evaluation that gave the score, averaged over the repeats so far. A stopped
+    individual has its last ones."""
+    curve: Curve | None = None
+    """The learning curve, in at most 64 points. With `repeats`, it is that of the latest."""
     attempts: int = 0
     """Trainers started for it: one for each repeat and each retry."""
     retries: int = 0
@@ -63,7 +107,9 @@ class IndividualStatus(Record):
     repeats: int = 0
     """Attempts that ran to their end with a score."""
     rung_scores: tuple[float, ...] = ()
-    """The intermediate score at each comparison of `earlyStopping` that it reached."""
+    """The intermediate score at each comparison of the Halving policy that it reached."""
+    stop: Stop | None = None
+    """Where `earlyStopping` found it trailing."""
     queue_seconds: float = 0
     """The time from its proposal until it first trained."""
     training_seconds: float = 0
@@ -80,8 +126,12 @@ class IndividualStatus(Record):
     """Why it failed, was stopped or starts again."""
     message: str | None = None
     """The same in a sentence."""
+    warnings: tuple[str, ...] = ()
+    """What may make its score or curve doubtful, such as a part of its log that could not be read."""
     log_tail: str | None = None
     """The trainer's last lines."""
+    progress: Progress | None = None
+    """What has been read from its trainer, until it finishes."""
     report: Report | None = None
     """What a running trainer has written under `trainer.report: Status`."""
 

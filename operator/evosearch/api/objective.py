@@ -6,6 +6,7 @@ import re2
 from pydantic import Field, field_validator, model_validator
 
 from evosearch.api.base import WHOLE, FieldError, MetricName, Model, cel
+from evosearch.api.direction import Direction, is_a_cost
 
 
 def compile_pattern(pattern: str) -> Any:
@@ -15,11 +16,16 @@ def compile_pattern(pattern: str) -> Any:
     return re2.compile(pattern, options)
 
 
+def _usual_direction(fields: dict[str, Any]) -> Direction:
+    return "Minimize" if is_a_cost(fields.get("metric", "")) else "Maximize"
+
+
 class Goal(Model):
     metric: MetricName
     """The name under which the trainer reports it."""
-    direction: Literal["Maximize", "Minimize"] = "Maximize"
-    """Whether higher or lower is better."""
+    direction: Direction = Field(default_factory=_usual_direction)
+    """Whether higher or lower is better. If absent, Minimize for a name that says it is a cost, such as
+    `val_loss`, `wer`, `rmse`, `perplexity`, `latency` or `size`, and Maximize for any other."""
 
     def gain(self, value: float) -> float:
         """The value, signed so that higher is better."""
@@ -31,6 +37,8 @@ class Objective(Goal):
     """The search ends as soon as a score is this good."""
     aggregate: Literal["Last", "Best"] = "Last"
     """Which value is the score when a trainer reports several."""
+    step: Annotated[str, Field(max_length=63)] | None = None
+    """The name of the step, where a trainer reports several. With `""`, its scores are counted instead."""
     pattern: Annotated[str, Field(min_length=1, max_length=1024)] | None = None
     """An RE2 expression that finds metrics in a log line. One group is the score; two are a metric's name
     and its value; named groups are the metrics of those names."""
@@ -47,6 +55,10 @@ class Objective(Goal):
         if not compiled.groups:
             raise ValueError(r"needs a group around the number, as in 'score is (\S+)'")
         return pattern
+
+    @property
+    def counts_steps(self) -> bool:
+        return self.step == ""
 
 
 class Constraint(Model):

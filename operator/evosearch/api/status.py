@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import Literal
 
 from evosearch.api.base import Parameters, Record
+from evosearch.api.direction import Direction
 from evosearch.api.individual import Phase
 
 SearchPhase = Literal["Running", "Suspended", "Succeeded", "Failed"]
@@ -84,6 +85,8 @@ class SearchStatus(Record):
     """The `metadata.generation` that this status speaks of."""
     seed: int | None = None
     """The seed in use."""
+    directions: dict[str, Direction] = {}
+    """The direction in use for each goal."""
     trainer_image: str | None = None
     """The image in use, on a cluster."""
     generation: int = 0

@@ -96,13 +96,14 @@ def _stopped(search: _Search, individuals: list[Individual]) -> SavedSearch:
     last = max(filter(None, [search.metadata.creation_timestamp, status.active_since, *times]))
     kept = SearchStatus(
         seed=status.seed,
+        directions=status.directions,
         start_time=status.start_time,
         completion_time=status.completion_time,
         active_seconds=status.elapsed(last),
         pruned_at=status.pruned_at,
     )
     try:
-        spec = read_spec(search.spec)
+        spec = read_spec(search.spec, status)
     except SpecError:
         # The operator had refused it and will again, which must not keep other searches from being restored.
         return SavedSearch(search.metadata, search.spec, kept, individuals, reports_to_status=True)

@@ -54,7 +54,7 @@ def run(file: Path | None, path: Path | None, name: str | None, settings: list[s
     spent = f"{tried} in {duration(status.active_seconds)}"
     say(f"{status.phase} ({finished.reason}) after {spent}: {finished.message}")
     if search.history.best:
-        say(winner.described(spec, search.history.best, folder.path))
+        say(winner.described(search.spec, search.history.best, folder.path))
     return 0 if status.phase == "Succeeded" else 1
 
 

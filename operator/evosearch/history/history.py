@@ -1,6 +1,5 @@
 """The individuals, with running totals so that no question about them costs more as the history grows."""
 
-import bisect
 import hashlib
 from collections import Counter
 
@@ -31,8 +30,6 @@ class History:
         self.best: Individual | None = None
         self.front: list[Individual] = []
         self.generation_best: dict[int, float] = {}
-        self.rungs: list[list[float]] = []
-        """For each comparison of early stopping, the gains recorded there, in rising order."""
         self._index_by_parameters: dict[bytes, int] = {}
 
     def __len__(self) -> int:
@@ -78,8 +75,6 @@ class History:
     def _note_progress(self, individual: Individual, before: Individual | None) -> None:
         status = individual.status
         self.training_seconds += status.training_seconds - (before.status.training_seconds if before else 0)
-        if not individual.spec.duplicate_of:
-            self._note_rungs(individual, before)
         if not individual.finished:
             self.active[individual.index] = individual
             return
@@ -89,17 +84,6 @@ class History:
             self.outcomes[status.phase, status.reason or ""] += 1
         if status.score is not None and rank_key(self.spec, individual)[0] == Standing.SCORED:
             self._note_score(individual, status.score)
-
-    def _note_rungs(self, individual: Individual, before: Individual | None) -> None:
-        known = len(before.status.rung_scores) if before else 0
-        if self.spec.constraints:
-            # Only its end shows whether it fits, and one that does not must set no bar for those that do.
-            if not individual.finished or rank_key(self.spec, individual)[0] > Standing.STOPPED:
-                return
-            known = 0
-        for rung, score in list(enumerate(individual.status.rung_scores))[known:]:
-            self.rungs += [[]] if rung == len(self.rungs) else []
-            bisect.insort(self.rungs[rung], self.spec.objective.gain(score))
 
     def _note_score(self, individual: Individual, score: float) -> None:
         spec, generation = self.spec, individual.spec.generation

@@ -39,7 +39,10 @@ def rank_key(spec: SearchSpec, individual: Individual) -> tuple[Standing, float,
         outside = violation(spec, individual)
         return (Standing.OUTSIDE if outside else Standing.SCORED, outside, -objective.gain(status.score))
     if status.reason == Reason.EARLY_STOPPED:
-        return (Standing.STOPPED, -len(status.rung_scores), -objective.gain(status.rung_scores[-1]))
+        stop = status.stop
+        return (
+            (Standing.STOPPED, -stop.step, -objective.gain(stop.score)) if stop else (Standing.STOPPED, 0, 0)
+        )
     if status.reason == Reason.OUT_OF_RANGE:
         return (Standing.HINT, *merit_key(spec, status.metrics))
     return (Standing.UNSCORED, 0, 0)

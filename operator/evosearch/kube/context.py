@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
 from typing import TypeVar
 
+from evosearch.clock import Clock, utc_now
 from evosearch.kube.client import Client
 from evosearch.kube.health import Health
 from evosearch.kube.names import Owner
@@ -27,6 +28,7 @@ class Context:
     owner: Owner
     due: asyncio.Event
     """Set to ask for a pass."""
+    clock: Clock = utc_now
 
     def log(self, level: int, message: str, exc_info: bool = False, **fields: object) -> None:
         where = {"namespace": self.owner.namespace, "search": self.owner.name}

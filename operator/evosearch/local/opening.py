@@ -4,6 +4,7 @@ import secrets
 from datetime import UTC, datetime
 
 from evosearch.api.base import Json
+from evosearch.api.defaults import as_begun, with_defaults_recorded
 from evosearch.api.errors import SpecError
 from evosearch.api.individual import Individual
 from evosearch.api.spec import EDITABLE, SearchSpec, edited_fields, fingerprints
@@ -11,26 +12,30 @@ from evosearch.api.status import SearchStatus
 from evosearch.local.folder import FORMAT_VERSION, RunFolder, StoredSearch
 from evosearch.local.process import kill_strays
 from evosearch.local.warm_start import earlier_results
-from evosearch.search import Search, attempts
+from evosearch.search import Search
+from evosearch.search.seen import Lost
 
 _NAME_CHARACTERS = 32
+# The user may stop a run any number of times.
+RUN_STOPPED = Lost("The run was stopped.", is_excused=True)
 
 
 def open_search(folder: RunFolder, name: str, written: Json, spec: SearchSpec) -> tuple[Search, StoredSearch]:
     """`written` is the spec as the user wrote it. The folder is locked, and changes only if all is well."""
     now = datetime.now(UTC)
     earlier = folder.search() if folder.holds_a_search() else None
-    individuals = folder.individuals()
-    if earlier and individuals:
+    stored_individuals = folder.individuals()
+    if earlier and stored_individuals:
         _refuse_edits(folder, earlier, written)
         kill_strays(folder.logs)
         name, status = earlier.name, paused(earlier.status, earlier.saved_at)
-        individuals = [left_off(spec, individual, earlier.saved_at) for individual in individuals]
+        spec = as_begun(spec, status)
     else:
         seed = secrets.randbits(31) if spec.seed is None else spec.seed
-        status = SearchStatus(seed=seed, fingerprints=fingerprints(written))
+        status = with_defaults_recorded(SearchStatus(fingerprints=fingerprints(written)), spec, seed)
     assert status.seed is not None
-    search = Search(spec, status.seed, lambda index: _individual_name(name, index), individuals)
+    search = Search(spec, status.seed, lambda index: _individual_name(name, index), stored_individuals)
+    individuals = [_left_off(search, i, earlier.saved_at if earlier else now) for i in stored_individuals]
     if spec.warm_start and search.awaits_inheritance:
         individuals = search.inherit(earlier_results(spec.warm_start), now)
     stored = StoredSearch(version=FORMAT_VERSION, name=name, spec=written, status=status, saved_at=now)
@@ -43,12 +48,11 @@ def open_search(folder: RunFolder, name: str, written: Json, spec: SearchSpec) -
     return search, stored
 
 
-def left_off(spec: SearchSpec, individual: Individual, when: datetime) -> Individual:
-    """An individual once its runner has gone. The user may stop a run any number of times."""
+def _left_off(search: Search, individual: Individual, when: datetime) -> Individual:
+    """An individual whose runner was killed, and its trainer with it."""
     if individual.status.phase != "Running":
         return individual
-    without_retry_limit = spec.model_copy(update={"trainer": None})
-    return attempts.interrupted(without_retry_limit, individual, when, "The run was stopped.")
+    return search.observe(individual.index, individual.attempt, RUN_STOPPED, when) or individual
 
 
 def paused(status: SearchStatus, when: datetime) -> SearchStatus:

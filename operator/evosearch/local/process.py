@@ -50,7 +50,6 @@ class TrainerProcess:
             self._guard.communicate()
             raise
         self._log = log.open("rb")
-        self._started = time.monotonic()
         self._asked_to_stop: float | None = None
         threading.Thread(target=self._await_exit, args=[on_exit], daemon=True).start()
 
@@ -58,10 +57,6 @@ class TrainerProcess:
     def exit_code(self) -> int | None:
         """Negative for a signal."""
         return self._process.returncode
-
-    @property
-    def seconds(self) -> float:
-        return time.monotonic() - self._started
 
     def read(self) -> bytes:
         """The next piece of its output, or nothing for now."""

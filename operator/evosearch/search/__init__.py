@@ -1,7 +1,8 @@
 """The decisions of a search, free of I/O and clocks, so that every runner makes the same ones.
 
-A runner's pass is: record how attempts began and ended (`attempts`, `halving`), ask `Search.plan`, store the
-plan's individuals, stop and start trainers, and show `summarize`.
+A runner tells `Search.observe` what it sees of each attempt, and stores what that changed. It ends the
+trainers that the search no longer `wants`, and only then asks `Search.plan`, so that no GPU waits for a
+model's fit. It stores the plan's individuals, starts their trainers, and shows `summarize`.
 """
 
 from evosearch.search.planning import Plan, Search

@@ -1,21 +1,16 @@
 """What becomes of an individual when an attempt begins or ends. Each function returns the new record."""
 
 import math
-from dataclasses import dataclass
 from datetime import datetime
 
 from evosearch.api.errors import suggestion
 from evosearch.api.individual import Individual, Phase
 from evosearch.api.reasons import Reason
 from evosearch.api.spec import SearchSpec
+from evosearch.search.seen import Failure
 
 _LONGEST_MESSAGE = 1000
-
-
-@dataclass(frozen=True)
-class Failure:
-    reason: Reason
-    message: str
+_RESULT_FIELDS = ("phase", "score", "metrics", "curve", "stop", "reason", "message", "output_path")
 
 
 def began(individual: Individual, now: datetime, output_path: str | None = None) -> Individual:
@@ -23,6 +18,8 @@ def began(individual: Individual, now: datetime, output_path: str | None = None)
     if not individual.status.start_time:
         waited = (now - individual.metadata.creation_timestamp).total_seconds()
         individual = individual.with_status(start_time=now, queue_seconds=max(waited, 0))
+    if not individual.status.progress:  # only an interrupted attempt leaves a curve to continue
+        individual = individual.with_status(curve=None)
     return individual.with_status(
         phase="Running",
         attempts=individual.attempt,
@@ -33,58 +30,53 @@ def began(individual: Individual, now: datetime, output_path: str | None = None)
     )
 
 
-def exited(
-    spec: SearchSpec, individual: Individual, now: datetime, metrics: dict[str, float], log_tail: str = ""
-) -> Individual:
+def exited(spec: SearchSpec, individual: Individual, now: datetime, metrics: dict[str, float]) -> Individual:
     """The trainer ran to its end and exited with 0. With repeats to come, it is Pending again."""
     if failure := _fault_in(spec, metrics):
-        return failed(individual, now, failure, log_tail)
+        return failed(individual, now, failure)
     earlier, repeats = individual.status.metrics, individual.status.repeats + 1
     means = {
         name: earlier[name] + (value / repeats - earlier[name] / repeats) if name in earlier else value
         for name, value in metrics.items()
         if math.isfinite(value)
     }
-    individual = individual.with_status(metrics=means, repeats=repeats, log_tail=log_tail or None)
+    individual = individual.with_status(metrics=means, repeats=repeats)
     if repeats < spec.repeats:
         return _ended(individual, now, "Pending")
     return _ended(individual, now, "Succeeded").with_status(score=means[spec.objective.metric])
 
 
-def failed(individual: Individual, now: datetime, failure: Failure, log_tail: str = "") -> Individual:
-    ended = _ended(individual, now, "Failed", failure.reason, failure.message)
-    return ended.with_status(log_tail=log_tail or None)
+def failed(individual: Individual, now: datetime, failure: Failure) -> Individual:
+    return _ended(individual, now, "Failed", failure.reason, failure.message).with_status(stop=None)
 
 
-def interrupted(spec: SearchSpec, individual: Individual, now: datetime, cause: str) -> Individual:
-    """The attempt was cut short through no fault of the trainer. Whatever it reported is not ranked."""
-    retries = individual.status.retries + 1
+def interrupted(
+    spec: SearchSpec, individual: Individual, now: datetime, cause: str, is_excused: bool = False
+) -> Individual:
+    """The attempt was cut short through no fault of the trainer. The next continues its curve."""
+    retries, progress = individual.status.retries + 1, individual.status.progress
     individual = individual.with_status(retries=retries)
-    if spec.trainer and retries > spec.trainer.max_retries:
+    if spec.trainer and retries > spec.trainer.max_retries and not is_excused:
         message = f"Interrupted {retries} times, which is more than trainer.maxRetries. The last: {cause}"
-        return _ended(individual, now, "Failed", Reason.TOO_MANY_RETRIES, message)
-    return _ended(individual, now, "Pending", Reason.INTERRUPTED, cause)
+        return failed(individual, now, Failure(Reason.TOO_MANY_RETRIES, message))
+    waiting = _ended(individual, now, "Pending", Reason.INTERRUPTED, cause)
+    return waiting.with_status(progress=progress and progress.but(bookmark=None, stop_time=None))
 
 
 def stopped(individual: Individual, now: datetime, reason: Reason, message: str) -> Individual:
-    ended = _ended(individual, now, "Stopped", reason, message)
-    return ended.with_status(attempts=individual.status.attempts)
+    """It keeps its last metrics, and gets no score."""
+    status = individual.status
+    return _ended(individual, now, "Stopped", reason, message).with_status(
+        attempts=status.attempts,
+        metrics=(status.progress and status.progress.metrics) or status.metrics,
+        stop=status.stop if reason == Reason.EARLY_STOPPED else None,
+    )
 
 
 def shared(duplicate: Individual, original: Individual, now: datetime) -> Individual:
     """A duplicate takes the finished original's result, and none of its costs."""
-    result = original.status.model_dump(
-        include={"phase", "score", "metrics", "rung_scores", "reason", "message", "output_path"}
-    )
+    result = {field: getattr(original.status, field) for field in _RESULT_FIELDS}
     return duplicate.with_status(**result, completion_time=now)
-
-
-def bad_exit(code: int) -> Failure:
-    return Failure(Reason.TRAINER_FAILED, f"The trainer exited with code {code}.")
-
-
-def timed_out(timeout: str) -> Failure:
-    return Failure(Reason.TIMED_OUT, f"The trainer was still running after trainer.timeout, {timeout}.")
 
 
 def seconds_running(individual: Individual, now: datetime) -> float:
@@ -115,5 +107,6 @@ def _ended(
         completion_time=None if phase == "Pending" else now,
         reason=reason and reason.value,
         message=message[:_LONGEST_MESSAGE] or None,
+        progress=None,
         report=None,
     )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from evosearch.api.base import Json
+from evosearch.api.base import Json, whole_if_possible
 from evosearch.api.individual import Individual
 
 
@@ -13,6 +13,7 @@ def export(individuals: Iterable[Individual]) -> list[Json]:
 
 def _entry(individual: Individual) -> Json:
     spec, status = individual.spec, individual.status
+    points = status.curve.points() if status.curve else ()
     return {
         "name": individual.name,
         "index": spec.index,
@@ -21,8 +22,10 @@ def _entry(individual: Individual) -> Json:
         "parameters": spec.parameters,
         "metrics": status.metrics,
         "score": status.score,
+        "curve": [{"step": whole_if_possible(step), "score": score} for step, score in points],
         "reason": status.reason,
         "message": status.message,
+        "warnings": list(status.warnings),
         "duplicateOf": spec.duplicate_of,
         "parents": list(spec.parents),
         "attempts": status.attempts,

@@ -1,8 +1,8 @@
-"""What to record, stop and start next."""
+"""A search in memory, and its two calls: `observe` for an attempt, and `plan` for what comes next."""
 
 from collections.abc import Callable, Iterable, Set
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from evosearch import algorithms
 from evosearch.api.base import Json, Parameters
@@ -12,10 +12,13 @@ from evosearch.api.spec import SearchSpec
 from evosearch.history import History
 from evosearch.search import attempts, budget, starters
 from evosearch.search.budget import Verdict
+from evosearch.search.observing import Observer, deadline
+from evosearch.search.seen import Seen
 from evosearch.space import Space
 
 # Keys of the random streams used here, apart from any that an algorithm derives from an index.
 _INITIAL, _INHERITED = 2**31, 2**31 + 1
+_FAR_OFF_SECONDS = 86_400
 
 
 @dataclass
@@ -31,6 +34,8 @@ class Plan:
     start: list[Individual] = field(default_factory=list)
     verdict: Verdict | None = None
     """Set once the search is over."""
+    wake_at: datetime | None = None
+    """When to observe and plan again, even if nothing happens."""
 
 
 class Search:
@@ -45,8 +50,9 @@ class Search:
         self.space = Space(spec.parameters)
         self.algorithm = algorithms.create(spec, self.space, seed)
         self.history = History(spec)
+        self._observer = Observer(spec)
         for individual in sorted(stored, key=lambda individual: abs(individual.index)):
-            self._restore(individual)
+            self._restore(self._observer.stopping.restored(individual))
 
     @property
     def awaits_inheritance(self) -> bool:
@@ -61,8 +67,25 @@ class Search:
             self.history.put(self._record(spec, now).but(status=status))
         return list(self.history.inherited)
 
+    def wants(self, index: int, attempt: int) -> bool:
+        """Whether this is the current attempt of an active individual. A runner ends every other trainer."""
+        individual = self.history.active.get(index)
+        return individual is not None and individual.attempt == attempt
+
+    def observe(self, index: int, attempt: int, seen: Seen, now: datetime) -> Individual | None:
+        """The record to store, if the look changes it. Cheap, and harmless when repeated or late."""
+        if not self.wants(index, attempt):
+            return None
+        before = self.history[index]
+        after = self._observer.observed(self.spec, self.history, before, seen, now)
+        if after is before or after == before:
+            return None
+        # Last lines are bulky, and only a failure's are ever shown from memory.
+        self.history.put(after if after.status.phase == "Failed" else after.with_status(log_tail=None))
+        return after
+
     def plan(self, now: datetime, elapsed: float, launched: Set[int]) -> Plan:
-        """`launched` indexes the individuals whose trainer is waiting, running or shutting down."""
+        """May be slow. `launched` indexes the individuals whose trainer waits, runs or is shutting down."""
         plan = Plan()
         verdict = budget.hard_stop(self.spec, self.history, now, elapsed)
         self._stop(self._own_active() if verdict else self._beyond_budget(), now, plan)
@@ -71,16 +94,26 @@ class Search:
             verdict = self._fill_slots(now, launched, plan)
         if verdict and not self.history.active:
             plan.verdict = budget.concluded(self.history, verdict)
+        plan.wake_at = self.wake_at(now, elapsed)
         return plan
+
+    def wake_at(self, now: datetime, elapsed: float) -> datetime | None:
+        """When the clock alone would end an attempt or the search."""
+        times = [deadline(self.spec, individual) for individual in self.history.active.values()]
+        left = budget.seconds_until_hard_stop(self.spec, self.history, now, elapsed)
+        if left is not None:
+            times.append(now + timedelta(seconds=min(left, _FAR_OFF_SECONDS)))
+        return min(filter(None, times), default=None)
 
     def _fill_slots(self, now: datetime, launched: Set[int], plan: Plan) -> Verdict | None:
         free = (0 if self.spec.suspend else self.spec.parallelism) - len(launched)
         pending = [individual for individual in self._own_active() if individual.status.phase == "Pending"]
         if free < 0:
-            plan.withdraw = [individual for individual in pending if individual.index in launched][free:]
-        plan.start = [individual for individual in pending if individual.index not in launched][
-            : max(free, 0)
-        ]
+            waiting = [individual for individual in pending if individual.index in launched]
+            surplus = min(-free, len(waiting))
+            plan.withdraw = waiting[len(waiting) - surplus :]
+        else:
+            plan.start = [individual for individual in pending if individual.index not in launched][:free]
         while not (verdict := self._limit_for_next()) and len(plan.start) < free:
             if not (individual := self._propose(now)):
                 return budget.EXHAUSTED  # or merely waiting, in which case some individual is active
@@ -117,7 +150,8 @@ class Search:
             rng = algorithms.generator(self.seed, _INITIAL, index)
             return starters.given_individual(self.spec, self.space, index, rng)
         retrained = starters.worth_retraining(self.history.inherited)
-        return next(iter(retrained[index - len(self.spec.initial) :]), None)
+        place = index - len(self.spec.initial)
+        return retrained[place] if place < len(retrained) else None
 
     def _limit_for_next(self) -> Verdict | None:
         return budget.limit_passed(

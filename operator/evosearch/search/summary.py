@@ -1,10 +1,11 @@
 """The search's status, from its history."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import TypeVar
 
+from evosearch.api.defaults import with_defaults_recorded
 from evosearch.api.individual import Individual
 from evosearch.api.reasons import Reason
 from evosearch.api.status import (
@@ -39,24 +40,17 @@ def summarize(
     now: datetime,
     verdict: Verdict | None = None,
     obstacle: Obstacle | None = None,
-    live_scores: Mapping[int, float] | None = None,
 ) -> SearchStatus:
     history = search.history
-    training = [history[index] for index in sorted(live_scores or {}) if index in history.active][:_LATEST]
+    training = [i for i in history.active.values() if i.status.phase == "Running" and i.status.curve]
+    latest = [*training[:_LATEST], *reversed(history.finished[-_LATEST:])]
     generations = _evenly_spaced(sorted(history.generation_best), _GENERATIONS)
-    status = before.but(
-        seed=search.seed,
+    status = with_defaults_recorded(before, search.spec, search.seed).but(
         generation=history.individuals[-1].spec.generation if history.individuals else 0,
         counts=_counts(history),
         best=_best(history.best),
         pareto_front=_front(history),
-        latest=(
-            *(_latest(individual, (live_scores or {})[individual.index]) for individual in training),
-            *(
-                _latest(individual, individual.status.score)
-                for individual in history.finished[: -_LATEST - 1 : -1]
-            ),
-        ),
+        latest=tuple(map(_latest, latest)),
         generations=tuple(
             GenerationSummary(generation=g, best=history.generation_best[g]) for g in generations
         ),
@@ -148,8 +142,9 @@ def _front(history: History) -> tuple[Result, ...]:
     )
 
 
-def _latest(individual: Individual, score: float | None) -> LatestScore:
+def _latest(individual: Individual) -> LatestScore:
     status = individual.status
+    score = status.curve.scores[-1] if status.curve and status.phase == "Running" else status.score
     return LatestScore(individual=individual.name, phase=status.phase, score=score, reason=status.reason)
 
 

@@ -7,13 +7,14 @@ import numpy as np
 
 from evosearch.api.errors import SpecError, read_spec
 from evosearch.api.spec import SearchSpec
+from evosearch.api.status import SearchStatus
 from evosearch.search.starters import given_individual
 from evosearch.space import Space
 
 
-def checked_spec(document: Mapping[str, Any]) -> SearchSpec:
-    """The spec, or a SpecError that names each field at fault."""
-    spec = read_spec(document)
+def checked_spec(document: Mapping[str, Any], status: SearchStatus | None = None) -> SearchSpec:
+    """The spec, or a SpecError that names each field at fault. `status` is that of a stored search."""
+    spec = read_spec(document, status)
     space = Space(spec.parameters)
     problems: list[str] = []
     for position in range(len(spec.initial)):

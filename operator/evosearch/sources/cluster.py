@@ -65,7 +65,7 @@ class Cluster:
             bodies = self._listed("individuals", label_selector=Owner.of(search).selector)
             individuals = [Individual.model_validate(body) for body in bodies]
         status = SearchStatus.model_validate(search.get("status", {}))
-        return Snapshot(name, read_spec(search["spec"]), status, individuals, datetime.now(UTC))
+        return Snapshot(name, read_spec(search["spec"], status), status, individuals, datetime.now(UTC))
 
     def log(self, individual: Individual, follow: bool) -> Iterator[bytes] | None:
         """The log of its latest pod, or None if it has no pod that ever ran."""

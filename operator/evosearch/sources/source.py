@@ -44,7 +44,7 @@ class Source:
         stored = folder.search()
         return Snapshot(
             stored.name,
-            read_spec(stored.spec),
+            read_spec(stored.spec, stored.status),
             stored.status,
             folder.individuals(),
             datetime.now(UTC) if running else stored.saved_at,

@@ -1,5 +1,6 @@
 import pytest
 
+from evosearch.api.individual import Stop
 from evosearch.api.reasons import Reason
 from evosearch.history import dominates, rank_key
 from evosearch.search import checked_spec
@@ -9,8 +10,8 @@ from tests.unit.algorithms.searches import individual, scored, spec
 @pytest.mark.parametrize(("direction", "sign"), [("Maximize", 1), ("Minimize", -1)])
 def test_the_order_of_every_kind_of_outcome(direction, sign):
     def stopped(index, *scores):
-        rung_scores = tuple(sign * score for score in scores)
-        return individual(index, phase="Stopped", reason=Reason.EARLY_STOPPED, rung_scores=rung_scores)
+        stop = Stop(step=len(scores), score=sign * scores[-1])
+        return individual(index, phase="Stopped", reason=Reason.EARLY_STOPPED, stop=stop)
 
     objective, bounds = {"metric": "score", "direction": direction}, [{"metric": "size", "max": 100}]
     checked = checked_spec(spec(objective=objective, constraints=bounds))

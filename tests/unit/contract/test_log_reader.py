@@ -12,8 +12,8 @@ from tests.builders import spec
 quick = settings(derandomize=True, deadline=None, max_examples=150)
 
 
-def read(*pieces, early_stopping=None, **objective):
-    reader = LogReader(spec(objective={"metric": "score"} | objective, earlyStopping=early_stopping))
+def read(*pieces, **objective):
+    reader = LogReader(spec(objective={"metric": "score"} | objective))
     for piece in pieces:
         reader.feed(piece if isinstance(piece, bytes) else piece.encode())
     reader.close()
@@ -78,7 +78,7 @@ def test_other_spellings(metric, pattern, log):
 
 def test_a_curve_takes_its_steps_from_the_log_or_else_counts_them():
     def steps(log):
-        return [point.step for point in read(log, early_stopping={}).readings.curve]
+        return list(read(log).readings.curve.steps)
 
     assert steps("epoch=2 score=1\nEpoch: 4\nscore=2") == [2, 4]
     assert steps("score=1\nscore=2") == [1, 2]

@@ -30,7 +30,7 @@ def disrupted(reason):
     ],
 )
 def test_what_the_cluster_did_is_no_failure(body, cause):
-    assert cause in pods.state_of(JOB, body, at(1)).cause
+    assert cause in pods.state_of(JOB, body, at(1)).why
 
 
 def test_a_failed_init_container_is_a_failure_with_its_own_log():

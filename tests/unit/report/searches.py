@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from evosearch.api.status import SearchStatus
 from evosearch.search import attempts, summarize
+from evosearch.search.seen import bad_exit
 from evosearch.sources.snapshot import Snapshot
 from tests.builders import START, at, begin, finish, search
 
@@ -40,7 +41,9 @@ def snapshot(train=training, individuals=60, seconds=lambda index: 60 + index % 
         individual = running.history[min(ends, key=ends.get)]
         now, outcome = ends.pop(individual.index), train(individual.spec.parameters)
         if isinstance(outcome, str):
-            running.history.put(attempts.failed(individual, at(now), attempts.bad_exit(1), outcome))
+            running.history.put(
+                attempts.failed(individual, at(now), bad_exit(1)).with_status(log_tail=outcome or None)
+            )
         else:
             finish(running, individual, at(now), **outcome)
     status = summarize(running, status, at(now), plan.verdict)

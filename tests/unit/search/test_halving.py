@@ -1,91 +1,98 @@
 import numpy as np
 import pytest
 
-from evosearch.api.individual import CurvePoint
 from evosearch.api.reasons import Reason
-from evosearch.history import History
-from evosearch.search import checked_spec
-from evosearch.search.stopping import halving
-from tests.unit.algorithms.searches import NOW, PLANE, best, individual, optimized, spec
+from evosearch.search.seen import Lost, Training
+from tests import builders
+from tests.builders import START, readings_of
+from tests.unit.algorithms.searches import PLANE, best, optimized
 
 
-def history_with(objective=None, **rule):
-    return History(checked_spec(spec(earlyStopping=rule, objective={"metric": "score"} | (objective or {}))))
+def search_with(objective=None, stored=(), **rule):
+    return builders.search(
+        stored,
+        earlyStopping={"minSteps": 1, "maxSteps": 1e6} | rule,
+        objective={"metric": "score"} | (objective or {}),
+        parallelism=100,
+        budget={"maxIndividuals": 100},
+    )
 
 
-def curve(scores, stride=1):
-    return [CurvePoint(step=stride * step, score=score) for step, score in enumerate(scores, 1)]
+def show(search, index, scores, stride=1):
+    readings = readings_of(search.spec, scores, stride)
+    search.observe(index, search.history[index].attempt, Training(START, readings), START)
+    return search.history[index].status
 
 
-def judge(history, scores, stride=1):
+def judge(search, scores, stride=1):
     """A new individual reports all of these."""
-    running = individual(len(history), phase="Running")
-    history.put(judged := halving.judged(history, running, curve(scores, stride), NOW))
-    return judged.status
+    search.plan(START, 0, search.history.active.keys())
+    waiting = next(i for i in search.history.individuals if i.status.phase == "Pending")
+    return show(search, waiting.index, scores, stride)
 
 
 def test_rungs_stand_at_min_steps_times_powers_of_the_factor():
-    assert judge(history_with(minSteps=2, reductionFactor=3), range(1, 20)).rung_scores == (2, 6, 18)
+    assert judge(search_with(minSteps=2, reductionFactor=3), range(1, 20)).rung_scores == (2, 6, 18)
 
 
 @pytest.mark.parametrize(("direction", "sign"), [("Maximize", 1), ("Minimize", -1)])
 @pytest.mark.parametrize(("score", "phase"), [(9, "Running"), (6, "Running"), (5.9, "Stopped")])
 def test_the_best_third_goes_on(direction, sign, score, phase):
-    history = history_with({"direction": direction})
+    search = search_with({"direction": direction})
     for earlier in range(1, 9):
-        judge(history, [sign * earlier])
-    assert judge(history, [sign * score]).phase == phase
+        judge(search, [sign * earlier])
+    assert judge(search, [sign * score]).phase == phase
 
 
 def test_a_stopped_individual_says_why_and_is_neither_a_failure_nor_best():
-    history = history_with()
-    judge(history, [0.9])
-    status = judge(history, [0.2, 1.0, 1.0])
-    assert (status.reason, status.score, status.metrics) == (Reason.EARLY_STOPPED, None, {"score": 0.2})
+    search = search_with()
+    judge(search, [0.9])
+    status = judge(search, [0.2, 1.0, 1.0])
+    assert (status.reason, status.score, status.metrics) == (Reason.EARLY_STOPPED, None, {"score": 1.0})
     assert status.message == "At step 1, 1 of 1 others had a better score."
-    assert history.best is None and history.count("Failed") == 0
+    assert search.history.best is None and search.history.count("Failed") == 0
 
 
 def test_equal_scores_stop_nobody():
-    history = history_with()
-    assert {judge(history, [0.5] * 9).phase for _ in range(9)} == {"Running"}
+    search = search_with()
+    assert {judge(search, [0.5] * 9).phase for _ in range(9)} == {"Running"}
 
 
 def test_nobody_is_stopped_at_the_last_step():
-    history = history_with(minSteps=3, maxSteps=4)
-    judge(history, [1, 1, 1])
-    assert judge(history, [0, 0, 0, 0]).phase == "Running"
-    assert judge(history, [0, 0, 0]).phase == "Stopped"
+    search = search_with(minSteps=3, maxSteps=4)
+    judge(search, [1, 1, 1])
+    assert judge(search, [0, 0, 0, 0]).phase == "Running"
+    assert judge(search, [0, 0, 0]).phase == "Stopped"
 
 
 @pytest.mark.parametrize(("aggregate", "counted"), [("Last", 2), ("Best", 5)])
 def test_a_rung_counts_the_score_as_the_objective_does(aggregate, counted):
-    assert judge(history_with({"aggregate": aggregate}, minSteps=3), [1, 5, 2, 9]).rung_scores == (counted,)
+    assert judge(search_with({"aggregate": aggregate}, minSteps=3), [1, 5, 2, 9]).rung_scores == (counted,)
 
 
 def test_a_passed_rung_is_not_judged_again_after_a_retry_or_a_restart():
-    history = history_with()
-    judge(history, [0.1])
-    judge(history, [0.9])
-    rebuilt = History(history.spec)
-    for record in history.individuals:
-        rebuilt.put(record)
-    assert rebuilt.rungs == history.rungs == [[0.1, 0.9]]
-    assert halving.judged(rebuilt, rebuilt[0], curve([0.05, 0.05]), NOW) is rebuilt[0]
+    search = search_with()
+    judge(search, [0.1])
+    judge(search, [0.9])
+    search.observe(0, 1, Lost("Evicted."), START)
+    rebuilt = search_with(stored=search.history.individuals)
+    status = show(rebuilt, 0, [0.05, 0.05])
+    assert (status.phase, status.rung_scores) == ("Running", (0.1,))
+    assert judge(rebuilt, [0.5]).message == "At step 1, 1 of 2 others had a better score."
 
 
 def test_a_score_that_passes_several_rungs_is_judged_once():
-    scores, by_one, by_500 = np.random.default_rng(0).random(60), history_with(), history_with()
+    scores, by_one, by_500 = np.random.default_rng(0).random(60), search_with(), search_with()
     assert [judge(by_500, [s], stride=500).phase for s in scores] == [
         judge(by_one, [s]).phase for s in scores
     ]
 
 
 def test_later_repeats_run_to_their_end():
-    history = history_with()
-    judge(history, [0.9])
-    repeating = individual(1, phase="Running", repeats=1)
-    assert halving.judged(history, repeating, curve([0.1]), NOW) is repeating
+    search = search_with()
+    judge(search, [0.9])
+    search.history.put(search.history[1].with_status(repeats=1))
+    assert show(search, 1, [0.1]).phase == "Running"
 
 
 def test_stopping_saves_most_steps_and_keeps_the_winner():
@@ -96,7 +103,7 @@ def test_stopping_saves_most_steps_and_keeps_the_winner():
             steps.append(step)
             yield parameters["x"] * (1 - 0.5**step)
 
-    stopped = optimized(train, "Random", PLANE, 40, earlyStopping={"maxSteps": 27})
+    stopped = optimized(train, "Random", PLANE, 40, earlyStopping={"minSteps": 1, "maxSteps": 27})
     assert len(steps) < 40 * 27 / 3
     assert best(stopped)["score"] == best(optimized(train, "Random", PLANE, 40))["score"]
 
@@ -106,7 +113,7 @@ def test_individuals_outside_a_constraint_do_not_stop_those_inside():
         yield from [{"score": parameters["x"], "size": parameters["x"]}] * 10
 
     small = {"constraints": [{"metric": "size", "max": 0.3}], "initial": [{"x": 0.9}]}
-    entries = optimized(train, "Random", PLANE, 60, earlyStopping={"maxSteps": 10}, **small)
+    entries = optimized(train, "Random", PLANE, 60, earlyStopping={"minSteps": 1, "maxSteps": 10}, **small)
     inside = [entry for entry in entries if entry["parameters"]["x"] <= 0.3]
     assert max(inside, key=lambda entry: entry["parameters"]["x"])["phase"] == "Succeeded"
     assert any(entry["phase"] == "Stopped" for entry in inside)

@@ -83,7 +83,9 @@ spec:
                     minLength: 1
                     type: string
                   direction:
-                    description: Whether higher or lower is better.
+                    description: Whether higher or lower is better. If absent, Minimize for a name that says it
+                      is a cost, such as `val_loss`, `wer`, `rmse`, `perplexity`, `latency` or `size`, and Maximize
+                      for any other.
                     enum:
                     - Maximize
                     - Minimize
@@ -97,6 +99,11 @@ spec:
                     - Last
                     - Best
                     type: string
+                  step:
+                    maxLength: 63
+                    type: string
+                    description: The name of the step, where a trainer reports several. With `""`, its scores are
+                      counted instead.
                   pattern:
                     maxLength: 1024
                     minLength: 1
@@ -117,7 +124,9 @@ spec:
                       minLength: 1
                       type: string
                     direction:
-                      description: Whether higher or lower is better.
+                      description: Whether higher or lower is better. If absent, Minimize for a name that says it
+                        is a cost, such as `val_loss`, `wer`, `rmse`, `perplexity`, `latency` or `size`, and Maximize
+                        for any other.
                       enum:
                       - Maximize
                       - Minimize
@@ -800,6 +809,14 @@ spec:
               seed:
                 type: integer
                 description: The seed in use.
+              directions:
+                description: The direction in use for each goal.
+                type: object
+                additionalProperties:
+                  enum:
+                  - Maximize
+                  - Minimize
+                  type: string
               trainerImage:
                 type: string
                 description: The image in use, on a cluster.

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Set
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Self
 
 from evosearch.api.base import Json
@@ -14,7 +14,7 @@ from evosearch.api.reasons import Reason
 from evosearch.kube import metrics
 from evosearch.kube.client import JOBS, PODS, ApiError
 from evosearch.kube.context import Context, for_each
-from evosearch.kube.names import INDEX_LABEL
+from evosearch.kube.names import ATTEMPT_LABEL, INDEX_LABEL
 from evosearch.kube.reconcile import events
 from evosearch.kube.reconcile.pruning import prune
 from evosearch.kube.reconcile.records import Records
@@ -25,7 +25,7 @@ from evosearch.kube.workload.access import Access
 from evosearch.kube.workload.children import RESYNC_SECONDS, Children
 from evosearch.kube.workload.obstacles import LOOK_AGAIN_SECONDS, Obstacles
 from evosearch.kube.workload.pods import may_be_training
-from evosearch.search import Plan, Search, budget, checked_spec, summarize
+from evosearch.search import Plan, Search, checked_spec, summarize
 from evosearch.search.summary import Obstacle
 
 
@@ -42,7 +42,7 @@ class Reconciler:
     ) -> None:
         self._context, self._search, self._records, self._writer = context, search, records, writer
         self.children = Children(context)
-        self._trainers = Trainers(context, search, records, reports, self._change)
+        self._trainers = Trainers(context, search, records, reports, self._tell_of)
         self._access, self._obstacles = Access(context), Obstacles(context)
         self._metrics = metrics.HistoryMetrics(context.owner, search.history)
         self._generation = 0
@@ -51,7 +51,7 @@ class Reconciler:
     async def load(
         cls, context: Context, body: Json, writer: StatusWriter, reports: dict[int, Report]
     ) -> Self:
-        spec = await asyncio.to_thread(checked_spec, body["spec"])
+        spec = await asyncio.to_thread(checked_spec, body["spec"], writer.status)
         assert spec.trainer
         if not (spec.trainer.image or context.settings.trainer_image):
             raise SpecError(
@@ -66,14 +66,14 @@ class Reconciler:
         )
         if spec.warm_start and search.awaits_inheritance and not writer.status.completion_time:
             earlier = await records.earlier_results(spec.warm_start)
-            records.add(await asyncio.to_thread(search.inherit, earlier, datetime.now(UTC)))
+            records.add(await asyncio.to_thread(search.inherit, earlier, context.clock()))
         return cls(context, search, records, writer, reports)
 
     async def reconcile(self, body: Json) -> float:
         """Returns the seconds until a pass is due even if nothing happens."""
-        search, now = self._search, datetime.now(UTC)
+        search, now = self._search, self._context.clock()
         if body["metadata"]["generation"] != self._generation:
-            search.spec = await asyncio.to_thread(checked_spec, body["spec"])
+            search.spec = await asyncio.to_thread(checked_spec, body["spec"], self._writer.status)
             self._generation = body["metadata"]["generation"]
 
         await self.children.refresh()
@@ -89,7 +89,7 @@ class Reconciler:
         obstacle = await self._start(plan.start, body) or await self._obstacle(now)
 
         await self._write_status(plan, obstacle, now)
-        return self._seconds_until_due(now)
+        return self._seconds_until_due(plan)
 
     def show_metrics(self, now: datetime) -> None:
         self._metrics.update(self._writer.status, self._search.spec.parallelism, now)
@@ -97,9 +97,9 @@ class Reconciler:
     def close(self) -> None:
         self._trainers.close()
 
-    def _change(self, individual: Individual) -> None:
-        self._records.change(individual)
-        self._search.history.put(individual.with_status(log_tail=None))
+    def _tell_of(self, before: Individual, individual: Individual) -> None:
+        if (before.status.phase, before.attempt) == (individual.status.phase, individual.attempt):
+            return
         self._writer.news += filter(None, [events.about_individual(individual)])
         status = individual.status
         fields: Json = {"individual": individual.name, "score": status.score, "reason": status.reason}
@@ -115,7 +115,7 @@ class Reconciler:
             metrics.PROPOSAL_SECONDS.labels(self._search.spec.algorithm.name).observe(each)
         self._records.add(plan.new)
         for individual in plan.changed:
-            self._records.change(individual)
+            self._records.change(individual, now)
         return plan
 
     def _outdated(self) -> set[int | None]:
@@ -131,11 +131,12 @@ class Reconciler:
 
     async def _remove_unwanted(self, withdrawn: Set[int | None]) -> None:
         """Delete each Job but those of the active individuals' current attempts, and orphaned pods."""
-        owner, active = self._context.owner, self._search.history.active.values()
-        waiting = {_index_of(job) for job, _ in self._trainers.waiting}
-        wanted = {owner.job_name(i.index, i.attempt) for i in active if i.index not in waiting & withdrawn}
+        withdrawn = withdrawn & {_index_of(job) for job, _ in self._trainers.waiting}
         unwanted = [
-            j for j in self.children.jobs if j["metadata"]["name"] not in wanted and _index_of(j) is not None
+            job
+            for job in self.children.jobs
+            if (index := _index_of(job)) is not None
+            and (index in withdrawn or not self._search.wants(index, _attempt_of(job)))
         ]
         await for_each(unwanted, lambda job: self.children.delete(JOBS, job))
         orphans = [
@@ -187,27 +188,23 @@ class Reconciler:
         )
         # A search is finished only once it holds no Job, so a finished one never needs another look.
         verdict = None if self.children.jobs else plan.verdict
-        await self._writer.write(
-            summarize(search, before, now, verdict, obstacle, self._trainers.live_scores), now
-        )
+        await self._writer.write(summarize(search, before, now, verdict, obstacle), now)
         self.show_metrics(now)
 
-    def _seconds_until_due(self, now: datetime) -> float:
-        search, timeout = self._search, self._trainers.next_timeout
-        waits = [
-            RESYNC_SECONDS if self._is_training() or search.spec.suspend else LOOK_AGAIN_SECONDS,
-            self._writer.seconds_until_due,
-            budget.seconds_until_hard_stop(
-                search.spec, search.history, now, self._writer.status.elapsed(now)
-            ),
-            (timeout - now).total_seconds() if timeout else None,
-        ]
-        return min(wait for wait in waits if wait is not None)
+    def _seconds_until_due(self, plan: Plan) -> float:
+        now = self._context.clock()
+        at_most = RESYNC_SECONDS if self._is_training() or self._search.spec.suspend else LOOK_AGAIN_SECONDS
+        times = filter(None, [plan.wake_at, self._records.unsaved.wake_at(), self._writer.wake_at])
+        return min([at_most, *((time - now).total_seconds() for time in times)])
 
     def _is_training(self) -> bool:
         return any(
             individual.status.phase == "Running" for individual in self._search.history.active.values()
         )
+
+
+def _attempt_of(job: Json) -> int:
+    return int(job["metadata"]["labels"][ATTEMPT_LABEL])
 
 
 def _index_of(body: Json) -> int | None:

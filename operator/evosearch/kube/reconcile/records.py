@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import AsyncIterator
+from datetime import datetime
 
 from pydantic import ValidationError
 
@@ -15,6 +16,7 @@ from evosearch.kube.client import INDIVIDUALS, SEARCHES, Conflict, NotFound
 from evosearch.kube.context import Context, for_each
 from evosearch.kube.names import REPORT_LABEL, Owner
 from evosearch.search.export import export
+from evosearch.search.saving import Unsaved
 
 _OVERWRITTEN = IndividualStatus(
     phase="Failed",
@@ -31,10 +33,16 @@ class Records:
     def __init__(self, context: Context, spec: SearchSpec) -> None:
         self._context, self._spec = context, spec
         self._uncreated: deque[Individual] = deque()
-        self._unsaved: dict[int, Individual] = {}
+        self.unsaved = Unsaved(spec.objective)
+        self._running: set[int] = set()
+        """Those that are stored as Running."""
 
     async def load(self) -> list[Individual]:
-        return [self._sound(body) async for body in self._bodies(self._context.owner)]
+        individuals = [self._sound(body) async for body in self._bodies(self._context.owner)]
+        self._running = {
+            individual.index for individual in individuals if individual.status.phase == "Running"
+        }
+        return individuals
 
     async def earlier_results(self, source: WarmStart) -> list[Json]:
         if source.individuals is not None:
@@ -58,8 +66,8 @@ class Records:
     def add(self, individuals: list[Individual]) -> None:
         self._uncreated += individuals
 
-    def change(self, individual: Individual) -> None:
-        self._unsaved[individual.index] = individual
+    def change(self, individual: Individual, now: datetime) -> None:
+        self.unsaved.put(individual, now)
 
     async def save(self) -> None:
         # One at a time and in order, so that a kill leaves no gap in the history.
@@ -68,7 +76,7 @@ class Records:
             if await self._create(individual) and individual.finished:
                 await self._write_status(individual)
             self._uncreated.popleft()
-        await for_each(self._unsaved.values(), self._save_change)
+        await for_each(self.unsaved.due(self._context.clock()), self._save_change)
 
     async def _save_change(self, individual: Individual) -> None:
         try:
@@ -76,7 +84,7 @@ class Records:
         except NotFound:
             await self._create(individual)
             await self._write_status(individual)
-        del self._unsaved[individual.index]
+        self.unsaved.stored(individual, self._context.clock())
 
     async def _create(self, individual: Individual) -> bool:
         """False if another inherited individual, from before the source changed, holds the name."""
@@ -98,13 +106,21 @@ class Records:
     async def _write_status(self, individual: Individual) -> None:
         client, status = self._context.client, individual.status
         target = (INDIVIDUALS, self._context.owner.namespace, f"{individual.name}/status")
-        if status.phase == "Running":
-            # Its trainer may have reported already, and may never do so again.
-            await client.merge(
-                *target, {"status": status.model_dump(mode="json", by_alias=True, exclude={"report"})}
-            )
-        else:
+        # Until the write is known to have landed, the next one must not count on it.
+        was_running = individual.index in self._running
+        self._running.discard(individual.index)
+        if status.phase != "Running":
             await client.patch(*target, [{"op": "add", "path": "/status", "value": status.to_json()}])
+            return
+        # All but the report, which its trainer may have written already and may never write again.
+        fields = status.model_dump(mode="json", by_alias=True, exclude={"report"})
+        if was_running:
+            # A merge would leave stale keys in the maps of metrics.
+            operations = [{"op": "add", "path": f"/status/{name}", "value": v} for name, v in fields.items()]
+            await client.patch(*target, operations)
+        else:
+            await client.merge(*target, {"status": fields})
+        self._running.add(individual.index)
 
     async def _bodies(self, owner: Owner) -> AsyncIterator[Json]:
         async for page in self._context.client.pages(
@@ -121,7 +137,6 @@ class Records:
         if (
             scored != (status.phase == "Succeeded")
             or (scored and not status.metrics.keys() >= set(self._spec.needed_metrics))
-            or (status.reason == Reason.EARLY_STOPPED and not status.rung_scores)
             or min(status.attempts, status.retries, status.repeats, status.training_seconds) < 0
         ):
             return individual.but(status=_OVERWRITTEN)

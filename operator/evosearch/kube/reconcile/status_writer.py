@@ -1,7 +1,6 @@
 """Writes a search's status, and then tells of it in Events and metrics."""
 
-import time
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from evosearch.api.base import Json
 from evosearch.api.status import SearchStatus
@@ -11,7 +10,7 @@ from evosearch.kube.context import Context
 from evosearch.kube.reconcile import events
 
 # Counts and scores may trail by this much. A change of phase never does.
-_LEAST_SECONDS_APART = 2
+_LEAST_APART = timedelta(seconds=2)
 
 
 class StatusWriter:
@@ -19,15 +18,12 @@ class StatusWriter:
         self._context = context
         self.status = self._stored = SearchStatus.model_validate(search.get("status", {}))
         self.news: list[events.Event] = []
-        self._written_at = 0.0
+        self._next_write = context.clock()
 
     @property
-    def seconds_until_due(self) -> float | None:
-        return (
-            None
-            if self.status == self._stored
-            else self._written_at + _LEAST_SECONDS_APART - time.monotonic()
-        )
+    def wake_at(self) -> datetime | None:
+        """When a status that is held back will be due."""
+        return None if self.status == self._stored else self._next_write
 
     def is_final(self, search: Json) -> bool:
         """Whether the stored status says that the search, as it now reads, is over."""
@@ -38,13 +34,13 @@ class StatusWriter:
         before, owner, self.status = self._stored, self._context.owner, status
         metrics.show_status(owner, status)
         is_urgent = (status.phase, status.observed_generation) != (before.phase, before.observed_generation)
-        if (wait := self.seconds_until_due) is None or (wait > 0 and not is_urgent):
+        if status == before or (now < self._next_write and not is_urgent):
             return
         operations: list[Json] = [
             {"op": "test", "path": "/metadata/uid", "value": owner.uid},
             {"op": "add", "path": "/status", "value": status.to_json()},
         ]
         await self._context.client.patch(SEARCHES, owner.namespace, f"{owner.name}/status", operations)
-        self._stored, self._written_at = status, time.monotonic()
+        self._stored, self._next_write = status, self._context.clock() + _LEAST_APART
         news, self.news = [*self.news, *events.about_status(before, status)], []
         await events.send(self._context, news, now)

@@ -1,21 +1,21 @@
-"""Turns what a search's trainers do into changes of its individuals."""
+"""Looks at a search's Jobs, pods, logs and reports, and tells the search what it sees."""
 
 import asyncio
 from collections.abc import Callable
-from datetime import datetime, timedelta
+from datetime import datetime
 
-from evosearch.api.base import Json, seconds
+from evosearch.api.base import Json
 from evosearch.api.individual import Individual, Report
-from evosearch.api.trainer import CONTAINER, Trainer
-from evosearch.contract.log_reader import LogReader
+from evosearch.api.trainer import Trainer
 from evosearch.contract.readings import Readings
-from evosearch.kube.context import Context
+from evosearch.kube.context import Context, for_each
 from evosearch.kube.reconcile.records import Records
+from evosearch.kube.reconcile.reports import Reports
 from evosearch.kube.workload import pods
 from evosearch.kube.workload.children import Children
 from evosearch.kube.workload.logs import TrainerLog
-from evosearch.search import Search, attempts
-from evosearch.search.stopping import halving
+from evosearch.search import Search
+from evosearch.search.seen import Ended, Lost, Seen, Training
 
 # Long enough for a healthy node. A slower log is left for a later pass, so that it holds up nobody else.
 _LOG_WAIT_SECONDS = 0.25
@@ -28,15 +28,15 @@ class Trainers:
         search: Search,
         records: Records,
         reports: dict[int, Report],
-        change: Callable[[Individual], None],
+        on_change: Callable[[Individual, Individual], None],
     ) -> None:
-        self._context, self._search, self._records = context, search, records
-        self._reports, self._change = reports, change
-        self._logs: dict[str, TrainerLog] = {}
-        self.live_scores: dict[int, float] = {}
+        """`on_change` is given an individual before and after."""
+        self._context, self._search, self._records, self._on_change = context, search, records, on_change
+        self._reports = Reports(context.owner, reports)
+        self._logs: dict[tuple[int, int], TrainerLog] = {}
+        """By index and attempt."""
         self.waiting: list[tuple[Json, Json | None]] = []
         """The Jobs whose trainer has yet to start, each with its pod."""
-        self.next_timeout: datetime | None = None
 
     @property
     def _trainer(self) -> Trainer:
@@ -44,133 +44,103 @@ class Trainers:
         return self._search.spec.trainer
 
     async def observe(self, children: Children, now: datetime) -> None:
-        self.live_scores, self.waiting, self.next_timeout = {}, [], None
+        self.waiting = []
         jobs, pod_of = {job["metadata"]["name"]: job for job in children.jobs}, children.pods_by_job()
-        endings = []
+        exited, ended_by_us = [], []
         for individual in list(self._search.history.active.values()):
-            job = jobs.get(self._job_name(individual))
+            job = jobs.get(self._context.owner.job_name(individual.index, individual.attempt))
             pod = job and pod_of.get(job["metadata"]["uid"])
             state = pods.state_of(job, pod, now) if job else None
-            if isinstance(state, pods.Training) and pod:
-                ending = self._watch(individual, pod, state, now)
-                endings += [(self._search.history[individual.index], pod, ending)] if ending else []
-            elif isinstance(state, pods.Ended) and pod:
-                endings.append((individual, pod, state))
-            elif isinstance(state, pods.Lost) or individual.status.phase == "Running":
-                cause = (
-                    state.cause
-                    if isinstance(state, pods.Lost)
-                    else f"Its {'pod' if job else 'Job'} was deleted."
-                )
-                self._change(attempts.interrupted(self._search.spec, individual, now, cause))
+            if isinstance(state, pods.Running) and pod:
+                changed = self._observe(individual, self._training(individual, pod, state), now)
+                if changed and changed.status.phase == "Failed":
+                    ended_by_us.append((changed, self._log_of(individual, pod)))
+            elif isinstance(state, pods.Exited) and pod:
+                exited.append((individual, self._log_of(individual, pod), state))
+            elif isinstance(state, Lost):
+                self._observe(individual, state, now)
+            elif individual.status.phase == "Running":
+                self._observe(individual, Lost(f"Its {'pod' if job else 'Job'} was deleted."), now)
             elif job:
                 self.waiting.append((job, pod))
-        await self._conclude(endings, now)
-        self._forget_ended(jobs, pod_of)
+        await for_each(ended_by_us, lambda pair: self._add_last_lines(*pair, now))
+        await self._conclude(exited, now)
+        self._forget_unwanted()
 
     def close(self) -> None:
         for log in self._logs.values():
             log.close()
 
-    def _watch(
-        self, individual: Individual, pod: Json, state: pods.Training, now: datetime
-    ) -> pods.Ended | None:
-        """Note a running trainer's progress. One that has run too long is treated as ended."""
-        if individual.status.phase == "Pending":
-            self._change(individual := self._began(individual, state.since))
-        readings = self._live_readings(individual, pod)
-        if readings.best is not None:
-            last = readings.last[self._search.spec.objective.metric]
-            self.live_scores[individual.index] = last if abs(last) < float("inf") else readings.best
-        if (
-            judged := halving.judged(self._search.history, individual, readings.curve, now)
-        ) is not individual:
-            self._change(judged)
-        if self._trainer.timeout and not judged.finished:
-            # Timed here: the pod's own deadline would count a slow or failing image pull.
-            deadline = state.since + timedelta(seconds=seconds(self._trainer.timeout))
-            if now >= deadline:
-                return pods.Ended(state.since, now, CONTAINER, "", attempts.timed_out(self._trainer.timeout))
-            self.next_timeout = min(self.next_timeout or deadline, deadline)
-        return None
+    def _observe(self, individual: Individual, seen: Seen, now: datetime) -> Individual | None:
+        if changed := self._search.observe(individual.index, individual.attempt, seen, now):
+            self._records.change(changed, now)
+            self._on_change(individual, changed)
+        return changed
 
-    def _live_readings(self, individual: Individual, pod: Json) -> Readings:
+    def _training(self, individual: Individual, pod: Json, state: pods.Running) -> Training:
+        folder = self._folder(individual)
         if self._trainer.reports_to_status:
-            return self._reported(individual, self._reports.get(individual.index))
-        log = self._log_of(pod)
+            return Training(state.since, self._reports.readings(self._search.spec, individual), folder)
+        log = self._log_of(individual, pod)
         log.follow()
-        return log.so_far
+        return Training(state.since, log.readings, folder, log.tail, log.bookmark)
 
-    async def _conclude(self, endings: list[tuple[Individual, Json, pods.Ended]], now: datetime) -> None:
-        reads = [
-            self._log_of(pod).read_to_end(end.container, self._needs_log(end)) for _, pod, end in endings
-        ]
+    async def _add_last_lines(self, individual: Individual, log: TrainerLog, now: datetime) -> None:
+        await log.fetch_tail()
+        self._records.change(individual.with_status(log_tail=log.tail() or None), now)
+
+    async def _conclude(
+        self, exited: list[tuple[Individual, TrainerLog, pods.Exited]], now: datetime
+    ) -> None:
+        reads = [log.read_to_end(self._needs_log(state), state.container) for _, log, state in exited]
         if reads:
             await asyncio.wait(reads, timeout=_LOG_WAIT_SECONDS)
-        for (individual, _, ending), read in zip(endings, reads, strict=True):
+        for (individual, log, state), read in zip(exited, reads, strict=True):
             if read.done():
-                self._change(await self._outcome(individual, ending, read.result(), now))
+                self._observe(individual, await self._ending(individual, log, read.result(), state), now)
             else:
                 read.remove_done_callback(self._wake)
                 read.add_done_callback(self._wake)
 
-    async def _outcome(
-        self, individual: Individual, ending: pods.Ended, log: LogReader | None, now: datetime
-    ) -> Individual:
-        spec, tail = self._search.spec, log.tail() if log else ""
-        if individual.status.phase == "Pending":
-            individual = self._began(individual, ending.since)
-        if ending.failure:
-            return attempts.failed(individual, ending.until, ending.failure, tail)
-        report = self._reports.get(individual.index)
-        if self._trainer.reports_to_status and self._needs_log(ending):
-            report = await self._records.report_of(individual)  # the watch may be behind
-        readings = self._reported(individual, report)
-        if log:
-            readings.add_later(log.readings)
-        readings.add_termination_message(ending.message)
-        if not log and not readings.last.keys() >= set(spec.needed_metrics):
-            return attempts.interrupted(spec, individual, now, "Its log could not be read from its node.")
-        curve = readings.curve or (log.readings.curve if log else [])
-        individual = halving.judged_late(self._search.history, individual, curve, now)
-        return attempts.exited(spec, individual, ending.until, readings.metrics(), tail)
+    async def _ending(
+        self, individual: Individual, log: TrainerLog, log_is_whole: bool, state: pods.Exited
+    ) -> Ended | Lost:
+        readings = log.readings
+        if self._trainer.reports_to_status:
+            if not readings.state.scores_seen or self._needs_log(state):
+                # The watch may be behind.
+                self._reports.put(individual, await self._records.report_of(individual))
+            readings = self._reports.joined_with(readings, log_is_whole, individual)
+        elif not log_is_whole and self._needs_log(state) and not self._message_is_whole(state):
+            readings = Readings(self._search.spec)  # the last score that was read may be a half-trained one
+        readings.add_termination_message(state.message)
+        if not state.failure and not log_is_whole and not readings.has_needed_metrics():
+            return Lost("Its log could not be read from its node.")
+        return Ended(state.since, state.until, readings, state.failure, self._folder(individual), log.tail)
 
-    def _needs_log(self, ending: pods.Ended) -> bool:
-        spec = self._search.spec
-        readings = Readings(spec)
-        readings.add_termination_message(ending.message)
-        is_whole = readings.last.keys() >= set(spec.needed_metrics) and spec.objective.aggregate == "Last"
-        return not ending.failure and not is_whole
+    def _needs_log(self, state: pods.Exited) -> bool:
+        has_result = self._message_is_whole(state) and self._search.spec.objective.aggregate == "Last"
+        return not state.failure and not has_result
 
-    def _reported(self, individual: Individual, report: Report | None) -> Readings:
+    def _message_is_whole(self, state: pods.Exited) -> bool:
         readings = Readings(self._search.spec)
-        if report and report.job == self._job_name(individual):
-            readings.add_report(report)
-        return readings
+        readings.add_termination_message(state.message)
+        return readings.has_needed_metrics()
 
-    def _began(self, individual: Individual, since: datetime) -> Individual:
-        folder = self._context.owner.output_path(individual.index) if self._trainer.output else None
-        return attempts.began(individual, since, folder)
+    def _folder(self, individual: Individual) -> str | None:
+        return self._context.owner.output_path(individual.index) if self._trainer.output else None
 
-    def _forget_ended(self, jobs: dict[str, Json], pod_of: dict[str, Json]) -> None:
-        active = self._search.history.active
-        current = (jobs.get(self._job_name(individual)) for individual in active.values())
-        wanted = {
-            pod["metadata"]["uid"] for job in current if job and (pod := pod_of.get(job["metadata"]["uid"]))
-        }
-        for uid in self._logs.keys() - wanted:
-            self._logs.pop(uid).close()
-        for index in self._reports.keys() - active.keys():
-            del self._reports[index]
+    def _log_of(self, individual: Individual, pod: Json) -> TrainerLog:
+        key = individual.index, individual.attempt
+        if key not in self._logs:
+            name = pod["metadata"]["name"]
+            self._logs[key] = TrainerLog(self._context, self._search.spec, name, individual.status)
+        return self._logs[key]
 
-    def _log_of(self, pod: Json) -> TrainerLog:
-        metadata = pod["metadata"]
-        if metadata["uid"] not in self._logs:
-            self._logs[metadata["uid"]] = TrainerLog(self._context, self._search.spec, metadata["name"])
-        return self._logs[metadata["uid"]]
-
-    def _job_name(self, individual: Individual) -> str:
-        return self._context.owner.job_name(individual.index, individual.attempt)
+    def _forget_unwanted(self) -> None:
+        for key in [key for key in self._logs if not self._search.wants(*key)]:
+            self._logs.pop(key).close()
+        self._reports.keep_only(self._search.history.active.keys())
 
     def _wake(self, _: object) -> None:
         self._context.due.set()

@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import logging
 import random
-from datetime import UTC, datetime
 
 from evosearch.api.base import Json
 from evosearch.api.errors import SpecError
@@ -106,7 +105,7 @@ class Worker:
             async with _counting_turn:
                 with contextlib.suppress(SpecError):
                     loaded = await Reconciler.load(self._context, self._body, writer, {})
-                    loaded.show_metrics(datetime.now(UTC))
+                    loaded.show_metrics(self._context.clock())
             metrics.show_status(self._context.owner, writer.status)
             self._is_counted = True
 
@@ -118,7 +117,7 @@ class Worker:
     async def _write_state(
         self, writer: StatusWriter, verdict: Verdict | None, obstacle: Obstacle | None
     ) -> None:
-        now = datetime.now(UTC)
+        now = self._context.clock()
         status = writer.status.but(observed_generation=self._body["metadata"]["generation"])
         await writer.write(with_state(status, now, verdict, obstacle), now)
 

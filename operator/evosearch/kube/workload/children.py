@@ -1,6 +1,6 @@
 """A search's Jobs and pods as last seen. Watch events wait in an inbox, so a pass sees one steady picture."""
 
-import time
+from datetime import datetime, timedelta
 
 from evosearch.api.base import Json
 from evosearch.kube.client import JOBS, PODS, Kind, version_of
@@ -18,7 +18,7 @@ class Children:
         self._listed_version = {JOBS: 0, PODS: 0}
         self._inbox: dict[str, tuple[Kind, Json, bool]] = {}
         self._deleted: set[str] = set()
-        self._next_list = 0.0
+        self._next_list: datetime | None = None
 
     @property
     def jobs(self) -> list[Json]:
@@ -38,18 +38,18 @@ class Children:
         self._inbox[body["metadata"]["uid"]] = (kind, body, gone)
 
     def distrust(self) -> None:
-        self._next_list = 0
+        self._next_list = None
 
     async def refresh(self) -> None:
         self._read_inbox()
         pods = self.pods_by_job()
         # The two watches are not in step: the pod of a Job that has ended may be yet to show.
         in_doubt = any(has_ended(job) and job["metadata"]["uid"] not in pods for job in self.jobs)
-        if in_doubt or time.monotonic() >= self._next_list:
+        if in_doubt or not self._next_list or self._context.clock() >= self._next_list:
             self._deleted.clear()
             await self._list(JOBS)
             await self._list(PODS)
-            self._next_list = time.monotonic() + RESYNC_SECONDS
+            self._next_list = self._context.clock() + timedelta(seconds=RESYNC_SECONDS)
 
     async def create_job(self, manifest: Json) -> None:
         self._keep(JOBS, await self._context.client.create(JOBS, self._context.owner.namespace, manifest))

@@ -99,6 +99,9 @@ def _defaults(settings: Settings, owner: Owner, trainer: Trainer) -> Json:
         "volumes": [{"name": "evosearch-shm", "emptyDir": {"medium": "Memory"}}],
     }
     container: Json = {"volumeMounts": [{"name": "evosearch-shm", "mountPath": "/dev/shm"}]}
+    if not trainer.template_pod.get("hostPID"):
+        # Otherwise the trainer is process 1, which gets only the signals that it has a handler for.
+        pod["shareProcessNamespace"] = True
     if trainer.reports_to_status:
         pod["serviceAccountName"] = owner.prefix
     elif "serviceAccountName" not in trainer.template_pod:

@@ -1,108 +1,176 @@
-"""Reading a trainer's log, in the background and in bounded time and memory."""
+"""Reading a trainer's log in the background: each line once, and in bounded time and memory."""
 
 import asyncio
 import contextlib
 import time
+from collections.abc import AsyncIterator
 from typing import Any
 
+from evosearch.api.individual import Bookmark, IndividualStatus
 from evosearch.api.spec import SearchSpec
 from evosearch.api.trainer import CONTAINER
 from evosearch.contract.log_reader import LogReader
+from evosearch.contract.log_tail import TAIL_LINES, LogTail
 from evosearch.contract.readings import Readings
 from evosearch.kube.client import ApiError
 from evosearch.kube.context import Context
+from evosearch.kube.workload.log_position import LogPosition
+from evosearch.search.saving import BYTES_AT_RISK
 
 # The kubelet keeps 10 MiB by default, but rotates only every 10 s.
-_MOST_BYTES = 16 * 2**20
+_MOST_BYTES = 32 * 2**20
 _LAST_LINES = 2000
-_FOLLOWER_PATIENCE = 30
+_FOLLOWER_PATIENCE, _TAIL_PATIENCE = 30, 2
 _UNREADABLE_AFTER = 120
-# A log that ends was most likely that of a trainer that has ended, and its pod's status will soon say so.
-_PAUSE_AFTER_ITS_END, _PAUSE_AFTER_AN_ERROR = 10, 1
+_PAUSE_AFTER_AN_ERROR, _PAUSE_AFTER_NEWS, _PAUSE_AFTER_NOTHING = 1, 2, 10
+_ROTATED = "Part of its log was rotated away unread, so scores that it printed there are missing."
+_SKIPPED = "Its log grew too fast to be read whole, so scores in the part that was skipped are missing."
 
-_followers_turn = asyncio.Lock()
+_readers_turn = asyncio.Lock()
 
 
 class TrainerLog:
-    def __init__(self, context: Context, spec: SearchSpec, pod: str) -> None:
-        self._context, self._spec, self._pod = context, spec, pod
-        self._followed = LogReader(spec)
-        self._follower: asyncio.Task[bool] | None = None
-        self._paused_until = 0.0
-        self._last_read: asyncio.Task[LogReader | None] | None = None
+    def __init__(self, context: Context, spec: SearchSpec, pod: str, status: IndividualStatus) -> None:
+        """`status` is the individual's, whose bookmark says how far an earlier operator had read."""
+        self._context, self._pod = context, pod
+        self._reader, self._position, self._bytes_read = LogReader(spec), LogPosition(), 0
+        self._bookmark = status.progress.bookmark if status.progress else None
+        if saved := self._bookmark:
+            # A trainer's token can write nonsense here, and the log is then read from its start.
+            with contextlib.suppress(ValueError):
+                self._reader, self._position = (
+                    LogReader(spec, saved.reader, status.curve),
+                    LogPosition(saved.timestamp, saved.offset),
+                )
+                self._bytes_read = saved.bytes_read
+        self._is_resumed = self._bytes_read > 0
+        self._bytes_at_last_wake = self._bytes_read
+        self._follower: asyncio.Task[None] | None = None
+        self._has_ended = asyncio.Event()
+        self._was_cut = True
+        """Whether the latest stream, if there was one, broke off."""
+        self._last_read: asyncio.Task[bool] | None = None
+        self._fetched_tail: str | None = None
 
     @property
-    def so_far(self) -> Readings:
-        return self._followed.readings
+    def readings(self) -> Readings:
+        return self._reader.readings
+
+    @property
+    def bookmark(self) -> Bookmark | None:
+        """Goes with `readings` as they are at this instant."""
+        position = self._position
+        if position.timestamp and (not self._bookmark or self._bookmark.bytes_read != self._bytes_read):
+            self._bookmark = Bookmark(
+                timestamp=position.timestamp,
+                offset=position.offset,
+                bytes_read=self._bytes_read,
+                reader=self._reader.save(),
+            )
+        return self._bookmark
+
+    def tail(self) -> str:
+        return self._fetched_tail or self._reader.tail()
 
     def follow(self) -> None:
-        """Following gives scores while training goes on, and saves one that rotation would drop."""
-        if not self._follower or (self._follower.done() and time.monotonic() >= self._paused_until):
+        """Following gives scores while training goes on, and saves those that rotation would drop."""
+        if not self._follower:
             self._follower = asyncio.create_task(self._follow())
 
-    def read_to_end(self, container: str, is_needed: bool) -> asyncio.Task[LogReader | None]:
-        """The task gives None if the log cannot be had, after trying for a while if it `is_needed`."""
+    def read_to_end(self, is_needed: bool, container: str = CONTAINER) -> asyncio.Task[bool]:
+        """Once the trainer has ended. The task says if the end could be read, and tries on if `is_needed`.
+
+        `container` is the one that failed, if the trainer never started.
+        """
         if not self._last_read:
-            self._last_read = asyncio.create_task(self._read_to_end(container, is_needed))
+            self._has_ended.set()
+            self._last_read = asyncio.create_task(self._read_to_end(is_needed, container))
         return self._last_read
+
+    async def fetch_tail(self, container: str = CONTAINER) -> None:
+        """For a log that was not read from its start."""
+        tail = LogTail()
+        with contextlib.suppress(ApiError, TimeoutError):
+            async with asyncio.timeout(_TAIL_PATIENCE):
+                async for chunk in self._stream(container, tailLines=TAIL_LINES, limitBytes=_MOST_BYTES):
+                    tail.feed(chunk)
+            self._fetched_tail = tail.text()
 
     def close(self) -> None:
         for task in filter(None, (self._follower, self._last_read)):
             task.cancel()
 
-    async def _follow(self) -> bool:
-        """Whether the stream ran to its end."""
-        reader, metric = LogReader(self._spec), self._spec.objective.metric
-        try:
-            async for chunk in self._stream(container=CONTAINER, follow=True):
-                self._followed = reader
-                before = (reader.readings.last.get(metric), len(reader.readings.curve))
-                # All followers together get a third of the event loop, however much is printed.
-                async with _followers_turn:
-                    started = time.thread_time()
-                    reader.feed(chunk)
-                    await asyncio.sleep(2 * (time.thread_time() - started))
-                if (reader.readings.last.get(metric), len(reader.readings.curve)) != before:
-                    self._context.due.set()
-                    await asyncio.sleep(0.1 if len(chunk) < 4096 else 0)
-        except ApiError:
-            self._paused_until = time.monotonic() + _PAUSE_AFTER_AN_ERROR
-            return False
-        self._paused_until = time.monotonic() + _PAUSE_AFTER_ITS_END
-        reader.close()
+    async def _follow(self) -> None:
+        """A stream ends with the trainer, but also when a proxy or the API server lets go of it."""
+        while not self._has_ended.is_set():
+            bytes_read = self._bytes_read
+            self._was_cut, pause = True, _PAUSE_AFTER_AN_ERROR
+            with contextlib.suppress(ApiError):
+                await self._read(follow=True)
+                self._was_cut = False
+                pause = _PAUSE_AFTER_NEWS if self._bytes_read > bytes_read else _PAUSE_AFTER_NOTHING
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(pause):
+                    await self._has_ended.wait()
+
+    async def _read_to_end(self, is_needed: bool, container: str) -> bool:
+        if container != CONTAINER:
+            await self.fetch_tail(container)
+            return True
+        if self._follower:
+            # Its stream holds on to a file that a new one would no longer be given.
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._follower, _FOLLOWER_PATIENCE if is_needed else _TAIL_PATIENCE)
+        clock = asyncio.get_running_loop().time
+        give_up_at = clock() + (_UNREADABLE_AFTER if is_needed else 0)
+        while True:
+            with contextlib.suppress(ApiError):
+                await self._read_rest()
+                break
+            if clock() >= give_up_at:
+                return False
+            await asyncio.sleep(_PAUSE_AFTER_AN_ERROR)
+        if self._is_resumed:
+            await self.fetch_tail()
         return True
 
-    async def _read_to_end(self, container: str, is_needed: bool) -> LogReader | None:
-        deadline = time.monotonic() + (_UNREADABLE_AFTER if is_needed else 0)
-        while True:
-            try:
-                reader = await self._read_ending(container)
-                break
-            except ApiError:
-                if time.monotonic() >= deadline:
-                    return None
-                await asyncio.sleep(2)
-        lacks_a_metric = not reader.readings.last.keys() >= set(self._spec.needed_metrics)
-        if self._follower and is_needed and (lacks_a_metric or self._spec.objective.aggregate == "Best"):
-            # Only a follower that saw the end: the last score of any other may be a half-trained one.
-            with contextlib.suppress(TimeoutError):
-                if await asyncio.wait_for(self._follower, _FOLLOWER_PATIENCE):
-                    self.so_far.add_later(reader.readings)
-                    reader.readings = self.so_far
-        return reader
-
-    async def _read_ending(self, container: str) -> LogReader:
-        """The whole log, or else its last lines: a byte limit alone would cut off the end."""
+    async def _read_rest(self) -> None:
+        """All that is left, or else the last lines: a byte limit alone would cut off the end."""
         for extent in ({}, {"tailLines": _LAST_LINES}, {"tailLines": 5}):
-            reader, size = LogReader(self._spec), 0
-            async for chunk in self._stream(container=container, limitBytes=_MOST_BYTES, **extent):
-                reader.feed(chunk)
-                size += len(chunk)
-                await asyncio.sleep(0)
-            if size < _MOST_BYTES:
-                reader.close()
-                return reader
-        return LogReader(self._spec)
+            if extent:
+                self.readings.warn("gap", _SKIPPED)
+            if await self._read(limitBytes=_MOST_BYTES, **extent) < _MOST_BYTES:
+                break
+        self._reader.feed(self._position.rest())
+        # An empty log after a rotation hides nothing from a follower that was sent all until the end.
+        if self._position.is_seeking and self._was_cut:
+            self.readings.warn("gap", _ROTATED)
+        self._reader.close()
 
-    def _stream(self, **query: Any) -> Any:
-        return self._context.client.log(self._context.owner.namespace, self._pod, **query)
+    async def _read(self, **query: Any) -> int:
+        """Read one stream from the position on. Returns its size."""
+        size = 0
+        async for chunk in self._stream(CONTAINER, **self._position.reconnect(), **query):
+            size += len(chunk)
+            # All readers together get a third of the event loop, however much is printed.
+            async with _readers_turn:
+                started = time.thread_time()
+                self._take(self._position.new_in(chunk))
+                await asyncio.sleep(2 * (time.thread_time() - started))
+        return size
+
+    def _take(self, news: bytes) -> None:
+        if self._position.has_gap:
+            self.readings.warn("gap", _ROTATED)
+        scores_seen = self.readings.state.scores_seen
+        self._reader.feed(news)
+        self._bytes_read += len(news)
+        is_at_risk = self._bytes_read - self._bytes_at_last_wake >= BYTES_AT_RISK
+        if is_at_risk or self.readings.state.scores_seen != scores_seen:
+            self._bytes_at_last_wake = self._bytes_read
+            self._context.due.set()
+
+    def _stream(self, container: str, **query: Any) -> AsyncIterator[bytes]:
+        return self._context.client.log(
+            self._context.owner.namespace, self._pod, container=container, **query
+        )

@@ -1,6 +1,5 @@
 """Why Jobs that exist are not training."""
 
-import time
 from datetime import datetime
 
 from evosearch.api.base import Json
@@ -18,7 +17,7 @@ _ORDINARY_WAITS = ("ContainerCreating", "PodInitializing")
 class Obstacles:
     def __init__(self, context: Context) -> None:
         self._context = context
-        self._warning: tuple[str, float, str | None] = ("", 0, None)
+        self._warning: tuple[str, datetime, str | None] = ("", datetime.min, None)
 
     async def of(self, waiting: list[tuple[Json, Json | None]], now: datetime) -> Obstacle | None:
         """`waiting` pairs each Job with its pod. None if they are merely starting."""
@@ -30,7 +29,7 @@ class Obstacles:
         job, pod = waiting[0]
         age = _age(job, now)
         # A quota or a missing account shows only as an event, and so does a volume that will not mount.
-        if age > LOOK_AGAIN_SECONDS and (warning := await self._last_warning(pod or job)):
+        if age > LOOK_AGAIN_SECONDS and (warning := await self._last_warning(pod or job, now)):
             return Obstacle(Reason.CONTAINER_BLOCKED if pod else Reason.POD_REFUSED, warning)
         if age > _ORDINARY_START_SECONDS:
             return Obstacle(
@@ -38,16 +37,16 @@ class Obstacles:
             )
         return None
 
-    async def _last_warning(self, body: Json) -> str | None:
+    async def _last_warning(self, body: Json, now: datetime) -> str | None:
         uid = body["metadata"]["uid"]
         known_uid, asked_at, warning = self._warning
-        if uid != known_uid or time.monotonic() - asked_at >= LOOK_AGAIN_SECONDS:
+        if uid != known_uid or (now - asked_at).total_seconds() >= LOOK_AGAIN_SECONDS:
             selector = f"involvedObject.uid={uid},type=Warning,reason!=FailedScheduling"
             pages = self._context.client.pages(EVENTS, self._context.owner.namespace, fieldSelector=selector)
             events = [event async for page in pages for event in page["items"]]
             last = max(events, key=lambda event: event.get("lastTimestamp") or "", default=None)
             warning = last and last.get("message")
-            self._warning = (uid, time.monotonic(), warning)
+            self._warning = (uid, now, warning)
         return warning
 
 

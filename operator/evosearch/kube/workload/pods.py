@@ -10,7 +10,7 @@ from datetime import datetime, timedelta
 from evosearch.api.base import Json
 from evosearch.api.reasons import Reason
 from evosearch.api.trainer import CONTAINER
-from evosearch.search.attempts import Failure, bad_exit
+from evosearch.search.seen import Failure, Lost, bad_exit
 
 # A pod this far past its grace period is on a node that will not answer.
 _GIVEN_UP = timedelta(seconds=60)
@@ -18,12 +18,12 @@ _NEVER_SEEN_TO_END = ("ContainerStatusUnknown", "Unknown")
 
 
 @dataclass(frozen=True)
-class Training:
+class Running:
     since: datetime
 
 
 @dataclass(frozen=True)
-class Ended:
+class Exited:
     since: datetime
     until: datetime
     container: str
@@ -31,12 +31,7 @@ class Ended:
     failure: Failure | None
 
 
-@dataclass(frozen=True)
-class Lost:
-    cause: str
-
-
-def state_of(job: Json, pod: Json | None, now: datetime) -> Training | Ended | Lost | None:
+def state_of(job: Json, pod: Json | None, now: datetime) -> Running | Exited | Lost | None:
     """None while the trainer has yet to start."""
     if "deletionTimestamp" in job["metadata"]:
         return Lost("Its Job was deleted.")
@@ -55,7 +50,7 @@ def state_of(job: Json, pod: Json | None, now: datetime) -> Training | Ended | L
         )
     trainer = _trainer_state(pod)
     if running := trainer.get("running"):
-        return Training(_time(running, "startedAt", now))
+        return Running(_time(running, "startedAt", now))
     if terminated := trainer.get("terminated"):
         return _ended(CONTAINER, terminated, now)
     if status.get("phase") == "Failed":
@@ -88,7 +83,7 @@ def _trainer_state(pod: Json) -> Json:
     return next((container["state"] for container in containers if container["name"] == CONTAINER), {})
 
 
-def _ended(container: str, terminated: Json, now: datetime) -> Ended | Lost:
+def _ended(container: str, terminated: Json, now: datetime) -> Exited | Lost:
     reason, code, message = terminated.get("reason"), terminated["exitCode"], terminated.get("message", "")
     if reason in _NEVER_SEEN_TO_END:
         return Lost("Its node lost track of the trainer.")
@@ -102,7 +97,7 @@ def _ended(container: str, terminated: Json, now: datetime) -> Ended | Lost:
     elif container != CONTAINER:
         failure = Failure(Reason.TRAINER_FAILED, f"The init container {container} exited with code {code}.")
     until = _time(terminated, "finishedAt", now)
-    return Ended(_time(terminated, "startedAt", until), until, container, message, failure)
+    return Exited(_time(terminated, "startedAt", until), until, container, message, failure)
 
 
 def _time(holder: Json, key: str, otherwise: datetime) -> datetime:

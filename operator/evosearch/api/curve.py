@@ -1,0 +1,97 @@
+"""A learning curve. Its columns are packed, since an object for each point would cost 30 times the memory."""
+
+import bisect
+import itertools
+import math
+from array import array
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Annotated, Any, Self
+
+from pydantic import PlainSerializer, PlainValidator, WithJsonSchema, model_validator
+
+from evosearch.api.base import Record, whole_if_possible
+
+STORED_POINTS = 64
+
+
+def _packed(numbers: Any) -> Sequence[float]:
+    try:
+        column = array("d", numbers)
+    except (TypeError, OverflowError):
+        raise ValueError("must be a list of numbers") from None
+    if not all(map(math.isfinite, column)):
+        raise ValueError("must be finite")
+    return column
+
+
+Column = Annotated[
+    Sequence[float],
+    PlainValidator(_packed),
+    PlainSerializer(lambda column: [whole_if_possible(number) for number in column]),
+    WithJsonSchema({"type": "array", "items": {"type": "number"}, "maxItems": STORED_POINTS}),
+]
+
+
+class Curve(Record):
+    steps: Column
+    """The step of each evaluation, rising: the number that the trainer gave, or the count of its scores."""
+    scores: Column
+    """The score at each of those steps."""
+    thinned: bool = False
+    """Set if evaluations were left out. The first, the best and the last never are."""
+
+    @model_validator(mode="after")
+    def _is_a_curve(self) -> Self:
+        if len(self.steps) != len(self.scores) or any(a >= b for a, b in itertools.pairwise(self.steps)):
+            raise ValueError("needs a score for each step, and steps that rise")
+        return self
+
+    @classmethod
+    def of(cls, steps: Iterable[float], scores: Iterable[float], thinned: bool = False) -> "Curve":
+        """From columns that are known to be sound."""
+        return cls.model_construct(steps=array("d", steps), scores=array("d", scores), thinned=thinned)
+
+    def __len__(self) -> int:
+        return len(self.steps)
+
+    def points(self) -> Iterator[tuple[float, float]]:
+        return zip(self.steps, self.scores, strict=True)
+
+    def before(self, step: float) -> "Curve":
+        end = bisect.bisect_left(self.steps, step)
+        return Curve.of(self.steps[:end], self.scores[:end], self.thinned and end > 0)
+
+    def since(self, step: float) -> "Curve":
+        start = bisect.bisect_left(self.steps, step)
+        return Curve.of(self.steps[start:], self.scores[start:], self.thinned)
+
+    def continued_by(self, later: "Curve") -> "Curve":
+        """A trainer that resumes trains again what came after its checkpoint, so those points go."""
+        if not later:
+            return self
+        kept = self.before(later.steps[0])
+        if not kept:
+            return later
+        return Curve.of(
+            [*kept.steps, *later.steps], [*kept.scores, *later.scores], kept.thinned or later.thinned
+        )
+
+    def best_place(self, gain: Callable[[float], float]) -> int:
+        """The first of the best points."""
+        return self.scores.index(max(self.scores, key=gain))
+
+    def thinned_to(self, most: int, gain: Callable[[float], float]) -> "Curve":
+        """The best and last points, and the first in each stretch of steps.
+
+        A stretch is a power of two long, and depends on the first and last steps alone. So individuals of
+        one length keep the same steps, and thinning a curve as it grows gives the same as thinning it once.
+        """
+        if len(self) <= 2 or (len(self) <= most and not self.thinned):
+            return self
+        # Halves, so that the span of two vast steps cannot overflow.
+        half_span = self.steps[-1] / 2 - self.steps[0] / 2
+        stretch = math.ldexp(1, math.frexp(half_span / (most - 3))[1] + 1)
+        stretches = [step // stretch for step in self.steps]
+        kept = {place for place in range(1, len(self)) if stretches[place] != stretches[place - 1]}
+        places = sorted(kept | {0, self.best_place(gain), len(self) - 1})
+        return Curve.of((self.steps[p] for p in places), (self.scores[p] for p in places), thinned=True)

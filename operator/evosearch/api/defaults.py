@@ -1,0 +1,26 @@
+"""Defaults that a search keeps once it has begun, whatever a later release would choose.
+
+The status records them. A search that has a seed and no such record began before they were recorded.
+"""
+
+from evosearch.api.objective import Goal
+from evosearch.api.spec import SearchSpec
+from evosearch.api.status import SearchStatus
+
+
+def as_begun(spec: SearchSpec, status: SearchStatus) -> SearchSpec:
+    """The spec with the defaults that were in force when its search began."""
+    if status.seed is None:
+        return spec
+
+    def directed(goal: Goal) -> Goal:
+        if "direction" in goal.model_fields_set:
+            return goal
+        return goal.model_copy(update={"direction": status.directions.get(goal.metric, "Maximize")})
+
+    objective, *others = map(directed, spec.goals)
+    return spec.model_copy(update={"objective": objective, "secondary_objectives": others})
+
+
+def with_defaults_recorded(status: SearchStatus, spec: SearchSpec, seed: int) -> SearchStatus:
+    return status.but(seed=seed, directions={goal.metric: goal.direction for goal in spec.goals})

@@ -1,0 +1,23 @@
+"""The end of a log, as a terminal would show it."""
+
+import re
+
+COLOUR = re.compile(r"\x1b\[[0-9;?]{0,32}[A-Za-z]")
+TAIL_LINES = 20
+_CHARACTERS = 2000
+# Colours and redrawn progress bars take far more bytes than they show.
+_BYTES_KEPT = 8 * _CHARACTERS
+
+
+class LogTail:
+    def __init__(self) -> None:
+        self._recent = b""
+
+    def feed(self, data: bytes) -> None:
+        self._recent = (self._recent + data[-_BYTES_KEPT:])[-_BYTES_KEPT:]
+
+    def text(self) -> str:
+        recent = self._recent.decode(errors="replace")
+        lines = COLOUR.sub("", recent).replace("\0", "").rstrip().split("\n")
+        shown = (line.rstrip("\r").rpartition("\r")[2] for line in lines[-TAIL_LINES:])
+        return "\n".join(shown)[-_CHARACTERS:]

@@ -1,0 +1,78 @@
+"""What follows from a look at an attempt. Time-outs, early stops and retries are decided here alone."""
+
+from datetime import datetime, timedelta
+
+from evosearch.api.base import seconds
+from evosearch.api.individual import Individual
+from evosearch.api.reasons import Reason
+from evosearch.api.spec import SearchSpec
+from evosearch.history import History
+from evosearch.search import attempts, progress
+from evosearch.search.seen import Ended, Failure, Lost, Seen, Training, Waiting
+from evosearch.search.stopping import Stopping
+
+
+class Observer:
+    def __init__(self, spec: SearchSpec) -> None:
+        self.stopping = Stopping(spec)
+        self._last_looks: dict[int, tuple[object, ...]] = {}
+        """For each running individual. Most looks show nothing new, and those are told apart at once."""
+
+    def observed(
+        self, spec: SearchSpec, history: History, individual: Individual, seen: Seen, now: datetime
+    ) -> Individual:
+        """An active individual after a look at its current attempt."""
+        last_look = self._last_looks.pop(individual.index, None)
+        if isinstance(seen, Waiting):
+            return individual
+        if isinstance(seen, Lost):
+            return attempts.interrupted(spec, individual, now, seen.why, seen.is_excused)
+        if individual.status.phase == "Pending":
+            individual, last_look = attempts.began(individual, seen.since, seen.folder), None
+        if isinstance(seen, Ended):
+            return self._after_its_end(spec, history, individual, seen)
+        look, due = (seen.readings, seen.readings.revision, seen.bookmark), deadline(spec, individual)
+        if look != last_look or (due and now >= due):
+            individual = self._while_training(spec, history, individual, seen, now)
+        if not individual.finished:
+            self._last_looks[individual.index] = look
+        return individual
+
+    def _while_training(
+        self, spec: SearchSpec, history: History, before: Individual, seen: Training, now: datetime
+    ) -> Individual:
+        individual = progress.with_readings(spec, before, seen.readings, seen.bookmark)
+        individual = self.stopping.while_training(history, before, individual, seen.readings, now)
+        timeout = _timeout(spec, individual)
+        if spec.trainer and timeout and now >= timeout:
+            message = f"The trainer was still running after trainer.timeout, {spec.trainer.timeout}."
+            individual = attempts.failed(individual, now, Failure(Reason.TIMED_OUT, message))
+        return individual.with_status(log_tail=seen.log_tail() or None) if individual.finished else individual
+
+    def _after_its_end(
+        self, spec: SearchSpec, history: History, individual: Individual, seen: Ended
+    ) -> Individual:
+        individual = progress.with_readings(spec, individual, seen.readings)
+        if seen.failure:
+            individual = attempts.failed(individual, seen.until, seen.failure)
+        else:
+            individual = self.stopping.after_training(history, individual, seen.readings)
+            metrics = progress.result(spec, individual, seen.readings)
+            individual = attempts.exited(spec, individual, seen.until, metrics)
+        return individual.with_status(log_tail=seen.log_tail() or None)
+
+
+def deadline(spec: SearchSpec, individual: Individual) -> datetime | None:
+    """When the clock alone would end a running attempt."""
+    status = individual.status
+    if status.phase != "Running":
+        return None
+    stop_time = status.progress.stop_time if status.progress else None
+    return min(filter(None, [_timeout(spec, individual), stop_time]), default=None)
+
+
+def _timeout(spec: SearchSpec, individual: Individual) -> datetime | None:
+    since = individual.status.attempt_start_time
+    if not (since and spec.trainer and spec.trainer.timeout):
+        return None
+    return since + timedelta(seconds=seconds(spec.trainer.timeout))

@@ -1,0 +1,63 @@
+"""An attempt's readings, written into its individual's record and joined to what earlier attempts left."""
+
+from evosearch.api.curve import STORED_POINTS, Curve
+from evosearch.api.individual import Bookmark, Evaluation, Individual, IndividualStatus, Progress
+from evosearch.api.spec import SearchSpec
+from evosearch.contract.readings import MAX_METRICS, Readings, finite_numbers
+
+_MOST_WARNINGS = 8
+
+
+def whole_curve(individual: Individual, readings: Readings) -> Curve:
+    """Not thinned, as far as this runner has read it."""
+    earlier = individual.status.curve
+    return earlier.continued_by(readings.curve) if earlier else readings.curve
+
+
+def with_readings(
+    spec: SearchSpec, individual: Individual, readings: Readings, bookmark: Bookmark | None = None
+) -> Individual:
+    status, curve = individual.status, whole_curve(individual, readings)
+    before = status.progress or Progress()
+    metrics = finite_numbers(readings.last)
+    if not readings.state.scores_seen:
+        # Until a trainer that starts again has a score, the last metrics are those of the attempt before.
+        metrics = dict(list((before.metrics | metrics).items())[: 2 * MAX_METRICS])
+    progress = before.but(metrics=metrics, best=_best_evaluation(spec, status, readings), bookmark=bookmark)
+    return individual.with_status(
+        curve=curve.thinned_to(STORED_POINTS, spec.objective.gain) or None,
+        progress=None if progress == Progress() else progress,
+        warnings=tuple(dict.fromkeys([*status.warnings, *readings.warnings]))[:_MOST_WARNINGS],
+    )
+
+
+def result(spec: SearchSpec, individual: Individual, readings: Readings) -> dict[str, float]:
+    """The metrics that an attempt ends with. `individual` holds its readings."""
+    best = individual.status.progress and individual.status.progress.best
+    is_earlier = best and readings.state.first_step is not None and best.step < readings.state.first_step
+    return readings.last | best.metrics if best and is_earlier else readings.metrics()
+
+
+def _best_evaluation(spec: SearchSpec, status: IndividualStatus, readings: Readings) -> Evaluation | None:
+    objective, state = spec.objective, readings.state
+    if objective.aggregate != "Best":
+        return None
+    if state.first_step is None:
+        return status.progress.best if status.progress else None
+    own = Evaluation(step=state.best_step, metrics=finite_numbers(state.best))
+    earlier = _best_before(spec, status, state.first_step)
+    # In a tie the earlier stays, as it does within one attempt.
+    return max(filter(None, [earlier, own]), key=lambda e: objective.gain(e.metrics[objective.metric]))
+
+
+def _best_before(spec: SearchSpec, status: IndividualStatus, step: float) -> Evaluation | None:
+    """The best evaluation of earlier attempts that the one which resumed at `step` does not train again."""
+    best = status.progress.best if status.progress else None
+    if best and best.step < step and spec.objective.metric in best.metrics:
+        return best
+    kept = status.curve.before(step) if status.curve else None
+    # The curve holds scores alone, which will not do where constraints need that evaluation's other metrics.
+    if not kept or len(spec.needed_metrics) > 1:
+        return None
+    place = kept.best_place(spec.objective.gain)
+    return Evaluation(step=kept.steps[place], metrics={spec.objective.metric: kept.scores[place]})

@@ -1,0 +1,61 @@
+"""What a runner can see of an attempt. It says only what is so; `Search.observe` decides what follows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+
+from evosearch.api.individual import Bookmark
+from evosearch.api.reasons import Reason
+from evosearch.contract.readings import Readings
+
+
+@dataclass(frozen=True)
+class Failure:
+    reason: Reason
+    message: str
+
+
+def bad_exit(code: int) -> Failure:
+    return Failure(Reason.TRAINER_FAILED, f"The trainer exited with code {code}.")
+
+
+@dataclass(frozen=True)
+class Waiting:
+    """Launched, and not yet training."""
+
+
+@dataclass(frozen=True)
+class Training:
+    since: datetime
+    readings: Readings
+    """All that the attempt has reported, never only what is new."""
+    folder: str | None = None
+    """The individual's folder, if it is kept."""
+    log_tail: Callable[[], str] = str
+    """Called only if the attempt is ended."""
+    bookmark: Bookmark | None = None
+    """Where a runner that starts again is to go on reading."""
+
+
+@dataclass(frozen=True)
+class Ended:
+    """The trainer ended of its own accord."""
+
+    since: datetime
+    until: datetime
+    readings: Readings
+    failure: Failure | None = None
+    folder: str | None = None
+    log_tail: Callable[[], str] = str
+
+
+@dataclass(frozen=True)
+class Lost:
+    """The attempt was cut short through no fault of the trainer."""
+
+    why: str
+    is_excused: bool = False
+    """Whether it may be repeated even beyond `trainer.maxRetries`."""
+
+
+Seen = Waiting | Training | Ended | Lost

@@ -1,0 +1,82 @@
+"""When a policy's decision takes effect.
+
+A trainer that trails at its last step has nothing left to save, and stopping it would throw its result away.
+So where the step may be its last, the stop waits until the trainer shows that it goes on.
+"""
+
+from datetime import datetime, timedelta
+
+from evosearch.api.curve import Curve
+from evosearch.api.individual import Individual, Progress, Stop
+from evosearch.api.reasons import Reason
+from evosearch.api.spec import SearchSpec
+from evosearch.contract.readings import Readings
+from evosearch.history import History
+from evosearch.search import attempts
+from evosearch.search.progress import whole_curve
+from evosearch.search.stopping.halving import Halving
+from evosearch.search.stopping.policy import Policy
+
+# A trainer gets as long to wind up as it took for an evaluation, and at least this.
+_LEAST_SECONDS_TO_END = 5
+
+
+class Stopping:
+    def __init__(self, spec: SearchSpec) -> None:
+        self._policy: Policy | None = Halving(spec) if spec.early_stopping else None
+        self._max_steps = spec.early_stopping.max_steps if spec.early_stopping else None
+        self._last_steps: set[float] = set()
+        """Where trainings that ran to their end did end."""
+        self._finished_read = 0
+
+    def restored(self, individual: Individual) -> Individual:
+        if self._policy and individual.status.reason == Reason.EARLY_STOPPED:
+            return self._policy.restored(individual)
+        return individual
+
+    def while_training(
+        self, history: History, before: Individual, individual: Individual, readings: Readings, now: datetime
+    ) -> Individual:
+        """`individual` is `before` with the readings. It comes back Stopped, or still Running."""
+        if not self._policy or readings.state.first_step is None:
+            return individual
+        curve = whole_curve(individual, readings)
+        individual = self._judged(history, individual, curve)
+        stop = individual.status.stop
+        # After an interruption, it has to get back to where it trailed.
+        if not stop or curve.steps[-1] < stop.step:
+            return individual
+        if not self._may_be_done(history, stop, curve):
+            return attempts.stopped(individual, now, Reason.EARLY_STOPPED, stop.message)
+        progress = individual.status.progress or Progress()
+        if not progress.stop_time or individual.status.curve != before.status.curve:
+            each = attempts.seconds_running(individual, now) / readings.state.scores_seen
+            stop_time = now + timedelta(seconds=max(each, _LEAST_SECONDS_TO_END))
+            return individual.with_status(progress=progress.but(stop_time=stop_time))
+        if now >= progress.stop_time:
+            return attempts.stopped(individual, now, Reason.EARLY_STOPPED, stop.message)
+        return individual
+
+    def after_training(self, history: History, individual: Individual, readings: Readings) -> Individual:
+        """A trainer that has ended is never stopped, but others are compared with it."""
+        return self._judged(history, individual, whole_curve(individual, readings)).with_status(stop=None)
+
+    def _judged(self, history: History, individual: Individual, curve: Curve) -> Individual:
+        # Later repeats belong to an individual that has already been trained in full.
+        if not self._policy or not curve or individual.status.stop or individual.status.repeats:
+            return individual
+        decision = self._policy.judge(history, individual, curve)
+        return decision.individual.with_status(stop=decision.stop)
+
+    def _may_be_done(self, history: History, stop: Stop, curve: Curve) -> bool:
+        if self._max_steps:
+            return False
+        for finished in history.finished[self._finished_read :]:
+            if finished.status.phase == "Succeeded" and finished.status.curve:
+                self._last_steps.add(finished.status.curve.steps[-1])
+        self._finished_read = len(history.finished)
+        step = curve.steps[-1]
+        if step in self._last_steps:
+            return True
+        has_gone_on = len(curve) > 1 and curve.steps[-2] >= stop.step
+        return not has_gone_on and step >= min(self._last_steps, default=step)
