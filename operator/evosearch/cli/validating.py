@@ -10,13 +10,12 @@ from evosearch.api.errors import SpecError
 from evosearch.api.individual import Individual
 from evosearch.api.spec import SearchSpec
 from evosearch.cli.terminal import notice, say
+from evosearch.cli.trying_a_log import tell_of_log, tried_log
 from evosearch.cli.winner import command_line
-from evosearch.contract.log_reader import LogReader
 from evosearch.errors import UserError
 from evosearch.local.warm_start import earlier_results
-from evosearch.report.wording import in_one_line
-from evosearch.search import Search, attempts
-from evosearch.specfile.documents import KIND, WrittenSearch, documents_in, of_kind, opened, written_search
+from evosearch.search import Search
+from evosearch.specfile.documents import KIND, WrittenSearch, documents_in, of_kind, written_search
 from evosearch.specfile.overrides import overridden
 from evosearch.specfile.placeholders import placeholder_warnings
 
@@ -62,7 +61,7 @@ def _examined(spec: SearchSpec, log: Path | None) -> Json:
     return {
         "warnings": [*placeholder_warnings(spec), *_warm_start_warnings(spec)],
         "samples": [command_line(spec, sample, seed=0, contract=False) for sample in samples],
-        "log": _tried(spec, samples[0], log) if log else None,
+        "log": tried_log(spec, samples[0], log) if log else None,
     }
 
 
@@ -86,23 +85,6 @@ def _warm_start_warnings(spec: SearchSpec) -> tuple[str, ...]:
     return ()
 
 
-def _tried(spec: SearchSpec, sample: Individual, log: Path) -> Json:
-    """What would become of an individual whose trainer printed this and exited with 0."""
-    reader = LogReader(spec)
-    with opened(log) as stream:
-        while piece := stream.read(2**20):
-            reader.feed(piece)
-    once = spec.model_copy(update={"repeats": 1})
-    status = attempts.exited(once, sample, datetime.now(UTC), reader.close().metrics()).status
-    return {
-        "metric": spec.objective.metric,
-        "score": status.score,
-        "metrics": status.metrics,
-        "reason": status.reason,
-        "message": status.message,
-    }
-
-
 def _tell(finding: Json, is_alone: bool) -> None:
     origin = ": ".join(filter(None, [finding["file"], None if is_alone else finding["name"]]))
     for kind in ("error", "warning"):
@@ -111,8 +93,5 @@ def _tell(finding: Json, is_alone: bool) -> None:
     if not finding["errors"]:
         lines = [f"{finding['name']} is valid. Its trainer would be run like this:"]
         say("\n  ".join(lines + finding["samples"]))
-    if (tried := finding["log"]) and tried["reason"]:
-        notice(f"error: {origin}: the log gives no score ({tried['reason']}). {tried['message']}")
-    elif tried:
-        say(f"The log gives {tried['metric']} = {tried['score']!r}.")
-        say(f"Metrics: {in_one_line(tried['metrics'])}")
+    if finding["log"]:
+        tell_of_log(finding["log"], origin)
