@@ -6,13 +6,13 @@ from pathlib import Path
 
 from evosearch.api.individual import Individual
 from evosearch.api.spec import SearchSpec
-from evosearch.cli.download import download
 from evosearch.cli.terminal import notice, say
 from evosearch.contract.invocation import invocation
 from evosearch.errors import UserError
 from evosearch.local.machine import resolved
 from evosearch.report.wording import counted, in_full, in_one_line, number
 from evosearch.search.export import export
+from evosearch.sources.download import download
 from evosearch.sources.source import Source
 
 

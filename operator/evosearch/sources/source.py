@@ -12,7 +12,7 @@ from evosearch.local.folder import RunFolder
 from evosearch.sources.snapshot import Snapshot
 
 if TYPE_CHECKING:
-    from evosearch.sources.cluster import Cluster
+    from evosearch.sources.cluster.connection import Cluster
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Source:
     @cached_property
     def cluster(self) -> "Cluster":
         # The client takes a second to import, which a run folder has no need of.
-        from evosearch.sources.cluster import Cluster
+        from evosearch.sources.cluster.connection import Cluster
 
         return Cluster(self.namespace, self.context)
 

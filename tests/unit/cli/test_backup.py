@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from evosearch.cli.backup import searches_in
 from evosearch.errors import UserError
+from evosearch.sources.backup import searches_in
 from tests.harness.programs import ROOT
 from tests.unit.cli.commands import evosearch
 

@@ -13,7 +13,7 @@ import pytest
 import typer
 
 from evosearch.cli.app import app
-from evosearch.sources.cluster import Cluster
+from evosearch.sources.cluster.connection import Cluster
 from tests.unit.cli.commands import evosearch, run, shell, spec_file, start
 
 

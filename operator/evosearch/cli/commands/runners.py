@@ -96,6 +96,6 @@ def restore(
 
     A search that exists is left as it is, and the exit code is then 1.
     """
-    from evosearch.cli import restoring
+    from evosearch.sources import restoring
 
     raise typer.Exit(restoring.restore(file, name, namespace, context))

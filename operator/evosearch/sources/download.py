@@ -27,7 +27,7 @@ def download(source: Source, snapshot: Snapshot, best: Individual, target: Path,
         if source.folder:
             shutil.copytree(source.folder / path, files, symlinks=True)
         else:
-            from evosearch.cli.claim import fetch_archive
+            from evosearch.sources.cluster.claim import fetch_archive
 
             archive = Path(staging, "files.tar")
             fetch_archive(source.cluster, snapshot, path, image, archive)

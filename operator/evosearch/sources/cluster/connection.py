@@ -17,7 +17,7 @@ from evosearch.api.status import SearchStatus
 from evosearch.api.trainer import CONTAINER
 from evosearch.errors import UserError
 from evosearch.kube.names import ATTEMPT_LABEL, INDIVIDUAL_LABEL, Owner
-from evosearch.sources import kubeconfig
+from evosearch.sources.cluster import kubeconfig
 from evosearch.sources.snapshot import Snapshot
 
 TIMEOUT = (10, 60)

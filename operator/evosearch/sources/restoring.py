@@ -13,11 +13,11 @@ from evosearch.api import API_VERSION, GROUP, VERSION
 from evosearch.api.base import Json, Record
 from evosearch.api.errors import suggestion
 from evosearch.api.individual import Individual
-from evosearch.cli.backup import SavedSearch, searches_in
 from evosearch.cli.terminal import notice, say
 from evosearch.errors import UserError
 from evosearch.kube.names import REPORT_LABEL, RESTORING_ANNOTATION, Owner
-from evosearch.sources.cluster import TIMEOUT, Cluster
+from evosearch.sources.backup import SavedSearch, searches_in
+from evosearch.sources.cluster.connection import TIMEOUT, Cluster
 
 _SEARCHES, _INDIVIDUALS = "evolutionsearches", "individuals"
 _CALLS_IN_FLIGHT = 8

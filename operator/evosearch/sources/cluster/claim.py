@@ -18,7 +18,7 @@ from evosearch.errors import UserError
 from evosearch.kube.names import Owner
 from evosearch.kube.settings import Settings
 from evosearch.kube.workload.jobs import OUTPUT_ROOT, OUTPUT_VOLUME, chore_job
-from evosearch.sources.cluster import TIMEOUT, Cluster
+from evosearch.sources.cluster.connection import TIMEOUT, Cluster
 from evosearch.sources.snapshot import Snapshot
 
 _START_SECONDS = 300

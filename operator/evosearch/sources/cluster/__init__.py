@@ -1,0 +1,1 @@
+"""A search on a cluster, reached with the user's own credentials."""
