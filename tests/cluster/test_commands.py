@@ -55,6 +55,7 @@ def test_a_finished_search_is_shown_and_its_winner_downloaded(apply, image, ask,
     page = (tmp_path / f"{name}.html").read_text()
     assert f"<b>{winner}</b> of generation" in page and 'id="timeline"' in page and "out of luck" in page
 
+    assert f"{winner} on the claim commands" in ask("best", name).out
     outcome = ask("best", name, "--download", "winner", "-o", "json")
     assert outcome.json["name"] == winner and outcome.json["command"].endswith(" trainer 2")
     assert (tmp_path / "winner/weights/model").read_bytes() == bytes(range(256)) * 8192

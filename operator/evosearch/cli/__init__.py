@@ -17,11 +17,10 @@ def main() -> None:
 def _explain(error: Exception) -> int:
     """The exit code for a user's mistake. Anything else is a bug, and keeps its traceback."""
     from evosearch.api.errors import SpecError
-    from evosearch.local.folder import FolderError
 
     if isinstance(error, OSError):
         message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
-    elif isinstance(error, UserError | SpecError | FolderError):
+    elif isinstance(error, UserError | SpecError):
         message = str(error)
     else:
         raise error

@@ -23,6 +23,7 @@ from evosearch.local.opening import open_search
 from evosearch.local.runner import Runner
 from evosearch.report.wording import counted, duration, in_one_line, number
 from evosearch.search import Search
+from evosearch.sources import open_source
 from evosearch.specfile.documents import WrittenSearch, search_in
 from evosearch.specfile.overrides import overridden
 from evosearch.specfile.placeholders import placeholder_warnings
@@ -54,7 +55,8 @@ def run(file: Path | None, path: Path | None, name: str | None, settings: list[s
     spent = f"{tried} in {duration(status.active_seconds)}"
     say(f"{status.phase} ({finished.reason}) after {spent}: {finished.message}")
     if search.history.best:
-        say(winner.described(search.spec, search.history.best, folder.path))
+        location = open_source(folder=folder.path).files_location(search.history.best)
+        say(winner.described(search.spec, search.history.best, location))
     return 0 if status.phase == "Succeeded" else 1
 
 

@@ -14,8 +14,7 @@ from evosearch.cli.progress import seconds_left, share_done
 from evosearch.cli.terminal import console, printable
 from evosearch.report.wording import duration, in_one_line, number
 from evosearch.search.export import export
-from evosearch.sources.snapshot import Snapshot
-from evosearch.sources.source import Source
+from evosearch.sources import Snapshot, Source
 
 _WATCH_SECONDS = 1
 _PHASE_STYLES = {"Running": "cyan", "Suspended": "yellow", "Succeeded": "green", "Failed": "red"}

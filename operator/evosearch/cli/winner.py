@@ -12,11 +12,10 @@ from evosearch.errors import UserError
 from evosearch.local.machine import resolved
 from evosearch.report.wording import counted, in_full, in_one_line, number
 from evosearch.search.export import export
-from evosearch.sources.download import download
-from evosearch.sources.source import Source
+from evosearch.sources import Source
 
 
-def show(source: Source, target: Path | None, image: str | None, as_json: bool) -> None:
+def show(source: Source, target: Path | None, as_json: bool) -> None:
     snapshot = source.snapshot()
     if not snapshot.ranked:
         lack = "meets the constraints" if snapshot.status.counts.succeeded else "has a score"
@@ -27,22 +26,20 @@ def show(source: Source, target: Path | None, image: str | None, as_json: bool) 
         print(json.dumps(export([best])[0] | {"command": command}, indent=2))
     else:
         where = f", in the image {snapshot.status.trainer_image}" if snapshot.status.trainer_image else ""
-        say(f"{described(spec, best, source.folder)}\nTo train it again{where}:\n  {command}")
+        say(f"{described(spec, best, source.files_location(best))}\nTo train it again{where}:\n  {command}")
     if target:
-        notice(f"Copied {counted(download(source, snapshot, best, target, image), 'file')} to {target}.")
+        count = source.download(best, target, notice)
+        notice(f"Copied {counted(count, 'file')} to {target}.")
 
 
-def described(spec: SearchSpec, best: Individual, folder: Path | None) -> str:
-    assert spec.trainer
-    metric, metrics, path = spec.objective.metric, best.status.metrics, best.status.output_path
+def described(spec: SearchSpec, best: Individual, files_location: str | None) -> str:
+    metric, metrics = spec.objective.metric, best.status.metrics
     lines = [f"Best: {best.name} of generation {best.spec.generation}, {metric} {number(metrics[metric])}"]
     lines += [f"  {line}" for line in in_full(best.spec.parameters)]
     if others := {name: value for name, value in metrics.items() if name not in (metric, "step", "epoch")}:
         lines.append(f"Metrics: {in_one_line(others)}")
-    if path and folder:
-        lines.append(f"Files: {folder / path}")
-    elif path and spec.trainer.output:
-        lines.append(f"Files: {path} on the claim {spec.trainer.output.claim_name}")
+    if files_location:
+        lines.append(f"Files: {files_location}")
     return "\n".join(lines)
 
 

@@ -24,12 +24,13 @@ from typing import IO
 from evosearch.api.base import Json, Record
 from evosearch.api.individual import Individual
 from evosearch.api.status import SearchStatus
+from evosearch.errors import UserError
 
 FORMAT_VERSION = 1
 _LOCK_TRIES, _LOCK_PAUSE = 10, 0.05
 
 
-class FolderError(ValueError):
+class FolderError(UserError):
     """A run folder that cannot be used as asked."""
 
 

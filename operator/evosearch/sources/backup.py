@@ -4,8 +4,7 @@ import json
 from collections import defaultdict
 from dataclasses import dataclass
 from datetime import datetime
-from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from pydantic import ValidationError
 
@@ -17,7 +16,6 @@ from evosearch.api.status import SearchStatus
 from evosearch.errors import UserError
 from evosearch.kube.names import UID_LABEL
 from evosearch.search import attempts
-from evosearch.specfile.documents import opened
 
 _HOW = "a backup is the output of `kubectl get evs,individuals -o json`"
 
@@ -52,10 +50,11 @@ class SavedSearch:
     reports_to_status: bool
 
 
-def searches_in(file: Path) -> list[SavedSearch]:
+def searches_in(stream: BinaryIO, file: str) -> list[SavedSearch]:
+    """`file` names the stream in messages."""
     searches: list[_Search] = []
     individuals: dict[str | None, list[Individual]] = defaultdict(list)
-    for position, item in enumerate(_items_in(file)):
+    for position, item in enumerate(_items_in(stream, file)):
         try:
             match item:
                 case {"apiVersion": other, "kind": "EvolutionSearch" | "Individual"} if other != API_VERSION:
@@ -77,12 +76,11 @@ def searches_in(file: Path) -> list[SavedSearch]:
     return [_stopped(search, individuals[search.metadata.uid]) for search in searches]
 
 
-def _items_in(file: Path) -> list[Any]:
-    with opened(file) as stream:
-        try:
-            document = json.load(stream)
-        except (ValueError, RecursionError) as error:
-            raise UserError(f"{file}: is not JSON, or is cut short ({error}); {_HOW}") from None
+def _items_in(stream: BinaryIO, file: str) -> list[Any]:
+    try:
+        document = json.load(stream)
+    except (ValueError, RecursionError) as error:
+        raise UserError(f"{file}: is not JSON, or is cut short ({error}); {_HOW}") from None
     match document:
         case {"items": list(items)}:
             return items

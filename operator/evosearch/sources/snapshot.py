@@ -1,13 +1,15 @@
-"""A search as whatever shows it sees it, wherever it runs."""
+"""A search at one moment, with the views of it that the commands and the report share."""
 
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 
+from evosearch.api.errors import suggestion
 from evosearch.api.individual import Individual
 from evosearch.api.reasons import Reason
 from evosearch.api.spec import SearchSpec
 from evosearch.api.status import SearchStatus
+from evosearch.errors import UserError
 from evosearch.history.ranking import Standing, rank_key
 
 
@@ -74,6 +76,14 @@ class Snapshot:
             if individual.status.phase == "Failed":
                 groups.setdefault(individual.status.reason or "", []).append(individual)
         return dict(sorted(groups.items(), key=lambda group: -len(group[1])))
+
+    def find(self, wanted: str) -> Individual:
+        """By name or index."""
+        index = int(wanted) if wanted.isdecimal() else None
+        for individual in self.individuals:
+            if wanted == individual.name or index == individual.index:
+                return individual
+        raise UserError(f"{self.name}: has no individual {wanted}{suggestion(wanted, list(self.by_name))}")
 
     def original_of(self, individual: Individual) -> Individual:
         return self.by_name.get(individual.spec.duplicate_of or "", individual)

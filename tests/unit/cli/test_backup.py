@@ -8,11 +8,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from evosearch.errors import UserError
-from evosearch.sources.backup import searches_in
+from evosearch.sources import backup
 from tests.harness.programs import ROOT
 from tests.unit.cli.commands import evosearch
 
 SAMPLE = ROOT / "tests/e2e/version-1/backup.json"
+
+
+def searches_in(file):
+    with file.open("rb") as stream:
+        return backup.searches_in(stream, str(file))
 
 
 def sample():

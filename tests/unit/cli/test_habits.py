@@ -42,6 +42,13 @@ def test_the_operator_imports_nothing_of_the_other_commands():
     assert not modules & {"plotly", "rich", "sklearn", "torch", "evosearch.local", "evosearch.report"}
 
 
+def test_reading_a_run_folder_needs_no_kubernetes_client_and_no_terminal(tmp_path):
+    run(tmp_path, individuals=1)
+    reading = f"open_source(folder=Path({str(tmp_path / 'run')!r})).snapshot().ranked[0]"
+    modules = imported_by(f"from pathlib import Path; from evosearch.sources import open_source; {reading}")
+    assert not modules & {"kubernetes", "rich", "typer"}
+
+
 def test_version():
     assert evosearch("--version").out == f"evosearch {version('evosearch')}\n"
 

@@ -87,6 +87,12 @@ def test_download_copies_everything_and_overwrites_nothing(folder, tmp_path):
     assert (tmp_path / "deep/model").read_text() == "mine" and len(list(tmp_path.iterdir())) == 1
 
 
+def test_download_keeps_a_link_that_leads_nowhere(folder, tmp_path):
+    (tmp_path / "deep").symlink_to("unmounted")
+    assert "already has deep" in evosearch("best", "--dir", folder, "--download", tmp_path).err
+    assert (tmp_path / "deep").is_symlink()
+
+
 def test_a_search_without_a_score_has_no_best(tmp_path):
     assert run(tmp_path, individuals=1, trainer=shell("echo why; false")).code == 1
     assert "no individual has a score" in evosearch("best", "--dir", tmp_path / "run").err

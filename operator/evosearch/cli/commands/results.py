@@ -11,7 +11,7 @@ from typer import Argument, Option
 from evosearch.cli.commands.options import Context, Folder, Name, Namespace, Output, examples
 
 if TYPE_CHECKING:
-    from evosearch.sources.source import Source
+    from evosearch.sources import Source
 
 commands = typer.Typer()
 
@@ -46,6 +46,7 @@ def logs(
     """Print what an individual's trainer printed."""
     from evosearch.cli import logs
 
+    # With --dir there is no NAME, so the only argument is the individual.
     if folder and not individual:
         name, individual = None, name
     logs.show(_source(name, folder, namespace, context), individual, follow)
@@ -66,7 +67,7 @@ def best(
     """Show the best individual, and the command that repeats it."""
     from evosearch.cli import winner
 
-    winner.show(_source(name, folder, namespace, context), download, image, output == "json")
+    winner.show(_source(name, folder, namespace, context, image), download, output == "json")
 
 
 @commands.command(epilog=examples("report tune -n research", "report --dir runs/first -o first.html"))
@@ -115,7 +116,13 @@ def export(
         print(json.dumps(entries, indent=2))
 
 
-def _source(name: str | None, folder: Path | None, namespace: str | None, context: str | None) -> "Source":
-    from evosearch.sources.source import Source
+def _source(
+    name: str | None,
+    folder: Path | None,
+    namespace: str | None,
+    context: str | None,
+    image: str | None = None,
+) -> "Source":
+    from evosearch.sources import open_source
 
-    return Source(name, folder, namespace, context)
+    return open_source(name, folder, namespace, context, reader_image=image)

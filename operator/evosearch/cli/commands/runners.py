@@ -34,7 +34,9 @@ def run(
     """
     from evosearch.cli import running
 
-    settings = [*(settings or []), *([f"parallelism={parallelism}"] if parallelism else [])]
+    settings = list(settings or [])
+    if parallelism:
+        settings.append(f"parallelism={parallelism}")
     raise typer.Exit(running.run(file, folder, name, settings))
 
 
@@ -96,6 +98,6 @@ def restore(
 
     A search that exists is left as it is, and the exit code is then 1.
     """
-    from evosearch.sources import restoring
+    from evosearch.cli import restoring
 
     raise typer.Exit(restoring.restore(file, name, namespace, context))

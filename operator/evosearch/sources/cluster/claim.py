@@ -3,6 +3,7 @@
 import contextlib
 import io
 import secrets
+import tarfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,14 +13,13 @@ import websocket
 from kubernetes import client, stream
 
 from evosearch.api.base import Json
-from evosearch.api.trainer import CONTAINER
-from evosearch.cli.terminal import notice
+from evosearch.api.trainer import CONTAINER, Trainer
 from evosearch.errors import UserError
 from evosearch.kube.names import Owner
 from evosearch.kube.settings import Settings
 from evosearch.kube.workload.jobs import OUTPUT_ROOT, OUTPUT_VOLUME, chore_job
 from evosearch.sources.cluster.connection import TIMEOUT, Cluster
-from evosearch.sources.snapshot import Snapshot
+from evosearch.sources.source import Notify
 
 _START_SECONDS = 300
 # If we are killed, the pod ends by itself.
@@ -28,11 +28,16 @@ _HOPELESS = ("ErrImageNeverPull", "ImagePullBackOff", "InvalidImageName", "Creat
 _NEEDS = "The pod needs an image with sleep and tar; --image names another."
 
 
-def fetch_archive(cluster: Cluster, snapshot: Snapshot, path: str, image: str | None, archive: Path) -> None:
-    """`path` is relative to the claim."""
+def copy_folder(cluster: Cluster, pod: Json, path: str, copy: Path, notify: Notify) -> None:
+    """`pod` is a `reader_pod`, and `path` is relative to its claim. An archive is left beside `copy`."""
+    archive = copy.with_suffix(".tar")
+    _fetch_archive(cluster, pod, path, archive, notify)
+    _unpack(archive, copy, notify)
+
+
+def _fetch_archive(cluster: Cluster, pod: Json, path: str, archive: Path, notify: Notify) -> None:
     api = client.CoreV1Api(cluster.client)
-    pod = _reader_pod(Owner.of(cluster.search(snapshot.name)), snapshot, image)
-    with cluster.explaining(), _running(cluster, pod) as name, archive.open("wb") as file:
+    with cluster.explaining(), _running(cluster, pod, notify) as name, archive.open("wb") as file:
         tar = stream.stream(
             api.connect_get_namespaced_pod_exec,
             name,
@@ -44,7 +49,8 @@ def fetch_archive(cluster: Cluster, snapshot: Snapshot, path: str, image: str | 
             binary=True,
             _preload_content=False,
         )
-        # Frame by frame: the client's own reader keeps a copy of everything in memory.
+        # The frames are read here, since the client's own reader keeps a copy of everything in memory.
+        # A frame's first byte names its channel: standard output, standard error, or the exit status.
         errors, outcome = io.BytesIO(), io.BytesIO()
         channels: dict[int, BinaryIO] = {1: file, 2: errors, 3: outcome}
         with contextlib.suppress(websocket.WebSocketException, ConnectionError), contextlib.closing(tar):
@@ -52,56 +58,72 @@ def fetch_archive(cluster: Cluster, snapshot: Snapshot, path: str, image: str | 
                 if channel := channels.get(frame[0]):
                     channel.write(frame[1:])
         if b'"status":"Success"' not in outcome.getvalue():
-            cause = (errors.getvalue() or outcome.getvalue() or b"the connection was lost").decode(
-                errors="replace"
-            )
-            raise UserError(f"{path} could not be read from the claim: {cause.strip()}")
+            cause = errors.getvalue() or outcome.getvalue() or b"the connection was lost"
+            message = cause.decode(errors="replace").strip()
+            raise UserError(f"{path} could not be read from the claim: {message}")
 
 
-def _reader_pod(owner: Owner, snapshot: Snapshot, image: str | None) -> Json:
-    trainer = snapshot.spec.trainer
-    assert trainer and trainer.output
+def _unpack(archive: Path, folder: Path, notify: Notify) -> None:
+    def harmless(member: tarfile.TarInfo, destination: str) -> tarfile.TarInfo | None:
+        try:
+            return tarfile.data_filter(member, destination)
+        except tarfile.FilterError as error:
+            notify(f"warning: left out, since {error}")
+            return None
+
+    try:
+        with tarfile.open(archive) as tar:
+            tar.extractall(folder, filter=harmless)
+    except tarfile.TarError as error:
+        raise UserError(f"the download is damaged: {error}") from None
+
+
+def reader_pod(owner: Owner, trainer: Trainer, image: str | None) -> Json:
+    assert trainer.output
     name = f"{owner.prefix}-download-{secrets.token_hex(2)}"
-    # The trainer's image, since the cluster is known to have that one.
-    settings = Settings(operator_image=image or snapshot.status.trainer_image or trainer.image)
+    settings = Settings(operator_image=image)
     job = chore_job(settings, owner, trainer, name, ["sleep", str(_LIFE_SECONDS)])
     spec = job["spec"]["template"]["spec"] | {"terminationGracePeriodSeconds": 0}
-    # The whole claim, since an inherited winner lies in another search's folder.
+    # It mounts the whole claim, since an inherited winner lies in another search's folder.
     claim = trainer.output.to_json() | {"readOnly": True}
     spec["volumes"] = [{"name": OUTPUT_VOLUME, "persistentVolumeClaim": claim}]
     spec["containers"][0]["volumeMounts"] = [
         {"name": OUTPUT_VOLUME, "mountPath": OUTPUT_ROOT, "readOnly": True}
     ]
-    # Without the search's labels, by which the operator would take it for its own.
+    # The search's labels are left off, or the operator would take this pod for one of its own.
     metadata = {"name": name, "ownerReferences": job["metadata"]["ownerReferences"]}
     return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
 
 
 @contextlib.contextmanager
-def _running(cluster: Cluster, pod: Json) -> Iterator[str]:
+def _running(cluster: Cluster, pod: Json, notify: Notify) -> Iterator[str]:
     api, name = client.CoreV1Api(cluster.client), pod["metadata"]["name"]
     api.create_namespaced_pod(cluster.namespace, pod, _request_timeout=TIMEOUT)
     try:
-        notice(f"Waiting for the pod {name}, which reads the claim.")
+        notify(f"Waiting for the pod {name}, which reads the claim.")
         deadline = time.monotonic() + _START_SECONDS
-        while obstacle := _obstacle(
-            api.read_namespaced_pod(name, cluster.namespace, _request_timeout=TIMEOUT).status
-        ):
+        while True:
+            status = api.read_namespaced_pod(name, cluster.namespace, _request_timeout=TIMEOUT).status
+            _refuse_if_hopeless(status)
+            if status.phase == "Running":
+                break
             if time.monotonic() > deadline:
-                raise UserError(f"{name}: did not start in {_START_SECONDS} s: {obstacle}")
+                raise UserError(f"{name}: did not start in {_START_SECONDS} s: {_obstacle(status)}")
             time.sleep(0.3)
         yield name
     finally:
         api.delete_namespaced_pod(name, cluster.namespace, _request_timeout=TIMEOUT)
 
 
-def _obstacle(status: client.V1PodStatus) -> str | None:
-    """What the pod waits for. Raises UserError if waiting cannot help."""
+def _refuse_if_hopeless(status: client.V1PodStatus) -> None:
     for container in status.container_statuses or ():
         waiting, ended = container.state.waiting, container.state.terminated
-        if state := ended or (waiting if waiting and waiting.reason in _HOPELESS else None):
+        if ended or (waiting and waiting.reason in _HOPELESS):
+            state = ended or waiting
             raise UserError(f"{container.image}: {state.message or state.reason}. {_NEEDS}")
-    if status.phase == "Running":
-        return None
+
+
+def _obstacle(status: client.V1PodStatus) -> str:
+    """What a pod that is not running waits for."""
     unmet = [condition.message for condition in status.conditions or () if condition.message]
-    return status.message or " ".join(unmet) or status.phase
+    return str(status.message or " ".join(unmet) or status.phase)

@@ -30,9 +30,10 @@ def _from_files(
     files: kube_config.KubeConfigMerger, settings: client.Configuration, context: str | None
 ) -> str:
     # kubectl takes the first file's current context, where this client would take the last one's.
-    current = next(filter(None, (file.get("current-context") for file in files.config_files.values())), None)
+    for file in files.config_files.values():
+        context = context or file.get("current-context")
     names = [entry["name"] for entry in files.config.value["contexts"]]
-    if not (context := context or current):
+    if not context:
         raise UserError("the kubeconfig has no current context; name one with --context")
     if context not in names:
         raise UserError(f"the kubeconfig has no context {context}{suggestion(context, names)}")

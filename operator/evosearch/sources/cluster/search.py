@@ -1,0 +1,102 @@
+"""A search on a cluster: its resources, its pods' logs, and its files on the output claim."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from http import HTTPStatus
+from pathlib import Path
+
+from kubernetes import client
+
+from evosearch.api import GROUP, VERSION
+from evosearch.api.errors import read_spec, suggestion
+from evosearch.api.individual import Individual
+from evosearch.api.spec import SearchSpec
+from evosearch.api.status import SearchStatus
+from evosearch.api.trainer import CONTAINER
+from evosearch.errors import UserError
+from evosearch.kube.names import ATTEMPT_LABEL, INDIVIDUAL_LABEL, Owner
+from evosearch.sources.cluster import claim
+from evosearch.sources.cluster.connection import INDIVIDUALS, SEARCHES, TIMEOUT, Cluster
+from evosearch.sources.download import download_into, output_path_of
+from evosearch.sources.snapshot import Snapshot
+from evosearch.sources.source import Notify
+
+
+@dataclass(frozen=True)
+class _Search:
+    owner: Owner
+    spec: SearchSpec
+    status: SearchStatus
+
+
+class ClusterSource:
+    def __init__(self, cluster: Cluster, name: str, reader_image: str | None = None) -> None:
+        self._cluster, self._name, self._reader_image = cluster, name, reader_image
+
+    def snapshot(self) -> Snapshot:
+        search = self._search()
+        with self._cluster.explaining():
+            bodies = self._cluster.listed(INDIVIDUALS, label_selector=search.owner.selector)
+            individuals = [Individual.model_validate(body) for body in bodies]
+        return Snapshot(self._name, search.spec, search.status, individuals, datetime.now(UTC))
+
+    def log(self, individual: Individual, follow: bool = False) -> Iterator[bytes] | None:
+        cluster, selector = self._cluster, f"{INDIVIDUAL_LABEL}={individual.name}"
+        with cluster.explaining():
+            pods = client.CoreV1Api(cluster.client).list_namespaced_pod(
+                cluster.namespace, label_selector=selector, _request_timeout=TIMEOUT
+            )
+        started = [pod.metadata for pod in pods.items if pod.status.phase != "Pending"]
+        if not started:
+            return None
+        latest = max(started, key=lambda metadata: int(metadata.labels[ATTEMPT_LABEL]))
+        return self._log_pieces(latest.name, follow)
+
+    def files_location(self, individual: Individual) -> str | None:
+        trainer, path = self._search().spec.trainer, individual.status.output_path
+        if not (path and trainer and trainer.output):
+            return None
+        return f"{path} on the claim {trainer.output.claim_name}"
+
+    def download(self, individual: Individual, target: Path, notify: Notify) -> int:
+        search = self._search()
+        trainer = search.spec.trainer
+        if not (trainer and trainer.output):
+            raise UserError(f"{self._name}: kept no files, since it has no spec.trainer.output")
+        path = output_path_of(individual)
+        # The trainer's image is the default, since the cluster is known to have that one.
+        image = self._reader_image or search.status.trainer_image or trainer.image
+        pod = claim.reader_pod(search.owner, trainer, image)
+        return download_into(target, lambda copy: claim.copy_folder(self._cluster, pod, path, copy, notify))
+
+    def _search(self) -> _Search:
+        cluster = self._cluster
+        with cluster.explaining():
+            try:
+                body = client.CustomObjectsApi(cluster.client).get_namespaced_custom_object(
+                    GROUP, VERSION, cluster.namespace, SEARCHES, self._name, _request_timeout=TIMEOUT
+                )
+            except client.ApiException as error:
+                if error.status != HTTPStatus.NOT_FOUND:
+                    raise
+                raise UserError(self._why_missing()) from None
+        status = SearchStatus.model_validate(body.get("status", {}))
+        return _Search(Owner.of(body), read_spec(body["spec"], status), status)
+
+    def _why_missing(self) -> str:
+        try:
+            names = [search["metadata"]["name"] for search in self._cluster.listed(SEARCHES)]
+        except client.ApiException as error:
+            if error.status == HTTPStatus.NOT_FOUND:
+                return "evosearch is not installed in this cluster: it has no EvolutionSearch resource"
+            names = []
+        hint = suggestion(self._name, names)
+        return f"namespace {self._cluster.namespace} has no search named {self._name}{hint}"
+
+    def _log_pieces(self, pod: str, follow: bool) -> Iterator[bytes]:
+        with self._cluster.explaining():
+            reply = client.CoreV1Api(self._cluster.client).read_namespaced_pod_log(
+                pod, self._cluster.namespace, container=CONTAINER, follow=follow, _preload_content=False
+            )
+            yield from reply.stream()
