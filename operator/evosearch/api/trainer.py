@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from evosearch.api.base import WHOLE, Duration, FieldError, Json, Model, ObjectName
+from evosearch.api.metrics_file import MetricsFile
 
 CONTAINER = "trainer"
 BUNDLED_COMMAND = "evosearch-trainer"
@@ -86,9 +87,9 @@ class Trainer(Model):
     """Keeps each individual's folder."""
     report: Literal["Logs", "Status"] | None = None
     """How scores come back. If absent, Status for the bundled image and Logs for any other."""
-    metrics_file: Annotated[str, Field(min_length=1, max_length=1024)] | None = None
+    metrics_file: MetricsFile | None = None
     """Scores are read from this file, and not from the log. It is a path or a glob under `EVOSEARCH_OUTPUT`,
-    and holds CSV, JSON, JSON lines or TensorBoard events."""
+    and holds CSV, JSON, JSON lines, TensorBoard events or a log."""
     job_template: Json = {}
     """A batch/v1 JobTemplateSpec to build on. The container is called `trainer`."""
 
@@ -110,6 +111,8 @@ class Trainer(Model):
     def _has_something_to_run(self) -> Self:
         if not (self.image or self.command or self.args):
             raise FieldError("command", "a trainer needs a command, an image, or args for evosearch-trainer")
+        if self.metrics_file and self.report == "Status":
+            raise FieldError("report", "cannot be Status, since the scores come from metricsFile")
         return self
 
     @property
@@ -128,4 +131,4 @@ class Trainer(Model):
 
     @property
     def reports_to_status(self) -> bool:
-        return self.report == "Status" if self.report else self.image is None
+        return self.report == "Status" if self.report else not (self.image or self.metrics_file)

@@ -10,6 +10,7 @@ from evosearch.contract.invocation import invocation
 from evosearch.contract.log_reader import LogReader
 from evosearch.local.folder import RunFolder
 from evosearch.local.machine import located, resolved
+from evosearch.local.metrics_file import MetricsFile
 from evosearch.local.process import TrainerProcess
 from evosearch.search import Search
 from evosearch.search.seen import Ended, Failure, Training, bad_exit
@@ -23,6 +24,7 @@ class Attempt:
         self._folder, self._search, self._individual, self._since = folder, search, individual, since
         self._output = folder.output_path(individual.name)
         self._reader = LogReader(search.spec)
+        self._metrics_file: MetricsFile | None = None
         self._process: TrainerProcess | None = None
         self._failure_to_start: Failure | None = None
 
@@ -31,6 +33,8 @@ class Attempt:
         call = invocation(search.spec, individual, search.seed, str((folder.path / self._output).resolve()))
         command, variables = resolved(call)
         (folder.path / variables["EVOSEARCH_OUTPUT"]).mkdir(parents=True, exist_ok=True)
+        if search.spec.trainer and search.spec.trainer.metrics_file:
+            self._metrics_file = MetricsFile(search.spec, folder.path / variables["EVOSEARCH_OUTPUT"])
         try:
             self._process = TrainerProcess(
                 located(command) or [""], environment | variables, folder.log(individual.name), on_exit
@@ -48,14 +52,16 @@ class Attempt:
         process, reader = self._process, self._reader
         if not self.has_exited:
             reader.feed(process.read() if process else b"")
-            return Training(self._since, reader.readings, self._output, reader.tail)
+            readings = self._metrics_file.look() if self._metrics_file else reader.readings
+            return Training(self._since, readings, self._output, reader.tail)
         failure = self._failure_to_start
         if process:
             process.kill_group()
             while piece := process.read():
                 reader.feed(piece)
             failure = _failure_of(process.exit_code)
-        return Ended(self._since, now, reader.close(), failure, self._output, reader.tail)
+        readings, fault = self._metrics_file.last_look() if self._metrics_file else (reader.close(), None)
+        return Ended(self._since, now, readings, failure or fault, self._output, reader.tail)
 
     def stop(self) -> None:
         """Call it until the trainer has exited: it asks first, and kills after a grace period."""

@@ -673,7 +673,7 @@ spec:
                     minLength: 1
                     type: string
                     description: Scores are read from this file, and not from the log. It is a path or a glob under
-                      `EVOSEARCH_OUTPUT`, and holds CSV, JSON, JSON lines or TensorBoard events.
+                      `EVOSEARCH_OUTPUT`, and holds CSV, JSON, JSON lines, TensorBoard events or a log.
                   jobTemplate:
                     description: A batch/v1 JobTemplateSpec to build on. The container is called `trainer`.
                     type: object

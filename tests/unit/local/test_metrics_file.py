@@ -1,0 +1,28 @@
+from tests.unit.cli.commands import numbers, results, shell
+
+
+def trainer(script):
+    return shell(f'cd "$EVOSEARCH_OUTPUT"; echo score=99; {script}', "$(x)", metricsFile="**/m.csv")
+
+
+def test_scores_come_from_the_file_and_each_repeat_has_its_own(tmp_path):
+    script = 'case $PWD in *repeat*) s=4;; *) s=2;; esac; printf "epoch,score\\n1,0\\n2,$s" >m.csv'
+    (found,) = results(tmp_path, individuals=1, repeats=2, trainer=trainer(script))
+    assert (found["phase"], found["score"]) == ("Succeeded", 3)
+
+
+def test_the_file_is_read_while_the_trainer_runs(tmp_path):
+    # Whoever is worse than the first never ends, unless it is stopped.
+    script = 'printf "epoch,score\\n1,$1\\n2,$1\\n" >m.csv; [ $1 = 9 ] || exec sleep 600'
+    fields = {"parameters": numbers(0, 9), "initial": [{"x": 9}], "earlyStopping": {"reductionFactor": 2}}
+    found = results(tmp_path, individuals=2, trainer=trainer(script), **fields)
+    assert [individual["phase"] for individual in found] == ["Succeeded", "Stopped"]
+
+
+def test_a_missing_file_fails_the_individual_and_names_what_is_there(tmp_path):
+    (found,) = results(tmp_path, individuals=1, trainer=trainer("touch other.csv"))
+    assert found["reason"] == "NoScore" and "**/m.csv" in found["message"] and "other.csv" in found["message"]
+
+
+def test_a_crash_is_blamed_before_the_missing_file(tmp_path):
+    assert results(tmp_path, individuals=1, trainer=trainer("exit 3"))[0]["reason"] == "TrainerFailed"
