@@ -144,6 +144,7 @@ time.sleep(999 if sys.argv[1] == "1" else 0)  # the first sets the bar, however 
         ("Succeeded", None, [5]),
         ("Stopped", "EarlyStopped", [1]),
     ]
+    assert [(r["curve"]["scores"], r["metrics"]["score"]) for r in search.results()] == [([5], 5), ([1], 1)]
     assert (status["counts"]["failed"], status["best"]["score"]) == (0, 5)
 
 

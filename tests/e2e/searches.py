@@ -11,8 +11,7 @@ print(f"epoch 2: score={-(x - 0.3) ** 2}")
 
 # Lets the test say how many individuals may end, and notes each start.
 _WAITS_FOR_ITS_TURN = """
-import os, pathlib, signal, sys, time
-signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # process 1 would ignore it
+import os, pathlib, time
 with open(os.environ["EVOSEARCH_OUTPUT"] + "/starts", "a") as starts:
     starts.write("x")
 turn = pathlib.Path("/data", str(int(os.environ["EVOSEARCH_INDIVIDUAL"].rpartition("-")[2])))

@@ -71,6 +71,8 @@ def _longer_than_zero(duration: str) -> str:
 
 
 DURATION_PATTERN = r"^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$"
+# For a field that few records use, since a search may store 100,000 of them.
+LEFT_OUT_IF_EMPTY = Field(exclude_if=lambda value: not value)
 WHOLE = BeforeValidator(whole_if_possible)
 Count = Annotated[int, Field(ge=1), WHOLE]
 Duration = Annotated[str, Field(pattern=DURATION_PATTERN, max_length=32), AfterValidator(_longer_than_zero)]

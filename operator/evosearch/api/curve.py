@@ -9,7 +9,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import PlainSerializer, PlainValidator, WithJsonSchema, model_validator
 
-from evosearch.api.base import Record, whole_if_possible
+from evosearch.api.base import LEFT_OUT_IF_EMPTY, Record, whole_if_possible
 
 STORED_POINTS = 64
 
@@ -37,7 +37,7 @@ class Curve(Record):
     """The step of each evaluation, rising: the number that the trainer gave, or the count of its scores."""
     scores: Column
     """The score at each of those steps."""
-    thinned: bool = False
+    thinned: Annotated[bool, LEFT_OUT_IF_EMPTY] = False
     """Set if evaluations were left out. The first, the best and the last never are."""
 
     @model_validator(mode="after")

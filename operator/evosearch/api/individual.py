@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from evosearch.api.base import Parameters, Record
+from evosearch.api.base import LEFT_OUT_IF_EMPTY, Parameters, Record
 from evosearch.api.curve import Curve
 
 Phase = Literal["Pending", "Running", "Succeeded", "Failed", "Stopped"]
@@ -126,7 +126,7 @@ class IndividualStatus(Record):
     """Why it failed, was stopped or starts again."""
     message: str | None = None
     """The same in a sentence."""
-    warnings: tuple[str, ...] = ()
+    warnings: Annotated[tuple[str, ...], LEFT_OUT_IF_EMPTY] = ()
     """What may make its score or curve doubtful, such as a part of its log that could not be read."""
     log_tail: str | None = None
     """The trainer's last lines."""

@@ -1,0 +1,38 @@
+"""The real kubelet rotates a real log, and the operator is restarted before the trainer ends."""
+
+from tests.cluster.searches import apply_search, choice, shell
+
+TRAINER = r"""
+echo score=0.9
+yes "$(printf '\r 50%%|#####     | 1/2 %01000d' 0)" | head -c 12000000
+echo
+until [ -e /data/go ]; do sleep 0.2; done
+echo "$1"
+"""
+
+
+def test_a_score_that_was_seen_outlives_rotation_and_a_restart(operator, image):
+    namespace = operator.namespace
+    gate = namespace.claim("gate")
+    search = apply_search(
+        namespace,
+        shell(image, TRAINER, "$(ending)", data={"claimName": "gate"}),
+        objective={"metric": "score", "aggregate": "Best"},
+        parameters=choice("ending", "score=0.4", "done"),
+        individuals=2,
+        parallelism=2,
+    )
+    namespace.wait_until(lambda: [r["curve"]["scores"] for r in search.results()] == [[0.9]] * 2)
+    operator.kill()
+    for pod in search.children("pods"):
+        logs = ("logs", pod["metadata"]["name"], "--limit-bytes=20")
+        namespace.wait_until(lambda logs=logs: "score" not in namespace.kubectl(*logs), "the rotation")
+    (gate / "go").touch()
+    operator.start()
+    search.finished()
+    results = {result["ending"]: result for result in search.results()}
+    assert {ending: (r["score"], r["curve"]["scores"]) for ending, r in results.items()} == {
+        "score=0.4": (0.9, [0.9, 0.4]),
+        "done": (0.9, [0.9]),
+    }
+    assert all("rotated away" in result["warnings"][0] for result in results.values())

@@ -1,0 +1,188 @@
+"""The real worker for one search, on a fake API server, with the test as Job controller and kubelet."""
+
+import asyncio
+
+from evosearch.api.individual import Individual
+from evosearch.api.status import SearchStatus
+from evosearch.kube.client import EVENTS, INDIVIDUALS, JOBS, PODS, SEARCHES
+from evosearch.kube.context import Context
+from evosearch.kube.health import Health
+from evosearch.kube.names import INDEX_LABEL, Owner
+from evosearch.kube.service.worker import Worker
+from evosearch.kube.settings import Settings
+from tests.builders import at, document
+from tests.fakes.api_server import FakeApiServer, copied, merged
+from tests.fakes.pod_log import FakeLog
+from tests.fakes.virtual_time import shared_loop
+
+# Enough for the passes that an event sets off, and less than any of the operator's waits.
+MOMENT = 0.5
+
+
+class FakeCluster:
+    def __init__(self, settings=None, **fields):
+        self._loop = shared_loop()
+        self._began = self._loop.time()
+        self.settings = settings or Settings()
+        self.api = FakeApiServer(self.clock)
+        self.api.watchers = [self._tell_the_operator, self._control_jobs]
+        self._worker = None
+        spec = document(**{"seed": 1, "trainer": {"image": "train"}} | fields)
+        self.api.put(SEARCHES, {"metadata": {"name": "s", "generation": 1}, "spec": spec})
+
+    def __enter__(self):
+        self.start_operator()
+        return self
+
+    def __exit__(self, *_):
+        self.kill_operator()
+
+    def clock(self):
+        return at(self._loop.time() - self._began)
+
+    def wait(self, seconds=MOMENT):
+        self._loop.run_until_complete(asyncio.sleep(seconds))
+
+    def start_operator(self):
+        async def start():
+            body = copied(self.search)
+            context = Context(self.api, self.settings, Health(), Owner.of(body), asyncio.Event(), self.clock)
+            self._worker = Worker(context, body)
+            for individual in self.api.objects[INDIVIDUALS].values():
+                self._worker.notice_individual(copied(individual))
+
+        self._loop.run_until_complete(start())
+        self.wait()
+
+    def kill_operator(self):
+        if self._worker:
+            self._worker.stop()
+        self._worker = None
+        self.wait(0)
+
+    def restart_operator(self):
+        self.kill_operator()
+        self.start_operator()
+
+    def edit(self, **fields):
+        change = {"spec": fields, "metadata": {"generation": self.search["metadata"]["generation"] + 1}}
+        self.api.put(SEARCHES, merged(self.search, change))
+        self.wait()
+
+    @property
+    def search(self):
+        [search] = self.api.objects[SEARCHES].values()
+        return search
+
+    @property
+    def status(self):
+        """Once the operator has had time to write it."""
+        self.wait(2.5)
+        return SearchStatus.model_validate(self.search["status"])
+
+    @property
+    def progressing(self):
+        return self.status.condition("Progressing")
+
+    @property
+    def individuals(self):
+        stored = map(Individual.model_validate, self.api.objects[INDIVIDUALS].values())
+        return sorted(stored, key=lambda individual: individual.index)
+
+    @property
+    def jobs(self):
+        return list(self.api.objects[JOBS].values())
+
+    @property
+    def events(self):
+        return [(event["reason"], event["message"]) for event in self.api.objects[EVENTS].values()]
+
+    @property
+    def pods(self):
+        return [FakePod(self, name) for name in self.api.objects[PODS]]
+
+    def pod(self, index=0):
+        [pod] = [pod for pod in self.pods if pod.index == index]
+        return pod
+
+    def _tell_the_operator(self, kind, body, gone):
+        if not self._worker:
+            return
+        if kind == SEARCHES:
+            self._worker.notice_search(body)
+        elif kind == INDIVIDUALS:
+            self._worker.notice_individual(body)
+        elif kind in (JOBS, PODS):
+            self._worker.notice_child(kind, body, gone)
+
+    def _control_jobs(self, kind, job, gone):
+        if kind != JOBS:
+            return
+        name = f"{job['metadata']['name']}-pod"
+        if gone and name in self.api.objects[PODS]:
+            self.api.remove(PODS, name)
+            self.api.logs[name].end()
+        elif not gone and "status" not in job:
+            template = job["spec"]["template"]
+            metadata = template["metadata"] | {"name": name, "ownerReferences": [job["metadata"]]}
+            self.api.logs[name] = FakeLog(self.clock)
+            self.api.put(
+                PODS, {"metadata": metadata, "spec": template["spec"], "status": {"phase": "Pending"}}
+            )
+
+
+class FakePod:
+    def __init__(self, cluster, name):
+        self._cluster, self.name, self.log = cluster, name, cluster.api.logs[name]
+
+    @property
+    def body(self):
+        return self._cluster.api.objects[PODS][self.name]
+
+    @property
+    def exists(self):
+        return self.name in self._cluster.api.objects[PODS]
+
+    @property
+    def index(self):
+        return int(self.body["metadata"]["labels"].get(INDEX_LABEL, -1))
+
+    def change(self, **fields):
+        self._cluster.api.put(PODS, merged(self.body, fields))
+        self._cluster.wait()
+        return self
+
+    def run(self):
+        return self._be("Running", running={"startedAt": self._cluster.clock().isoformat()})
+
+    def print(self, text):
+        self.log.write(text)
+        self._cluster.wait()
+        return self
+
+    def report(self, **report):
+        """As `report()` does under `report: Status`."""
+        api, job = self._cluster.api, self.body["metadata"]["ownerReferences"][0]["name"]
+        body = api.objects[INDIVIDUALS][job.rpartition("-")[0]]
+        api.put(INDIVIDUALS, merged(body, {"status": {"report": report | {"job": job}}}))
+        self._cluster.wait()
+        return self
+
+    def exit(self, code=0, **fields):
+        now = self._cluster.clock().isoformat()
+        states = [container["state"] for container in self.body["status"].get("containerStatuses", ())]
+        since = states[0].get("running", {"startedAt": now}) if states else {"startedAt": now}
+        self.log.end()
+        self._be(
+            "Failed" if code else "Succeeded",
+            terminated=since | {"exitCode": code, "finishedAt": now} | fields,
+        )
+
+    def evict(self):
+        disruption = {"type": "DisruptionTarget", "status": "True", "reason": "EvictionByEvictionAPI"}
+        self.change(status={"conditions": [disruption]})
+
+    def _be(self, phase, **state):
+        return self.change(
+            status={"phase": phase, "containerStatuses": [{"name": "trainer", "state": state}]}
+        )

@@ -1,0 +1,130 @@
+"""What has been read from a trainer's log is never forgotten, and never counted twice."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from evosearch.kube.client import INDIVIDUALS
+from evosearch.kube.workload.log_position import LogPosition
+from tests.fakes.cluster import FakeCluster
+
+BEST = {"metric": "score", "aggregate": "Best"}
+BARS = "\r 50%|#####     |" * 20_000 + "\n"
+ONE = {"maxIndividuals": 1}
+
+
+def reconnect(cluster, pod):
+    pod.log.cut_streams()
+    cluster.wait(2)
+
+
+def restart(cluster, _):
+    cluster.restart_operator()
+
+
+either_break = pytest.mark.parametrize("break_off", [reconnect, restart])
+
+
+def result(cluster):
+    return cluster.individuals[0].status
+
+
+@either_break
+@pytest.mark.parametrize(("objective", "ending"), [(BEST, "score=0.4\n"), ({"metric": "score"}, "")])
+def test_a_score_outlives_the_rotation_of_its_log(break_off, objective, ending):
+    with FakeCluster(objective=objective, budget=ONE) as cluster:
+        pod = cluster.pod().run().print("score=0.9\n").print(BARS)
+        pod.log.rotate()
+        pod.print(BARS)
+        break_off(cluster, pod)
+        pod.print(ending).exit()
+        assert (result(cluster).score, result(cluster).warnings) == (0.9, ())
+
+
+def test_a_last_score_that_is_no_best_is_stored_before_a_flood_can_take_it():
+    with FakeCluster(budget=ONE) as cluster:
+        pod = cluster.pod().run().print("score=0.9\n").print("score=0.4\n").print(BARS)
+        cluster.kill_operator()
+        pod.log.rotate()
+        pod.print("done\n").exit()
+        cluster.start_operator()
+        assert result(cluster).score == 0.4
+
+
+@either_break
+def test_no_line_is_counted_twice(break_off):
+    with FakeCluster(budget=ONE) as cluster:
+        pod = cluster.pod().run()
+        for score in (3, 3, 1, 5, 5, 2):
+            pod.print(f"score={score}\nsco").print("ring goes on\r")
+            break_off(cluster, pod)
+        pod.print("score=4").exit()
+        assert list(result(cluster).curve.points()) == list(enumerate([3, 3, 1, 5, 5, 2, 4], 1))
+
+
+@pytest.mark.parametrize("after", ["score=0.4\n", ""])
+def test_a_part_that_was_rotated_away_unread_is_named(after):
+    with FakeCluster(objective=BEST, budget=ONE) as cluster:
+        pod = cluster.pod().run().print("score=0.5\n")
+        cluster.kill_operator()
+        pod.print("score=0.9\n").log.rotate()
+        pod.print(after).exit()
+        cluster.start_operator()
+        [warning] = result(cluster).warnings
+        assert result(cluster).score == 0.5 and "rotated away" in warning
+
+
+def test_a_half_trained_score_is_not_taken_from_a_log_whose_end_cannot_be_read():
+    with FakeCluster(budget=ONE) as cluster:
+        pod = cluster.pod().run().print("score=0.1\n")
+        pod.log.is_reachable = False
+        pod.print("score=0.9\n").exit()
+        cluster.wait(130)
+        assert (result(cluster).phase, result(cluster).reason) == ("Pending", "Interrupted")
+
+
+def test_a_log_that_can_be_read_again_gives_its_score():
+    with FakeCluster(budget=ONE) as cluster:
+        pod = cluster.pod().run()
+        pod.log.is_reachable = False
+        pod.print("score=0.9\n").exit()
+        cluster.wait(60)
+        pod.log.is_reachable = True
+        cluster.wait(2)
+        assert (result(cluster).score, result(cluster).attempts) == (0.9, 1)
+
+
+def test_last_lines_from_before_a_restart_are_kept():
+    with FakeCluster(budget=ONE) as cluster:
+        pod = cluster.pod().run().print("the disk is full\nscore=1\n")
+        cluster.restart_operator()
+        pod.print("giving up\n").exit(3)
+        assert result(cluster).log_tail == "the disk is full\nscore=1\ngiving up"
+
+
+@pytest.mark.parametrize("nonsense", [{"reader": "[1"}, {"timestamp": "yesterday"}])
+def test_a_bookmark_that_a_trainer_overwrote_is_passed_over(nonsense):
+    with FakeCluster(budget=ONE) as cluster:
+        pod = cluster.pod().run().print("score=1\n")
+        cluster.kill_operator()
+        [stored] = cluster.api.objects[INDIVIDUALS].values()
+        stored["status"]["progress"]["bookmark"] |= nonsense
+        cluster.start_operator()
+        pod.print("score=2\n").exit()
+        assert list(result(cluster).curve.scores) == [1, 2]
+
+
+@settings(derandomize=True, deadline=None, max_examples=200)
+@given(st.data(), st.lists(st.tuples(st.integers(0, 3), st.text("a \r", max_size=5)), min_size=1, max_size=8))
+def test_any_chunks_and_cuts_give_each_byte_once(data, lines):
+    """Stamps may tie, and may even fall."""
+    stamped = "".join(f"2030-01-01T00:00:00.{time:09d}Z {text}\n" for time, text in lines).encode()
+    position, read = LogPosition(), b""
+    for end in [*sorted(data.draw(st.lists(st.integers(0, len(stamped)), max_size=3))), len(stamped)]:
+        position = LogPosition(position.timestamp, position.offset)
+        size = data.draw(st.integers(1, 80))
+        read += b"".join(
+            position.new_in(stamped[:end][start : start + size]) for start in range(0, end, size)
+        )
+        assert not position.has_gap
+    assert read.decode() == "".join(f"{text}\n" for _, text in lines)
