@@ -79,6 +79,8 @@ def _resolved(field: Json, definitions: Json) -> Json:
 
 
 def _type_of(field: Json, definitions: Json) -> str:
+    if isinstance(field.get("type"), list):
+        return "value"
     if "enum" in field:
         return " or ".join(f"`{value}`" for value in field["enum"])
     if "items" in field:

@@ -342,7 +342,7 @@ spec:
                 items:
                   properties:
                     name:
-                      description: What `$(name)` calls this parameter in the trainer's command, args and env.
+                      description: What `$(name)` calls this parameter in the trainer's command, args, env and files.
                       maxLength: 63
                       pattern: ^[A-Za-z_][A-Za-z0-9_.\-]*$
                       type: string
@@ -375,11 +375,20 @@ spec:
                     values:
                       items:
                         x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
                       maxItems: 1000
                       minItems: 1
                       type: array
                       description: 'Choice and Sequence: what to choose from. Numbers alone are ordered; anything
-                        else is unordered.'
+                        else is unordered. A Choice may also hold `null` and lists.'
+                    wholeNumbers:
+                      enum:
+                      - Integer
+                      - Real
+                      type: string
+                      description: 'Choice and Sequence: whether a whole number among the values arrives as `1`
+                        or as `1.0`. If absent, Real when some value has a fraction. The spelling in `values` cannot
+                        tell, since kubectl drops `.0`.'
                     minLength:
                       maximum: 64
                       minimum: 0
@@ -446,6 +455,7 @@ spec:
                       additionalProperties:
                         items:
                           x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
                         type: array
                   required:
                   - name
@@ -471,7 +481,8 @@ spec:
                 x-kubernetes-list-map-keys:
                 - name
               initial:
-                description: The first individuals. A parameter that one leaves out is sampled.
+                description: The first individuals. A parameter that one leaves out is sampled, or null if it is
+                  a Choice that holds null.
                 items:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
@@ -618,6 +629,16 @@ spec:
                       type: object
                     maxItems: 256
                     type: array
+                  files:
+                    description: Files to write under `$(EVOSEARCH_FILES)`, by their path there, with `$(name)`
+                      for a parameter. In YAML, JSON and TOML a value keeps its type. Together they may come to
+                      200 KiB.
+                    maxProperties: 32
+                    type: object
+                    additionalProperties:
+                      maxLength: 204800
+                      pattern: ^[^\x00]*$
+                      type: string
                   gpus:
                     description: GPUs for each individual; 0 trains on the CPU.
                     maximum: 1024
@@ -693,6 +714,9 @@ spec:
                 - rule: 'has(self.env) ? has(oldSelf.env) && self.env == oldSelf.env : !has(oldSelf.env)'
                   message: cannot be edited; start a new search with warmStart
                   fieldPath: .env
+                - rule: 'has(self.files) ? has(oldSelf.files) && self.files == oldSelf.files : !has(oldSelf.files)'
+                  message: cannot be edited; start a new search with warmStart
+                  fieldPath: .files
                 - rule: 'has(self.gpus) ? has(oldSelf.gpus) && self.gpus == oldSelf.gpus : !has(oldSelf.gpus)'
                   message: cannot be edited; start a new search with warmStart
                   fieldPath: .gpus

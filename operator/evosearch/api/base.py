@@ -8,7 +8,6 @@ from pydantic.alias_generators import to_camel
 
 Json = dict[str, Any]
 Parameters = dict[str, Any]
-Scalar = bool | int | float | Annotated[str, Field(max_length=1024)]
 
 LARGEST_EXACT_INTEGER = 2**53
 

@@ -86,6 +86,8 @@ def _structural(schema: Json, definitions: Json, keep_default: bool = False) -> 
     if alternatives := schema.pop("anyOf", None):
         kinds = [kind for kind in alternatives if kind.get("type") != "null"]
         return _structural((kinds[0] if len(kinds) == 1 else _ANY) | schema, definitions, keep_default)
+    if isinstance(schema.get("type"), list):
+        schema |= _ANY | {"nullable": "null" in schema.pop("type")}
     stored = _STORED_DEFAULTS.get(schema.pop("title", ""), ())
     if not keep_default:
         schema.pop("default", None)

@@ -60,9 +60,6 @@ def _as_json(value: Any) -> Any:
 
 def _describe(error: ErrorDetails) -> tuple[str, str]:
     location, context, given = error["loc"], error.get("ctx", {}), error["input"]
-    # pydantic reports each member of the Scalar union apart, with its name as a last step.
-    if location and location[-1] in ("bool", "int", "float", "constrained-str") and len(location) > 3:
-        return _path(location[:-1]), "must be a finite number, true, false or text of at most 1024 characters"
     field, cause = _path(location), context.get("error")
     if isinstance(cause, FieldError):
         return f"{field}.{cause.field}", str(cause)

@@ -1,9 +1,11 @@
 """The parameters that a search varies."""
 
 import json
+import math
+from collections.abc import Iterable, Iterator
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, WithJsonSchema, model_validator
 from pydantic.alias_generators import to_snake
 
 from evosearch.api.base import (
@@ -11,7 +13,7 @@ from evosearch.api.base import (
     WHOLE,
     FieldError,
     Model,
-    Scalar,
+    Parameters,
     cel,
     whole_if_possible,
 )
@@ -28,8 +30,8 @@ class _Fields(NamedTuple):
 _FIELDS = {
     "Real": _Fields(("min", "max"), ("scale", "step")),
     "Integer": _Fields(("min", "max"), ("scale", "step")),
-    "Choice": _Fields(("values",), ()),
-    "Sequence": _Fields(("values", "maxLength"), ("minLength",)),
+    "Choice": _Fields(("values",), ("wholeNumbers",)),
+    "Sequence": _Fields(("values", "maxLength"), ("minLength", "wholeNumbers")),
     "NucleusGraph": _Fields(("frames", "maxNuclei"), ("size", "learningRate")),
 }
 
@@ -59,6 +61,39 @@ def plain(value: Any) -> Any:
     if isinstance(value, list):
         return [plain(item) for item in value]
     return whole_if_possible(value)
+
+
+def leaves(value: Any) -> Iterator[Any]:
+    """The value itself or, of a list, the items at any depth."""
+    if isinstance(value, list):
+        for item in value:
+            yield from leaves(item)
+    else:
+        yield value
+
+
+def _as_reals(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_as_reals(item) for item in value]
+    return float(value) if type(value) is int and abs(value) <= LARGEST_EXACT_INTEGER else value
+
+
+def _can_be_chosen(value: Any) -> Any:
+    for leaf in leaves(value):
+        is_too_long = isinstance(leaf, str) and len(leaf) > 1024
+        if is_too_long or isinstance(leaf, dict) or (isinstance(leaf, float) and not math.isfinite(leaf)):
+            raise ValueError(
+                "must be a finite number, true, false, null, text of at most 1024 characters,"
+                " or a list of those"
+            )
+    return value
+
+
+Value = Annotated[
+    Any,
+    AfterValidator(_can_be_chosen),
+    WithJsonSchema({"type": ["boolean", "number", "string", "array", "null"]}),
+]
 
 
 class _Range(Model):
@@ -99,7 +134,7 @@ class Parameter(Model):
     )
 
     name: Annotated[str, Field(pattern=NAME_PATTERN, max_length=63)]
-    """What `$(name)` calls this parameter in the trainer's command, args and env."""
+    """What `$(name)` calls this parameter in the trainer's command, args, env and files."""
     type: Literal["Real", "Integer", "Choice", "Sequence", "NucleusGraph"]
     """The kind of value."""
     min: float | None = None
@@ -110,8 +145,12 @@ class Parameter(Model):
     """Real and Integer: Log gives each decade the same weight. Linear if absent."""
     step: Annotated[float, Field(gt=0)] | None = None
     """Real and Integer: only `min` plus a multiple of this is tried."""
-    values: Annotated[list[Scalar], Field(min_length=1, max_length=1000)] | None = None
-    """Choice and Sequence: what to choose from. Numbers alone are ordered; anything else is unordered."""
+    values: Annotated[list[Value], Field(min_length=1, max_length=1000)] | None = None
+    """Choice and Sequence: what to choose from. Numbers alone are ordered; anything else is unordered.
+    A Choice may also hold `null` and lists."""
+    whole_numbers: Literal["Integer", "Real"] | None = None
+    """Choice and Sequence: whether a whole number among the values arrives as `1` or as `1.0`. If absent,
+    Real when some value has a fraction. The spelling in `values` cannot tell, since kubectl drops `.0`."""
     min_length: Annotated[int, Field(ge=0, le=64), WHOLE] | None = None
     """Sequence: the fewest items. 1 if absent."""
     max_length: Annotated[int, Field(ge=1, le=64), WHOLE] | None = None
@@ -124,7 +163,7 @@ class Parameter(Model):
     """NucleusGraph: the range of a hidden nucleus's size."""
     learning_rate: LearningRateRange | None = None
     """NucleusGraph: the range of a nucleus's learning rate."""
-    when: Annotated[dict[str, list[Scalar]], Field(max_length=16)] | None = None
+    when: Annotated[dict[str, list[Value]], Field(max_length=16)] | None = None
     """Active only while each named Choice or Integer parameter has one of the listed values."""
 
     @model_validator(mode="after")
@@ -140,9 +179,28 @@ class Parameter(Model):
             self._check_range(self.min, self.max)
         if self.values and len(set(map(identity, self.values))) < len(self.values):
             raise FieldError("values", "lists a value twice")
+        if self.type == "Sequence" and any(isinstance(value, list | None) for value in self.values or ()):
+            raise FieldError("values", "of a Sequence cannot be null or lists; a Choice can hold those")
         if self.min_length and self.max_length and self.min_length > self.max_length:
             raise FieldError("minLength", f"{self.min_length} is above maxLength {self.max_length}")
         return self
+
+    @property
+    def is_fractional(self) -> bool:
+        """Whether its whole numbers are given as `1.0`, which scikit-learn reads as a share and not a count.
+
+        This follows from what the API server keeps of the definition, so that all runners agree.
+        """
+        if self.whole_numbers:
+            return self.whole_numbers == "Real"
+        if self.type == "Real" and not self.step:
+            return True
+        numbers = [self.min, self.step] if self.type == "Real" else leaves(self.values)
+        return any(isinstance(number, float) and not number.is_integer() for number in numbers)
+
+    def as_defined(self, value: Any) -> Any:
+        """The value with its whole numbers in this parameter's spelling, however they were stored."""
+        return _as_reals(value) if self.is_fractional else plain(value)
 
     def _check_range(self, low: float, high: float) -> None:
         if low > high:
@@ -158,3 +216,11 @@ class Parameter(Model):
             for name, value in (("min", low), ("max", high), ("step", self.step or 1)):
                 if not isinstance(whole_if_possible(value), int):
                     raise FieldError(name, "must be a whole number within 2^53 for type Integer")
+
+
+def as_defined(definitions: Iterable[Parameter], parameters: Parameters) -> Parameters:
+    """An individual's parameters as its trainer gets them."""
+    known = {definition.name: definition for definition in definitions}
+    return {
+        name: known[name].as_defined(value) if name in known else value for name, value in parameters.items()
+    }

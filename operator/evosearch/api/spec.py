@@ -74,7 +74,8 @@ class SearchSpec(Model):
     parameters: Annotated[list[Parameter], Field(min_length=1, max_length=100)]
     """What is searched."""
     initial: Annotated[list[Parameters], Field(max_length=1000)] = []
-    """The first individuals. A parameter that one leaves out is sampled."""
+    """The first individuals. A parameter that one leaves out is sampled, or null if it is a Choice
+    that holds null."""
     warm_start: WarmStart | None = None
     """Earlier results to learn from. They spend no budget."""
     early_stopping: EarlyStopping | None = None

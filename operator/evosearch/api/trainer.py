@@ -1,5 +1,6 @@
 """The program that trains one individual."""
 
+import re
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
@@ -9,6 +10,9 @@ from evosearch.api.metrics_file import MetricsFile
 
 CONTAINER = "trainer"
 BUNDLED_COMMAND = "evosearch-trainer"
+# On a cluster the files are annotations, of which a pod may have 256 KiB. The rest is for other tools.
+MAX_FILE_BYTES = 200 * 1024
+_FILE_NAME = re.compile(r"(?!\.\.|\.$)[\w.@+=-]+", re.ASCII)
 
 _OWNED_BY_THE_OPERATOR = (
     "metadata.name",
@@ -32,6 +36,8 @@ _OWNED_BY_THE_OPERATOR = (
 _MERGED_BY_NAME = ("spec.template.spec.containers", "spec.template.spec.volumes")
 
 Text = Annotated[str, Field(max_length=32768, pattern=r"^[^\x00]*$")]
+
+FileText = Annotated[str, Field(max_length=MAX_FILE_BYTES, pattern=r"^[^\x00]*$")]
 
 
 def _field_at(template: Json, path: str) -> Any:
@@ -73,6 +79,9 @@ class Trainer(Model):
     """Its arguments, with `$(name)` for a parameter. No shell is involved."""
     env: Annotated[list[EnvVar], Field(max_length=256)] = []
     """Environment variables."""
+    files: Annotated[dict[str, FileText], Field(max_length=32)] = {}
+    """Files to write under `$(EVOSEARCH_FILES)`, by their path there, with `$(name)` for a parameter. In
+    YAML, JSON and TOML a value keeps its type. Together they may come to 200 KiB."""
     gpus: Annotated[int, Field(ge=0, le=1024), WHOLE] = 1
     """GPUs for each individual; 0 trains on the CPU."""
     gpu_resource: ObjectName | None = None
@@ -92,6 +101,19 @@ class Trainer(Model):
     and holds CSV, JSON, JSON lines, TensorBoard events or a log."""
     job_template: Json = {}
     """A batch/v1 JobTemplateSpec to build on. The container is called `trainer`."""
+
+    @field_validator("files")
+    @classmethod
+    def _stay_in_their_folder(cls, files: dict[str, str]) -> dict[str, str]:
+        for name in files:
+            if len(name) > 253 or not all(map(_FILE_NAME.fullmatch, name.split("/"))):
+                raise ValueError(
+                    f"{name!r} must be a relative path such as conf/model.yaml,"
+                    " of up to 253 letters, digits and . _ - @ + ="
+                )
+            if any(other.startswith(f"{name}/") for other in files):
+                raise ValueError(f"{name!r} is both a file and a folder")
+        return files
 
     @field_validator("job_template")
     @classmethod

@@ -23,10 +23,14 @@ def write_csv(entries: list[Json], output: TextIO) -> None:
     # Quoted text stays in its cell even where a spreadsheet splits at semicolons.
     writer = csv.writer(output, quoting=csv.QUOTE_NONNUMERIC)
     writer.writerow(columns)
-    writer.writerows([_cell(row.get(column)) for column in columns] for row in rows)
+    writer.writerows([_cell(row, column) for column in columns] for row in rows)
 
 
-def _cell(value: Any) -> Any:
+def _cell(row: Json, column: str) -> Any:
+    value = row.get(column)
+    # An empty cell says that a parameter was inactive.
+    if value is None and column in row and column.startswith("parameters."):
+        return "null"
     if value is None or type(value) in (int, float):
         return value
     text = as_text(value)

@@ -9,9 +9,9 @@ from evosearch.api.base import Json
 from evosearch.api.errors import SpecError
 from evosearch.api.individual import Individual
 from evosearch.api.spec import SearchSpec
+from evosearch.cli.shell_command import call_in_a_shell, command_line
 from evosearch.cli.terminal import notice, say
 from evosearch.cli.trying_a_log import tell_of_log, tried_log
-from evosearch.cli.winner import command_line
 from evosearch.errors import UserError
 from evosearch.local.warm_start import earlier_results
 from evosearch.search import Search
@@ -36,7 +36,15 @@ def validate(files: list[Path], settings: list[str], log: Path | None, as_json: 
 
 
 def _findings_in(file: Path, settings: list[str], log: Path | None) -> list[Json]:
-    blank: Json = {"file": str(file), "name": None, "errors": [], "warnings": [], "samples": [], "log": None}
+    blank: Json = {
+        "file": str(file),
+        "name": None,
+        "errors": [],
+        "warnings": [],
+        "samples": [],
+        "files": {},
+        "log": None,
+    }
     try:
         documents = of_kind(KIND, documents_in(file), file)
     except UserError as error:
@@ -61,6 +69,7 @@ def _examined(spec: SearchSpec, log: Path | None) -> Json:
     return {
         "warnings": [*placeholder_warnings(spec), *_warm_start_warnings(spec)],
         "samples": [command_line(spec, sample, seed=0, contract=False) for sample in samples],
+        "files": call_in_a_shell(spec, samples[0], seed=0).files,
         "log": tried_log(spec, samples[0], log) if log else None,
     }
 
@@ -93,5 +102,7 @@ def _tell(finding: Json, is_alone: bool) -> None:
     if not finding["errors"]:
         lines = [f"{finding['name']} is valid. Its trainer would be run like this:"]
         say("\n  ".join(lines + finding["samples"]))
+    for name, text in finding["files"].items():
+        say("\n  ".join([f"The first would get this {name}:", *text.splitlines()]))
     if finding["log"]:
         tell_of_log(finding["log"], origin)

@@ -1,15 +1,13 @@
 """`evosearch best`: the best individual, and how to train it again."""
 
 import json
-import shlex
 from pathlib import Path
 
 from evosearch.api.individual import Individual
 from evosearch.api.spec import SearchSpec
+from evosearch.cli.shell_command import command_line
 from evosearch.cli.terminal import notice, say
-from evosearch.contract.invocation import invocation
 from evosearch.errors import UserError
-from evosearch.local.machine import resolved
 from evosearch.report.wording import counted, in_full, in_one_line, number
 from evosearch.search.export import export
 from evosearch.sources import Source
@@ -41,19 +39,6 @@ def described(spec: SearchSpec, best: Individual, files_location: str | None) ->
     if files_location:
         lines.append(f"Files: {files_location}")
     return "\n".join(lines)
-
-
-def command_line(spec: SearchSpec, individual: Individual, seed: int, contract: bool) -> str:
-    """For a shell. `contract` adds the variables that every trainer is given."""
-    assert spec.trainer
-    words, variables = resolved(invocation(spec, individual, seed, individual.name))
-    if not contract:
-        variables = {name: value for name, value in variables.items() if not name.startswith("EVOSEARCH_")}
-    entry_point = [] if spec.trainer.program else ["ENTRYPOINT"]
-    settings = [f"{name}={shlex.quote(value)}" for name, value in variables.items()]
-    # A shell cannot assign to a name such as `optim.lr`, and env can.
-    prefix = [] if all(map(str.isidentifier, variables)) else ["env"]
-    return " ".join([*prefix, *settings, *entry_point, *map(shlex.quote, words)])
 
 
 def _repeating(spec: SearchSpec, best: Individual, seed: int) -> str:

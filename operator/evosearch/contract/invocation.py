@@ -1,21 +1,21 @@
-"""What a trainer is told: its command line and environment, the same on both runners.
+"""What a trainer is told: its command line, environment and files, the same on both runners.
 
-Everything here is written as a container spec is, where `$(VAR)` names a variable and `$$` is a dollar sign.
-The kubelet resolves those on a cluster, and `expand` does the same elsewhere.
+The words and variables are written as a container spec's are. The kubelet resolves their references on a
+cluster, and `expand` does the same elsewhere. The files are final.
 """
 
 import hashlib
-import json
-import re
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from evosearch.api.individual import Individual
-from evosearch.api.parameters import plain
+from evosearch.api.parameters import as_defined, plain
 from evosearch.api.spec import SearchSpec
+from evosearch.contract.files import filled_file
+from evosearch.contract.references import escape, expand, spelt
+from evosearch.contract.words import Words
 
-REFERENCE = re.compile(r"\$\$|\$\(([^()$]*)\)")
+FILES_MOUNT = "/evosearch/files"
 
 
 @dataclass(frozen=True)
@@ -24,49 +24,46 @@ class Invocation:
     args: list[str]
     env: dict[str, str]
     """In order: a value may name the variables before it."""
+    files: dict[str, str]
+    """The text of each file, by its path under `EVOSEARCH_FILES`."""
 
 
-def invocation(spec: SearchSpec, individual: Individual, seed: int, output: str) -> Invocation:
-    """`seed` is the search's, and `output` the individual's folder as the trainer sees it."""
-    assert spec.trainer
-    parameters = individual.spec.parameters
-    inactive = {parameter.name for parameter in spec.parameters} - parameters.keys()
-
-    def fill(template: str) -> str:
-        if inactive.intersection(REFERENCE.findall(template)):
-            return ""
-        return REFERENCE.sub(
-            lambda m: escape(as_text(parameters[m[1]])) if m[1] in parameters else m[0], template
-        )
-
+def invocation(
+    spec: SearchSpec, individual: Individual, seed: int, output: str, files_folder: str = FILES_MOUNT
+) -> Invocation:
+    """`seed` is the search's. `output` and `files_folder` are paths as the trainer sees them."""
+    trainer = spec.trainer
+    assert trainer
+    parameters = as_defined(spec.parameters, individual.spec.parameters)
     contract = {
-        "EVOSEARCH_PARAMETERS": as_text(parameters),
+        "EVOSEARCH_PARAMETERS": spelt(parameters),
         "EVOSEARCH_INDIVIDUAL": individual.name,
         "EVOSEARCH_SEED": str(trainer_seed(seed, individual)),
         "EVOSEARCH_OUTPUT": repeat_folder(output, individual),
         "EVOSEARCH_METRIC": spec.objective.metric,
     }
-    own = {variable.name: value for variable in spec.trainer.env if (value := fill(variable.value))}
-    return Invocation(
-        command=list(filter(None, map(fill, spec.trainer.program))),
-        args=list(filter(None, map(fill, spec.trainer.args))),
-        env={name: escape(value) for name, value in contract.items()} | own,
-    )
+    if trainer.files:
+        contract["EVOSEARCH_FILES"] = files_folder
+    words = Words(spec, parameters)
+    env = {name: escape(value) for name, value in contract.items()} | words.env()
+    command, args = words.command_and_args()
+    return Invocation(command, args, env, _files(trainer.files, parameters, env, words.inactive))
 
 
-def expand(text: str, variables: Mapping[str, str]) -> str:
-    """What the kubelet makes of the text. A reference to an unknown variable stays as it is."""
-    return REFERENCE.sub(lambda match: "$" if match[1] is None else variables.get(match[1], match[0]), text)
-
-
-def escape(text: str) -> str:
-    return text.replace("$", "$$")
+def _files(
+    templates: dict[str, str], parameters: dict[str, Any], env: dict[str, str], inactive: set[str]
+) -> dict[str, str]:
+    variables: dict[str, str] = {}
+    for name, value in env.items():
+        variables[name] = expand(value, variables)
+    return {
+        name: filled_file(name, text, parameters, variables, inactive) for name, text in templates.items()
+    }
 
 
 def as_text(value: Any) -> str:
-    return (
-        value if isinstance(value, str) else json.dumps(plain(value), sort_keys=True, separators=(",", ":"))
-    )
+    """A value whose definition is not at hand, with whole numbers as the API server stores them."""
+    return spelt(plain(value))
 
 
 def trainer_seed(seed: int, individual: Individual) -> int:

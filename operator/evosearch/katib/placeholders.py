@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from evosearch.api.base import Json
-from evosearch.contract.invocation import escape
+from evosearch.contract.references import escape
 from evosearch.katib.experiment import Job, Notes, TrialTemplate
 from evosearch.katib.trial import JOB, own_container
 

@@ -30,8 +30,10 @@ class Attempt:
 
     def start(self, environment: dict[str, str], on_exit: Callable[[], None]) -> None:
         search, folder, individual = self._search, self._folder, self._individual
-        call = invocation(search.spec, individual, search.seed, str((folder.path / self._output).resolve()))
-        command, variables = resolved(call)
+        output, files = (folder.path / self._output).resolve(), folder.files(individual.name).resolve()
+        call = invocation(search.spec, individual, search.seed, str(output), str(files))
+        command, variables = resolved(call, environment)
+        folder.write_files(individual.name, call.files)
         (folder.path / variables["EVOSEARCH_OUTPUT"]).mkdir(parents=True, exist_ok=True)
         if search.spec.trainer and search.spec.trainer.metrics_file:
             self._metrics_file = MetricsFile(search.spec, folder.path / variables["EVOSEARCH_OUTPUT"])

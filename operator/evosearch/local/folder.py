@@ -3,6 +3,7 @@
     search.json          the format's version, the spec as written, and the status
     individuals.jsonl    a line for each change to an Individual; the last line of each counts
     individuals/NAME/    the trainer's own folder
+    files/NAME/          its `trainer.files`
     logs/NAME.log        the output of its latest attempt
 
 search.json is replaced in one step and the journal only grows, so a kill can tear nothing but the journal's
@@ -61,6 +62,15 @@ class RunFolder:
 
     def log(self, name: str) -> Path:
         return self.logs / f"{name}.log"
+
+    def files(self, name: str) -> Path:
+        return self.path / "files" / name
+
+    def write_files(self, name: str, files: dict[str, str]) -> None:
+        for relative, text in files.items():
+            path = self.files(name) / relative
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(text.encode())
 
     @staticmethod
     def output_path(name: str) -> str:
@@ -141,6 +151,7 @@ class RunFolder:
 
     def remove_output(self, name: str) -> None:
         shutil.rmtree(self.path / self.output_path(name), ignore_errors=True)
+        shutil.rmtree(self.files(name), ignore_errors=True)
 
 
 def _take(lock: IO[bytes], kind: int) -> bool:

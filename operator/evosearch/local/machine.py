@@ -5,13 +5,15 @@ import os
 import shutil
 import subprocess
 import sysconfig
-from collections.abc import Iterator
+from collections import ChainMap
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from evosearch.api.errors import SpecError
 from evosearch.api.spec import SearchSpec
 from evosearch.api.trainer import BUNDLED_COMMAND, Trainer
-from evosearch.contract.invocation import Invocation, expand
+from evosearch.contract.invocation import Invocation
+from evosearch.contract.references import expand
 
 _VISIBLE = "CUDA_VISIBLE_DEVICES"
 _CLUSTER_ONLY = ("image", "data", "output", "jobTemplate", "gpuResource", "maxRetries")
@@ -47,12 +49,13 @@ def machine_for(spec: SearchSpec) -> Machine:
     )
 
 
-def resolved(call: Invocation) -> tuple[list[str], dict[str, str]]:
-    """The command line and the variables as a container would get them."""
+def resolved(call: Invocation, inherited: Mapping[str, str]) -> tuple[list[str], dict[str, str]]:
+    """The command line and the spec's variables. They may name `inherited` ones, as in a pod its secrets."""
     variables: dict[str, str] = {}
+    known = ChainMap(variables, dict(inherited))
     for name, value in call.env.items():
-        variables[name] = expand(value, variables)
-    return [expand(word, variables) for word in call.command + call.args], variables
+        variables[name] = expand(value, known)
+    return [expand(word, known) for word in call.command + call.args], variables
 
 
 def located(command: list[str]) -> list[str]:

@@ -17,6 +17,8 @@ from evosearch.api.parameters import Parameter, identity
 from evosearch.report.wording import brief
 
 _MOST_TICKS = 8
+# Not None, which a Choice may hold.
+_INACTIVE = math.nan
 _OF_A_GRAPH: dict[str, tuple[Callable[[Any], float], bool]] = {
     "nuclei": (len, False),
     "units": (lambda nuclei: sum(nucleus.get("size", 0) for nucleus in nuclei), False),
@@ -39,7 +41,9 @@ def traits_of(parameters: Sequence[Parameter], individuals: Sequence[Individual]
     traits = [
         trait
         for parameter in parameters
-        for trait in _traits(parameter, [i.spec.parameters.get(parameter.name) for i in individuals])
+        for trait in _traits(
+            parameter, [i.spec.parameters.get(parameter.name, _INACTIVE) for i in individuals]
+        )
     ]
     return [trait for trait in traits if len(np.unique(trait.positions)) > 1]
 
@@ -66,7 +70,7 @@ def _traits(parameter: Parameter, values: list[Any]) -> Iterator[Trait]:
     name, choices = parameter.name, parameter.values or []
 
     def each(measure: Callable[[Any], Any]) -> list[Any]:
-        return [None if value is None else measure(value) for value in values]
+        return [None if value is _INACTIVE else measure(value) for value in values]
 
     if parameter.type == "Choice":
         yield _chosen(name, choices, values)
@@ -79,7 +83,7 @@ def _traits(parameter: Parameter, values: list[Any]) -> Iterator[Trait]:
         for aspect, (measure, is_log) in _OF_A_GRAPH.items():
             yield numeric(f"{name} {aspect}", [n and measure(n) for n in nuclei], is_log)
     else:
-        yield numeric(name, values, parameter.scale == "Log")
+        yield numeric(name, each(lambda number: number), parameter.scale == "Log")
 
 
 def _chosen(name: str, choices: list[Any], values: list[Any]) -> Trait:

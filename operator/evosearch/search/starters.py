@@ -36,8 +36,10 @@ def given_individual(spec: SearchSpec, space: Space, position: int, rng: np.rand
             given[name] = space.exact(name, value)
         except ValueError as error:
             raise SpecError(f"{field}: {error}") from None
+    # kubectl removes `name: null` from the entry, so leaving it out has to mean the same.
+    nulls = {parameter.name: None for parameter in spec.parameters if None in (parameter.values or ())}
     for _ in range(_DRAWS_TO_MEET_CONDITIONS):
-        gene = space.encode(_parents_for(spec, given, rng) | given, space.sample(rng))
+        gene = space.encode(nulls | _parents_for(spec, given, rng) | given, space.sample(rng))
         parameters = space.decode(gene)
         if not (inactive := sorted(given.keys() - parameters.keys())):
             return Starter(gene, parameters | given)

@@ -8,6 +8,7 @@ import numpy as np
 from evosearch.api.errors import SpecError, read_spec
 from evosearch.api.spec import SearchSpec
 from evosearch.api.status import SearchStatus
+from evosearch.contract.files.checks import file_problems
 from evosearch.search.starters import given_individual
 from evosearch.space import Space
 
@@ -16,7 +17,7 @@ def checked_spec(document: Mapping[str, Any], status: SearchStatus | None = None
     """The spec, or a SpecError that names each field at fault. `status` is that of a stored search."""
     spec = read_spec(document, status)
     space = Space(spec.parameters)
-    problems: list[str] = []
+    problems = list(file_problems(spec))
     for position in range(len(spec.initial)):
         try:
             given_individual(spec, space, position, np.random.default_rng(position))

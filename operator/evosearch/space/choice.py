@@ -12,7 +12,11 @@ class Choice:
     def __init__(self, parameter: Parameter) -> None:
         assert parameter.values
         self.ordered = all(type(value) in (int, float) for value in parameter.values)
-        self.options: list[Any] = sorted(parameter.values) if self.ordered else parameter.values
+        options = parameter.values
+        # Otherwise they stay as written, so that a Python function that was promised 1.0 never gets 1.
+        if parameter.is_fractional or parameter.whole_numbers:
+            options = parameter.as_defined(options)
+        self.options: list[Any] = sorted(options) if self.ordered else options
         self.levels = {identity(option): level for level, option in enumerate(self.options)}
         self.loci: Sequence[Locus] = (Locus(levels=len(self.options), ordered=self.ordered),)
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from typing import Any
 
+from evosearch.api.base import LARGEST_EXACT_INTEGER
 from evosearch.api.parameters import Parameter
 from evosearch.space.codec import Codec, Locus
 
@@ -14,8 +15,8 @@ _GRID_POINTS = 2**17
 def number_codec(parameter: Parameter) -> Codec:
     assert parameter.min is not None and parameter.max is not None
     low, high, log = parameter.min, parameter.max, parameter.scale == "Log"
-    whole = parameter.type == "Integer"
-    if whole or parameter.step or low == high:
+    if parameter.type == "Integer" or parameter.step or low == high:
+        whole = not parameter.is_fractional and max(-low, high) <= LARGEST_EXACT_INTEGER
         return Stepped(low, high, parameter.step or 1, log, whole)
     return Continuous(low, high, log)
 

@@ -8,7 +8,7 @@ from typing import Any
 from evosearch.api import API_VERSION
 from evosearch.api.base import Json
 from evosearch.api.parameters import Parameter
-from evosearch.contract.invocation import escape
+from evosearch.contract.references import escape
 from evosearch.errors import UserError
 from evosearch.specfile.kubectl_yaml import in_flow
 from evosearch.specfile.script import ScriptOption, is_a_cost, likely_metric, options_in

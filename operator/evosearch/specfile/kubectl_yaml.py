@@ -27,6 +27,8 @@ _INTEGER = re.compile(r"[-+]?(0x[0-9a-f]+|0o[0-7]+|0b[01]+|(?P<octal>0[0-7]*)|[1
 _FRACTION = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)(e[-+]?[0-9]+)?", re.I)
 _NOT_FINITE = re.compile(r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)")
 _TEXT_TAG = "tag:yaml.org,2002:str"
+# Mappings from parameters to their values, where null is a value like any other.
+_HOLD_PARAMETERS = ("parameters", "try")
 _SLIPS = {
     rb" *\t": "indent with spaces, not tabs",
     rb"```": "remove the ``` lines",
@@ -41,9 +43,9 @@ def load_all(data: bytes, origin: str) -> list[Any]:
     # JSON is all but a part of YAML: its surrogate pairs, for one, are not.
     if data.lstrip().startswith(b"{"):
         with contextlib.suppress(ValueError, RecursionError):
-            return [json.loads(data, object_pairs_hook=_json_object)]
+            return [_without_nulls(json.loads(data, object_pairs_hook=_json_object))]
     try:
-        return [document for document in _Reader(data).documents() if document is not None]
+        return [_without_nulls(document) for document in _Reader(data).documents() if document is not None]
     except yaml.MarkedYAMLError as error:
         assert error.problem_mark
         where = f"line {error.problem_mark.line + 1}, column {error.problem_mark.column + 1}"
@@ -127,17 +129,29 @@ class _Reader:
             else:
                 written.add(key)
                 mapping[key] = value
-        return {key: value for key, value in mapping.items() if value is not None}
+        return mapping
 
     def _until_end(self) -> Iterator[Any]:
         while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
             yield event
 
 
+def _without_nulls(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_without_nulls(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    return {
+        key: item if key in _HOLD_PARAMETERS and isinstance(item, dict) else _without_nulls(item)
+        for key, item in value.items()
+        if item is not None
+    }
+
+
 def _json_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if len(dict(pairs)) < len(pairs):
         raise ValueError("a key is given twice, and the YAML reader will say where")
-    return {key: value for key, value in pairs if value is not None}
+    return dict(pairs)
 
 
 def _mistake(event: Any, problem: str) -> yaml.MarkedYAMLError:

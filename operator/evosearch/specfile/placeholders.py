@@ -6,9 +6,11 @@ from collections.abc import Iterator
 from evosearch.api.errors import suggestion
 from evosearch.api.spec import SearchSpec
 from evosearch.api.trainer import Trainer
-from evosearch.contract.invocation import REFERENCE
+from evosearch.contract.references import names_in
 
-_CONTRACT = [f"EVOSEARCH_{name}" for name in ("PARAMETERS", "INDIVIDUAL", "SEED", "OUTPUT", "METRIC")]
+_CONTRACT = [
+    f"EVOSEARCH_{name}" for name in ("PARAMETERS", "INDIVIDUAL", "SEED", "OUTPUT", "METRIC", "FILES")
+]
 _OTHER_SPELLING = re.compile(r"\$?\{+ *(?:trialParameters\.)?([\w.-]+) *\}+|\$([A-Za-z_]\w*)")
 
 
@@ -17,7 +19,7 @@ def placeholder_warnings(spec: SearchSpec) -> Iterator[str]:
     parameters = [parameter.name for parameter in spec.parameters]
     used = set()
     for field, text, variables in _texts(spec.trainer):
-        for name in filter(None, REFERENCE.findall(text)):
+        for name in names_in(text):
             used.add(name)
             if name not in parameters + variables:
                 hint = suggestion(name, parameters + variables)
@@ -49,3 +51,5 @@ def _texts(trainer: Trainer) -> Iterator[tuple[str, str, list[str]]]:
     for field, words in (("command", trainer.command), ("args", trainer.args)):
         for position, word in enumerate(words):
             yield f"spec.trainer.{field}[{position}]", word, variables
+    for name, text in trainer.files.items():
+        yield f"spec.trainer.files[{name}]", text, variables

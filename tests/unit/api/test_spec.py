@@ -26,7 +26,10 @@ MISTAKES = [
     (one(min=0, max=float("inf")), "spec.parameters[0].max: must be a finite number"),
     (one("Integer", min=0.5, max=3), "spec.parameters[0].min: must be a whole number"),
     (one("Choice", values=[1, 1.0]), "spec.parameters[0].values: lists a value twice"),
-    (one("Choice", values=[[1]]), "spec.parameters[0].values[0]: must be a finite number, true, false or"),
+    (
+        one("Choice", values=[[{"a": 1}]]),
+        "spec.parameters[0].values[0]: must be a finite number, true, false, null",
+    ),
     (one("Choice", values=[1], min=0), "spec.parameters[0].min: does not apply to type Choice"),
     (one("Sequence", values=[1], minLength=3, maxLength=2), "spec.parameters[0].minLength: 3 is above"),
     (one("NucleusGraph", frames=7, maxNuclei=17), "spec.parameters[0].maxNuclei: must be less than or"),

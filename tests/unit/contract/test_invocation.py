@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from evosearch.contract.invocation import expand, invocation, trainer_seed
+from evosearch.contract.invocation import invocation, trainer_seed
+from evosearch.contract.references import expand
 from tests import builders
 
 SWITCH = {"name": "switch", "type": "Choice", "values": ["off", "on"]}

@@ -12,6 +12,7 @@ from evosearch.contract.invocation import invocation, repeat_folder
 from evosearch.kube.client import INDIVIDUALS, path
 from evosearch.kube.names import ATTEMPT_LABEL, INDEX_LABEL, INDIVIDUAL_LABEL, Owner
 from evosearch.kube.settings import Settings
+from evosearch.kube.workload.files import files_layer
 from evosearch.search import Search
 
 QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
@@ -56,6 +57,7 @@ def trainer_job(
         trainer.job_template,
         _pod({}, {field: value for field, value in container.items() if value}),
         _storage(trainer, repeat_folder(folder, individual)),
+        files_layer(told.files),
         _ownership(owner, name, labels),
         {"metadata": {"annotations": {TEMPLATE_ANNOTATION: template_digest(trainer)}}},
         {"metadata": {"labels": {QUEUE_LABEL: queue}}} if queue else {},
