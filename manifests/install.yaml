@@ -865,7 +865,24 @@ spec:
                   type: string
               trainerImage:
                 type: string
-                description: The image in use, on a cluster.
+                description: The image in use, on a cluster. A search that names none keeps the one that it first
+                  trained with.
+              outputClaim:
+                type: string
+                description: The install's output claim, if the search began with it and names none.
+              assignedUser:
+                properties:
+                  user:
+                    description: The `runAsUser`.
+                    type: integer
+                  group:
+                    description: The `fsGroup`.
+                    type: integer
+                required:
+                - user
+                - group
+                type: object
+                description: Whom trainers run as, where the namespace assigns that, as on OpenShift.
               generation:
                 description: The newest individual's generation.
                 type: integer
@@ -885,6 +902,9 @@ spec:
                     type: integer
                   stopped:
                     description: Stopped early, or by the end of the search.
+                    type: integer
+                  deleted:
+                    description: Their Individual was deleted. They still count towards the budget.
                     type: integer
                   duplicates:
                     description: Never trained, since they share an earlier individual's parameters.
@@ -987,6 +1007,12 @@ spec:
               gpuHours:
                 description: Training time times `trainer.gpus`, running trainers included.
                 type: number
+              idleGpuHours:
+                description: GPUs that its pods held on a node without training, as while an image is pulled.
+                type: number
+              stored:
+                description: How many Individuals of its own it has made, on a cluster.
+                type: integer
               startTime:
                 format: date-time
                 type: string
@@ -1103,6 +1129,9 @@ spec:
               duplicateOf:
                 type: string
                 description: An earlier individual with the same parameters, whose result this one shares.
+              retryOf:
+                type: string
+                description: An earlier individual with the same parameters, in whose place this one is trained.
             required:
             - index
             - generation
@@ -1204,6 +1233,18 @@ spec:
                 format: date-time
                 type: string
                 description: When it reached a final phase.
+              node:
+                type: string
+                description: The node of its latest attempt, on a cluster.
+              nodeFaults:
+                description: How often each node could not start its pod. These spend no retry.
+                type: object
+                additionalProperties:
+                  type: integer
+              retryTime:
+                format: date-time
+                type: string
+                description: 'After such a fault: when it may start again.'
               outputPath:
                 type: string
                 description: Its folder, relative to the output claim or the run folder.

@@ -85,6 +85,9 @@ spec:
               duplicateOf:
                 type: string
                 description: An earlier individual with the same parameters, whose result this one shares.
+              retryOf:
+                type: string
+                description: An earlier individual with the same parameters, in whose place this one is trained.
             required:
             - index
             - generation
@@ -186,6 +189,18 @@ spec:
                 format: date-time
                 type: string
                 description: When it reached a final phase.
+              node:
+                type: string
+                description: The node of its latest attempt, on a cluster.
+              nodeFaults:
+                description: How often each node could not start its pod. These spend no retry.
+                type: object
+                additionalProperties:
+                  type: integer
+              retryTime:
+                format: date-time
+                type: string
+                description: 'After such a fault: when it may start again.'
               outputPath:
                 type: string
                 description: Its folder, relative to the output claim or the run folder.

@@ -55,11 +55,13 @@ class Observations:
         arrivals = [
             o for o in arrivals if o.key[0] != Standing.UNSCORED or o.individual.status.phase == "Failed"
         ]
+        arrivals = [o for o in arrivals if o.index not in history.superseded]
         if not arrivals:
             return
         self.count += len(arrivals)
         rows = {o.index: row for o, row in zip(self.kept, self.points, strict=True)}
-        self.kept = _worth_keeping(self.kept + arrivals)
+        current = [o for o in self.kept if o.index not in history.superseded]
+        self.kept = _worth_keeping(current + arrivals)
         if new := [o.individual for o in self.kept if o.index not in rows]:
             points = self.features(np.array([individual.spec.gene for individual in new]))
             rows |= {individual.index: row for individual, row in zip(new, points, strict=True)}

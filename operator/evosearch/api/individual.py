@@ -32,6 +32,8 @@ class IndividualSpec(Record):
     """What the gene decodes to. Inactive parameters are absent."""
     duplicate_of: str | None = None
     """An earlier individual with the same parameters, whose result this one shares."""
+    retry_of: str | None = None
+    """An earlier individual with the same parameters, in whose place this one is trained."""
 
 
 class CurvePoint(Record):
@@ -120,6 +122,12 @@ class IndividualStatus(Record):
     """When the running attempt began to train."""
     completion_time: datetime | None = None
     """When it reached a final phase."""
+    node: str | None = None
+    """The node of its latest attempt, on a cluster."""
+    node_faults: Annotated[dict[str, int], LEFT_OUT_IF_EMPTY] = {}
+    """How often each node could not start its pod. These spend no retry."""
+    retry_time: datetime | None = None
+    """After such a fault: when it may start again."""
     output_path: str | None = None
     """Its folder, relative to the output claim or the run folder."""
     reason: str | None = None

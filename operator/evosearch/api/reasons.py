@@ -20,6 +20,10 @@ class Reason(StrEnum):
     CONTAINER_BLOCKED = "ContainerBlocked"
     POD_REFUSED = "PodRefused"
     JOB_REFUSED = "JobRefused"
+    INDIVIDUAL_REFUSED = "IndividualRefused"
+    NODE_FAULT = "NodeFault"
+    TRAINERS_FAILING = "TrainersFailing"
+    ORPHANS_FOUND = "OrphansFound"
     QUEUED = "Queued"
     OPERATOR_ERROR = "OperatorError"
 

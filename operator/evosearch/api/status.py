@@ -1,9 +1,9 @@
 """The status of an EvolutionSearch. Every list is bounded, so its size does not grow with the history."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Annotated, Literal
 
-from evosearch.api.base import Parameters, Record
+from evosearch.api.base import LEFT_OUT_IF_EMPTY, Parameters, Record
 from evosearch.api.direction import Direction
 from evosearch.api.individual import Phase
 
@@ -36,6 +36,8 @@ class Counts(Record):
     """Ended without a score."""
     stopped: int = 0
     """Stopped early, or by the end of the search."""
+    deleted: Annotated[int, LEFT_OUT_IF_EMPTY] = 0
+    """Their Individual was deleted. They still count towards the budget."""
     duplicates: int = 0
     """Never trained, since they share an earlier individual's parameters."""
     inherited: int = 0
@@ -76,6 +78,13 @@ class GenerationSummary(Record):
     """Its best score."""
 
 
+class AssignedUser(Record):
+    user: int
+    """The `runAsUser`."""
+    group: int
+    """The `fsGroup`."""
+
+
 class SearchStatus(Record):
     phase: SearchPhase = "Running"
     """The search's state in one word."""
@@ -88,7 +97,11 @@ class SearchStatus(Record):
     directions: dict[str, Direction] = {}
     """The direction in use for each goal."""
     trainer_image: str | None = None
-    """The image in use, on a cluster."""
+    """The image in use, on a cluster. A search that names none keeps the one that it first trained with."""
+    output_claim: str | None = None
+    """The install's output claim, if the search began with it and names none."""
+    assigned_user: AssignedUser | None = None
+    """Whom trainers run as, where the namespace assigns that, as on OpenShift."""
     generation: int = 0
     """The newest individual's generation."""
     counts: Counts = Counts()
@@ -103,6 +116,10 @@ class SearchStatus(Record):
     """The best score of up to 50 evenly spaced generations."""
     gpu_hours: float = 0
     """Training time times `trainer.gpus`, running trainers included."""
+    idle_gpu_hours: float = 0
+    """GPUs that its pods held on a node without training, as while an image is pulled."""
+    stored: int = 0
+    """How many Individuals of its own it has made, on a cluster."""
     start_time: datetime | None = None
     """When the search began."""
     completion_time: datetime | None = None

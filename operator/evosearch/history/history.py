@@ -25,7 +25,15 @@ class History:
         that order, so a generational algorithm must not depend on it."""
         self.outcomes: Counter[tuple[str, str]] = Counter()
         """`finished`, by phase and reason."""
-        self.duplicates = 0
+        self.duplicates = self.retries = 0
+        self.superseded: set[int] = set()
+        """Those whose point a later individual has taken up again."""
+        self.cut_short: dict[int, Individual] = {}
+        """Those that the end of the search stopped, unless they are superseded."""
+        self.generation = 0
+        """The newest."""
+        self._superseded_failures = 0
+        self._first_indices: dict[int, int] = {}
         self.training_seconds = 0.0
         self.best: Individual | None = None
         self.front: list[Individual] = []
@@ -41,13 +49,27 @@ class History:
     @property
     def trained(self) -> int:
         """Individuals that count towards `maxIndividuals`."""
-        return len(self.individuals) - self.duplicates
+        return len(self.individuals) - self.duplicates - self.retries
+
+    @property
+    def spent(self) -> int:
+        """`trained`, without those that are yet to be trained if the budget grows."""
+        return self.trained - len(self.cut_short)
+
+    @property
+    def failures(self) -> int:
+        """Failed individuals that are not superseded."""
+        return self.count("Failed") - self._superseded_failures
+
+    def first_index_of(self, individual: Individual) -> int:
+        """The index of the individual that a chain of retries began with."""
+        return self._first_indices.get(individual.index, individual.index)
 
     def count(self, phase: str) -> int:
         return sum(count for (ended_as, _), count in self.outcomes.items() if ended_as == phase)
 
     def original(self, parameters: Parameters) -> Individual | None:
-        """The individual that first had these parameters."""
+        """The individual that first had these parameters, or its latest retry."""
         index = self._index_by_parameters.get(_digest(parameters))
         return None if index is None else self[index]
 
@@ -67,10 +89,22 @@ class History:
             self._note_progress(individual, before)
 
     def _note_new(self, individual: Individual) -> None:
+        self.generation = max(self.generation, individual.spec.generation)
         if individual.spec.duplicate_of:
             self.duplicates += 1
+        elif individual.spec.retry_of:
+            self._note_retry(individual)
         elif individual.status.reason != Reason.OUT_OF_RANGE:
             self._index_by_parameters.setdefault(_digest(individual.spec.parameters), individual.index)
+
+    def _note_retry(self, retry: Individual) -> None:
+        self.retries += 1
+        if earlier := self.original(retry.spec.parameters):
+            self.superseded.add(earlier.index)
+            self.cut_short.pop(earlier.index, None)
+            self._superseded_failures += earlier.status.phase == "Failed"
+            self._first_indices[retry.index] = self.first_index_of(earlier)
+        self._index_by_parameters[_digest(retry.spec.parameters)] = retry.index
 
     def _note_progress(self, individual: Individual, before: Individual | None) -> None:
         status = individual.status
@@ -82,6 +116,8 @@ class History:
         if individual.index >= 0 and not individual.spec.duplicate_of:
             self.finished.append(individual)
             self.outcomes[status.phase, status.reason or ""] += 1
+            if status.reason == Reason.SEARCH_ENDED:
+                self.cut_short[individual.index] = individual
         if status.score is not None and rank_key(self.spec, individual)[0] == Standing.SCORED:
             self._note_score(individual, status.score)
 

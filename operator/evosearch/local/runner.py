@@ -33,7 +33,7 @@ class Runner:
         clock: Clock = utc_now,
     ) -> None:
         self._folder, self._search, self._stored, self._machine = folder, search, stored, machine
-        search.spec = search.spec.model_copy(update={"parallelism": len(machine.slots)})
+        search.edit(search.spec.model_copy(update={"parallelism": len(machine.slots)}))
         self._clock, self._status = clock, stored.status
         self._attempts: dict[int, Attempt] = {}
         self._unsaved = Unsaved(search.spec.objective)

@@ -5,7 +5,8 @@ trainers that the search no longer `wants`, and only then asks `Search.plan`, so
 model's fit. It stores the plan's individuals, starts their trainers, and shows `summarize`.
 """
 
-from evosearch.search.planning import Plan, Search
+from evosearch.search.planning import Plan
+from evosearch.search.search import Search
 from evosearch.search.summary import summarize
 from evosearch.search.validation import checked_spec
 

@@ -1,7 +1,7 @@
 """What becomes of an individual when an attempt begins or ends. Each function returns the new record."""
 
 import math
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from evosearch.api.errors import suggestion
 from evosearch.api.individual import Individual, Phase
@@ -9,7 +9,8 @@ from evosearch.api.reasons import Reason
 from evosearch.api.spec import SearchSpec
 from evosearch.search.seen import Failure
 
-_LONGEST_MESSAGE = 1000
+_LONGEST_MESSAGE, _LONGEST_QUOTE = 1000, 300
+_MOST_NODES, _LONGEST_PAUSE_SECONDS = 16, 120
 _RESULT_FIELDS = ("phase", "score", "metrics", "curve", "stop", "reason", "message", "output_path")
 
 
@@ -24,6 +25,7 @@ def began(individual: Individual, now: datetime, output_path: str | None = None)
         phase="Running",
         attempts=individual.attempt,
         attempt_start_time=now,
+        retry_time=None,
         output_path=output_path,
         reason=None,
         message=None,
@@ -54,13 +56,30 @@ def interrupted(
     spec: SearchSpec, individual: Individual, now: datetime, cause: str, is_excused: bool = False
 ) -> Individual:
     """The attempt was cut short through no fault of the trainer. The next continues its curve."""
-    retries, progress = individual.status.retries + 1, individual.status.progress
+    retries = individual.status.retries + 1
     individual = individual.with_status(retries=retries)
     if spec.trainer and retries > spec.trainer.max_retries and not is_excused:
         message = f"Interrupted {retries} times, which is more than trainer.maxRetries. The last: {cause}"
         return failed(individual, now, Failure(Reason.TOO_MANY_RETRIES, message))
-    waiting = _ended(individual, now, "Pending", Reason.INTERRUPTED, cause)
-    return waiting.with_status(progress=progress and progress.but(bookmark=None, stop_time=None))
+    return _to_start_again(individual, now, Reason.INTERRUPTED, cause)
+
+
+def queued(individual: Individual, now: datetime, why: str) -> Individual:
+    """A queue has taken its place away. The same attempt goes on when it is admitted again."""
+    waiting = _to_start_again(individual, now, Reason.QUEUED, why)
+    return waiting.with_status(attempts=individual.attempt - 1)
+
+
+def refused_by_node(individual: Individual, now: datetime, node: str, why: str) -> Individual:
+    """It starts again after a pause that doubles with each such fault."""
+    faults = individual.status.node_faults
+    others = [(name, count) for name, count in faults.items() if name != node][-_MOST_NODES + 1 :]
+    pause = min(2 ** min(sum(faults.values()), 10), _LONGEST_PAUSE_SECONDS)
+    return _to_start_again(individual, now, Reason.NODE_FAULT, why).with_status(
+        node=node,
+        node_faults=dict([*others, (node, faults.get(node, 0) + 1)]),
+        retry_time=now + timedelta(seconds=pause),
+    )
 
 
 def stopped(individual: Individual, now: datetime, reason: Reason, message: str) -> Individual:
@@ -77,6 +96,12 @@ def shared(duplicate: Individual, original: Individual, now: datetime) -> Indivi
     """A duplicate takes the finished original's result, and none of its costs."""
     result = {field: getattr(original.status, field) for field in _RESULT_FIELDS}
     return duplicate.with_status(**result, completion_time=now)
+
+
+def last_line(individual: Individual) -> str:
+    """A sentence that quotes it, to follow another; or nothing."""
+    line = (individual.status.log_tail or "").rpartition("\n")[2].strip()
+    return f" Its last line was: {line[-_LONGEST_QUOTE:]}" if line else ""
 
 
 def seconds_running(individual: Individual, now: datetime) -> float:
@@ -96,6 +121,12 @@ def _fault_in(spec: SearchSpec, metrics: dict[str, float]) -> Failure | None:
     return None
 
 
+def _to_start_again(individual: Individual, now: datetime, reason: Reason, why: str) -> Individual:
+    progress = individual.status.progress
+    waiting = _ended(individual, now, "Pending", reason, why)
+    return waiting.with_status(progress=progress and progress.but(bookmark=None, stop_time=None))
+
+
 def _ended(
     individual: Individual, now: datetime, phase: Phase, reason: Reason | None = None, message: str = ""
 ) -> Individual:
@@ -104,6 +135,7 @@ def _ended(
         attempts=individual.attempt,
         training_seconds=individual.status.training_seconds + seconds_running(individual, now),
         attempt_start_time=None,
+        retry_time=None,
         completion_time=None if phase == "Pending" else now,
         reason=reason and reason.value,
         message=message[:_LONGEST_MESSAGE] or None,

@@ -7,7 +7,7 @@ from evosearch.api.base import seconds
 from evosearch.api.reasons import Reason
 from evosearch.api.spec import MAX_INDIVIDUALS, SearchSpec
 from evosearch.history import History
-from evosearch.search.attempts import seconds_running
+from evosearch.search.attempts import last_line, seconds_running
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,9 @@ def gpu_hours(history: History, now: datetime) -> float:
     return (history.training_seconds + running) * history.spec.gpus / 3600
 
 
-def hard_stop(spec: SearchSpec, history: History, now: datetime, elapsed: float) -> Verdict | None:
+def hard_stop(
+    spec: SearchSpec, history: History, now: datetime, elapsed: float, failures: int
+) -> Verdict | None:
     """A reason to end at once, stopping the trainers that run."""
     budget, objective, best = spec.budget, spec.objective, history.best
     score = best.status.score if best else None
@@ -36,7 +38,7 @@ def hard_stop(spec: SearchSpec, history: History, now: datetime, elapsed: float)
         return Verdict(
             Reason.TARGET_REACHED, f"{objective.metric} reached the target of {objective.target:g}."
         )
-    if (failures := history.count("Failed")) > budget.max_failures:
+    if failures > budget.max_failures:
         message = f"{failures} individuals failed, and budget.maxFailures is {budget.max_failures}."
         return Verdict(Reason.TOO_MANY_FAILURES, message + _last_failure(history))
     if budget.max_duration and elapsed >= seconds(budget.max_duration):
@@ -82,4 +84,4 @@ def _spent(limit: str, value: object) -> Verdict:
 
 def _last_failure(history: History) -> str:
     last = next((i for i in reversed(history.finished) if i.status.phase == "Failed"), None)
-    return f" The last failure was {last.name}: {last.status.message}" if last else ""
+    return f" The last failure was {last.name}: {last.status.message}{last_line(last)}" if last else ""

@@ -23,12 +23,14 @@ class Observer:
     ) -> Individual:
         """An active individual after a look at its current attempt."""
         last_look = self._last_looks.pop(individual.index, None)
+        is_pending = individual.status.phase == "Pending"
         if isinstance(seen, Waiting):
-            return individual
+            return individual if is_pending else attempts.queued(individual, seen.until or now, seen.why)
         if isinstance(seen, Lost):
-            return attempts.interrupted(spec, individual, now, seen.why, seen.is_excused)
-        if individual.status.phase == "Pending":
-            individual, last_look = attempts.began(individual, seen.since, seen.folder), None
+            return _after_its_loss(spec, individual, seen, now)
+        if is_pending:
+            individual = attempts.began(individual, seen.since, seen.folder).with_status(node=seen.node)
+            last_look = None
         if isinstance(seen, Ended):
             return self._after_its_end(spec, history, individual, seen)
         look, due = (seen.readings, seen.readings.revision, seen.bookmark), deadline(spec, individual)
@@ -60,6 +62,14 @@ class Observer:
             metrics = progress.result(spec, individual, seen.readings)
             individual = attempts.exited(spec, individual, seen.until, metrics)
         return individual.with_status(log_tail=seen.log_tail() or None)
+
+
+def _after_its_loss(spec: SearchSpec, individual: Individual, lost: Lost, now: datetime) -> Individual:
+    if lost.faulty_node:
+        return attempts.refused_by_node(individual, now, lost.faulty_node, lost.why)
+    if lost.since and individual.status.phase == "Pending":
+        individual = attempts.began(individual, lost.since, individual.status.output_path)
+    return attempts.interrupted(spec, individual, lost.until or now, lost.why, lost.is_excused)
 
 
 def deadline(spec: SearchSpec, individual: Individual) -> datetime | None:

@@ -1,24 +1,18 @@
-"""A search in memory, and its two calls: `observe` for an attempt, and `plan` for what comes next."""
+"""What to record, stop and start next."""
 
-from collections.abc import Callable, Iterable, Set
+from collections.abc import Set
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import datetime
 
-from evosearch import algorithms
-from evosearch.api.base import Json, Parameters
-from evosearch.api.individual import Individual, IndividualMetadata, IndividualSpec, IndividualStatus
+from evosearch.api.individual import Individual
 from evosearch.api.reasons import Reason
 from evosearch.api.spec import SearchSpec
 from evosearch.history import History
-from evosearch.search import attempts, budget, starters
+from evosearch.search import attempts, budget
 from evosearch.search.budget import Verdict
-from evosearch.search.observing import Observer, deadline
-from evosearch.search.seen import Seen
-from evosearch.space import Space
-
-# Keys of the random streams used here, apart from any that an algorithm derives from an index.
-_INITIAL, _INHERITED = 2**31, 2**31 + 1
-_FAR_OFF_SECONDS = 86_400
+from evosearch.search.obstacle import Obstacle
+from evosearch.search.outage import Outage
+from evosearch.search.proposing import Proposer
 
 
 @dataclass
@@ -32,188 +26,140 @@ class Plan:
     withdraw: list[Individual] = field(default_factory=list)
     """Launched, but not yet training, and no longer wanted for now. They stay Pending."""
     start: list[Individual] = field(default_factory=list)
+    obstacle: Obstacle | None = None
+    """Set if the search itself holds trainers back."""
     verdict: Verdict | None = None
     """Set once the search is over."""
     wake_at: datetime | None = None
     """When to observe and plan again, even if nothing happens."""
 
 
-class Search:
-    """A spec, and all that is derived from it and the stored individuals."""
+class Planner:
+    """Makes one plan."""
 
     def __init__(
-        self, spec: SearchSpec, seed: int, name_of: Callable[[int], str], stored: Iterable[Individual] = ()
+        self, spec: SearchSpec, history: History, proposer: Proposer, outage: Outage | None, now: datetime
     ) -> None:
-        self.spec = spec
-        """A runner replaces this when the editable fields change."""
-        self.seed, self.name_of = seed, name_of
-        self.space = Space(spec.parameters)
-        self.algorithm = algorithms.create(spec, self.space, seed)
-        self.history = History(spec)
-        self._observer = Observer(spec)
-        for individual in sorted(stored, key=lambda individual: abs(individual.index)):
-            self._restore(self._observer.stopping.restored(individual))
+        self._spec, self._history, self._proposer, self._now = spec, history, proposer, now
+        if outage:
+            outage.update(history)
+        self._outage = outage or Outage()
+        self._holds = self._outage.holds(history, now)
+        self._plan = Plan()
 
-    @property
-    def awaits_inheritance(self) -> bool:
-        """Inherited individuals are stored first, so one of the search's own proves them whole."""
-        return self.spec.warm_start is not None and not self.history.individuals
-
-    def inherit(self, earlier: Iterable[Json], now: datetime) -> list[Individual]:
-        """Begin anew from the entries of an export. Returns the individuals to store."""
-        self.history = History(self.spec)
-        rng = algorithms.generator(self.seed, _INHERITED)
-        for spec, status in starters.inherit(self.spec, self.space, earlier, rng):
-            self.history.put(self._record(spec, now).but(status=status))
-        return list(self.history.inherited)
-
-    def wants(self, index: int, attempt: int) -> bool:
-        """Whether this is the current attempt of an active individual. A runner ends every other trainer."""
-        individual = self.history.active.get(index)
-        return individual is not None and individual.attempt == attempt
-
-    def observe(self, index: int, attempt: int, seen: Seen, now: datetime) -> Individual | None:
-        """The record to store, if the look changes it. Cheap, and harmless when repeated or late."""
-        if not self.wants(index, attempt):
-            return None
-        before = self.history[index]
-        after = self._observer.observed(self.spec, self.history, before, seen, now)
-        if after is before or after == before:
-            return None
-        # Last lines are bulky, and only a failure's are ever shown from memory.
-        self.history.put(after if after.status.phase == "Failed" else after.with_status(log_tail=None))
-        return after
-
-    def plan(self, now: datetime, elapsed: float, launched: Set[int]) -> Plan:
-        """May be slow. `launched` indexes the individuals whose trainer waits, runs or is shutting down."""
-        plan = Plan()
-        verdict = budget.hard_stop(self.spec, self.history, now, elapsed)
-        self._stop(self._own_active() if verdict else self._beyond_budget(), now, plan)
-        self._settle_duplicates(now, plan)
+    def plan(self, elapsed: float, launched: Set[int], may_launch: bool) -> Plan:
+        history = self._history
+        verdict = budget.hard_stop(self._spec, history, self._now, elapsed, self._outage.failures(history))
+        for individual in self._own_active() if verdict else self._beyond_budget():
+            self._change(
+                attempts.stopped(individual, self._now, Reason.SEARCH_ENDED, "The search ended first.")
+            )
+        self._settle_duplicates()
         if not verdict:
-            verdict = self._fill_slots(now, launched, plan)
-        if verdict and not self.history.active:
-            plan.verdict = budget.concluded(self.history, verdict)
-        plan.wake_at = self.wake_at(now, elapsed)
-        return plan
+            room = self._start_pending(launched, may_launch)
+            verdict = self._propose(room)
+        if verdict and not history.active:
+            self._plan.verdict = budget.concluded(history, verdict)
+        elif self._holds:
+            self._plan.obstacle = self._outage.obstacle()
+        return self._plan
 
-    def wake_at(self, now: datetime, elapsed: float) -> datetime | None:
-        """When the clock alone would end an attempt or the search."""
-        times = [deadline(self.spec, individual) for individual in self.history.active.values()]
-        left = budget.seconds_until_hard_stop(self.spec, self.history, now, elapsed)
-        if left is not None:
-            times.append(now + timedelta(seconds=min(left, _FAR_OFF_SECONDS)))
-        return min(filter(None, times), default=None)
-
-    def _fill_slots(self, now: datetime, launched: Set[int], plan: Plan) -> Verdict | None:
-        free = (0 if self.spec.suspend else self.spec.parallelism) - len(launched)
+    def _start_pending(self, launched: Set[int], may_launch: bool) -> int:
+        """Start or withdraw individuals that exist. Returns the number of slots left for new ones."""
         pending = [individual for individual in self._own_active() if individual.status.phase == "Pending"]
+        waiting = [individual for individual in pending if individual.index in launched]
+        free = (0 if self._spec.suspend else self._spec.parallelism) - len(launched)
+        if self._holds:
+            free = min(free, self._room_for_a_probe() - len(waiting))
         if free < 0:
-            waiting = [individual for individual in pending if individual.index in launched]
-            surplus = min(-free, len(waiting))
-            plan.withdraw = waiting[len(waiting) - surplus :]
-        else:
-            plan.start = [individual for individual in pending if individual.index not in launched][:free]
-        while not (verdict := self._limit_for_next()) and len(plan.start) < free:
-            if not (individual := self._propose(now)):
-                return budget.EXHAUSTED  # or merely waiting, in which case some individual is active
-            self.history.put(individual)
-            plan.new.append(individual)
+            kept = max(len(waiting) + free, 0)
+            self._plan.withdraw = waiting[kept:]
+        if free <= 0 or not may_launch:
+            return 0
+        next_up = [individual for individual in pending if individual.index not in launched][:free]
+        for individual in next_up:
+            # One that backs off keeps its slot, or new ones would be thrown at the same fault.
+            if (retry_time := individual.status.retry_time) and retry_time > self._now:
+                self._wake_at(retry_time)
+            else:
+                self._plan.start.append(individual)
+        return free - len(next_up)
+
+    def _room_for_a_probe(self) -> int:
+        if any(map(self._outage.is_probing, self._history.active.values())):
+            return 0
+        if (probe_time := self._outage.probe_time()) > self._now:
+            self._wake_at(probe_time)
+            return 0
+        return 1
+
+    def _propose(self, room: int) -> Verdict | None:
+        """Fill that many slots. Returns why no more individuals can come, if none can."""
+        while True:
+            owed, limit = self._next_owed(), self._limit_for_new_point()
+            if limit and not owed:
+                return limit
+            if not room:
+                return None
+            takes_a_new_point = not owed or (self._holds and self._outage.wants_a_new_point and not limit)
+            individual = self._proposer.new_point(self._history, self._now) if takes_a_new_point else None
+            if not individual and owed:
+                individual = self._proposer.retry(self._history, owed, self._now)
+            if not individual:
+                return budget.EXHAUSTED  # or the algorithm waits, in which case some individual is active
+            self._history.put(individual)
+            self._plan.new.append(individual)
             if not individual.spec.duplicate_of:
-                plan.start.append(individual)
-        return verdict
+                self._plan.start.append(individual)
+                room -= 1
 
-    def _propose(self, now: datetime) -> Individual | None:
-        index = len(self.history)
-        parameters: Parameters
-        if starter := self._starter(index):
-            proposal, parameters = algorithms.Proposal(starter.gene), starter.parameters
-        elif asked := self.algorithm.ask(self.history):
-            proposal, parameters = asked, self.space.decode(asked.gene)
-        else:
-            return None
-        original = self.history.original(parameters)
-        spec = IndividualSpec(
-            index=index,
-            generation=self._generation_of(index),
-            parents=tuple(map(self.name_of, proposal.parents)),
-            gene=proposal.gene,
-            sample=proposal.sample,
-            parameters=parameters,
-            duplicate_of=original.name if original else None,
-        )
-        individual = self._record(spec, now)
-        return attempts.shared(individual, original, now) if original and original.finished else individual
+    def _next_owed(self) -> Individual | None:
+        """The oldest point that an outage or the end of the search kept from its training."""
+        history, outage = self._history, self._outage
+        owed = [
+            individual
+            for individual in history.cut_short.values()
+            if not budget.limit_passed(self._spec, history.spent + 1, individual.spec.generation)
+        ]
+        gives_up = self._holds and outage.has_probed_enough and history.best and self._limit_for_new_point()
+        # While a probe is still training, the outage may yet turn out to go on.
+        if (self._holds and not gives_up) or not outage.is_open:
+            owed += [crash for crash in outage.owed if crash.index not in history.superseded]
+        return min(owed, key=history.first_index_of, default=None)
 
-    def _starter(self, index: int) -> starters.Starter | None:
-        if index < len(self.spec.initial):
-            rng = algorithms.generator(self.seed, _INITIAL, index)
-            return starters.given_individual(self.spec, self.space, index, rng)
-        retrained = starters.worth_retraining(self.history.inherited)
-        place = index - len(self.spec.initial)
-        return retrained[place] if place < len(retrained) else None
-
-    def _limit_for_next(self) -> Verdict | None:
-        return budget.limit_passed(
-            self.spec, self.history.trained + 1, self._generation_of(len(self.history))
-        )
+    def _limit_for_new_point(self) -> Verdict | None:
+        generation = self._proposer.generation_of(len(self._history))
+        return budget.limit_passed(self._spec, self._history.trained + 1, generation)
 
     def _beyond_budget(self) -> list[Individual]:
         """After a budget cut: the newest individuals that it no longer covers, unless they are training."""
         beyond: list[Individual] = []
-        already_stopped = self.history.outcomes["Stopped", Reason.SEARCH_ENDED]
         for individual in reversed(self._own_active()):
-            trained = self.history.trained - already_stopped - len(beyond)
-            if not budget.limit_passed(self.spec, trained, individual.spec.generation):
+            spent = self._history.spent - len(beyond)
+            if not budget.limit_passed(self._spec, spent, individual.spec.generation):
                 break
             if individual.status.phase == "Pending":
                 beyond.append(individual)
         return beyond
 
-    def _stop(self, individuals: list[Individual], now: datetime, plan: Plan) -> None:
-        for individual in individuals:
-            self._change(
-                attempts.stopped(individual, now, Reason.SEARCH_ENDED, "The search ended first."), plan
-            )
-
-    def _settle_duplicates(self, now: datetime, plan: Plan) -> None:
-        for duplicate in [i for i in self.history.active.values() if i.spec.duplicate_of]:
-            original = self.history.original(duplicate.spec.parameters)
+    def _settle_duplicates(self) -> None:
+        for duplicate in [i for i in self._history.active.values() if i.spec.duplicate_of]:
+            original = self._history.original(duplicate.spec.parameters)
             if not original:
                 self._change(
-                    attempts.stopped(duplicate, now, Reason.RECORD_LOST, "Its original is gone."), plan
+                    attempts.stopped(duplicate, self._now, Reason.RECORD_LOST, "Its original is gone.")
                 )
             elif original.finished:
-                self._change(attempts.shared(duplicate, original, now), plan)
+                self._change(attempts.shared(duplicate, original, self._now))
 
-    def _change(self, individual: Individual, plan: Plan) -> None:
-        self.history.put(individual)
-        plan.changed.append(individual)
+    def _change(self, individual: Individual) -> None:
+        self._history.put(individual)
+        self._plan.changed.append(individual)
+
+    def _wake_at(self, time: datetime) -> None:
+        self._plan.wake_at = min(self._plan.wake_at or time, time)
 
     def _own_active(self) -> list[Individual]:
-        return [individual for individual in self.history.active.values() if not individual.spec.duplicate_of]
-
-    def _generation_of(self, index: int) -> int:
-        return algorithms.generation_of(self.algorithm, index)
-
-    def _record(self, spec: IndividualSpec, now: datetime) -> Individual:
-        metadata = IndividualMetadata(name=self.name_of(spec.index), creation_timestamp=now)
-        return Individual(metadata=metadata, spec=spec)
-
-    def _restore(self, individual: Individual) -> None:
-        # Somebody may have deleted records. A stand-in without a score keeps every index in its place.
-        inherited = individual.index < 0
-        missing = (
-            range(-len(self.history.inherited) - 1, individual.index, -1)
-            if inherited
-            else range(len(self.history), individual.index)
-        )
-        for index in missing:
-            spec = IndividualSpec(
-                index=index, generation=self._generation_of(index), gene=individual.spec.gene, parameters={}
-            )
-            lost = IndividualStatus(phase="Stopped", reason=Reason.RECORD_LOST)
-            self.history.put(self._record(spec, individual.metadata.creation_timestamp).but(status=lost))
-        # An inherited individual without a result was stored halfway, and is inherited again.
-        if individual.finished or not inherited:
-            self.history.put(individual)
+        return [
+            individual for individual in self._history.active.values() if not individual.spec.duplicate_of
+        ]

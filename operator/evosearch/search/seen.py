@@ -21,7 +21,11 @@ def bad_exit(code: int) -> Failure:
 
 @dataclass(frozen=True)
 class Waiting:
-    """Launched, and not yet training."""
+    """Launched, and not training. If it was training, a queue has taken its place away for a while."""
+
+    why: str = ""
+    until: datetime | None = None
+    """When it ceased to train, if that was before now."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,7 @@ class Training:
     """Called only if the attempt is ended."""
     bookmark: Bookmark | None = None
     """Where a runner that starts again is to go on reading."""
+    node: str | None = None
 
 
 @dataclass(frozen=True)
@@ -47,6 +52,7 @@ class Ended:
     failure: Failure | None = None
     folder: str | None = None
     log_tail: Callable[[], str] = str
+    node: str | None = None
 
 
 @dataclass(frozen=True)
@@ -56,6 +62,11 @@ class Lost:
     why: str
     is_excused: bool = False
     """Whether it may be repeated even beyond `trainer.maxRetries`."""
+    since: datetime | None = None
+    until: datetime | None = None
+    """When it trained, as far as that is known."""
+    faulty_node: str | None = None
+    """The node that could not start it. That spends no retry."""
 
 
 Seen = Waiting | Training | Ended | Lost

@@ -1,7 +1,6 @@
 """The search's status, from its history."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import datetime
 from typing import TypeVar
 
@@ -20,18 +19,11 @@ from evosearch.api.status import (
 )
 from evosearch.history import History, rank_key
 from evosearch.search.budget import Verdict, gpu_hours
-from evosearch.search.planning import Search
+from evosearch.search.obstacle import Obstacle
+from evosearch.search.search import Search
 
 _LATEST, _FRONT, _GENERATIONS, _LONGEST_MESSAGE = 10, 20, 50, 1500
 T = TypeVar("T")
-
-
-@dataclass(frozen=True)
-class Obstacle:
-    """Why an open search is not training."""
-
-    reason: Reason
-    message: str
 
 
 def summarize(
@@ -43,10 +35,11 @@ def summarize(
 ) -> SearchStatus:
     history = search.history
     training = [i for i in history.active.values() if i.status.phase == "Running" and i.status.curve]
-    latest = [*training[:_LATEST], *reversed(history.finished[-_LATEST:])]
+    finished = [i for i in history.finished[-_LATEST:] if i.status.reason != Reason.RECORD_LOST]
+    latest = [*training[:_LATEST], *reversed(finished)]
     generations = _evenly_spaced(sorted(history.generation_best), _GENERATIONS)
     status = with_defaults_recorded(before, search.spec, search.seed).but(
-        generation=history.individuals[-1].spec.generation if history.individuals else 0,
+        generation=history.generation,
         counts=_counts(history),
         best=_best(history.best),
         pareto_front=_front(history),
@@ -105,14 +98,16 @@ def _since(before: Condition | None, value: str, now: datetime) -> datetime:
 
 def _counts(history: History) -> Counts:
     phases = [i.status.phase for i in history.active.values() if not i.spec.duplicate_of]
+    deleted = history.outcomes["Stopped", Reason.RECORD_LOST]
     return Counts(
         pending=phases.count("Pending"),
         running=phases.count("Running"),
         succeeded=history.count("Succeeded"),
         failed=history.count("Failed"),
-        stopped=history.count("Stopped"),
+        stopped=history.count("Stopped") - deleted,
+        deleted=deleted,
         duplicates=history.duplicates,
-        inherited=len(history.inherited),
+        inherited=sum(i.status.reason != Reason.RECORD_LOST for i in history.inherited),
     )
 
 

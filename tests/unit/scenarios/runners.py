@@ -79,7 +79,7 @@ def in_this_process(fields, scripts, _):
             if isinstance(action, Wait):
                 clock.seconds += action.seconds
             elif isinstance(action, Budget):
-                search.spec = with_budget(search.spec, action)
+                search.edit(with_budget(search.spec, action))
             yield action if isinstance(action, dict) else {}
 
     while True:
@@ -125,7 +125,7 @@ def _direct(search, running, scripts, clock, pipe):
                 clock.seconds += action.seconds
                 yield
             elif isinstance(action, Budget):
-                search.spec = with_budget(search.spec, action)
+                search.edit(with_budget(search.spec, action))
             else:
                 if action in (EXIT, CRASH):
                     pipe.write_text(f"exit {int(action == CRASH)}\n")

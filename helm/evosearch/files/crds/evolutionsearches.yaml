@@ -843,7 +843,24 @@ spec:
                   type: string
               trainerImage:
                 type: string
-                description: The image in use, on a cluster.
+                description: The image in use, on a cluster. A search that names none keeps the one that it first
+                  trained with.
+              outputClaim:
+                type: string
+                description: The install's output claim, if the search began with it and names none.
+              assignedUser:
+                properties:
+                  user:
+                    description: The `runAsUser`.
+                    type: integer
+                  group:
+                    description: The `fsGroup`.
+                    type: integer
+                required:
+                - user
+                - group
+                type: object
+                description: Whom trainers run as, where the namespace assigns that, as on OpenShift.
               generation:
                 description: The newest individual's generation.
                 type: integer
@@ -863,6 +880,9 @@ spec:
                     type: integer
                   stopped:
                     description: Stopped early, or by the end of the search.
+                    type: integer
+                  deleted:
+                    description: Their Individual was deleted. They still count towards the budget.
                     type: integer
                   duplicates:
                     description: Never trained, since they share an earlier individual's parameters.
@@ -965,6 +985,12 @@ spec:
               gpuHours:
                 description: Training time times `trainer.gpus`, running trainers included.
                 type: number
+              idleGpuHours:
+                description: GPUs that its pods held on a node without training, as while an image is pulled.
+                type: number
+              stored:
+                description: How many Individuals of its own it has made, on a cluster.
+                type: integer
               startTime:
                 format: date-time
                 type: string

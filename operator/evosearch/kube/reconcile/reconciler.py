@@ -26,7 +26,7 @@ from evosearch.kube.workload.children import RESYNC_SECONDS, Children
 from evosearch.kube.workload.obstacles import LOOK_AGAIN_SECONDS, Obstacles
 from evosearch.kube.workload.pods import may_be_training
 from evosearch.search import Plan, Search, checked_spec, summarize
-from evosearch.search.summary import Obstacle
+from evosearch.search.obstacle import Obstacle
 
 
 class Reconciler:

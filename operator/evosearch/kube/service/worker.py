@@ -16,7 +16,8 @@ from evosearch.kube.reconcile.reconciler import Reconciler
 from evosearch.kube.reconcile.records import StaleHistory, report_in
 from evosearch.kube.reconcile.status_writer import StatusWriter
 from evosearch.search.budget import Verdict
-from evosearch.search.summary import Obstacle, with_state
+from evosearch.search.obstacle import Obstacle
+from evosearch.search.summary import with_state
 
 _FIRST_BACK_OFF, _LONGEST_BACK_OFF = 0.2, 15
 # Gathers a burst of events into one pass.

@@ -7,7 +7,7 @@ from evosearch.api.reasons import Reason
 from evosearch.kube.client import EVENTS
 from evosearch.kube.context import Context
 from evosearch.kube.workload.pods import condition
-from evosearch.search.summary import Obstacle
+from evosearch.search.obstacle import Obstacle
 
 LOOK_AGAIN_SECONDS = 5
 _ORDINARY_START_SECONDS = 20

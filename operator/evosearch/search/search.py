@@ -1,0 +1,126 @@
+"""A search in memory, and its two calls: `observe` for an attempt, and `plan` for what comes next."""
+
+from collections.abc import Callable, Iterable, Set
+from datetime import datetime, timedelta
+
+from evosearch import algorithms
+from evosearch.api.base import Json
+from evosearch.api.individual import Individual, IndividualSpec, IndividualStatus
+from evosearch.api.reasons import Reason
+from evosearch.api.spec import SearchSpec
+from evosearch.history import History
+from evosearch.search import budget, starters
+from evosearch.search.observing import Observer, deadline
+from evosearch.search.outage import Outage
+from evosearch.search.planning import Plan, Planner
+from evosearch.search.proposing import Proposer
+from evosearch.search.seen import Seen
+from evosearch.space import Space
+
+# The key of a random stream, apart from any that an algorithm derives from an index.
+_INHERITED = 2**31 + 1
+_FAR_OFF_SECONDS = 86_400
+
+
+class Search:
+    """A spec, and all that is derived from it and the stored individuals."""
+
+    def __init__(
+        self,
+        spec: SearchSpec,
+        seed: int,
+        name_of: Callable[[int], str],
+        stored: Iterable[Individual] = (),
+        ever_stored: int = 0,
+        waits_out_outages: bool = False,
+    ) -> None:
+        """`ever_stored` counts its own individuals, in case somebody has deleted the newest.
+
+        A search that nobody watches `waits_out_outages`. One in a terminal had better fail at once.
+        """
+        self.spec, self.seed, self.name_of = spec, seed, name_of
+        self.space = Space(spec.parameters)
+        self.history = History(spec)
+        self._proposer = Proposer(spec, self.space, seed, name_of)
+        self._observer = Observer(spec)
+        self._outage = Outage() if waits_out_outages else None
+        for individual in sorted(stored, key=lambda individual: abs(individual.index)):
+            self._restore(self._observer.stopping.restored(individual))
+        self._stand_in_for(range(len(self.history), ever_stored))
+
+    @property
+    def algorithm(self) -> algorithms.Algorithm:
+        return self._proposer.algorithm
+
+    @property
+    def awaits_inheritance(self) -> bool:
+        """Inherited individuals are stored first, so one of the search's own proves them whole."""
+        return self.spec.warm_start is not None and not self.history.individuals
+
+    def inherit(self, earlier: Iterable[Json], now: datetime) -> list[Individual]:
+        """Begin anew from the entries of an export. Returns the individuals to store."""
+        self.history = History(self.spec)
+        rng = algorithms.generator(self.seed, _INHERITED)
+        for spec, status in starters.inherit(self.spec, self.space, earlier, rng):
+            self.history.put(self._proposer.record(spec, now).but(status=status))
+        return list(self.history.inherited)
+
+    def edit(self, spec: SearchSpec) -> None:
+        """Take over a spec whose editable fields may have changed."""
+        if self._outage and spec != self.spec:
+            self._outage.update(self.history)
+            self._outage.note_edit()
+        self.spec = spec
+
+    def wants(self, index: int, attempt: int) -> bool:
+        """Whether this is the current attempt of an active individual. A runner ends every other trainer."""
+        individual = self.history.active.get(index)
+        return individual is not None and individual.attempt == attempt
+
+    def observe(self, index: int, attempt: int, seen: Seen, now: datetime) -> Individual | None:
+        """The record to store, if the look changes it. Cheap, and harmless when repeated or late."""
+        if not self.wants(index, attempt):
+            return None
+        before = self.history[index]
+        after = self._observer.observed(self.spec, self.history, before, seen, now)
+        if after is before or after == before:
+            return None
+        # Last lines are bulky, and only a failure's are ever shown from memory.
+        self.history.put(after if after.status.phase == "Failed" else after.with_status(log_tail=None))
+        return after
+
+    def plan(self, now: datetime, elapsed: float, launched: Set[int], may_launch: bool = True) -> Plan:
+        """May be slow. `launched` indexes the individuals whose trainer waits, runs or is shutting down."""
+        plan = Planner(self.spec, self.history, self._proposer, self._outage, now).plan(
+            elapsed, launched, may_launch
+        )
+        plan.wake_at = min(filter(None, [plan.wake_at, self.wake_at(now, elapsed)]), default=None)
+        return plan
+
+    def wake_at(self, now: datetime, elapsed: float) -> datetime | None:
+        """When the clock alone would end an attempt or the search."""
+        times = [deadline(self.spec, individual) for individual in self.history.active.values()]
+        left = budget.seconds_until_hard_stop(self.spec, self.history, now, elapsed)
+        if left is not None:
+            times.append(now + timedelta(seconds=min(left, _FAR_OFF_SECONDS)))
+        return min(filter(None, times), default=None)
+
+    def _restore(self, individual: Individual) -> None:
+        if individual.index >= 0:
+            self._stand_in_for(range(len(self.history), individual.index))
+            self.history.put(individual)
+            return
+        self._stand_in_for(range(-len(self.history.inherited) - 1, individual.index, -1))
+        # An inherited individual without a result was stored halfway, and is inherited again.
+        if individual.finished:
+            self.history.put(individual)
+
+    def _stand_in_for(self, deleted: range) -> None:
+        """Somebody may have deleted records. A stand-in without a score keeps every index in its place."""
+        gene = (0.5,) * len(self.space.loci)
+        lost = IndividualStatus(phase="Stopped", reason=Reason.RECORD_LOST)
+        for index in deleted:
+            spec = IndividualSpec(
+                index=index, generation=self._proposer.generation_of(index), gene=gene, parameters={}
+            )
+            self.history.put(self._proposer.record(spec, datetime.min).but(status=lost))
