@@ -65,6 +65,6 @@ def early_stopping(old: Algorithm | None, notes: Notes) -> Json:
             notes.refuse(path, "has no counterpart")
     notes.state(
         "spec.earlyStopping.algorithmName",
-        f"medianstop becomes successive halving: the better half goes on at steps {first}, {2 * first}, ...",
+        f"medianstop becomes Halving: the better half goes on at reports {first}, {2 * first}, ...",
     )
     return {"earlyStopping": {"minSteps": first, "reductionFactor": 2}}

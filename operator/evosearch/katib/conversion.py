@@ -9,10 +9,11 @@ from evosearch.api.base import Json
 from evosearch.api.errors import SpecError
 from evosearch.api.spec import MAX_INDIVIDUALS, Budget
 from evosearch.katib.algorithms import algorithm_fields, early_stopping
-from evosearch.katib.collector import collecting, pattern
+from evosearch.katib.collector import check_collector, collecting, reading
 from evosearch.katib.experiment import Experiment, Job, Notes, Objective, Part, Spec, TrialTemplate
 from evosearch.katib.parameters import parameters_of
 from evosearch.katib.placeholders import substituted
+from evosearch.katib.shell import as_katib_runs_it
 from evosearch.katib.trial import JOB, tidied, trainer_of
 from evosearch.search import checked_spec
 
@@ -25,8 +26,10 @@ def converted(document: Json) -> tuple[Json, list[str]]:
     experiment, notes = _read(Experiment, document, ""), Notes()
     old = experiment.spec
     parameters = parameters_of(old.parameters, notes)
+    collector, metric = old.metrics_collector_spec, old.objective.objective_metric_name
+    check_collector(collector, notes)
     spec = {
-        "objective": _objective(old.objective, notes) | pattern(old.metrics_collector_spec, notes),
+        "objective": _objective(old.objective, notes) | reading(collector, metric, notes),
         **algorithm_fields(old.algorithm, notes),
         "parameters": list(parameters.values()),
         **early_stopping(old.early_stopping, notes),
@@ -38,7 +41,8 @@ def converted(document: Json) -> tuple[Json, list[str]]:
         trainer = substituted(
             trainer_of(old.trial_template, job, notes), old.trial_template, job, names, notes
         )
-        spec["trainer"] = tidied(collecting(trainer, old, notes))
+        trainer = as_katib_runs_it(trainer, parameters.values(), notes)
+        spec["trainer"] = tidied(collecting(trainer, collector, metric, notes))
     if old.nas_config:
         notes.refuse("spec.nasConfig", "has no counterpart; see the types Sequence and NucleusGraph")
     if old.resume_policy:
@@ -97,11 +101,13 @@ def _objective(old: Objective, notes: Notes) -> Json:
         [*old.additional_metric_names, *(strategy.name for strategy in old.metric_strategies)]
     )
     if names := ", ".join(name for name in others if name != metric):
-        notes.state("spec.objective.additionalMetricNames", f"{names}: the last value printed is kept")
+        notes.state("spec.objective.additionalMetricNames", f"{names}: kept as reported with the score")
     return {
         "metric": metric,
         "direction": old.type.title(),
         "aggregate": "Last" if strategy == "latest" else "Best",
+        # Katib knows nothing of steps: each report counts, and `start_step` is a number of reports.
+        "step": "",
     } | ({} if old.goal is None else {"target": old.goal})
 
 
@@ -111,11 +117,12 @@ def _budget(old: Spec, notes: Notes) -> Json:
         notes.state("spec.maxTrialCount", f"is absent, and a search needs a limit: it is {MAX_INDIVIDUALS}")
     if (failures := old.max_failed_trial_count) is None:
         default = Budget.model_fields["max_failures"].default
+        if (old.max_trial_count or 0) > default:
+            return budget | {"maxFailures": budget["maxIndividuals"]}
         notes.state("spec.maxFailedTrialCount", f"is absent, so the search bears {default} failures")
         return budget
-    if failures:
-        notes.state("spec.maxFailedTrialCount", f"the search bears {failures}, and fails with the next")
-    return budget | {"maxFailures": failures}
+    # Katib fails when its count is reached, and a search when its own is passed.
+    return budget | {"maxFailures": failures - 1 if failures else 0}
 
 
 def _job(template: TrialTemplate, notes: Notes) -> Job | None:

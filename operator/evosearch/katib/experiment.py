@@ -86,8 +86,8 @@ class TrialTemplate(Part):
 
 
 class FileSystemPath(Part):
-    path: str = "/var/log/katib/metrics.log"
-    kind: str = "File"
+    path: str = ""
+    kind: str | None = None
     format: Literal["TEXT", "JSON"] = "TEXT"
 
 

@@ -4,7 +4,6 @@ import math
 import re
 
 from evosearch.api.base import Json, whole_if_possible
-from evosearch.contract.invocation import as_text
 from evosearch.katib.experiment import FeasibleSpace, Notes, Parameter
 
 
@@ -62,7 +61,19 @@ def _choice(kind: str, space: FeasibleSpace, path: str, notes: Notes) -> Json:
     numbers = [number_in(text, path, trial) for text in space.values]
     if kind == "categorical" or trial.refusals:
         return {"type": "Choice", "values": space.values}
-    pairs = zip(space.values, map(as_text, numbers), strict=True)
+    # A trainer gets every number of a Choice with a point, or none. To scikit-learn, 1 and 1.0 differ.
+    has_fractions = any(isinstance(number, float) for number in numbers)
+    pairs = [
+        (old, str(float(new) if has_fractions else new))
+        for old, new in zip(space.values, numbers, strict=True)
+    ]
+    if any(float(old) and _is_whole(old) != _is_whole(new) for old, new in pairs):
+        notes.state(f"{path}.list", "becomes text, which has no order, so that each value keeps its spelling")
+        return {"type": "Choice", "values": space.values}
     if respelt := ", ".join(f"{old} as {new}" for old, new in pairs if old != new):
         notes.state(f"{path}.list", f"the trainer gets {respelt}")
     return {"type": "Choice", "values": numbers}
+
+
+def _is_whole(spelling: str) -> bool:
+    return spelling.lstrip("+-").isdecimal()

@@ -1,18 +1,14 @@
 """The trial's Job as a trainer. What `trainer` has no field for stays in `jobTemplate`."""
 
-import re
-
 from evosearch.api.base import Json
 from evosearch.api.trainer import CONTAINER
 from evosearch.katib.experiment import Container, Job, Notes, Part, TrialTemplate
 from evosearch.katib.parameters import number_in
 
 JOB = "spec.trialTemplate.trialSpec"
-_POD = f"{JOB}.spec.template.spec"
+POD = f"{JOB}.spec.template.spec"
 _CONDITION = 'status.conditions.#(type=="{}")#|#(status=="True")#'
 _RETRIES = "a trainer is started again after an eviction or a lost node, and not after its own failure"
-_SHELLS = (["sh", "-c"], ["bash", "-c"], ["/bin/sh", "-c"], ["/bin/bash", "-c"])
-_FOR_A_SHELL = re.compile(r"^(&&|\|\|?|;|\d?>>?.*|--?[\w.-]+ .*)$|\$(?!\{trial)\{?[A-Za-z_]")
 
 
 def trainer_of(template: TrialTemplate, job: Job, notes: Notes) -> Json:
@@ -27,7 +23,8 @@ def trainer_of(template: TrialTemplate, job: Job, notes: Notes) -> Json:
     variables = container.pop("env", [])
     trainer = {
         "image": container.pop("image"),
-        **_command(container.pop("command", []), container.pop("args", []), notes),
+        "command": container.pop("command", []),
+        "args": container.pop("args", []),
         "env": [variable for variable in variables if "valueFrom" not in variable],
         **_gpus(container, notes),
         **_lifetime(rest["spec"], pod, notes),
@@ -36,7 +33,7 @@ def trainer_of(template: TrialTemplate, job: Job, notes: Notes) -> Json:
     container |= {"name": CONTAINER, "env": [variable for variable in variables if "valueFrom" in variable]}
     if "runAsUser" not in primary.security_context | job.spec.template.spec.security_context:
         notes.state(
-            f"{_POD}.securityContext",
+            f"{POD}.securityContext",
             "names no user, so the trainer runs as 65532; if the image needs root, set runAsUser: 0 there",
         )
     return trainer
@@ -66,29 +63,15 @@ def _primary(template: TrialTemplate, job: Job, notes: Notes) -> Container:
         notes.refuse("spec.trialTemplate.primaryContainerName", f"must be one of {', '.join(names)}")
     primary = containers[names.index(wanted) if wanted in names else 0]
     if CONTAINER in names and primary.name != CONTAINER:
-        notes.refuse(f"{_POD}.containers", f"only the primary container may be called {CONTAINER}")
+        notes.refuse(f"{POD}.containers", f"only the primary container may be called {CONTAINER}")
     return primary
-
-
-def _command(command: list[str], args: list[str], notes: Notes) -> Json:
-    """Katib joins the words and gives them to a shell. Here one is added only for words that need it."""
-    words, path = command + args, f"{_POD}.containers[].command"
-    if words[:2] in _SHELLS and len(words) > 3 and not re.search(r"\$\{?[0-9@*]", words[2]):
-        notes.state(path, "the words after -c are joined, as Katib joins them")
-        return {"command": words[:2], "args": [" ".join(words[2:])]}
-    if "-c" not in words and ((command and " " in command[0]) or any(map(_FOR_A_SHELL.search, words))):
-        if not command:
-            notes.refuse(path, "is required, since the args need the shell that Katib adds")
-        notes.state(path, "relies on the shell that Katib adds, so it runs in sh -c")
-        return {"command": ["sh", "-c"], "args": [" ".join(words)]}
-    return {"command": command, "args": args}
 
 
 def _gpus(container: Json, notes: Notes) -> Json:
     resources, fields = container.get("resources", {}), dict[str, object](gpus=0)
     asked = resources.get("requests", {}) | resources.get("limits", {})
     if name := next((name for name in asked if name.endswith("/gpu") or "/mig-" in name), None):
-        fields["gpus"] = number_in(str(asked[name]), f"{_POD}.containers[].resources.limits.{name}", notes)
+        fields["gpus"] = number_in(str(asked[name]), f"{POD}.containers[].resources.limits.{name}", notes)
         fields |= {} if name == "nvidia.com/gpu" else {"gpuResource": name}
         for amounts in ("requests", "limits"):
             resources.get(amounts, {}).pop(name, None)
@@ -103,11 +86,11 @@ def _lifetime(job: Json, pod: Json, notes: Notes) -> Json:
     if job.pop("backoffLimit", 0):
         notes.state(f"{JOB}.spec.backoffLimit", _RETRIES)
     if pod.pop("restartPolicy", "Never") != "Never":
-        notes.state(f"{_POD}.restartPolicy", _RETRIES)
+        notes.state(f"{POD}.restartPolicy", _RETRIES)
     if job.pop("ttlSecondsAfterFinished", None) is not None:
         notes.state(f"{JOB}.spec.ttlSecondsAfterFinished", "a Job is deleted once its result is recorded")
     deadlines = []
-    for path, holder in ((f"{JOB}.spec", job), (_POD, pod)):
+    for path, holder in ((f"{JOB}.spec", job), (POD, pod)):
         if (limit := holder.pop("activeDeadlineSeconds", None)) is not None:
             deadlines.append(number_in(str(limit), f"{path}.activeDeadlineSeconds", notes))
             notes.state(f"{path}.activeDeadlineSeconds", "becomes trainer.timeout, which counts no waiting")

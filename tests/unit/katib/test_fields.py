@@ -30,11 +30,13 @@ def test_the_usual_experiment():
     outcome = evosearch("import", "katib", EXPERIMENTS / "usual.yaml", "-o", "json")
     memory = {"name": "trainer", "resources": {"limits": {"memory": "4Gi"}}}
     assert outcome.json["metadata"] == {"name": "tagger", "namespace": "research"}
-    assert outcome.json["spec"] == {
+    spec = outcome.json["spec"]
+    assert spec["objective"].pop("pattern") and spec == {
         "objective": {
             "metric": "Validation-accuracy",
             "direction": "Maximize",
             "aggregate": "Best",
+            "step": "",
             "target": 0.99,
         },
         "algorithm": {"name": "GP-UCB"},
@@ -45,7 +47,7 @@ def test_the_usual_experiment():
             {"name": "batch", "type": "Choice", "values": [16, 32, 64]},
             {"name": "optimizer", "type": "Choice", "values": ["sgd", "adam", "on", "1e3"]},
         ],
-        "budget": {"maxIndividuals": 12, "maxFailures": 3},
+        "budget": {"maxIndividuals": 12, "maxFailures": 2},
         "parallelism": 3,
         "trainer": {
             "image": "registry.example/tagger:1",
@@ -76,7 +78,7 @@ def test_the_yaml_means_what_the_json_does_and_is_valid(tmp_path):
     [
         ({"objective.type": "minimize"}, "objective.direction", "Minimize", ""),
         ({STRATEGIES: settings(**{"Validation-accuracy": "latest"})}, "objective.aggregate", "Last", ""),
-        ({STRATEGIES: settings(loss="min")}, "objective.aggregate", "Best", "loss: the last value"),
+        ({STRATEGIES: settings(loss="min")}, "objective.aggregate", "Best", "loss: kept"),
         ({"objective.goal": 0}, "objective.target", 0, ""),
         ({"parallelTrialCount": 7}, "parallelism", 7, ""),
         ({"maxTrialCount": None}, "budget.maxIndividuals", 100_000, "maxTrialCount: is absent"),
@@ -91,10 +93,19 @@ def test_the_yaml_means_what_the_json_does_and_is_valid(tmp_path):
             "",
         ),
         ({"algorithm.algorithmSettings": settings(gamma="0.2")}, "algorithm.name", "GP-UCB", "[gamma]"),
-        ({"earlyStopping": MEDIAN}, "earlyStopping", {"minSteps": 2, "reductionFactor": 2}, "halving"),
+        ({"earlyStopping": MEDIAN}, "earlyStopping", {"minSteps": 2, "reductionFactor": 2}, "Halving"),
         ({f"{LR}.distribution": "logNormal"}, "parameters.0.scale", "Log", "logNormal becomes"),
         ({f"{LR}.max": 1}, "parameters.0.max", 1, ""),
-        ({"parameters[batch].feasibleSpace.list": ["1.0", "2"]}, "parameters.2.values", [1, 2], "1.0 as 1"),
+        ({"parameters[batch].feasibleSpace.list": ["1.0", "2"]}, "parameters.2.values", ["1.0", "2"], "text"),
+        ({"parameters[batch].feasibleSpace.list": ["0", ".5"]}, "parameters.2.values", [0, 0.5], "0 as 0.0"),
+        ({"maxFailedTrialCount": None, "maxTrialCount": 50}, "budget.maxFailures", 50, ""),
+        ({"maxFailedTrialCount": 0}, "budget.maxFailures", 0, ""),
+        (
+            {f"{PRIMARY}.command": None, f"{PRIMARY}.args": ["--lr '${trialParameters.learningRate}'"]},
+            "trainer.args",
+            ["--lr", "$(lr)"],
+            "",
+        ),
         (
             {"parameters[lr].name": "--lr", "trialTemplate.trialParameters[0].reference": "--lr"},
             "trainer.command.2",
@@ -149,7 +160,8 @@ def test_a_reference_to_the_trial(tmp_path, reference, word):
         f"{JOB}.metadata": {"labels": {"team": "speech"}, "annotations": {"a.b/cost": "$5"}},
         "trialTemplate.trialParameters[0].reference": f"${{trialSpec.{reference}}}",
     }
-    assert imported(tmp_path, changes)[0]["trainer"]["command"][2] == f"--lr={word}"
+    trainer = imported(tmp_path, changes)[0]["trainer"]
+    assert f"--lr={word}" in " ".join(trainer["command"] + trainer.get("args", [])).split()
     assert "matches no parameter" not in evosearch("validate", tmp_path / "search.yaml").err
 
 
@@ -185,11 +197,19 @@ def test_a_reference_to_the_trial(tmp_path, reference, word):
         ({"trialTemplate.trialParameters[0].reference": "rate"}, "refers to rate"),
         *(
             ({f"{COLLECTOR}.collector.kind": kind}, f"collector.kind: {kind} has no counterpart")
-            for kind in ("TensorFlowEvent", "PrometheusMetric", "Custom", "Push", "None")
+            for kind in ("PrometheusMetric", "Custom", "Push", "None")
         ),
         ({f"{COLLECTOR}.source.filter.metricsFormat": [r"(\d+)"]}, "metricsFormat[0]: needs two groups"),
         ({f"{COLLECTOR}.source.filter.metricsFormat": ["(a"]}, "metricsFormat[0]: is not an RE2"),
-        ({f"{COLLECTOR}.collector.kind": "File", f"{PRIMARY}.command": None}, "File needs"),
+        ({f"{COLLECTOR}.collector.kind": "File", f"{PRIMARY}.command": None}, "command must be spelt out"),
+        ({f"{PRIMARY}.command": None, f"{PRIMARY}.args": ["*.csv"]}, "the args need the shell"),
+        (
+            {
+                f"{COLLECTOR}.collector.kind": "TensorFlowEvent",
+                f"{COLLECTOR}.source.fileSystemPath.kind": "File",
+            },
+            "must be Directory",
+        ),
     ],
 )
 def test_what_cannot_be_carried_over_is_refused_by_name(tmp_path, changes, message):
