@@ -1,25 +1,26 @@
-"""`evosearch init`: a commented spec, with ranges guessed from the defaults of a script's options."""
+"""A commented spec for a command, with ranges guessed from the defaults of its script."""
 
-import ast
 import re
+import textwrap
 from pathlib import Path
-from typing import Any
 
 from evosearch.api import API_VERSION
 from evosearch.api.base import Json
-from evosearch.api.parameters import Parameter
+from evosearch.api.direction import is_a_cost
 from evosearch.contract.references import escape
 from evosearch.errors import UserError
+from evosearch.specfile import kubectl_yaml
+from evosearch.specfile.documents import written_search
 from evosearch.specfile.kubectl_yaml import in_flow
-from evosearch.specfile.script import ScriptOption, is_a_cost, likely_metric, options_in
+from evosearch.specfile.options.config_file import SUFFIXES
+from evosearch.specfile.options.option import Option
+from evosearch.specfile.printed_scores import PrintedScore, printed_scores
+from evosearch.specfile.ranges import holds
+from evosearch.specfile.script import Script, module_file
+from evosearch.specfile.script_settings import settings_of
+from evosearch.specfile.tuning import Tuning, tuning_of
 
-_NOT_TUNED = re.compile(
-    r"(^|[-_.])(seed|epochs?|workers|threads|jobs|gpus?|device|rank|port|log|interval|every|freq|classes|backend)"
-    r"($|[-_.])",
-    re.I,
-)
-_SHARE = re.compile(r"drop|momentum|smoothing", re.I)
-_EXAMPLE = ScriptOption("--lr", 0.001, None, is_real=True, is_required=False)
+_EXAMPLE = Option("lr", 0.001, "float")
 
 _TEMPLATE = """\
 # Check it with `evosearch validate {file}`. Then `evosearch run {file}`, or `kubectl apply -f {file}`.
@@ -32,6 +33,7 @@ spec:
     # The script must print its score under this name: `name=0.93`, `name: 0.93` or JSON. The last counts.
     metric: {metric}
     direction: {direction}  # Maximize or Minimize
+{pattern}\
   algorithm:
     name: GP-UCB  # or GA, CMA-ES or Random
   # The ranges are guesses. A Log scale gives each decade the same weight.
@@ -46,14 +48,14 @@ spec:
     # maxDuration: 2h
   parallelism: 1  # trainers at once
   # If the script prints its score after each epoch, this stops those that trail.
-  # earlyStopping: {{minSteps: 2}}
+  # earlyStopping: {{}}
   trainer:
     # A cluster needs an image that holds the script.
     # image: registry.example/train:1
     command: {command}
     # $(name) becomes that parameter's value. No shell is involved.
-    args:
-{args}
+    args:{args}
+{files}\
     gpus: 1  # for each trainer; `evosearch run` uses the CPU where there is none
     # timeout: 1h
 """
@@ -61,68 +63,72 @@ spec:
 
 def first_spec(command: list[str], metric: str | None, file: str) -> tuple[str, list[str]]:
     """The text, and what its reader must be warned of."""
-    warnings = []
-    path = next((Path(word) for word in command if word.endswith(".py")), Path(command[0]))
-    script = _parsed(path)
-    given = {word.partition("=")[0] for word in command}
-    options = {option.flag: option for option in options_in(script) if option.flag not in given}
-    tuned = {option.flag: (option, guess) for option in options.values() if (guess := _parameter(option))}
-    for option in options.values():
-        if option.is_required and option.flag not in tuned:
-            warnings.append(f"{path} requires {option.flag}; add it to the command")
-    if not tuned:
-        warnings.append(f"no option to tune was found in {path}, so the spec has --lr as an example")
-        tuned = {_EXAMPLE.flag: (_EXAMPLE, _parameter(_EXAMPLE) or {})}
-    metric = metric or likely_metric(script) or "accuracy"
+    warnings: list[str] = []
+    command = _runnable(command, warnings)
+    position, path = _script_in(command)
+    script = Script(path) if path.suffix == ".py" and path.is_file() else None
+    settings = settings_of(script, command[position + 1 :])
+    if not script and not settings.config:
+        cause = "is not here" if path.suffix == ".py" else "is no Python script"
+        warnings.append(f"{path} {cause}, so the spec has --lr as an example; put its own options there")
+        settings.options.append(_EXAMPLE)
+    tuning = tuning_of(settings, path)
+    score = _score(script, metric, warnings)
     text = _TEMPLATE.format(
-        file=file,
+        file=in_flow(file),
         version=API_VERSION,
         name=in_flow(re.sub("[^a-z0-9]+", "-", path.stem.lower())[:63].strip("-") or "search"),
-        metric=in_flow(metric),
-        direction="Minimize" if is_a_cost(metric) else "Maximize",
-        parameters="\n".join(f"    - {in_flow(guess)}" for _, guess in tuned.values()),
-        initial=in_flow(
-            {g["name"]: option.default for option, g in tuned.values() if _holds(g, option.default)}
-        ),
-        command=in_flow(["python"] * command[0].endswith(".py") + list(map(escape, command))),
-        args="\n".join(f"      - {flag}=$({guess['name']})" for flag, (_, guess) in tuned.items()),
+        metric=in_flow(score.name),
+        direction="Minimize" if is_a_cost(score.name) else "Maximize",
+        pattern=f"    pattern: {in_flow(score.pattern)}\n" if score.pattern else "",
+        parameters="\n".join(f"    - {in_flow(parameter)}" for _, parameter in tuning.parameters),
+        initial=in_flow(_defaults(tuning)),
+        command=in_flow([*map(escape, command[: position + 1]), *tuning.words]),
+        args="".join(f"\n      - {kubectl_yaml.dump([arg])[2:].rstrip()}" for arg in tuning.args) or " []",
+        files=textwrap.indent(kubectl_yaml.dump({"files": tuning.files}), "    ") if tuning.files else "",
     )
-    return text, warnings
+    # A command or a config may be more than a spec can hold.
+    written_search(kubectl_yaml.load_all(text.encode(), file)[0]).checked()
+    return text, [*settings.warnings, *tuning.warnings, *warnings]
 
 
-def _parsed(path: Path) -> ast.AST:
-    if path.suffix != ".py" or not path.exists():
-        return ast.parse("")
-    try:
-        return ast.parse(path.read_bytes())
-    except (SyntaxError, ValueError) as error:
-        raise UserError(f"{path}: cannot be read as Python: {error}") from None
+def _runnable(command: list[str], warnings: list[str]) -> list[str]:
+    if command[0].endswith(SUFFIXES):
+        if not Path(command[0]).is_file():
+            raise UserError(f"{command[0]}: No such file or directory")
+        script = next((name for name in ("train.py", "main.py") if Path(name).is_file()), "train.py")
+        warnings.append(f"no script was named, so the spec gives {command[0]} to {script}; check its command")
+        command = [script, *command]
+    return ["python", *command] if command[0].endswith(".py") else command
 
 
-def _parameter(option: ScriptOption) -> Json | None:
-    name = option.flag.removeprefix("--")
-    if _NOT_TUNED.search(name) or not (guess := _range(name, option)):
-        return None
-    try:
-        Parameter.model_validate(parameter := {"name": name} | guess)
-    except ValueError:
-        return None
-    return parameter
+def _script_in(command: list[str]) -> tuple[int, Path]:
+    for position, word in enumerate(command):
+        if word.endswith(".py"):
+            return position, Path(word)
+        is_a_module = position and command[position - 1] == "-m"
+        if is_a_module and (file := module_file(f"{word}.__main__", [Path()]) or module_file(word, [Path()])):
+            return position, file
+    return 0, Path(command[0])
 
 
-def _range(name: str, option: ScriptOption) -> Json | None:
-    default = option.default
-    if option.choices:
-        return {"type": "Choice", "values": option.choices}
-    if type(default) not in (int, float) or default < 0:
-        return None
-    if not option.is_real:
-        return {"type": "Integer", "min": max(default // 4, 1), "max": default * 4, "scale": "Log"}
-    if _SHARE.search(name) or 0.5 <= default < 1:
-        return {"type": "Real", "min": 0, "max": max(default, 0.99 if default > 0.5 else 0.7)}
-    low, high = (float(f"{default * factor:.2g}") for factor in (0.1, 10))
-    return {"type": "Real", "min": low, "max": high, "scale": "Log"}
+def _score(script: Script | None, metric: str | None, warnings: list[str]) -> PrintedScore:
+    found = [score for score in (printed_scores(script) if script else ()) if metric in (None, score.name)]
+    if found and not found[0].is_shown:
+        warnings.append(
+            f"{found[0].name} does not seem to be printed: turn on prog_bar in Lightning or verbose in Keras,"
+            " or name a logger's file in trainer.metricsFile"
+        )
+    if not found and not metric:
+        warnings.append(
+            "no printed score was found, so the spec asks for one as in `accuracy=0.93`;"
+            " print that, or name yours with --metric"
+        )
+    return found[0] if found else PrintedScore(metric or "accuracy")
 
 
-def _holds(parameter: Json, default: Any) -> bool:
-    return default in parameter.get("values", [default])
+def _defaults(tuning: Tuning) -> Json:
+    held = ((o.default, parameter) for o, parameter in tuning.parameters if holds(parameter, o.default))
+    return {
+        parameter["name"]: list(value) if isinstance(value, tuple) else value for value, parameter in held
+    }

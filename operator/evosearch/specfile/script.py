@@ -1,74 +1,153 @@
-"""What a Python script's source tells about its options and its score. The script is never run."""
+"""A Python script's source, with what it uses from the modules beside it. None of it is ever run."""
 
 import ast
-import contextlib
-import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
-_SCORE = re.compile(r"(?<![\w./-])([\w./-]{0,30}?(?:accuracy|acc|auc|f1|score|loss|error))\s?[=:]", re.I)
-_HELD_OUT = re.compile(r"val|dev", re.I)
+from evosearch.errors import UserError
+
+Function = ast.FunctionDef | ast.AsyncFunctionDef
+Definition = Function | ast.ClassDef
+_MOST_MODULES = 100
 
 
-@dataclass(frozen=True)
-class ScriptOption:
-    flag: str
-    default: Any
-    choices: list[Any] | None
-    is_real: bool
-    is_required: bool
+class Script:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.nodes: list[ast.AST] = []
+        """In the order of the source."""
+        self.packages: set[str] = set()
+        """The top-level names of what it imports."""
+        self.definitions: dict[str, Definition] = {}
+        self._assigned: dict[str, list[ast.expr]] = {}
+        self._modules = {path.resolve()}
+        self._module_names: set[str] = set()
+        self.body = _parsed(path).body
+        self._take(self.body, path)
+        self._take_used_definitions()
+
+    def calls(self, *names: str) -> Iterator[ast.Call]:
+        return (node for node in self.nodes if isinstance(node, ast.Call) and name_of(node) in names)
+
+    def uses(self, name: str) -> bool:
+        return any(name_of(node) == name for node in self.nodes)
+
+    def definition(self, node: ast.AST | None) -> Definition | None:
+        """The class or function that the node names or calls."""
+        return self.definitions.get(name_of(node)) or self.definitions.get(name_of(self.followed(node)))
+
+    def followed(self, node: ast.AST | None) -> ast.AST | None:
+        """A variable that is assigned once stands for its value."""
+        values = self._assigned.get(node.id, []) if isinstance(node, ast.Name) else []
+        return values[0] if len(values) == 1 else node
+
+    def items(self, node: ast.AST | None) -> list[ast.AST]:
+        """Those of a list or a tuple. Anything else is one item."""
+        sequence = self.followed(node)
+        if isinstance(sequence, ast.List | ast.Tuple):
+            return list(sequence.elts)
+        return [node] if node else []
+
+    def literal(self, node: ast.AST | None) -> Any:
+        """None if only running the script would tell."""
+        node = self.followed(node)
+        try:
+            return ast.literal_eval(node) if isinstance(node, ast.expr) else None
+        except (ValueError, TypeError):
+            return None
+
+    def _take(self, statements: list[ast.stmt], file: Path) -> None:
+        nodes = [node for statement in statements for node in _in_order(statement)]
+        self.nodes += nodes
+        for node in nodes:
+            if isinstance(node, Definition):
+                self.definitions.setdefault(node.name, node)
+            elif isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Name):
+                self._assigned.setdefault(node.targets[0].id, []).append(node.value)
+        for node in nodes:
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                self._import(node, file)
+
+    def _import(self, node: ast.Import | ast.ImportFrom, file: Path) -> None:
+        names, roots = [alias.name for alias in node.names], [self.path.parent, Path()]
+        if isinstance(node, ast.ImportFrom):
+            package = node.module or ""
+            names = [package, *(f"{package}.{name}".lstrip(".") for name in names)]
+            if node.level:
+                roots = [file.parent.joinpath(*[".."] * (node.level - 1))]
+        self._module_names |= {alias.asname or alias.name.rpartition(".")[2] for alias in node.names}
+        for name in filter(None, names):
+            self.packages.add(name.partition(".")[0])
+            if module := module_file(name, roots):
+                self._take_module(module)
+
+    def _take_module(self, file: Path) -> None:
+        """Takes what importing it runs. Its functions and classes count only once they are used."""
+        if file.resolve() in self._modules or len(self._modules) > _MOST_MODULES:
+            return
+        self._modules.add(file.resolve())
+        try:
+            body = _parsed(file).body
+        except UserError:
+            return
+        for statement in body:
+            if isinstance(statement, Definition):
+                self.definitions.setdefault(statement.name, statement)
+        self._take([s for s in body if not isinstance(s, Definition) and not _is_main_guard(s)], file)
+
+    def _take_used_definitions(self) -> None:
+        taken = {node for node in self.nodes if isinstance(node, Definition)}
+        # The list grows while it is read, so what a used definition uses is reached too.
+        for node in self.nodes:
+            is_in_module = isinstance(node, ast.Attribute) and name_of(node.value) in self._module_names
+            if isinstance(node, ast.Name) or is_in_module:
+                definition = self.definitions.get(name_of(node))
+                if definition and definition not in taken:
+                    taken.add(definition)
+                    self._take([definition], self.path)
 
 
-def options_in(script: ast.AST) -> Iterator[ScriptOption]:
-    """Those of argparse and click that take one value."""
-    calls = (node for node in ast.walk(script) if _is_call_to(node, "add_argument", "option"))
-    for call in sorted((c for c in calls if isinstance(c, ast.Call)), key=lambda call: call.lineno):
-        keywords = {keyword.arg: keyword.value for keyword in call.keywords}
-        flags = [
-            flag for flag in map(_literal, call.args) if re.fullmatch(r"--[A-Za-z][\w.-]{0,62}", str(flag))
-        ]
-        if not flags or keywords.keys() & {"action", "nargs", "is_flag", "multiple"}:
-            continue
-        kind, default = keywords.get("type"), _literal(keywords.get("default"))
-        is_choice = isinstance(kind, ast.Call) and _is_call_to(kind, "Choice") and kind.args
-        choices = _literal(
-            kind.args[0] if isinstance(kind, ast.Call) and is_choice else keywords.get("choices")
-        )
-        yield ScriptOption(
-            flag=flags[0],
-            default=default,
-            choices=list(choices) if isinstance(choices, list | tuple) else None,
-            is_real=isinstance(default, float) or (isinstance(kind, ast.Name) and kind.id == "float"),
-            is_required=_literal(keywords.get("required")) is True,
-        )
+def module_file(name: str, roots: list[Path]) -> Path | None:
+    relative = name.replace(".", "/")
+    files = (root / f"{relative}{ending}" for root in roots for ending in (".py", "/__init__.py"))
+    return next(filter(Path.is_file, files), None)
 
 
-def likely_metric(script: ast.AST) -> str | None:
-    """Of the names that it seems to print: one on held-out data first, and an accuracy before a loss."""
-    names: list[str] = []
-    for node in ast.walk(script):
-        if isinstance(node, ast.Call) and _is_call_to(node, "print", "info", "write", "report", "dumps"):
-            for part in ast.walk(node):
-                if isinstance(part, ast.keyword):
-                    names += _SCORE.findall(f"{part.arg}=")
-                elif isinstance(part, ast.Dict):
-                    names += _SCORE.findall(" ".join(f"{_literal(key)}:" for key in part.keys))
-                elif isinstance(part, ast.Constant) and isinstance(part.value, str):
-                    names += _SCORE.findall(part.value)
-    return min(names, key=lambda name: (not _HELD_OUT.search(name), is_a_cost(name)), default=None)
+def name_of(node: ast.AST | None) -> str:
+    """`c` for `c`, `a.b.c` and `a.b.c()`."""
+    if isinstance(node, ast.Call):
+        node = node.func
+    if isinstance(node, ast.Attribute):
+        return node.attr
+    return node.id if isinstance(node, ast.Name) else ""
 
 
-def is_a_cost(metric: str) -> bool:
-    return re.search(r"loss|err|mse|mae|perplexity", metric, re.I) is not None
+def owner_of(call: ast.AST) -> str:
+    """`b` for `a.b.c()`."""
+    function = call.func if isinstance(call, ast.Call) else call
+    return name_of(function.value) if isinstance(function, ast.Attribute) else ""
 
 
-def _is_call_to(node: ast.AST, *names: str) -> bool:
-    function = node.func if isinstance(node, ast.Call) else None
-    return getattr(function, "attr", getattr(function, "id", None)) in names
+def argument(call: ast.Call, keyword: str, position: int | None = None) -> ast.expr | None:
+    if position is not None and position < len(call.args):
+        return call.args[position]
+    return next((given.value for given in call.keywords if given.arg == keyword), None)
 
 
-def _literal(node: ast.expr | None) -> Any:
-    with contextlib.suppress(ValueError, TypeError):
-        return ast.literal_eval(node) if node else None
-    return None
+def _parsed(path: Path) -> ast.Module:
+    try:
+        return ast.parse(path.read_bytes())
+    except (SyntaxError, ValueError, RecursionError, OSError) as error:
+        raise UserError(f"{path}: cannot be read as Python: {error}") from None
+
+
+def _in_order(statement: ast.stmt) -> Iterator[ast.AST]:
+    pending: list[ast.AST] = [statement]
+    while pending:
+        yield (node := pending.pop())
+        pending += reversed(list(ast.iter_child_nodes(node)))
+
+
+def _is_main_guard(statement: ast.stmt) -> bool:
+    return isinstance(statement, ast.If) and "__name__" in map(name_of, ast.walk(statement.test))

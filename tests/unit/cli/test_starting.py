@@ -41,8 +41,9 @@ def test_init_reads_click_and_quotes_what_yaml_would_change(tmp_path):
     assert "requires --data" in evosearch("init", "My Script.py").err
     [search] = documents_in(tmp_path / "search.yaml")
     spec = search["spec"]
-    assert [parameter["name"] for parameter in spec["parameters"]] == ["n", "act", "dropout"]
-    assert spec["parameters"][1]["values"] == ["on", "1e3"] and spec["initial"] == [{"n": 64, "dropout": 0.1}]
+    assert [parameter["name"] for parameter in spec["parameters"]] == ["n", "act", "weight_decay", "dropout"]
+    assert spec["parameters"][1]["values"] == ["on", "1e3"]
+    assert spec["initial"] == [{"n": 64, "weight_decay": 0, "dropout": 0.1}]
     assert spec["objective"] == {"metric": "val_acc", "direction": "Maximize"}
     assert evosearch("validate", "search.yaml").code == 0
 

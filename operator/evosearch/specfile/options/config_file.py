@@ -1,0 +1,91 @@
+"""A YAML or JSON file of settings. Its text is kept as it is, but for the values that are tuned."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import yaml
+
+from evosearch.contract.references import escape
+from evosearch.errors import UserError
+from evosearch.specfile.kubectl_yaml import MAX_BYTES, bare_word
+from evosearch.specfile.options.option import Option
+
+SUFFIXES = (".yaml", ".yml", ".json")
+
+
+class ConfigFile:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._text = text_of(path)
+        try:
+            # JSON may be indented with tabs, and YAML may not.
+            root = yaml.compose(self._text.replace("\t", " ") if path.suffix == ".json" else self._text)
+            self._scalars = dict(_scalars(root, "", set()))
+        except (yaml.YAMLError, RecursionError) as error:
+            raise unreadable(path, error) from None
+
+    def options(self) -> list[Option]:
+        return [
+            Option(name, node.value if node.style else bare_word(node.value), prefix="")
+            for name, node in self._scalars.items()
+        ]
+
+    def neighbours(self) -> list[str]:
+        """The other configuration files that it names by a path from its own folder."""
+        names = re.findall(r"(?<![\w./-])[\w.][\w./-]{0,200}\.(?:ya?ml|json)\b", self._text)
+        return [name for name in names if (self.path.parent / name).is_file() and not Path(name).is_file()]
+
+    def template(self, replacements: dict[str, str]) -> str:
+        """The text as `trainer.files` takes it, with other text for the values of the named options."""
+        pieces, done = [], 0
+        for name, node in self._scalars.items():
+            if name in replacements:
+                end = node.end_mark.index
+                # A node begins at its anchor or tag, which must stay.
+                start = end - len(node.value) - (2 if node.style else 0)
+                pieces += [escape(self._text[done:start]), replacements[name]]
+                done = end
+        return "".join(pieces) + escape(self._text[done:])
+
+
+def text_of(path: Path) -> str:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise UserError(f"{path}: is larger than {MAX_BYTES // 2**20} MiB")
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise UserError(f"{path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise UserError(f"{path}: is not UTF-8 text; save it as UTF-8") from None
+
+
+def unreadable(path: Path, error: Exception) -> UserError:
+    if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
+        return UserError(f"{path}: line {error.problem_mark.line + 1}: {error.problem}")
+    return UserError(f"{path}: cannot be read as YAML: {error}")
+
+
+def _scalars(node: yaml.Node | None, name: str, seen: set[int]) -> Iterator[tuple[str, yaml.ScalarNode]]:
+    """In the order of the text. What an alias repeats is given once, where it is written."""
+    if node is None or id(node) in seen:
+        return
+    seen.add(id(node))
+    if isinstance(node, yaml.MappingNode):
+        for key, value in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                yield from _scalars(value, f"{name}.{key.value}" if name else key.value, seen)
+    elif isinstance(node, yaml.SequenceNode):
+        # The items of a list of numbers have no names to go by.
+        for position, item in enumerate(node.value):
+            if isinstance(item, yaml.MappingNode):
+                yield from _scalars(item, f"{name}.{position}", seen)
+    elif isinstance(node, yaml.ScalarNode) and name and _is_written_as_it_is(node):
+        yield name, node
+
+
+def _is_written_as_it_is(node: yaml.ScalarNode) -> bool:
+    start, end = node.start_mark, node.end_mark
+    written = (end.buffer or "")[start.index : end.index]
+    quote = node.style or ""
+    return bool(node.value) and written.endswith(f"{quote}{node.value}{quote}")
