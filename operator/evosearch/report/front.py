@@ -9,7 +9,7 @@ from evosearch.api.objective import Goal
 from evosearch.report import figure
 from evosearch.report.figure import Chart
 from evosearch.report.wording import counted
-from evosearch.sources.snapshot import Snapshot
+from evosearch.sources import Snapshot
 
 
 def front_charts(snapshot: Snapshot) -> Iterator[Chart]:
@@ -23,39 +23,43 @@ def front_charts(snapshot: Snapshot) -> Iterator[Chart]:
     members, shown = figure.thinned(front, figure.MOST_POINTS // 3), figure.thinned(measured)
     note = f"{counted(len(front), 'individual')} that no other beats on every goal."
     for position, goal in enumerate(further):
-        everyone, best = (
-            ([i.status.metrics[goal.metric] for i in group], figure.scores_of(group))
-            for group in (shown, members)
-        )
-        steps = {"mode": "lines+markers", "line": {"shape": "vh", "width": 1.5}} if len(further) == 1 else {}
+        x, y = _coordinates(shown, goal)
+        front_x, front_y = _coordinates(members, goal)
+        front_dots = figure.dots("front", members, front_x, front_y, color=figure.BLUE, size=8)
+        # Only with two goals in all does the front form a staircase.
+        if len(further) == 1:
+            front_dots |= {"mode": "lines+markers", "line": {"shape": "vh", "width": 1.5}}
         traces = [
-            figure.dots("individual", shown, *everyone, color=figure.PALE_BLUE),
-            figure.dots("front", members, *best, color=figure.BLUE, size=8) | steps,
-            figure.star(shown[0], everyone[0][0], everyone[1][0]),
+            figure.dots("individual", shown, x, y, color=figure.PALE_BLUE),
+            front_dots,
+            figure.star(shown[0], x[0], y[0]),
         ]
         # The front is never cut off, however poor the scores at its far end.
         axis, _ = figure.score_axis(objective.metric, measured)
-        low, high = axis.get("range", (0, 0))
-        is_whole = low <= min(best[1]) and max(best[1]) <= high
-        axes = (
-            figure.titled(goal.metric, everyone[0]),
-            axis if is_whole else figure.titled(objective.metric, everyone[1]),
-        )
+        if "range" in axis and (min(front_y) < axis["range"][0] or max(front_y) > axis["range"][1]):
+            axis = figure.titled(objective.metric, y)
         yield Chart(
             f"front{position or ''}",
             "Pareto front",
             note + figure.shown_of(len(shown), len(measured)),
-            figure.figure(traces, *axes),
+            figure.figure(traces, figure.titled(goal.metric, x), axis),
         )
+
+
+def _coordinates(individuals: list[Individual], goal: Goal) -> tuple[list[float], list[float]]:
+    return [i.status.metrics[goal.metric] for i in individuals], figure.scores_of(individuals)
 
 
 def undominated(individuals: list[Individual], goals: list[Goal]) -> list[Individual]:
     """By the first goal, best first. Of equals, the first in the list is kept."""
     gains = np.array([[goal.gain(i.status.metrics[goal.metric]) for goal in goals] for i in individuals])
-    # In this order nobody is beaten by a later one, so whoever leads the remainder is on the front.
+    # Sorted by the first goal, with ties settled by the next, nobody is beaten by a later individual. So the
+    # first that remains is on the front, and only those that are better than it at some goal remain after it.
     remaining = np.lexsort(-gains.T[::-1])
     front = []
     while len(remaining):
-        front.append(individuals[remaining[0]])
-        remaining = remaining[(gains[remaining] > gains[remaining[0]]).any(axis=1)]
+        leader = remaining[0]
+        front.append(individuals[leader])
+        is_better_somewhere = (gains[remaining] > gains[leader]).any(axis=1)
+        remaining = remaining[is_better_somewhere]
     return front

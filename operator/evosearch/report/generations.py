@@ -1,17 +1,17 @@
 """Charts along the generations: a metric's course, and the winner's ancestry."""
 
 import statistics
-from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterable, Sequence
 
 from evosearch.api.base import Json
 from evosearch.api.individual import Individual
 from evosearch.report import figure
 from evosearch.report.figure import Chart
 from evosearch.report.wording import counted
-from evosearch.sources.snapshot import Snapshot
+from evosearch.sources import Snapshot
 
-_MOST_ANCESTORS = 60
+_MOST_ANCESTORS, _MOST_LABELS = 60, 20
 
 
 def course(snapshot: Snapshot, key: str, metric: str) -> Chart | None:
@@ -46,13 +46,13 @@ def course(snapshot: Snapshot, key: str, metric: str) -> Chart | None:
             ),
             figure.star(inside[0], x[-1], y[-1]),
         ]
-    axis, note = (
-        figure.titled(metric, coordinates(inside + others)[1]),
-        "The orange line follows the best score.",
-    )
     if key == "score":
-        axis, note = figure.score_axis(metric, inside)
-        note = f"{'Higher' if snapshot.spec.objective.direction == 'Maximize' else 'Lower'} is better.{note}"
+        axis, outliers = figure.score_axis(metric, inside)
+        better = "Higher" if snapshot.spec.objective.direction == "Maximize" else "Lower"
+        note = f"{better} is better.{outliers}"
+    else:
+        axis = figure.titled(metric, [i.status.metrics[metric] for i in (*inside, *others)])
+        note = "The orange line follows the best score."
     axes = _generation_axis(places.values()), axis
     note += figure.shown_of(len(shown) + len(greyed), len(inside) + len(others))
     return Chart(key, f"{key.title()} by generation", note, figure.figure(traces, *axes))
@@ -62,33 +62,56 @@ def ancestry(snapshot: Snapshot) -> Chart | None:
     if not snapshot.ranked or not snapshot.ranked[0].spec.parents:
         return None
     best, metric, places = snapshot.ranked[0], snapshot.spec.objective.metric, _places(snapshot)
-    family = {best.name: best}
-    links = []
-    # Breadth first, so that the limit leaves out the remotest.
-    for child in (queue := [best]):
-        for name in child.spec.parents:
-            parent = snapshot.original_of(snapshot.by_name.get(name, child))
-            if parent is child or metric not in parent.status.metrics:
-                continue
-            if parent.name not in family and len(family) <= _MOST_ANCESTORS:
-                family[parent.name] = parent
-                queue.append(parent)
-            if parent.name in family:
-                links += [parent, child, None]
-    ancestors = queue[1:]
-    x = [i and places[i.name] for i in (*links, *ancestors)]
-    y = [i and i.status.metrics[metric] for i in (*links, *ancestors)]
-    labels = {"mode": "markers+text", "text": [str(i.index) for i in ancestors], "textposition": "top center"}
+    ancestors, links = _family(snapshot, best)
+
+    def coordinates(individuals: Sequence[Individual]) -> tuple[list[float], list[float]]:
+        return [places[i.name] for i in individuals], [i.status.metrics[metric] for i in individuals]
+
+    # All links are one line, in which None leaves a gap.
+    links_x: list[float | None] = []
+    links_y: list[float | None] = []
+    for link in links:
+        x, y = coordinates(link)
+        links_x += [*x, None]
+        links_y += [*y, None]
+    dots = figure.dots("ancestor", ancestors, *coordinates(ancestors), color=figure.BLUE, size=9)
+    if len(ancestors) <= _MOST_LABELS:
+        labels = [str(ancestor.index) for ancestor in ancestors]
+        dots |= {"mode": "markers+text", "text": labels, "textposition": "top center"}
     traces = [
-        figure.line("parent to child", x[: len(links)], y[: len(links)], color=figure.PALE_BLUE, width=1.5),
-        figure.dots("ancestor", ancestors, x[len(links) :], y[len(links) :], color=figure.BLUE, size=9)
-        | (labels if len(ancestors) <= 20 else {}),
+        figure.line("parent to child", links_x, links_y, color=figure.PALE_BLUE, width=1.5),
+        dots,
         figure.star(best, places[best.name], best.status.metrics[metric]),
     ]
     which = "nearest ancestor" if len(ancestors) == _MOST_ANCESTORS else "ancestor"
-    axes = _generation_axis(places[name] for name in family), figure.titled(metric)
+    axes = _generation_axis(places[i.name] for i in (best, *ancestors)), figure.titled(metric)
     note = f"The {counted(len(ancestors), which)} of {best.name}."
     return Chart("ancestry", "The winner's ancestry", note, figure.figure(traces, *axes))
+
+
+def _family(
+    snapshot: Snapshot, best: Individual
+) -> tuple[list[Individual], list[tuple[Individual, Individual]]]:
+    """The ancestors that have a score to draw, and the pairs of parent and child among them and `best`."""
+    metric = snapshot.spec.objective.metric
+    ancestors: dict[str, Individual] = {}
+    links = []
+    # Breadth first, so that the limit leaves out the remotest.
+    children = deque([best])
+    while children:
+        child = children.popleft()
+        for name in child.spec.parents:
+            if name not in snapshot.by_name:
+                continue
+            parent = snapshot.original_of(snapshot.by_name[name])
+            if metric not in parent.status.metrics:
+                continue
+            if parent.name not in ancestors and len(ancestors) < _MOST_ANCESTORS:
+                ancestors[parent.name] = parent
+                children.append(parent)
+            if parent.name in ancestors:
+                links.append((parent, child))
+    return list(ancestors.values()), links
 
 
 def _places(snapshot: Snapshot) -> dict[str, float]:
@@ -98,9 +121,8 @@ def _places(snapshot: Snapshot) -> dict[str, float]:
     places = {}
     for individual in snapshot.originals:
         generation = individual.spec.generation
-        places[individual.name] = round(
-            generation - 0.3 + 0.6 * (placed[generation] + 0.5) / sizes[generation], 3
-        )
+        share = (placed[generation] + 0.5) / sizes[generation]
+        places[individual.name] = round(generation - 0.3 + 0.6 * share, 3)
         placed[generation] += 1
     return places
 
@@ -108,9 +130,11 @@ def _places(snapshot: Snapshot) -> dict[str, float]:
 def _generation_axis(places: Iterable[float]) -> Json:
     generations = {round(place) for place in places}
     first, last = min(generations), max(generations)
-    return figure.titled("generation") | (
-        {"dtick": 1, "range": [first - 0.5, last + 0.5]} if last - first < 12 else {}
-    )
+    axis = figure.titled("generation")
+    # Left to itself, plotly would put ticks between a few generations.
+    if last - first < 12:
+        axis |= {"dtick": 1, "range": [first - 0.5, last + 0.5]}
+    return axis
 
 
 def _leaders(ranked: list[Individual]) -> list[Individual]:

@@ -8,7 +8,7 @@ from sklearn.inspection import permutation_importance
 from evosearch.report import figure
 from evosearch.report.figure import Chart
 from evosearch.report.traits import traits_of
-from evosearch.sources.snapshot import Snapshot
+from evosearch.sources import Snapshot
 
 _FEWEST, _MOST, _BARS = 8, 500, 12
 
@@ -30,10 +30,11 @@ def importances(snapshot: Snapshot) -> tuple[dict[str, float], float]:
     leaf = max(2, len(individuals) // 30)
     forest = RandomForestRegressor(64, min_samples_leaf=leaf, oob_score=True, random_state=0)
     forest.fit(features, ranks)
-    losses = permutation_importance(
-        forest, features, ranks, n_repeats=3, random_state=0
-    ).importances_mean.clip(0)
-    shares = zip((trait.name for trait in traits), (losses / (losses.sum() or 1)).tolist(), strict=True)
+    shuffled = permutation_importance(forest, features, ranks, n_repeats=3, random_state=0)
+    losses = shuffled.importances_mean.clip(0)
+    if losses.any():
+        losses /= losses.sum()
+    shares = zip((trait.name for trait in traits), losses.tolist(), strict=True)
     return dict(sorted(shares, key=lambda share: -share[1])), forest.oob_score_
 
 

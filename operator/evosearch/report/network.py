@@ -9,7 +9,7 @@ from evosearch.api.base import Json
 from evosearch.report import figure
 from evosearch.report.figure import Chart
 from evosearch.report.wording import number
-from evosearch.sources.snapshot import Snapshot
+from evosearch.sources import Snapshot
 
 _HIDDEN = ("#2f6fd0", "#14907f", "#8455c9", "#c2477f")
 Point = tuple[float, float]
@@ -70,8 +70,12 @@ def _edge(start: Point, end: Point) -> list[tuple[float | None, float | None]]:
     """A curve that keeps to the free middle of each column that it crosses, and a gap after it."""
     (x0, y0), (x1, y1) = start, end
     crossed = range(round(x0) + 1, round(x1))
-    stops = [start, *((x, 0.25 + (y0 + (y1 - y0) * (x - x0) / (x1 - x0)) / 2) for x in crossed), end]
-    # Mirrored beyond both ends, so that it leaves and arrives level.
+    stops = [start]
+    for column in crossed:
+        on_a_straight_line = y0 + (y1 - y0) * (column - x0) / (x1 - x0)
+        stops.append((column, (on_a_straight_line + 0.5) / 2))
+    stops.append(end)
+    # A mirrored point beyond each end makes the curve leave and arrive level.
     curve = PchipInterpolator(*zip((x0 - 1, stops[1][1]), *stops, (x1 + 1, stops[-2][1]), strict=True))
     x = np.linspace(x0, x1, 12 * (len(stops) - 1) + 1)
     return [*zip(x.round(3).tolist(), curve(x).round(3).tolist(), strict=True), (None, None)]

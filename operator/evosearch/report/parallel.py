@@ -3,12 +3,13 @@
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from evosearch.api.base import Json
 from evosearch.report import figure
 from evosearch.report.figure import Chart
 from evosearch.report.traits import Trait, numeric, traits_of
-from evosearch.sources.snapshot import Snapshot
+from evosearch.sources import Snapshot
 
 _MOST_LINES, _MOST_AXES, _INACTIVE = 400, 12, -0.1
 
@@ -23,7 +24,7 @@ def parallel_chart(snapshot: Snapshot, importance: dict[str, float]) -> Chart | 
     positions = np.nan_to_num(np.column_stack([axis.positions for axis in axes]), nan=_INACTIVE).round(3)
     drawn = np.unique(np.linspace(0, len(ranked) - 1, _MOST_LINES, dtype=int))
     tenth, half = max(len(ranked) // 10, 2), len(ranked) // 2
-    bands = [
+    bands: list[tuple[str, NDArray[np.int_], Json]] = [
         ("lower half", drawn[drawn >= max(half, tenth)], {"color": "rgba(154, 163, 175, 0.35)", "width": 1}),
         (
             "upper half",
@@ -37,15 +38,7 @@ def parallel_chart(snapshot: Snapshot, importance: dict[str, float]) -> Chart | 
         ),
         ("winner", drawn[:1], {"color": figure.ORANGE, "width": 3}),
     ]
-    traces = [
-        figure.line(
-            name,
-            [*range(len(axes)), None] * len(rows),
-            [y for row in rows for y in (*positions[row].tolist(), None)],
-            **style,
-        )
-        for name, rows, style in bands
-    ]
+    traces = [_lines(name, positions[rows].tolist(), style) for name, rows, style in bands]
     # plotly offers a selection only where there are markers.
     traces[-1] |= {"mode": "lines+markers"}
     names = {
@@ -62,12 +55,21 @@ def parallel_chart(snapshot: Snapshot, importance: dict[str, float]) -> Chart | 
         height=380,
     )
     note = "Drag a box across an axis to list those individuals in the table; double-click to clear it."
-    note += (
-        f" The {len(kept)} most important of {len(traits)} axes are drawn." if len(kept) < len(traits) else ""
-    )
+    if len(kept) < len(traits):
+        note += f" The {len(kept)} most important of {len(traits)} axes are drawn."
     lines = {"names": [individual.name for individual in ranked], "positions": positions.tolist()}
     note += figure.shown_of(len(drawn), len(ranked))
     return Chart("parallel", "Parallel coordinates", note, drawing | {"lines": lines}, is_wide=True)
+
+
+def _lines(name: str, rows: list[list[float]], style: Json) -> Json:
+    """A line across the axes for each row of positions. They are one trace, in which None leaves a gap."""
+    x: list[float | None] = []
+    y: list[float | None] = []
+    for row in rows:
+        x += [*range(len(row)), None]
+        y += [*row, None]
+    return figure.line(name, x, y, **style)
 
 
 def _score(snapshot: Snapshot) -> Trait:

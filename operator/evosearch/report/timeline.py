@@ -15,7 +15,7 @@ from evosearch.report import figure
 from evosearch.report.figure import Chart
 from evosearch.report.wording import counted
 from evosearch.search.attempts import seconds_running
-from evosearch.sources.snapshot import Snapshot
+from evosearch.sources import Snapshot
 
 _COLOURS = {
     "Succeeded": figure.BLUE,
@@ -65,7 +65,7 @@ def busy_share(stints: list[Stint], parallelism: int) -> float:
 def timeline_chart(snapshot: Snapshot, stints: list[Stint]) -> Chart | None:
     if not (span := max((stint.end for stint in stints), default=0)):
         return None
-    unit, seconds = ("hours", 3600) if span > 3 * 3600 else ("minutes", 60) if span > 300 else ("seconds", 1)
+    unit, seconds = _time_unit(span)
     slots, slot = _slots(stints, snapshot.spec.parallelism), "GPU" if snapshot.spec.gpus == 1 else "slot"
     if len(stints) <= figure.MOST_POINTS:
         lanes = max(stint.lane for stint in stints) + 1
@@ -84,12 +84,25 @@ def timeline_chart(snapshot: Snapshot, stints: list[Stint]) -> Chart | None:
     )
     idle_share = 1 - busy_share(stints, snapshot.spec.parallelism)
     return Chart(
-        "timeline", "Timeline", f"{counted(slots, slot)}, idle {idle_share:.0%} of the time.", drawing, True
+        "timeline",
+        "Timeline",
+        f"{counted(slots, slot)}, idle {idle_share:.0%} of the time.",
+        drawing,
+        is_wide=True,
     )
 
 
+def _time_unit(span: float) -> tuple[str, int]:
+    """Its name, and its length in seconds."""
+    if span > 3 * 3600:
+        return "hours", 3600
+    if span > 300:
+        return "minutes", 60
+    return "seconds", 1
+
+
 def _slots(stints: list[Stint], parallelism: int) -> int:
-    # Joined attempts can seem to overlap where they did not.
+    # An individual's attempts are drawn as one bar, which can overlap others and so take a lane too many.
     return min(max((stint.lane + 1 for stint in stints), default=0), parallelism)
 
 

@@ -50,16 +50,24 @@ def traits_of(parameters: Sequence[Parameter], individuals: Sequence[Individual]
 
 def numeric(name: str, values: Sequence[float | None], is_log: bool = False) -> Trait:
     known = sorted({value for value in values if value is not None})
-    scale: Callable[[float], float] = math.log if is_log else lambda value: value / 2
+
+    def scale(value: float) -> float:
+        # Halved, so that the distance between two huge values cannot overflow.
+        return math.log(value) if is_log else value / 2
+
     low, high = (scale(known[0]), scale(known[-1])) if known else (0, 0)
 
     def position(value: float | None) -> float:
-        return math.nan if value is None else (scale(value) - low) / (high - low) if high > low else 0.5
+        if value is None:
+            return math.nan
+        return (scale(value) - low) / (high - low) if high > low else 0.5
 
     # Labels are values that occurred, so that a whole number never gets a fraction.
     marks = {min(known, key=lambda value: abs(position(value) - step / 4)) for step in range(5) if known}
     ticks: dict[float, str] = {}
+    # The fewest digits that tell the labels apart.
     digits = next(n for n in range(3, 18) if len({f"{mark:.{n}g}" for mark in marks}) == len(marks))
+    # The ends of the axis are labelled first, and a label too close to an earlier one is left out.
     for mark in sorted(marks, key=lambda value: -abs(position(value) - 0.5)):
         if all(abs(position(mark) - taken) > 0.07 for taken in ticks):
             ticks[position(mark)] = brief(mark) if float(mark).is_integer() else f"{mark:.{digits}g}"
@@ -81,7 +89,7 @@ def _traits(parameter: Parameter, values: list[Any]) -> Iterator[Trait]:
     elif parameter.type == "NucleusGraph":
         nuclei = each(lambda graph: graph["nuclei"])
         for aspect, (measure, is_log) in _OF_A_GRAPH.items():
-            yield numeric(f"{name} {aspect}", [n and measure(n) for n in nuclei], is_log)
+            yield numeric(f"{name} {aspect}", [measure(n) if n else None for n in nuclei], is_log)
     else:
         yield numeric(name, each(lambda number: number), parameter.scale == "Log")
 
@@ -91,5 +99,6 @@ def _chosen(name: str, choices: list[Any], values: list[Any]) -> Trait:
         choices = sorted(choices)
     places = np.linspace(0, 1, len(choices)).tolist()
     by_value = dict(zip(map(identity, choices), places, strict=True))
-    ticks = list(zip(places, map(brief, choices), strict=True))[:: math.ceil(len(choices) / _MOST_TICKS)]
+    stride = math.ceil(len(choices) / _MOST_TICKS)
+    ticks = list(zip(places, map(brief, choices), strict=True))[::stride]
     return Trait(name, np.array([by_value.get(identity(value), math.nan) for value in values]), dict(ticks))
