@@ -48,6 +48,7 @@ def test_a_finished_search_is_shown_and_its_winner_downloaded(apply, image, ask,
 
     entries = ask("export", name).json
     assert {entry["parameters"]["x"]: entry["score"] for entry in entries} == {1: 0.1, 2: 0.2, 3: None}
+    assert {"step": 1, "score": 0.2} in [point for entry in entries for point in entry["curve"]]
     rows = csv.DictReader(ask("export", name, "--format", "csv").out.splitlines())
     assert [row["name"] for row in rows] == [entry["name"] for entry in entries]
 

@@ -8,22 +8,33 @@ from evosearch.api.base import Json
 from evosearch.contract.invocation import as_text
 
 _FIRST = ("name", "index", "generation", "phase", "score", "reason", "duplicateOf")
+# The longest cells come last, where they push nothing out of view.
+_LAST = ("warnings", "curve.steps", "curve.scores")
 _NESTED = ("parameters", "metrics")
+# How a cell begins that a spreadsheet would evaluate. The last four are the full-width + - = and @.
 _FORMULA = re.compile(r"[\t\r\n]|\s*[-+=@\uff0b\uff0d\uff1d\uff20]")
 
 
 def write_csv(entries: list[Json], output: TextIO) -> None:
-    rows = [
-        {f"{group}.{name}": value for group in _NESTED for name, value in entry[group].items()}
-        | {field: value for field, value in entry.items() if field not in _NESTED}
-        for entry in entries
-    ]
+    rows = [_row(entry) for entry in entries]
     nested = [f"{group}.{name}" for group in _NESTED for entry in entries for name in entry[group]]
-    columns = list(dict.fromkeys([*_FIRST, *nested, *(rows[0] if rows else ())]))
+    others = [column for row in rows[:1] for column in row if column not in _LAST]
+    columns = list(dict.fromkeys([*_FIRST, *nested, *others, *_LAST]))
     # Quoted text stays in its cell even where a spreadsheet splits at semicolons.
     writer = csv.writer(output, quoting=csv.QUOTE_NONNUMERIC)
     writer.writerow(columns)
     writer.writerows([_cell(row, column) for column in columns] for row in rows)
+
+
+def _row(entry: Json) -> Json:
+    row = dict(entry)
+    for group in _NESTED:
+        for name, value in row.pop(group).items():
+            row[f"{group}.{name}"] = value
+    curve = row.pop("curve")
+    row["curve.steps"] = [point["step"] for point in curve]
+    row["curve.scores"] = [point["score"] for point in curve]
+    return row
 
 
 def _cell(row: Json, column: str) -> Any:

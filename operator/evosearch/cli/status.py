@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from rich.console import Group, RenderableType
 from rich.live import Live
@@ -12,40 +12,51 @@ from rich.text import Text
 from evosearch.api.base import Json
 from evosearch.cli.progress import seconds_left, share_done
 from evosearch.cli.terminal import console, printable
-from evosearch.report.wording import duration, in_one_line, number
+from evosearch.report.wording import counted, duration, in_one_line, number
 from evosearch.search.export import export
 from evosearch.sources import Snapshot, Source
 
 _WATCH_SECONDS = 1
+_MOST_WARNINGS = 5
 _PHASE_STYLES = {"Running": "cyan", "Suspended": "yellow", "Succeeded": "green", "Failed": "red"}
 
 
 def show(source: Source, top: int, watch: bool, as_json: bool) -> None:
-    snapshots = _until_it_ends(source) if watch else iter([source.snapshot()])
-    summaries, output = (_summary(snapshot, top) for snapshot in snapshots), console()
-    if watch and output.is_terminal and not as_json:
+    snapshots = _until_it_ends(source) if watch else [source.snapshot()]
+    summaries = (_summary(snapshot, top) for snapshot in snapshots)
+    output = console()
+    if as_json:
+        for summary in _changes(summaries):
+            print(json.dumps(summary, indent=None if watch else 2), flush=True)
+    elif watch and output.is_terminal:
         with Live(console=output, auto_refresh=False) as live:
             for summary in summaries:
                 live.update(_laid_out(summary), refresh=True)
-        return
+    else:
+        for position, summary in enumerate(_changes(summaries)):
+            if position > 0:
+                output.print()
+            output.print(_laid_out(summary))
+
+
+def _changes(summaries: Iterable[Json]) -> Iterator[Json]:
+    """Without the summaries in which little but the time has moved on."""
     told = None
     for summary in summaries:
-        if (news := [summary[key] for key in ("reason", "message", "counts")]) == told:
-            continue
-        if as_json:
-            print(json.dumps(summary, indent=None if watch else 2), flush=True)
-        else:
-            output.print(*[""] * bool(told), _laid_out(summary))
+        news = [summary[key] for key in ("reason", "message", "counts", "warnings")]
+        if news != told:
+            yield summary
         told = news
 
 
 def _until_it_ends(source: Source) -> Iterator[Snapshot]:
     while True:
         started = time.monotonic()
-        yield (snapshot := source.snapshot())
+        snapshot = source.snapshot()
+        yield snapshot
         if snapshot.status.completion_time or snapshot.abandoned:
             return
-        # A long history is slow to read, and is read that much less often.
+        # A long history is slow to read, so reading it may take up only a fifth of the time.
         time.sleep(max(_WATCH_SECONDS, 4 * (time.monotonic() - started)))
 
 
@@ -85,6 +96,10 @@ def _summary(snapshot: Snapshot, top: int) -> Json:
             }
             for reason, failed in snapshot.failures.items()
         ],
+        "warnings": [
+            {"message": warning, "count": len(concerned), "last": concerned[-1].name}
+            for warning, concerned in snapshot.warnings.items()
+        ],
     }
 
 
@@ -102,13 +117,13 @@ def _laid_out(summary: Json) -> RenderableType:
 
 def _facts(summary: Json) -> Iterator[tuple[str, str]]:
     left, metric = summary["secondsLeft"], summary["objective"]["metric"]
-    progress = [
-        f"{summary['progress']:.0%} in {duration(summary['elapsedSeconds'])}",
-        f"about {duration(left)} left" if left else "",
-        f"generation {summary['generation']} of {summary['algorithm']}",
-        f"{summary['gpuHours']:.3g} GPU-hours" if summary["gpuHours"] else "",
-    ]
-    yield "Progress", ", ".join(filter(None, progress))
+    progress = [f"{summary['progress']:.0%} in {duration(summary['elapsedSeconds'])}"]
+    if left:
+        progress.append(f"about {duration(left)} left")
+    progress.append(f"generation {summary['generation']} of {summary['algorithm']}")
+    if summary["gpuHours"]:
+        progress.append(f"{summary['gpuHours']:.3g} GPU-hours")
+    yield "Progress", ", ".join(progress)
     yield "Individuals", ", ".join(f"{n} {kind}" for kind, n in summary["counts"].items() if n) or "none"
     if best := summary["best"]:
         yield "Best", f"{best['name']}, {metric} {number(best['score'])}"
@@ -124,6 +139,11 @@ def _facts(summary: Json) -> Iterator[tuple[str, str]]:
             "Failed",
             f"{failure['count']} with {failure['reason']}, last {failure['last']}: {failure['message']}",
         )
+    for warning in summary["warnings"][:_MOST_WARNINGS]:
+        concerned = counted(warning["count"], "individual")
+        yield "Warning", f"{concerned}, last {warning['last']}: {warning['message']}"
+    if left_out := summary["warnings"][_MOST_WARNINGS:]:
+        yield "", f"and {len(left_out):,} more, which `-o json` lists"
 
 
 def _top(summary: Json) -> Table:

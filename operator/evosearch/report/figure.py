@@ -7,19 +7,23 @@ chart draws a bounded number of individuals, and its lines and totals are comput
 import heapq
 import html
 import statistics
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
 from evosearch.api.base import Json
 from evosearch.api.individual import Individual
-from evosearch.report.wording import brief, counted
+from evosearch.report.wording import brief, counted, score_at_step
+from evosearch.sources.last_score import last_score
 
 BLUE, PALE_BLUE, ORANGE, RED = "#2f6fd0", "#9dbcea", "#e8770e", "#cf3a3a"
-GREY, INK, GRID = "#9aa3af", "#273142", "#e9ecf1"
+GREEN, GREY, INK, GRID = "#14907f", "#9aa3af", "#273142", "#e9ecf1"
 MOST_POINTS = 1500
-_HOVER_LINES, _FIRST_FEW = 12, 10
+_HOVER_LINES, _HOVER_METRICS, _FIRST_FEW = 12, 4, 10
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -50,14 +54,22 @@ def text(words: str, longest: int = 60) -> str:
 
 
 def spans_decades(values: Sequence[float]) -> bool:
-    return 0 < 200 * min(values, default=0) < max(values)
+    lowest = min(values, default=0)
+    return lowest > 0 and max(values) > 200 * lowest
 
 
 def titled(name: str, values: Sequence[float] = ()) -> Json:
     """An axis, which is logarithmic if these values span decades."""
-    return {"title": {"text": text(name), "standoff": 8}} | (
-        {"type": "log", "dtick": 1} if spans_decades(values) else {}
-    )
+    axis: Json = {"title": {"text": text(name), "standoff": 8}}
+    if spans_decades(values):
+        axis |= {"type": "log", "dtick": 1}
+    return axis
+
+
+def with_margin(low: float, high: float) -> list[float]:
+    """An axis's range. It stays finite even for the largest scores, since JSON has no infinity."""
+    margin = high / 12 - low / 12
+    return [max(low - margin, -sys.float_info.max), min(high + margin, sys.float_info.max)]
 
 
 def scores_of(ranked: Sequence[Individual]) -> list[float]:
@@ -69,12 +81,16 @@ def usual_range(ranked: Sequence[Individual]) -> tuple[float, float] | None:
     scores = scores_of(ranked)
     if len(scores) < 8 or spans_decades(scores):
         return None
-    # Where the search began stays in view, however closely it has converged since.
+    distances = [abs(score - scores[0]) for score in scores]
+    third_quartile = distances[len(distances) * 3 // 4]
+    # The scores of the first individuals stay in view, however closely the search has converged since.
     first = scores_of(heapq.nsmallest(_FIRST_FEW, ranked, key=lambda individual: individual.index))
-    start = statistics.median_high(abs(score - scores[0]) for score in first)
-    reach = max(3 * abs(scores[0] - scores[len(scores) * 3 // 4]), 1.3 * start)
-    kept = [score for score in scores if abs(score - scores[0]) <= reach]
-    return (min(kept), max(kept)) if 0 < 1.5 * reach < abs(scores[0] - scores[-1]) else None
+    at_the_start = statistics.median_high(abs(score - scores[0]) for score in first)
+    reach = max(3 * third_quartile, 1.3 * at_the_start)
+    if reach == 0 or distances[-1] <= 1.5 * reach:
+        return None
+    kept = [score for score, distance in zip(scores, distances, strict=True) if distance <= reach]
+    return min(kept), max(kept)
 
 
 def score_axis(name: str, ranked: Sequence[Individual]) -> tuple[Json, str]:
@@ -84,9 +100,8 @@ def score_axis(name: str, ranked: Sequence[Individual]) -> tuple[Json, str]:
         return titled(name, scores), ""
     low, high = usual
     beyond = sum(not low <= score <= high for score in scores)
-    margin = (high - low) / 12
     note = f" Double-click to see {counted(beyond, 'outlier')}."
-    return titled(name) | {"range": [low - margin, high + margin]}, note
+    return titled(name) | {"range": with_margin(low, high)}, note
 
 
 def dots(name: str, individuals: Sequence[Individual], x: object, y: object, **marker: object) -> Json:
@@ -112,11 +127,11 @@ def line(name: str, x: object, y: object, **style: object) -> Json:
 
 
 def pointing_at(individuals: Sequence[Individual]) -> Json:
-    return {"hoverinfo": "text", "hovertext": [_hover(individual) for individual in individuals]}
+    return {"hoverinfo": "text", "hovertext": [hover(individual) for individual in individuals]}
 
 
-def thinned(ranked: Sequence[Individual], most: int = MOST_POINTS) -> list[Individual]:
-    """The first tenth of `most` as they are, and an even spread of the rest."""
+def thinned(ranked: Sequence[T], most: int = MOST_POINTS) -> list[T]:
+    """At most `most` of them: a tenth are the very best, and the others are spread evenly over the rest."""
     if len(ranked) <= most:
         return list(ranked)
     spread = np.linspace(most // 10, len(ranked) - 1, most - most // 10, dtype=int)
@@ -127,7 +142,12 @@ def shown_of(shown: int, total: int) -> str:
     return f" {shown:,} of {total:,} individuals are drawn." if shown < total else ""
 
 
-def _hover(individual: Individual) -> str:
-    values = [*list(individual.status.metrics.items())[:4], *individual.spec.parameters.items()]
-    lines = [text(f"{name}: {brief(value)}") for name, value in values[:_HOVER_LINES]]
-    return "<br>".join([f"<b>{text(individual.name)}</b> {individual.status.phase}", *lines])
+def hover(individual: Individual) -> str:
+    status = individual.status
+    lines = [f"<b>{text(individual.name)}</b> {status.phase}"]
+    if status.score is None and (last := last_score(individual)):
+        lines.append(f"last score: {score_at_step(last)}")
+    metrics = list(status.metrics.items())[:_HOVER_METRICS]
+    values = [*metrics, *individual.spec.parameters.items()]
+    lines += [text(f"{name}: {brief(value)}") for name, value in values[:_HOVER_LINES]]
+    return "<br>".join(lines)

@@ -17,8 +17,11 @@ function shown(cell) {
 // Empty cells come last in either direction.
 function compare(one, other) {
   const [a, b] = [one[view.column], other[view.column]];
-  if (a === null || b === null) return (a === null) - (b === null);
-  return view.direction * (typeof a === "number" && typeof b === "number" ? a - b : collator.compare(a, b));
+  if (a === b) return 0;
+  if (a === null) return 1;
+  if (b === null) return -1;
+  const order = typeof a === "number" && typeof b === "number" ? a - b : collator.compare(a, b);
+  return view.direction * order;
 }
 
 function change(changes) {
@@ -44,7 +47,8 @@ function turn(pages) {
     });
   }
   document.querySelectorAll("th").forEach((heading, column) => {
-    heading.ariaSort = column !== view.column ? null : view.direction > 0 ? "ascending" : "descending";
+    const direction = view.direction > 0 ? "ascending" : "descending";
+    heading.ariaSort = column === view.column ? direction : null;
   });
   const extent = rows.length ? `${first + 1} to ${first + rows.length} of ${view.rows.length}` : "None";
   document.getElementById("extent").textContent = extent + (view.selected ? " in the box" : "");

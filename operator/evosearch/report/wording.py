@@ -3,6 +3,7 @@
 from typing import Any
 
 from evosearch.api.base import Json, Parameters
+from evosearch.api.individual import CurvePoint
 from evosearch.contract.invocation import as_text
 
 
@@ -12,14 +13,22 @@ def number(value: float) -> str:
     return f"{value:.5g}"
 
 
+def score_at_step(point: CurvePoint) -> str:
+    return f"{number(point.score)} at step {number(point.step)}"
+
+
 def duration(seconds: float) -> str:
     minutes, second = divmod(round(seconds), 60)
     hours, minute = divmod(minutes, 60)
-    return f"{hours}h{minute:02d}m" if hours else f"{minute}m{second:02d}s" if minute else f"{second}s"
+    if hours:
+        return f"{hours}h{minute:02d}m"
+    if minute:
+        return f"{minute}m{second:02d}s"
+    return f"{second}s"
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + "s" * (count != 1)
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def brief(value: Any) -> str:

@@ -11,7 +11,7 @@ from evosearch.api.individual import Individual
 from evosearch.errors import UserError
 from evosearch.local.folder import RunFolder
 from evosearch.sources.download import download_into, output_path_of
-from evosearch.sources.snapshot import Snapshot
+from evosearch.sources.snapshot import Snapshot, as_the_runner_reads
 from evosearch.sources.source import Notify
 
 _FOLLOW_SECONDS = 0.5
@@ -27,11 +27,12 @@ class FolderSource:
         # would look abandoned.
         is_running = self._folder.is_running()
         stored = self._folder.search()
+        spec = read_spec(stored.spec, stored.status)
         return Snapshot(
             stored.name,
-            read_spec(stored.spec, stored.status),
+            spec,
             stored.status,
-            self._folder.individuals(),
+            as_the_runner_reads(spec, self._folder.individuals()),
             datetime.now(UTC) if is_running else stored.saved_at,
             abandoned=not is_running and not stored.status.completion_time,
         )

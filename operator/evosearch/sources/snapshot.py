@@ -1,5 +1,6 @@
 """A search at one moment, with the views of it that the commands and the report share."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -11,6 +12,13 @@ from evosearch.api.spec import SearchSpec
 from evosearch.api.status import SearchStatus
 from evosearch.errors import UserError
 from evosearch.history.ranking import Standing, rank_key
+from evosearch.search.stopping import Stopping
+
+
+def as_the_runner_reads(spec: SearchSpec, stored: Iterable[Individual]) -> list[Individual]:
+    """A record that was stopped early, and does not say where, gets that from its stopping policy."""
+    stopping = Stopping(spec)
+    return [stopping.restored(individual) for individual in stored]
 
 
 @dataclass(frozen=True)
@@ -55,8 +63,8 @@ class Snapshot:
     @cached_property
     def ranked(self) -> list[Individual]:
         """Those with a score within the constraints, best first."""
-        keyed = sorted((rank_key(self.spec, i), i.index, i) for i in self.originals)
-        return [individual for key, _, individual in keyed if key[0] == Standing.SCORED]
+        scored = [i for i in self.originals if rank_key(self.spec, i)[0] == Standing.SCORED]
+        return sorted(scored, key=lambda i: (rank_key(self.spec, i), i.index))
 
     @cached_property
     def unranked(self) -> list[Individual]:
@@ -75,6 +83,15 @@ class Snapshot:
         for individual in self.originals:
             if individual.status.phase == "Failed":
                 groups.setdefault(individual.status.reason or "", []).append(individual)
+        return dict(sorted(groups.items(), key=lambda group: -len(group[1])))
+
+    @cached_property
+    def warnings(self) -> dict[str, list[Individual]]:
+        """Each distinct text with those that it concerns, the most frequent first."""
+        groups: dict[str, list[Individual]] = {}
+        for individual in self.originals:
+            for warning in individual.status.warnings:
+                groups.setdefault(warning, []).append(individual)
         return dict(sorted(groups.items(), key=lambda group: -len(group[1])))
 
     def find(self, wanted: str) -> Individual:

@@ -4,8 +4,9 @@ import math
 from dataclasses import replace
 
 from evosearch.api.status import SearchStatus
+from evosearch.contract.readings import Readings
 from evosearch.search import attempts, summarize
-from evosearch.search.seen import bad_exit
+from evosearch.search.seen import Ended, Training, bad_exit
 from evosearch.sources.snapshot import Snapshot
 from tests.builders import START, at, begin, finish, search
 
@@ -60,7 +61,7 @@ def repeated(short, times):
         if status.score is not None:
             score = status.score + index / 1e6
             status = status.but(score=score, metrics=status.metrics | {"score": score})
-        if status.start_time:
+        if status.completion_time:
             times = {
                 name: getattr(status, name) + turn * length for name in ("start_time", "completion_time")
             }
@@ -68,3 +69,32 @@ def repeated(short, times):
         return old.but(metadata=old.metadata.but(name=f"i{index}"), spec=spec, status=status)
 
     return replace(short, individuals=[copy(old, turn) for turn in range(times) for old in short.individuals])
+
+
+def learning(parameters):
+    """Thirty epochs towards a score that x decides."""
+    return [parameters["x"] / 1000 * (1 - 0.8**epoch) for epoch in range(1, 31)]
+
+
+def under_way(epochs=learning, individuals=30, **fields):
+    """A search with early stopping, whose last individual has trained for two epochs and goes on."""
+    defaults = {
+        "parameters": [{"name": "x", "type": "Integer", "min": 1, "max": 1000}],
+        "earlyStopping": {"minSteps": 3, "reductionFactor": 3},
+        "budget": {"maxIndividuals": individuals},
+        "parallelism": 1,
+    }
+    running, now = search(**defaults | fields), 0
+    for left in reversed(range(individuals)):
+        (individual,) = running.plan(at(now), now, set()).start
+        since, readings, scores = at(now), Readings(running.spec), epochs(individual.spec.parameters)
+        for step, score in enumerate(scores if left else scores[:2], 1):
+            now += 1
+            readings.add({"score": score}, step)
+            running.observe(individual.index, 1, Training(since, readings), at(now))
+            if not running.wants(individual.index, 1):
+                break
+        if left:
+            running.observe(individual.index, 1, Ended(since, at(now), readings), at(now))
+    status = summarize(running, SearchStatus(), at(now))
+    return Snapshot("tune", running.spec, status, list(running.history.individuals), at(now))

@@ -10,7 +10,7 @@ from evosearch.api.status import SearchStatus
 from evosearch.report.page import page as report
 from tests.harness.programs import unavailable
 from tests.unit.cli.commands import choice, numbers
-from tests.unit.report.searches import repeated, snapshot
+from tests.unit.report.searches import repeated, snapshot, under_way
 
 CHARTS = ["score", "network", "size", "front", "importance", "ancestry", "parallel", "timeline"]
 MARKUP = [
@@ -108,6 +108,52 @@ def test_twenty_thousand_individuals(opened):
     assert column(page, "individual")[:3] == ["i0", "i1", "i2"]
     page.fill("#filter", "i19999")
     assert column(page, "individual") == ["i19999"]
+
+
+def point_at(page, mark):
+    """Moves the mouse as a user does. A layer above the marks takes its events."""
+    mark.scroll_into_view_if_needed()
+    box = mark.bounding_box()
+    page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
+
+
+def test_curves_are_drawn_and_a_stopped_individual_shows_its_last_score(opened):
+    search = under_way()
+    page = opened(search)
+    kinds = ["succeeded", "stopped", "running", "winner"]
+    assert page.locator("#curves .legendtext").all_text_contents() == kinds
+    assert page.locator("#curves .scatterlayer .js-line").count() == 30
+    assert page.locator("#curves .scatterlayer .point").count() == 30
+    assert page.locator("#warnings").count() == 0
+
+    stopped = [i for i in search.individuals if i.status.phase == "Stopped"]
+    worst = min(stopped, key=lambda individual: individual.status.stop.score)
+    score = f"{worst.status.stop.score:.5g}"
+    crosses = page.locator("#curves .scatterlayer .trace:has(.point)").nth(kinds.index("stopped"))
+    point_at(page, crosses.locator(".point").last)
+    expected = f"{worst.name} Stoppedlast score: {score} at step 3"
+    expect(page.locator("#curves .hoverlayer")).to_contain_text(expected, timeout=30_000)
+
+    page.fill("#filter", "earlystopped")
+    rows = zip(column(page, "individual"), column(page, "score"), column(page, "note"), strict=True)
+    assert (worst.name, score, "EarlyStopped at step 3") in rows
+
+
+def test_the_curves_of_twenty_thousand_individuals_are_a_sample(opened):
+    page = opened(repeated(under_way(individuals=100), 200))
+    assert "241 of 20,000 individuals are drawn" in page.inner_text("section:has(#curves)")
+    assert page.locator("#curves .scatterlayer .js-line").count() == 241
+    assert page.evaluate("document.querySelectorAll('*').length") < 10_000
+
+
+def test_warnings_are_counted_and_stay_text(opened):
+    search = under_way(individuals=25)
+    warned = [i.with_status(warnings=(MARKUP[1], f"About {i.name}.")) for i in search.individuals]
+    page = opened(replace(search, individuals=warned))
+    items = page.locator("#warnings li").all_text_contents()
+    assert items[:2] == [f"25 individuals, last i24: {MARKUP[1]}", "1 individual, last i0: About i0."]
+    assert len(items) == 20 and "And 6 more" in page.inner_text("#warnings")
+    assert page.evaluate("window.hit") is None and column(page, "note")[0] == "has warnings"
 
 
 def test_users_text_stays_text(opened):

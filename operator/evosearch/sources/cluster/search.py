@@ -19,7 +19,7 @@ from evosearch.kube.names import ATTEMPT_LABEL, INDIVIDUAL_LABEL, Owner
 from evosearch.sources.cluster import claim
 from evosearch.sources.cluster.connection import INDIVIDUALS, SEARCHES, TIMEOUT, Cluster
 from evosearch.sources.download import download_into, output_path_of
-from evosearch.sources.snapshot import Snapshot
+from evosearch.sources.snapshot import Snapshot, as_the_runner_reads
 from evosearch.sources.source import Notify
 
 
@@ -38,7 +38,7 @@ class ClusterSource:
         search = self._search()
         with self._cluster.explaining():
             bodies = self._cluster.listed(INDIVIDUALS, label_selector=search.owner.selector)
-            individuals = [Individual.model_validate(body) for body in bodies]
+            individuals = as_the_runner_reads(search.spec, map(Individual.model_validate, bodies))
         return Snapshot(self._name, search.spec, search.status, individuals, datetime.now(UTC))
 
     def log(self, individual: Individual, follow: bool = False) -> Iterator[bytes] | None:

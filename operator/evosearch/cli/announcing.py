@@ -1,0 +1,103 @@
+"""What `evosearch run` shows while the search goes on.
+
+A terminal gets a bar, and a line for each failure and each new best. A log gets a line for every individual.
+"""
+
+import contextlib
+import textwrap
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+
+from evosearch.api.individual import Individual
+from evosearch.api.status import SearchStatus
+from evosearch.cli.progress import finished_count, seconds_left, share_done
+from evosearch.cli.terminal import console, printable
+from evosearch.report.wording import duration, in_one_line, number, score_at_step
+from evosearch.search import Search
+from evosearch.sources.last_score import last_score
+
+
+@contextlib.contextmanager
+def announcing(search: Search) -> Iterator[Callable[[SearchStatus], None]]:
+    """Gives the function to call after each pass of the runner."""
+    output = console(stderr=True)
+    news = _News(search, output)
+    if not output.is_terminal:
+        yield lambda status: news.tell()
+        return
+    columns = BarColumn(24), TaskProgressColumn(), TextColumn("{task.description}", markup=False)
+    bar = Progress(*columns, console=output, transient=True, refresh_per_second=4)
+    task = bar.add_task("", total=1)
+
+    def show(status: SearchStatus) -> None:
+        news.tell()
+        now = datetime.now(UTC)
+        done = share_done(search.spec, status, now)
+        bar.update(task, completed=done, description=_state(search, status, now))
+
+    with bar:
+        yield show
+
+
+class _News:
+    def __init__(self, search: Search, output: Console) -> None:
+        self._search, self._output = search, output
+        self._finished_told = len(search.history.finished)
+        self._warnings_told: set[str] = set()
+        self._last_failure: str | None = None
+
+    def tell(self) -> None:
+        history = self._search.history
+        for individual in history.finished[self._finished_told :]:
+            self._tell_warnings(individual)
+            self._tell_outcome(individual)
+        self._finished_told = len(history.finished)
+        for individual in history.active.values():
+            self._tell_warnings(individual)
+
+    def _tell_warnings(self, individual: Individual) -> None:
+        for warning in individual.status.warnings:
+            if warning not in self._warnings_told:
+                self._warnings_told.add(warning)
+                self._print(f"warning: {individual.name}: {warning}")
+
+    def _tell_outcome(self, individual: Individual) -> None:
+        status = individual.status
+        has_failed = status.phase == "Failed"
+        if has_failed or individual is self._search.history.best or not self._output.is_terminal:
+            self._print(f"{individual.name}  {_outcome(self._search, individual)}")
+        # A failure that repeats has its trainer's last lines shown only the first time.
+        if has_failed and status.log_tail and status.message != self._last_failure:
+            self._last_failure = status.message
+            self._print(textwrap.indent(printable(status.log_tail), "  | "))
+
+    def _print(self, text: str) -> None:
+        self._output.print(printable(text), soft_wrap=True)
+
+
+def _outcome(search: Search, individual: Individual) -> str:
+    status, metric = individual.status, search.spec.objective.metric
+    parameters = in_one_line(individual.spec.parameters)
+    if status.score is not None:
+        line = f"{metric} {number(status.score)}  {parameters}"
+        return f"{line}  (best so far)" if individual is search.history.best else line
+    cause = f"{status.reason}: {status.message}"
+    if status.phase != "Stopped":
+        return cause
+    if last := last_score(individual):
+        return f"{metric} {score_at_step(last)}  {parameters}  {cause}"
+    return f"{parameters}  {cause}"
+
+
+def _state(search: Search, status: SearchStatus, now: datetime) -> str:
+    parts = [f"{finished_count(status)} done", f"{status.counts.running} running"]
+    if search.spec.algorithm.name in ("GA", "CMA-ES"):
+        parts.append(f"generation {status.generation}")
+    if status.best:
+        parts.append(f"best {number(status.best.score)}")
+    if left := seconds_left(search.spec, status, now):
+        parts.append(f"{duration(left)} left")
+    return ", ".join(parts)
