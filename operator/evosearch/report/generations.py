@@ -1,5 +1,6 @@
 """Charts along the generations: a metric's course, and the winner's ancestry."""
 
+import math
 import statistics
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Sequence
@@ -47,7 +48,7 @@ def course(snapshot: Snapshot, key: str, metric: str) -> Chart | None:
             figure.star(inside[0], x[-1], y[-1]),
         ]
     if key == "score":
-        axis, outliers = figure.score_axis(metric, inside)
+        axis, outliers = figure.score_axis(metric, _setting_the_axis(snapshot))
         better = "Higher" if snapshot.spec.objective.direction == "Maximize" else "Lower"
         note = f"{better} is better.{outliers}"
     else:
@@ -87,6 +88,18 @@ def ancestry(snapshot: Snapshot) -> Chart | None:
     axes = _generation_axis(places[i.name] for i in (best, *ancestors)), figure.titled(metric)
     note = f"The {counted(len(ancestors), which)} of {best.name}."
     return Chart("ancestry", "The winner's ancestry", note, figure.figure(traces, *axes))
+
+
+def _setting_the_axis(snapshot: Snapshot) -> list[Individual]:
+    """The ranked, and the stopped behind the winner with their last metric as a score. Best first."""
+    objective, ranked = snapshot.spec.objective, snapshot.ranked
+    top = objective.gain(ranked[0].status.metrics[objective.metric]) if ranked else math.inf
+    individuals = list(ranked)
+    for individual in snapshot.unranked:
+        last = individual.status.metrics.get(objective.metric)
+        if individual.status.phase == "Stopped" and last is not None and objective.gain(last) <= top:
+            individuals.append(individual.with_status(score=last))
+    return sorted(individuals, key=lambda i: -objective.gain(i.status.metrics[objective.metric]))
 
 
 def _family(

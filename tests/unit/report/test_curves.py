@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 
 from evosearch.report.curves import curves_chart
+from evosearch.report.generations import course
 from evosearch.report.table import table
 from evosearch.sources.snapshot import as_the_runner_reads
 from tests.unit.report.searches import learning, under_way
@@ -47,6 +48,13 @@ def test_a_diverged_training_does_not_squash_the_rest(last, axis_type):
     axis = chart.figure["layout"]["yaxis"]
     low, high = (10**end if axis_type else end for end in axis["range"])
     assert low < last and 2 < high < 10 and axis.get("type") == axis_type and "Double-click" in chart.note
+
+
+def test_one_that_was_stopped_far_behind_does_not_squash_the_score_chart():
+    trainings = iter([*([2, 1, 0.9, 0.9 - n / 100] for n in range(10)), [2, 9, 60, 400], [2, 2]])
+    search = under_way(lambda p: next(trainings), 12, **LOSS)
+    assert search.individuals[10].status.metrics["score"] == 60
+    assert course(search, "score", "score").figure["layout"]["yaxis"]["range"][1] < 1
 
 
 @pytest.mark.parametrize("scores", [[1, 1], [0, 0], [-1.7e308, 1.7e308], [1.79e308, 1e308], [5e-324, 1]])
