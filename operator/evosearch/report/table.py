@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from evosearch.api.base import Json
+from evosearch.api.base import Json, Parameters
 from evosearch.api.individual import Individual
 from evosearch.report.wording import brief, number
 from evosearch.sources import Snapshot
@@ -24,7 +24,7 @@ def table(snapshot: Snapshot) -> Json:
             individual.spec.generation,
             individual.status.phase,
             _score(individual),
-            *(_cell(individual.spec.parameters.get(name)) for name in parameters),
+            *(_cell(individual.spec.parameters, name) for name in parameters),
             *(individual.status.metrics.get(name) for name in metrics),
             round(individual.status.training_seconds, 1),
             _note(individual),
@@ -63,5 +63,9 @@ def _note(individual: Individual) -> str | None:
     return ", ".join(notes) or None
 
 
-def _cell(value: Any) -> Any:
-    return value if value is None or type(value) in (int, float) else brief(value)
+def _cell(parameters: Parameters, name: str) -> Any:
+    """Empty only for an inactive parameter. A chosen null is written out."""
+    if name not in parameters:
+        return None
+    value = parameters[name]
+    return value if type(value) in (int, float) else brief(value)

@@ -11,6 +11,7 @@ from evosearch.report.front import undominated
 from evosearch.report.generations import ancestry
 from evosearch.report.importance import importance_chart, importances
 from evosearch.report.page import page
+from evosearch.report.table import table
 from evosearch.report.timeline import busy_share, stints_of
 from evosearch.report.traits import numeric
 from tests.unit.cli.commands import choice, numbers
@@ -65,6 +66,13 @@ def test_the_score_axis_leaves_out_an_outlier_and_keeps_the_start():
     scores = iter([-1000, *[0.5] * 10, *(0.9 + step / 1e9 for step in range(49))])
     low, high = usual_range(snapshot(lambda p: {"score": next(scores)}, **RANDOM).ranked)
     assert (low, high) == pytest.approx((0.5, 0.9))
+
+
+def test_the_table_tells_a_chosen_null_from_an_inactive_parameter():
+    space = [*choice(None, 1), numbers(5, 6, "y")[0] | {"when": {"x": [1]}}]
+    listed = table(snapshot(lambda p: {"score": 1}, 3, **RANDOM | {"parameters": space}))
+    x, y = map(listed["columns"].index, ("x", "y"))
+    assert {(row[x], row[y]) for row in listed["rows"]} == {("null", None), (1, 5), (1, 6)}
 
 
 def test_close_values_get_distinct_labels():
