@@ -51,7 +51,7 @@ def operator(
         list[str] | None, Option("--namespace", "-n", help="Serve only this one. Repeatable.")
     ] = None,
     trainer_image: Annotated[str | None, Option(help="For searches that name no image.")] = None,
-    operator_image: Annotated[str | None, Option(help="Removes folders for `retention`.")] = None,
+    operator_image: Annotated[str | None, Option(help="For `retention` and `metricsFile`.")] = None,
     image_pull_secrets: Annotated[
         list[str] | None, Option("--image-pull-secret", help="For those two images. Repeatable.")
     ] = None,

@@ -33,7 +33,6 @@ class Follower:
         self._files: dict[Path, GrowingFile] = {}
         self._evaluations = Evaluations(wanted)
         self._has_too_many = False
-        self.pieces_read = 0
 
     def look(self) -> list[Json]:
         """The messages for what is new. A long file takes several looks."""
@@ -45,10 +44,15 @@ class Follower:
                 return messages
         return messages + self._evaluations.take()
 
-    def last_look(self) -> Iterator[Json]:
-        """Once the trainer has ended."""
+    def catch_up(self) -> Iterator[Json]:
+        """The same, however long it takes."""
         for news in self._read_changes():
             yield from news
+        yield from self._evaluations.take()
+
+    def last_look(self) -> Iterator[Json]:
+        """Once the trainer has ended."""
+        yield from self.catch_up()
         yield from self.ending()
 
     def ending(self) -> Iterator[Json]:
@@ -82,7 +86,6 @@ class Follower:
             except OSError as error:
                 file.fault = UnreadableFile(f"cannot be opened: {error.strerror}")
                 return
-            self.pieces_read += 1
             yield self._messages(file, entries)
 
     def _messages(self, file: GrowingFile, entries: list[Entry]) -> list[Json]:

@@ -9,7 +9,7 @@ from evosearch.api.base import Json
 from evosearch.api.curve import Curve
 from evosearch.api.spec import SearchSpec
 from evosearch.contract.log_reader import LogReader
-from evosearch.contract.readings import Readings
+from evosearch.contract.readings import Readings, numbers_in
 
 
 class MessageReader:
@@ -31,10 +31,12 @@ class MessageReader:
         if "text" in message:
             self._log.feed(message["text"].encode() + b"\n")
         elif "metrics" in message:
-            self._add(message["metrics"], message.get("step"))
+            step = message.get("step")
+            self._add(numbers_in(message["metrics"]), None if step is None else float(step))
         elif "end" in message:
             self._log.close()
-            self.fault = message["end"] or (None if self.readings.last else message["withoutMetrics"])
+            fault = message["end"] or (None if self.readings.last else message["withoutMetrics"])
+            self.fault = str(fault) if fault else None
 
     def _add(self, metrics: dict[str, float], step: float | None) -> None:
         if step is None and self._objective.step and self._objective.metric in metrics:

@@ -25,6 +25,7 @@ from evosearch.kube.workload.access import Access
 from evosearch.kube.workload.children import RESYNC_SECONDS, Children
 from evosearch.kube.workload.obstacles import LOOK_AGAIN_SECONDS, Obstacles
 from evosearch.kube.workload.pods import may_be_training
+from evosearch.kube.workload.sidecar import check_sidecar
 from evosearch.search import Plan, Search, checked_spec, summarize
 from evosearch.search.obstacle import Obstacle
 
@@ -57,6 +58,7 @@ class Reconciler:
             raise SpecError(
                 "spec.trainer.image: is required, since this install names no bundled trainer image"
             )
+        check_sidecar(context.settings, spec)
         records = Records(context, spec)
         # From the UID, so that it is the same even if we die before recording it. A restore changes the UID.
         seeds = (spec.seed, writer.status.seed, int(context.owner.uid[:7], 16))

@@ -14,6 +14,7 @@ from evosearch.kube.reconcile.reports import Reports
 from evosearch.kube.workload import pods
 from evosearch.kube.workload.children import Children
 from evosearch.kube.workload.logs import TrainerLog
+from evosearch.kube.workload.sidecar_log import SidecarLog
 from evosearch.search import Search
 from evosearch.search.seen import Ended, Lost, Seen, Training
 
@@ -53,7 +54,11 @@ class Trainers:
             state = pods.state_of(job, pod, now) if job else None
             if isinstance(state, pods.Running) and pod:
                 changed = self._observe(individual, self._training(individual, pod, state), now)
-                if changed and changed.status.phase == "Failed":
+                if (
+                    changed
+                    and changed.finished
+                    and (changed.status.phase == "Failed" or self._trainer.metrics_file)
+                ):
                     ended_by_us.append((changed, self._log_of(individual, pod)))
             elif isinstance(state, pods.Exited) and pod:
                 exited.append((individual, self._log_of(individual, pod), state))
@@ -92,7 +97,7 @@ class Trainers:
     async def _conclude(
         self, exited: list[tuple[Individual, TrainerLog, pods.Exited]], now: datetime
     ) -> None:
-        reads = [log.read_to_end(self._needs_log(state), state.container) for _, log, state in exited]
+        reads = [log.read_to_end(self._needs_log(state), state) for _, log, state in exited]
         if reads:
             await asyncio.wait(reads, timeout=_LOG_WAIT_SECONDS)
         for (individual, log, state), read in zip(exited, reads, strict=True):
@@ -105,6 +110,8 @@ class Trainers:
     async def _ending(
         self, individual: Individual, log: TrainerLog, log_is_whole: bool, state: pods.Exited
     ) -> Ended | Lost:
+        if isinstance(log, SidecarLog):
+            return log.ending(state, log_is_whole, self._folder(individual))
         readings = log.readings
         if self._trainer.reports_to_status:
             if not readings.state.scores_seen or self._needs_log(state):
@@ -134,7 +141,8 @@ class Trainers:
         key = individual.index, individual.attempt
         if key not in self._logs:
             name = pod["metadata"]["name"]
-            self._logs[key] = TrainerLog(self._context, self._search.spec, name, individual.status)
+            kind = SidecarLog if self._trainer.metrics_file else TrainerLog
+            self._logs[key] = kind(self._context, self._search.spec, name, individual.status)
         return self._logs[key]
 
     def _forget_unwanted(self) -> None:

@@ -13,6 +13,7 @@ from evosearch.kube.client import INDIVIDUALS, path
 from evosearch.kube.names import ATTEMPT_LABEL, INDEX_LABEL, INDIVIDUAL_LABEL, Owner
 from evosearch.kube.settings import Settings
 from evosearch.kube.workload.files import files_layer
+from evosearch.kube.workload.sidecar import with_sidecar
 from evosearch.search import Search
 
 QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
@@ -62,7 +63,8 @@ def trainer_job(
         {"metadata": {"annotations": {TEMPLATE_ANNOTATION: template_digest(trainer)}}},
         {"metadata": {"labels": {QUEUE_LABEL: queue}}} if queue else {},
     ]
-    return _merged(*layers)
+    output = f"{OUTPUT_ROOT}/{repeat_folder(folder, individual)}"
+    return with_sidecar(_merged(*layers), settings, search.spec, output)
 
 
 def chore_job(settings: Settings, owner: Owner, trainer: Trainer, name: str, command: list[str]) -> Json:

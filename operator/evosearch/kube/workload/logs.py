@@ -11,10 +11,12 @@ from evosearch.api.spec import SearchSpec
 from evosearch.api.trainer import CONTAINER
 from evosearch.contract.log_reader import LogReader
 from evosearch.contract.log_tail import TAIL_LINES, LogTail
+from evosearch.contract.metrics_files.sidecar_reader import SidecarReader
 from evosearch.contract.readings import Readings
 from evosearch.kube.client import ApiError
 from evosearch.kube.context import Context
 from evosearch.kube.workload.log_position import LogPosition
+from evosearch.kube.workload.pods import Exited
 from evosearch.search.saving import BYTES_AT_RISK
 
 # The kubelet keeps 10 MiB by default, but rotates only every 10 s.
@@ -30,16 +32,19 @@ _readers_turn = asyncio.Lock()
 
 
 class TrainerLog:
+    _container = CONTAINER
+    _new_reader: type[LogReader | SidecarReader] = LogReader
+
     def __init__(self, context: Context, spec: SearchSpec, pod: str, status: IndividualStatus) -> None:
         """`status` is the individual's, whose bookmark says how far an earlier operator had read."""
         self._context, self._pod = context, pod
-        self._reader, self._position, self._bytes_read = LogReader(spec), LogPosition(), 0
+        self._reader, self._position, self._bytes_read = self._new_reader(spec), LogPosition(), 0
         self._bookmark = status.progress.bookmark if status.progress else None
         if saved := self._bookmark:
             # A trainer's token can write nonsense here, and the log is then read from its start.
             with contextlib.suppress(ValueError):
                 self._reader, self._position = (
-                    LogReader(spec, saved.reader, status.curve),
+                    self._new_reader(spec, saved.reader, status.curve),
                     LogPosition(saved.timestamp, saved.offset),
                 )
                 self._bytes_read = saved.bytes_read
@@ -77,14 +82,11 @@ class TrainerLog:
         if not self._follower:
             self._follower = asyncio.create_task(self._follow())
 
-    def read_to_end(self, is_needed: bool, container: str = CONTAINER) -> asyncio.Task[bool]:
-        """Once the trainer has ended. The task says if the end could be read, and tries on if `is_needed`.
-
-        `container` is the one that failed, if the trainer never started.
-        """
+    def read_to_end(self, is_needed: bool, state: Exited) -> asyncio.Task[bool]:
+        """Once the trainer has ended. The task says if the end could be read, and tries on if `is_needed`."""
         if not self._last_read:
             self._has_ended.set()
-            self._last_read = asyncio.create_task(self._read_to_end(is_needed, container))
+            self._last_read = asyncio.create_task(self._read_to_end(is_needed, state))
         return self._last_read
 
     async def fetch_tail(self, container: str = CONTAINER) -> None:
@@ -113,9 +115,9 @@ class TrainerLog:
                 async with asyncio.timeout(pause):
                     await self._has_ended.wait()
 
-    async def _read_to_end(self, is_needed: bool, container: str) -> bool:
-        if container != CONTAINER:
-            await self.fetch_tail(container)
+    async def _read_to_end(self, is_needed: bool, state: Exited) -> bool:
+        if state.container != CONTAINER:  # an init container failed, and the trainer never started
+            await self.fetch_tail(state.container)
             return True
         if self._follower:
             # Its stream holds on to a file that a new one would no longer be given.
@@ -150,7 +152,7 @@ class TrainerLog:
     async def _read(self, **query: Any) -> int:
         """Read one stream from the position on. Returns its size."""
         size = 0
-        async for chunk in self._stream(CONTAINER, **self._position.reconnect(), **query):
+        async for chunk in self._stream(self._container, **self._position.reconnect(), **query):
             size += len(chunk)
             # All readers together get a third of the event loop, however much is printed.
             async with _readers_turn:
