@@ -1,4 +1,4 @@
-from tests.unit.cli.commands import numbers, results, shell
+from tests.unit.cli.commands import evosearch, numbers, results, shell, spec_file
 
 
 def trainer(script):
@@ -26,3 +26,13 @@ def test_a_missing_file_fails_the_individual_and_names_what_is_there(tmp_path):
 
 def test_a_crash_is_blamed_before_the_missing_file(tmp_path):
     assert results(tmp_path, individuals=1, trainer=trainer("exit 3"))[0]["reason"] == "TrainerFailed"
+
+
+def test_validate_tries_a_file_or_a_folder(tmp_path):
+    file = spec_file(tmp_path, trainer=trainer(""))
+    (tmp_path / "m.csv").write_text("epoch,score\n1,0.25\n")
+    for log in (tmp_path / "m.csv", tmp_path):
+        assert "score = 0.25" in evosearch("validate", file, "--log", log).out
+    (tmp_path / "m.csv").write_text("epoch,score\n1,0.25\n2,0,5\n")
+    outcome = evosearch("validate", file, "--log", tmp_path)
+    assert outcome.code == 1 and "more cells than its header" in outcome.err
