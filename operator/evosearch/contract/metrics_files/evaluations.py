@@ -72,7 +72,7 @@ class Evaluations:
             self._given.append(evaluation)
         if is_last:
             # Such as a test's result. A later value of a metric that has one beside the score is left out.
-            evaluated = self._given[-1].metrics if self._given else {}
+            evaluated = self._given[-1].earlier | self._given[-1].metrics if self._given else {}
             rest = {name: value for name, value in self._unscored.items() if name not in evaluated}
             messages += [{"metrics": rest}] if rest else []
         return messages
