@@ -31,6 +31,9 @@ TABLES = {
     "nb201_cifar100": Layout("val_acc", True, "params_millions"),
     "fcnet_parkinsons": Layout("val_loss", False, "n_params"),
     "nasmacro_cifar10": Layout("test_acc", True, "n_params"),
+    "mlp_segment": Layout("val_acc", True),
+    "mlp_kc1": Layout("val_acc", True),
+    "nb201_cifar10": Layout("val_acc", True, "params_millions"),
     "nmt_sw_en": Layout("dev_bleu", True, "n_params"),
 }
 
