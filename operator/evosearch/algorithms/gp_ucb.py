@@ -3,7 +3,6 @@
 The model sees a bounded selection of the history, so a proposal costs the same however long the search is.
 """
 
-import math
 from collections.abc import Callable
 from typing import Protocol
 
@@ -11,20 +10,21 @@ import numpy as np
 from scipy.special import log_ndtr
 from threadpoolctl import ThreadpoolController
 
+from evosearch.algorithms.candidates import climb
+from evosearch.algorithms.exploration import exploration_for
 from evosearch.algorithms.features import Features
 from evosearch.algorithms.gaussian_process import GaussianProcess, Posterior
 from evosearch.algorithms.interface import Proposal, generator
 from evosearch.algorithms.observations import Observations
 from evosearch.algorithms.targets import log_gaps, normal_scores, plain_scores
-from evosearch.algorithms.variation import Array, Loci, sparse_mutation
+from evosearch.algorithms.variation import Array, Loci
 from evosearch.api.objective import Constraint
 from evosearch.api.spec import SearchSpec
 from evosearch.history import History
 from evosearch.history.ranking import Standing
 from evosearch.space import Space
 
-_LEADERS, _CANDIDATES, _CLIMBS = 5, 200, 2
-_DRIFTS = (math.log(0.002), math.log(0.2))
+_LEADERS = 5
 _MOST_RUNNING = 128
 _HINT_VARIANCE = 0.5
 _CHECKS_BEFORE_SAMPLING = 300
@@ -43,7 +43,7 @@ class GpUcb:
         self.spec, self.settings, self.space, self.seed = spec, spec.algorithm.gp_ucb, space, seed
         self.founders = self.population_size = spec.algorithm.population_size or 1
         self.loci = Loci(space.loci)
-        self.features = Features(space, self.loci)
+        self.features = Features(space, self.loci, published=self.settings.kernel == "Matern12")
         self.observations = Observations(spec, self.features)
         self.model = self._score_model()
         self.constraint_models = [
@@ -60,8 +60,11 @@ class GpUcb:
         if starting or guessing or not self.observations.kept or not self.loci.free.any():
             candidates = self._spread_out(len(history))
         else:
+            exploration = exploration_for(self.settings, self.observations, history, self.loci, rng)
             with _THREADS.limit(limits=1, user_api="blas"):
-                candidates = self._climb(self._acquisition(history), rng)
+                acquisition = self._acquisition(history, exploration.kappa)
+                leaders = self.observations.leaders(_LEADERS)
+                candidates = climb(acquisition, leaders, exploration, self.loci, rng)
         for candidate in candidates[:_CHECKS_BEFORE_SAMPLING]:
             if history.is_new(self.space.decode(candidate.tolist())):
                 return Proposal(tuple(candidate.tolist()))
@@ -83,7 +86,7 @@ class GpUcb:
         strata = rng.permuted(np.tile(np.arange(size)[:, None], len(self.space.loci)), axis=0)
         return np.asarray((strata + rng.random(strata.shape)) / size)[[index % size]]
 
-    def _acquisition(self, history: History) -> Callable[[Array], Array]:
+    def _acquisition(self, history: History, kappa: float) -> Callable[[Array], Array]:
         observations = self.observations
         active = [individual.spec.gene for individual in history.active.values()][-_MOST_RUNNING:]
         running = self.features(np.array(active)) if active else observations.points[:0]
@@ -95,9 +98,6 @@ class GpUcb:
         score = self.model.posterior(*data, running)
         bounds = zip(self.spec.constraints, self.constraint_models, strict=True)
         chances = [self._log_chance_inside(bound, model, doubts, refit) for bound, model in bounds]
-        count = observations.count
-        decaying = self.settings.exploration == "Decaying"
-        kappa = math.sqrt(math.log(count) / count) if decaying else self.settings.kappa
 
         def acquisition(genes: Array) -> Array:
             points = self.features(genes)
@@ -138,24 +138,3 @@ class GpUcb:
             return np.asarray(sum(log_ndtr(sign * (mean - edge) / deviation) for (sign, _), edge in edges))
 
         return log_chance
-
-    def _climb(self, acquisition: Callable[[Array], Array], rng: np.random.Generator) -> Array:
-        """Candidates, best first: random genes and the leaders' mutants, then mutants of the best so far."""
-        length = len(self.space.loci)
-        count = min(_CANDIDATES, 40_000 // length)
-        parents = self.observations.leaders(_LEADERS)
-        genes = np.vstack([rng.random((count // 2, length)), self._mutants(parents, count, rng)])
-        values = acquisition(genes)
-        for _ in range(_CLIMBS):
-            mutants = self._mutants(genes[np.argsort(-values)[: count // 20]], count // 2, rng)
-            genes, values = np.vstack([genes, mutants]), np.r_[values, acquisition(mutants)]
-        return genes[np.argsort(-values)]
-
-    def _mutants(self, parents: Array, count: int, rng: np.random.Generator) -> Array:
-        genes = parents[rng.integers(len(parents), size=count)]
-        mutants = sparse_mutation(self.loci, genes, rng)
-        # Half of them also drift along all continuous loci at once, as one locus at a time is slow in many.
-        half = count // 2
-        drift = np.exp(rng.uniform(*_DRIFTS, (half, 1))) * rng.normal(size=genes[:half].shape)
-        mutants[:half] = np.where(self.loci.levels == 0, np.clip(genes[:half] + drift, 0, 1), mutants[:half])
-        return mutants

@@ -83,9 +83,11 @@ class CmaesSettings(Model):
 
 class GpUcbSettings(Model):
     kappa: Annotated[float, Field(ge=0)] = 2
-    """The weight of the standard deviation against the mean."""
+    """The weight of the standard deviation against the mean. Once 10 results in a row have not beaten the
+    best, every second proposal uses 1.5 times this."""
     exploration: Literal["Constant", "Decaying"] = "Constant"
-    """Decaying, as published, replaces `kappa` by sqrt(log N / N) after N scores, which is nearly greedy."""
+    """Decaying, as published, replaces `kappa` by sqrt(log N / N) after N scores, which is nearly greedy,
+    and takes no notice of a stall."""
     kernel: Literal["Matern52", "Matern12"] = "Matern52"
     """Matern52 has a length scale for each locus and tempers the worst scores. Matern12, as
     published, is t1 * exp(-distance / t2) on the scores themselves, fitted by scikit-optimize."""

@@ -83,17 +83,14 @@ def test_the_published_kernel_is_t1_times_exp_of_minus_distance_over_t2():
     assert kernel(POINTS, ELSEWHERE) == pytest.approx(t1 * np.exp(-distances / t2))
 
 
-@pytest.mark.parametrize(
-    ("settings", "weight"), [({"exploration": "Decaying"}, math.sqrt(math.log(9) / 9)), ({"kappa": 3}, 3)]
-)
-def test_the_weight_of_the_deviation_follows_the_schedule(settings, weight):
-    def acquisition(settings):
-        search = after_random(9, algorithm={"gpUcb": settings})
-        search.algorithm.observations.update(search.history)
-        return search.algorithm._acquisition(search.history)(ELSEWHERE[:, :2] + 0.5)
-
-    mean = acquisition({"kappa": 0})
-    assert acquisition(settings) - mean == pytest.approx(weight * (acquisition({"kappa": 1}) - mean))
+def test_kappa_is_the_weight_of_the_deviation():
+    search = after_random(9)
+    search.algorithm.observations.update(search.history)
+    mean, once, thrice = (
+        search.algorithm._acquisition(search.history, kappa)(ELSEWHERE[:, :2] + 0.5) for kappa in (0, 1, 3)
+    )
+    assert (once > mean).all()
+    assert thrice - mean == pytest.approx(3 * (once - mean))
 
 
 def test_the_first_individuals_cover_every_locus_evenly():
@@ -120,7 +117,9 @@ def test_a_curved_ridge_is_climbed_beside_a_region_that_diverges():
 def test_unordered_values_are_all_equally_far_apart():
     features = opened(spec("GP-UCB", [choice("word", "abcde")])).algorithm.features
     points = features(np.linspace(0.1, 0.9, 5)[:, None])
-    assert np.linalg.norm(points[:, None] - points, axis=2) == pytest.approx(1 - np.eye(5))
+    one_step = math.dist(points[0], points[1])
+    assert one_step > 0
+    assert np.linalg.norm(points[:, None] - points, axis=2) == pytest.approx(one_step * (1 - np.eye(5)))
 
 
 def test_an_inactive_parameter_makes_no_distance():

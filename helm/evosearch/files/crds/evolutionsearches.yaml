@@ -307,12 +307,13 @@ spec:
                   gpUcb:
                     properties:
                       kappa:
-                        description: The weight of the standard deviation against the mean.
+                        description: The weight of the standard deviation against the mean. Once 10 results in a
+                          row have not beaten the best, every second proposal uses 1.5 times this.
                         minimum: 0
                         type: number
                       exploration:
                         description: Decaying, as published, replaces `kappa` by sqrt(log N / N) after N scores,
-                          which is nearly greedy.
+                          which is nearly greedy, and takes no notice of a stall.
                         enum:
                         - Constant
                         - Decaying

@@ -1,0 +1,68 @@
+"""How far afield GP-UCB's next proposal may go.
+
+While the search improves, it stays near its leaders, as in a trust region. Once it has stalled, every second
+proposal looks further. The others stay, because on a noisy plateau the best is still likely to be near.
+"""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from evosearch.algorithms.observations import Observations
+from evosearch.algorithms.variation import Array, Loci
+from evosearch.api.algorithm import GpUcbSettings
+from evosearch.history import History
+from evosearch.space.codec import position_of
+
+PATIENCE = 10
+"""Results since the best one that make a stall."""
+_BOLDER = 1.5
+
+
+@dataclass(frozen=True)
+class Exploration:
+    kappa: float
+    anywhere: bool
+    """Whether candidates also come from the whole space, or only from near the leaders."""
+    held: dict[int, float] = field(default_factory=dict)
+    """By locus, a position that every candidate must have."""
+
+    def confined(self, genes: Array) -> Array:
+        confined = genes.copy()
+        for place, position in self.held.items():
+            confined[:, place] = position
+        return confined
+
+
+def exploration_for(
+    settings: GpUcbSettings,
+    observations: Observations,
+    history: History,
+    loci: Loci,
+    rng: np.random.Generator,
+) -> Exploration:
+    if settings.exploration == "Decaying":
+        return Exploration(math.sqrt(math.log(observations.count) / observations.count), anywhere=True)
+    if len(history) % 2 == 1 or _results_since_the_best(observations) < PATIENCE:
+        return Exploration(settings.kappa, anywhere=False)
+    # A name that was first tried in poor company looks poor for good, since no neighbour speaks for it as
+    # for a number. So when the draw falls on a choice of names, its least tried one gets another chance.
+    place = int(rng.choice(np.flatnonzero(loci.free)))
+    held = {}
+    if loci.unordered[place] and loci.levels[place] > 2:
+        tried = [observation.individual for observation in observations.kept] + [*history.active.values()]
+        positions = np.array([individual.spec.gene[place] for individual in tried])
+        held[place] = _least_tried(positions, int(loci.levels[place]), rng)
+    return Exploration(settings.kappa * _BOLDER, anywhere=True, held=held)
+
+
+def _results_since_the_best(observations: Observations) -> int:
+    """Inherited results, whose indices are negative, have no order in time and do not count."""
+    best = min(observations.kept, key=lambda observation: observation.key)
+    return sum(observation.index > max(best.index, -1) for observation in observations.kept)
+
+
+def _least_tried(positions: Array, levels: int, rng: np.random.Generator) -> float:
+    tries, _ = np.histogram(positions, levels, (0, 1))
+    return position_of(int(rng.choice(np.flatnonzero(tries == tries.min()))), levels)
