@@ -1,5 +1,6 @@
 """`evosearch init`."""
 
+import sys
 from pathlib import Path
 
 from evosearch.cli.terminal import notice
@@ -15,7 +16,7 @@ def init(command: list[str], metric: str | None, file: Path) -> None:
     for warning in warnings:
         notice(f"warning: {warning}")
     if str(file) == "-":
-        print(text, end="")
+        sys.stdout.buffer.write(text.encode())
     else:
         file.write_text(text, encoding="utf-8")
         notice(f"Wrote {file}. Look over its metric and ranges, and then: evosearch run {file}")

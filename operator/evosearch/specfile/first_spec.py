@@ -12,7 +12,7 @@ from evosearch.errors import UserError
 from evosearch.specfile import kubectl_yaml
 from evosearch.specfile.documents import written_search
 from evosearch.specfile.kubectl_yaml import in_flow
-from evosearch.specfile.options.config_file import SUFFIXES
+from evosearch.specfile.options.config_file import names_a_config
 from evosearch.specfile.options.option import Option
 from evosearch.specfile.printed_scores import PrintedScore, printed_scores
 from evosearch.specfile.ranges import holds
@@ -85,7 +85,7 @@ def first_spec(command: list[str], metric: str | None, file: str) -> tuple[str, 
         initial=in_flow(_defaults(tuning)),
         command=in_flow([*map(escape, command[: position + 1]), *tuning.words]),
         args="".join(f"\n      - {kubectl_yaml.dump([arg])[2:].rstrip()}" for arg in tuning.args) or " []",
-        files=textwrap.indent(kubectl_yaml.dump({"files": tuning.files}), "    ") if tuning.files else "",
+        files=_files_field(tuning.files),
     )
     # A command or a config may be more than a spec can hold.
     written_search(kubectl_yaml.load_all(text.encode(), file)[0]).checked()
@@ -93,10 +93,12 @@ def first_spec(command: list[str], metric: str | None, file: str) -> tuple[str, 
 
 
 def _runnable(command: list[str], warnings: list[str]) -> list[str]:
-    if command[0].endswith(SUFFIXES):
+    if names_a_config(command[0]):
         if not Path(command[0]).is_file():
             raise UserError(f"{command[0]}: No such file or directory")
-        script = next((name for name in ("train.py", "main.py") if Path(name).is_file()), "train.py")
+        scripts = [file.name for file in Path().glob("*.py")]
+        usual = "main.py" if "main.py" in scripts and "train.py" not in scripts else "train.py"
+        script = scripts[0] if len(scripts) == 1 else usual
         warnings.append(f"no script was named, so the spec gives {command[0]} to {script}; check its command")
         command = [script, *command]
     return ["python", *command] if command[0].endswith(".py") else command
@@ -125,6 +127,12 @@ def _score(script: Script | None, metric: str | None, warnings: list[str]) -> Pr
             " print that, or name yours with --metric"
         )
     return found[0] if found else PrintedScore(metric or "accuracy")
+
+
+def _files_field(files: dict[str, str]) -> str:
+    # After a text that ends in empty lines, the dumper would mark the end of the document.
+    trimmed = {name: text.rstrip() + "\n" for name, text in files.items()}
+    return textwrap.indent(kubectl_yaml.dump({"files": trimmed}), "    ") if files else ""
 
 
 def _defaults(tuning: Tuning) -> Json:

@@ -64,7 +64,9 @@ def _own(script: Script) -> Iterator[PrintedScore]:
                 yield PrintedScore(part.arg)
             elif isinstance(part, ast.Constant) and isinstance(part.value, str):
                 is_followed = part is not values[-1] if values else False
-                yield from _in_text(part.value, is_followed)
+                # print puts a space between its arguments.
+                space = " " if is_followed and part in values else ""
+                yield from _in_text(part.value + space, is_followed)
 
 
 def _in_text(text: str, is_followed: bool) -> Iterator[PrintedScore]:

@@ -1,7 +1,8 @@
 """A Python script's source, with what it uses from the modules beside it. None of it is ever run."""
 
 import ast
-from collections.abc import Iterator
+import operator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,11 @@ from evosearch.errors import UserError
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 Definition = Function | ast.ClassDef
 _MOST_MODULES = 100
+_ARITHMETIC: dict[type, Callable[[float, float], float]] = {
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.Pow: operator.pow,
+}
 
 
 class Script:
@@ -51,11 +57,32 @@ class Script:
 
     def literal(self, node: ast.AST | None) -> Any:
         """None if only running the script would tell."""
-        node = self.followed(node)
+        node = self.followed(self._class_attribute(node) or node)
         try:
+            if isinstance(node, ast.BinOp) and (operation := _ARITHMETIC.get(type(node.op))):
+                operands = [ast.literal_eval(side) for side in (node.left, node.right)]
+                # In floats, a huge power overflows at once.
+                result = operation(*map(float, operands))
+                is_whole = set(map(type, operands)) == {int} and not isinstance(node.op, ast.Div)
+                return int(result) if is_whole and result % 1 == 0 else result
             return ast.literal_eval(node) if isinstance(node, ast.expr) else None
-        except (ValueError, TypeError):
+        except (ValueError, TypeError, ArithmeticError):
             return None
+
+    def _class_attribute(self, node: ast.AST | None) -> ast.expr | None:
+        """The value of `Config.lr`, or of `config.lr` after `config = Config()`."""
+        if not isinstance(node, ast.Attribute) or not isinstance(
+            owner := self.definition(node.value), ast.ClassDef
+        ):
+            return None
+        if isinstance(made := self.followed(node.value), ast.Call) and (given := argument(made, node.attr)):
+            return given
+        for statement in owner.body:
+            if isinstance(statement, ast.AnnAssign) and name_of(statement.target) == node.attr:
+                return statement.value
+            if isinstance(statement, ast.Assign) and name_of(statement.targets[0]) == node.attr:
+                return statement.value
+        return None
 
     def _take(self, statements: list[ast.stmt], file: Path) -> None:
         nodes = [node for statement in statements for node in _in_order(statement)]

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from evosearch.errors import UserError
 from evosearch.specfile.options import declarations, generated
-from evosearch.specfile.options.config_file import SUFFIXES, ConfigFile
+from evosearch.specfile.options.config_file import ConfigFile, names_a_config
 from evosearch.specfile.options.hugging_face import hugging_face_options, without_rivals, words_for_a_score
 from evosearch.specfile.options.hydra import hydra_main, hydra_options
 from evosearch.specfile.options.option import Option
-from evosearch.specfile.script import Script
+from evosearch.specfile.script import Script, argument
 
 _READERS = (
     declarations.argparse_options,
@@ -51,6 +51,8 @@ def settings_of(script: Script | None, words: list[str]) -> Settings:
     settings = _for_subcommand(script, words, options)
     positionals = declarations.positional_names(script)
     if not positionals and not script.uses("argv"):
+        if not options:
+            _refuse_a_fixed_config(script)
         settings = _with_flag_for_config(settings)
     settings = _with_config(_with_default_config(settings))
     if settings.config and any(script.calls("HfArgumentParser")):
@@ -61,6 +63,15 @@ def settings_of(script: Script | None, words: list[str]) -> Settings:
     if positionals and all(word.startswith("-") for word in words):
         warnings.append(f"{script.path} requires its argument {positionals[0]}; add it to the command")
     return replace(settings, words=settings.words + words_for_a_score(script, words), warnings=warnings)
+
+
+def _refuse_a_fixed_config(script: Script) -> None:
+    for call in script.calls("open", "load", "Path"):
+        if names_a_config(file := str(script.literal(argument(call, "file", 0)))) and Path(file).is_file():
+            raise UserError(
+                f"{script.path}: reads {file} from a fixed path, so trainers cannot each have their own;"
+                f" take the path from sys.argv[1], and add {file} to the command"
+            )
 
 
 def _as_hydra_flags(words: list[str]) -> list[str]:
@@ -93,7 +104,7 @@ def _config_options(settings: Settings) -> list[Option]:
         option
         for option in settings.options
         if _CONFIG_FLAG.fullmatch(option.flag)
-        and (option.default is None or str(option.default).endswith(SUFFIXES))
+        and (option.default is None or names_a_config(str(option.default)))
         and option.kind not in ("int", "float", "bool")
         and not option.choices
         and not option.is_among(settings.words)
@@ -104,7 +115,7 @@ def _with_flag_for_config(settings: Settings) -> Settings:
     """`train.py config.yaml` becomes `train.py --config config.yaml`, if that is how the script takes it."""
     words, options = settings.words, _config_options(settings)
     for position, word in enumerate(words):
-        if options and word.endswith(SUFFIXES) and not _flag_of(words, position):
+        if options and names_a_config(word) and not _flag_of(words, position):
             return replace(settings, words=[*words[:position], options[0].flag, *words[position:]])
     return settings
 
@@ -121,8 +132,8 @@ def _with_config(settings: Settings) -> Settings:
     for position, word in reversed(list(enumerate(settings.words))):
         flag, path = _flag_of(settings.words, position), Path(word.rpartition("=")[2])
         is_sole = len(settings.words) == 1
-        is_config = _CONFIG_FLAG.fullmatch(flag) if flag else is_sole or path.suffix != ".json"
-        if path.suffix in SUFFIXES and is_config:
+        is_config = _CONFIG_FLAG.fullmatch(flag) if flag else is_sole or path.suffix.lower() != ".json"
+        if names_a_config(word) and is_config:
             if not path.is_file():
                 return replace(settings, warnings=[f"{path} is not here, so nothing in it is tuned"])
             return replace(settings, config=ConfigFile(path), config_position=position)

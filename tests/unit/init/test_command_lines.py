@@ -198,6 +198,23 @@ def test_the_first_individual_is_the_script_as_it_is_and_the_next_runs_too(scrip
     assert first == json.loads(alone.splitlines()[0]) and second != first
 
 
+@pytest.mark.parametrize(
+    ("declaration", "default"),
+    [
+        ("type=float, default=Config.lr", 0.1),
+        ("type=float, default=config.lr", 0.2),
+        ("type=int, default=2**7", 128),
+        ("type=float, default=1 / 4", 0.25),
+        ("type=float, default='1e-3'", 0.001),
+        ("type=positive_int, default=3", 3),
+        ("type=lambda text: float(text), default=0.1", 0.1),
+    ],
+)
+def test_a_default_or_a_type_that_is_not_spelt_out(declaration, default):
+    script = f"class Config:\n  lr = 0.1\nconfig = Config(lr=0.2)\nparser.add_argument('--x', {declaration})"
+    assert spec_for(script)[0]["initial"] == [{"x": default}]
+
+
 @pytest.mark.parametrize("library", LIBRARIES)
 def test_a_library_that_builds_the_command_line(library):
     script, defaults = LIBRARIES[library]
@@ -263,6 +280,7 @@ def test_an_option_in_the_command_stays_fixed_under_any_of_its_names():
         (DATACLASSES, "no option was found"),
         ("parser.add_argument('--seed', type=int, default=1)", "no option to tune among --seed"),
         (FUNCTION.replace("train", "tune") + "    fire.Fire()", "has the commands tune, predict"),
+        ("parser.add_argument('--x', type=int, default=9**99999999999)", "no option to tune among --x"),
         ("def (", "cannot be read as Python"),
     ],
 )

@@ -60,14 +60,14 @@ def test_a_hugging_face_script_gets_its_file_and_nothing_else():
     trainer = spec_for(HUGGING_FACE, "args.json", files=files)[0]["trainer"]
     assert trainer["command"][2:] + trainer["args"] == ["$(EVOSEARCH_FILES)/args.json"]
     assert trainer["files"] == {
-        "args.json": '{"output_dir": "$(EVOSEARCH_OUTPUT)", "learning_rate": $(learning_rate)}'
+        "args.json": '{"output_dir": "$(EVOSEARCH_OUTPUT)", "learning_rate": $(learning_rate)}\n'
     }
 
 
 def test_a_file_as_windows_saves_it():
     write({"train.py": SCRIPT})
-    Path("c.yaml").write_bytes(b"\xef\xbb\xbfname: a\r\nlr: 0.1\r\n")
-    assert evosearch("init", "--", sys.executable, "train.py", "c.yaml").code == 0
+    Path("C.YAML").write_bytes(b"\xef\xbb\xbfname: a\r\nlr: '1e-1'\r\n\r\n\r\n")
+    assert evosearch("init", "--", sys.executable, "train.py", "C.YAML").code == 0
     assert received() == [{"name": "a", "lr": 0.1}]
 
 
@@ -76,6 +76,11 @@ def test_a_file_alone_goes_to_the_script_beside_it():
     outcome = evosearch("init", "c.yaml", "-f", "-")
     assert "[python, train.py, --config, $(EVOSEARCH_FILES)/c.yaml]" in outcome.out
     assert "no script was named" in outcome.err
+
+
+def test_a_script_that_would_ignore_its_copy_is_refused():
+    outcome = init("config = yaml.safe_load(open('c.yaml'))", "c.yaml", files={"c.yaml": "lr: 0.1"})
+    assert outcome.code == 2 and "reads c.yaml from a fixed path" in outcome.err
 
 
 def test_a_setting_in_the_command_stays_fixed_in_the_file():

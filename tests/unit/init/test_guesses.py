@@ -37,8 +37,9 @@ def test_the_metric_and_its_direction(script, metric, direction):
     assert spec["objective"] == {"metric": metric, "direction": direction} and "warning" not in warnings
 
 
-def test_a_score_after_a_mere_space_gets_a_pattern():
-    spec_for(OPTION + "print(f'step {i}: train loss {a:.4f}, val loss {b:.4f}')")
+@pytest.mark.parametrize("printed", ["f'step {i}: train loss {a:.4f}, val loss {b:.4f}'", "'val loss', b"])
+def test_a_score_after_a_mere_space_gets_a_pattern(printed):
+    spec_for(f"{OPTION}print({printed})")
     write({"train.log": "step 5: train loss 1.2500, val loss 1.7500\n"})
     outcome = evosearch("validate", "search.yaml", "--log", "train.log")
     assert outcome.code == 0 and "1.75" in outcome.out

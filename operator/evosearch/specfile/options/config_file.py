@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import yaml
 
@@ -11,7 +12,11 @@ from evosearch.errors import UserError
 from evosearch.specfile.kubectl_yaml import MAX_BYTES, bare_word
 from evosearch.specfile.options.option import Option
 
-SUFFIXES = (".yaml", ".yml", ".json")
+WITH_EXPONENT = re.compile(r"[-+]?[\d.]+[eE][-+]?\d+")
+
+
+def names_a_config(word: str) -> bool:
+    return word.lower().endswith((".yaml", ".yml", ".json"))
 
 
 class ConfigFile:
@@ -20,16 +25,15 @@ class ConfigFile:
         self._text = text_of(path)
         try:
             # JSON may be indented with tabs, and YAML may not.
-            root = yaml.compose(self._text.replace("\t", " ") if path.suffix == ".json" else self._text)
+            root = yaml.compose(
+                self._text.replace("\t", " ") if path.suffix.lower() == ".json" else self._text
+            )
             self._scalars = dict(_scalars(root, "", set()))
         except (yaml.YAMLError, RecursionError) as error:
             raise unreadable(path, error) from None
 
     def options(self) -> list[Option]:
-        return [
-            Option(name, node.value if node.style else bare_word(node.value), prefix="")
-            for name, node in self._scalars.items()
-        ]
+        return [Option(name, _value(node), prefix="") for name, node in self._scalars.items()]
 
     def neighbours(self) -> list[str]:
         """The other configuration files that it names by a path from its own folder."""
@@ -82,6 +86,11 @@ def _scalars(node: yaml.Node | None, name: str, seen: set[int]) -> Iterator[tupl
                 yield from _scalars(item, f"{name}.{position}", seen)
     elif isinstance(node, yaml.ScalarNode) and name and _is_written_as_it_is(node):
         yield name, node
+
+
+def _value(node: yaml.ScalarNode) -> Any:
+    # PyYAML reads 1e-5 as text with or without quotes, so a script that has one converts it.
+    return node.value if node.style and not WITH_EXPONENT.fullmatch(node.value) else bare_word(node.value)
 
 
 def _is_written_as_it_is(node: yaml.ScalarNode) -> bool:

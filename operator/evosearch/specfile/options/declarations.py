@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from evosearch.specfile.kubectl_yaml import bare_word
 from evosearch.specfile.options.option import Option
 from evosearch.specfile.options.signatures import command_name, fields_of
 from evosearch.specfile.script import Function, Script, argument, name_of, owner_of
@@ -124,11 +125,18 @@ def _flagged(script: Script, call: ast.Call) -> Option | None:
     if not flags or not is_plain:
         return None
     flag = next((flag for flag in flags if flag.startswith("--")), flags[0])
-    kind = name_of(argument(call, "type"))
+    default, declared = given.get("default"), argument(call, "type")
+    kind = _CLICK_KINDS.get(name_of(declared), name_of(declared))
+    # A default that is text goes through the type, as a given value does.
+    if kind in ("int", "float") and isinstance(default, str):
+        default = bare_word(default)
+    elif declared and kind not in ("int", "float", "str", "bool") and type(default) in (int, float):
+        # The script's own function, such as positive_int, is taken to give what the default is.
+        kind = type(default).__name__
     return Option(
         flag.lstrip("-"),
-        default=given.get("default"),
-        kind=_CLICK_KINDS.get(kind, kind) or None,
+        default=default,
+        kind=kind or None,
         choices=None if "nargs" in given else _choices(script, argument(call, "choices")),
         prefix="--" if flag.startswith("--") else "-",
         aliases=tuple(flags),

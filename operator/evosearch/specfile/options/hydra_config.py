@@ -15,13 +15,12 @@ import yaml
 
 from evosearch.errors import UserError
 from evosearch.specfile.kubectl_yaml import bare_word
-from evosearch.specfile.options.config_file import text_of, unreadable
+from evosearch.specfile.options.config_file import WITH_EXPONENT, text_of, unreadable
 from evosearch.specfile.options.option import Option
 from evosearch.specfile.options.signatures import fields_of, with_defaults
 from evosearch.specfile.script import Script, argument, name_of
 
 _PACKAGE_HEADER = re.compile(r"\A(?:\s*#.*\n)*?\s*#\s*@package\s+(\S+)")
-_EXPONENT = re.compile(r"[-+]?[\d.]+[eE][-+]?\d+")
 _MOST_VALUES, _LONGEST_KEY = 20_000, 1000
 
 
@@ -162,7 +161,7 @@ def _read(file: Path) -> Config:
             raise UserError(f"{file}: has more than {_MOST_VALUES:,} values, or is nested too deeply")
         if isinstance(value, dict):
             pending += [(f"{name}.{key}", item) for key, item in value.items()]
-        elif isinstance(value, str) and _EXPONENT.fullmatch(value):
+        elif isinstance(value, str) and WITH_EXPONENT.fullmatch(value):
             # To OmegaConf 1e-5 is a number, and to PyYAML it is text.
             options.append(Option(name, bare_word(value)))
         else:
