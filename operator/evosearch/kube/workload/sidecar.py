@@ -66,7 +66,7 @@ def _container(pod: Json, settings: Settings, spec: SearchSpec, folder: str) -> 
         },
         "resources": {
             "requests": {"cpu": "50m", "memory": "64Mi"},
-            "limits": {"cpu": "1", "memory": "256Mi"},
+            "limits": {"cpu": "1", "memory": "512Mi"},
         },
         "securityContext": security,
         "volumeMounts": [output | {"readOnly": True}, {"name": SIDECAR, "mountPath": _NOTES_FOLDER}],
