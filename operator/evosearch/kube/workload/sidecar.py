@@ -7,8 +7,8 @@ from evosearch.api.base import Json
 from evosearch.api.errors import SpecError
 from evosearch.api.spec import SearchSpec
 from evosearch.api.trainer import CONTAINER
-from evosearch.contract.invocation import escape
 from evosearch.contract.metrics_files.rows import Wanted
+from evosearch.contract.references import escape
 from evosearch.kube.settings import Settings
 
 SIDECAR = "evosearch-metrics"
