@@ -1,0 +1,5 @@
+epochs: 9
+model:
+  width: 16
+optimizer:
+  lr: 0.001
