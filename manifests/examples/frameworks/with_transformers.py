@@ -1,4 +1,4 @@
-"""A Transformers script that knows nothing of evosearch. A tiny BERT learns if a text's first token is odd."""
+"""A Transformers script that knows nothing of evosearch. A tiny BERT learns whether a token is odd."""
 
 import torch
 from transformers import (
@@ -17,8 +17,12 @@ def texts(count):
 
 (args,) = HfArgumentParser(TrainingArguments).parse_args_into_dataclasses()
 set_seed(args.seed)
-config = BertConfig(32, hidden_size=16, num_hidden_layers=1, num_attention_heads=2, intermediate_size=32)
-trainer = Trainer(BertForSequenceClassification(config), args, train_dataset=texts(256), eval_dataset=texts(64))
+config = BertConfig(
+    vocab_size=32, hidden_size=16, num_hidden_layers=1, num_attention_heads=2, intermediate_size=32
+)
+trainer = Trainer(
+    BertForSequenceClassification(config), args, train_dataset=texts(256), eval_dataset=texts(64)
+)
 trainer.train()
 trainer.save_state()
 trainer.log_metrics("eval", trainer.evaluate())

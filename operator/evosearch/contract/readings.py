@@ -4,6 +4,7 @@ import bisect
 import contextlib
 import json
 import math
+import reprlib
 from array import array
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -12,6 +13,7 @@ from typing import Any
 from evosearch.api.curve import Curve
 from evosearch.api.individual import Report
 from evosearch.api.spec import SearchSpec
+from evosearch.contract.nesting import is_a_list, is_ambiguous, leaves_of, names_ending_in
 
 MAX_METRICS = 32
 MAX_CURVE_POINTS = 10_000
@@ -27,7 +29,8 @@ def numbers_in(mapping: Any) -> dict[str, float]:
     numbers = {}
     for name, value in mapping.items() if isinstance(mapping, Mapping) else ():
         if not isinstance(value, bool):
-            with contextlib.suppress(TypeError, ValueError, OverflowError):
+            # torch raises RuntimeError for a tensor of several numbers.
+            with contextlib.suppress(TypeError, ValueError, OverflowError, RuntimeError):
                 numbers[str(name)[:63]] = float(value)
     return numbers
 
@@ -42,10 +45,23 @@ class ReadingsState:
     """The metrics of the evaluation with the best score."""
     best_step: float = 0
     best_is_latest: bool = False
+    settled: list[str] = field(default_factory=list)
+    """Those of `best` that came with its score or after it, and that no later value replaces."""
     trailing: list[str] = field(default_factory=list)
     """Metrics that this trainer reports after the score that they go with."""
     scores_seen: int = 0
+    count: int = 0
+    """The evaluations on the curve, which is the step where the trainer gives none."""
+    held: float | None = None
+    """A score whose step is not known yet."""
     first_step: float | None = None
+    """From here on, the individual's curve is this attempt's."""
+    withdrawn_from: float | None = None
+    last_step: float | None = None
+    """Where training will end, if the trainer has said so, as in `Epoch 2/3`."""
+    has_announced_end: bool = False
+    faults: dict[str, str] = field(default_factory=dict)
+    """For a needed metric, why what was reported under its name is no value."""
     warnings: dict[str, str] = field(default_factory=dict)
     """By kind."""
 
@@ -58,7 +74,7 @@ class Readings:
         self.spec, self.state = spec, state or ReadingsState()
         self.revision = 0
         """Grows with each change."""
-        self._needed = set(spec.needed_metrics)
+        self._needed, self._metric = set(spec.needed_metrics), spec.objective.metric
         first = self.state.first_step
         self._set_curve(stored.since(first) if stored and first is not None else Curve.of((), ()))
 
@@ -74,6 +90,13 @@ class Readings:
     def warnings(self) -> list[str]:
         return list(self.state.warnings.values())
 
+    @property
+    def is_trained(self) -> bool:
+        """Whether the trainer has said that it has no steps left, so that stopping it would save nothing."""
+        last_step = self.state.last_step
+        is_at_last_step = last_step is not None and bool(self._steps) and self._steps[-1] >= last_step
+        return is_at_last_step or self.state.has_announced_end
+
     def has_needed_metrics(self) -> bool:
         return self.last.keys() >= self._needed
 
@@ -81,34 +104,89 @@ class Readings:
         """The result: the metrics of the last evaluation or of the best, as `objective.aggregate` says."""
         return self.last | self.state.best if self.spec.objective.aggregate == "Best" else dict(self.last)
 
+    def why_missing(self) -> dict[str, str]:
+        """For each needed metric that has no value, what is known of the cause."""
+        causes = {}
+        for name in self._needed - self.last.keys():
+            longer = names_ending_in(name, self.last)
+            if cause := is_ambiguous(name, longer) if len(longer) > 1 else self.state.faults.get(name):
+                causes[name] = cause
+        return causes
+
+    def numbers_of(self, mapping: Any) -> dict[str, float]:
+        """Of a dict that may hold dicts. A nested metric also answers to its bare name, if it alone does."""
+        if not isinstance(mapping, Mapping):
+            return {}
+        leaves = leaves_of(mapping)
+        for name in self._needed - leaves.keys():
+            nested = [longer for longer in names_ending_in(name, leaves) if longer not in mapping]
+            if len(nested) == 1:
+                leaves[name] = leaves[nested[0]]
+            elif nested:
+                self.note_fault(name, is_ambiguous(name, nested))
+        numbers = numbers_in(leaves)
+        for name in (self._needed & leaves.keys()) - numbers.keys():
+            shown = reprlib.repr(leaves[name])
+            is_list = isinstance(leaves[name], list | tuple) or int(getattr(leaves[name], "ndim", 0)) > 0
+            self.note_fault(name, is_a_list(name, shown) if is_list else f"Its {name} was {shown}.")
+        return numbers
+
     def add(self, metrics: dict[str, float], step: float | None = None) -> None:
         """Metrics that were reported together. With the score among them, they are an evaluation."""
-        state, metric = self.state, self.spec.objective.metric
-        if metric not in metrics:
-            self._add_beside_score(metrics)
+        if step is not None and (not math.isfinite(step) or self.spec.objective.counts_steps):
+            step = None
+        if self.spec.objective.metric not in metrics:
+            self._add_beside_score(metrics, step)
             return
+        is_repeated = step is not None and self._is_last_point(step, metrics[self.spec.objective.metric])
+        if is_repeated:
+            self._add_beside_score(metrics, step)
+        else:
+            self.hold(metrics)
+            self.place(self.state.count + 1 if step is None else step)
+
+    def hold(self, metrics: dict[str, float]) -> None:
+        """An evaluation that counts for the result, and stays off the curve until `place` is called."""
+        state = self.state
         self._keep(metrics)
         state.scores_seen += 1
-        if step is None or not math.isfinite(step) or self.spec.objective.counts_steps:
-            step = state.scores_seen
-        state.best_is_latest = False
-        if math.isfinite(metrics[metric]):
-            self._add_point(step, metrics[metric])
-            self._note_if_best(step)
+        state.held, state.best_is_latest = metrics[self.spec.objective.metric], False
+        if math.isfinite(state.held):
+            self._note_if_best(0, metrics)
+
+    def place(self, step: float) -> None:
+        state, score = self.state, self.state.held
+        state.held, state.count = None, state.count + 1
+        if score is not None and math.isfinite(score):
+            self._add_point(step, score)
+            if state.best_is_latest:
+                state.best_step = step
+            self.revision += 1
+
+    def withdraw_curve(self) -> None:
+        """Its points turned out to be no evaluations of this training."""
+        state = self.state
+        if state.first_step is not None:
+            state.withdrawn_from = state.first_step
+        state.first_step, state.held, state.count = None, None, 0
+        self._set_curve(Curve.of((), ()))
+
+    def withdraw_best(self) -> None:
+        self.state.best, self.state.best_is_latest = {}, False
 
     def add_final(self, metrics: dict[str, float]) -> None:
         """Values that replace the last ones without being a further step of training."""
         if not self._steps:
-            self.add(metrics, metrics.get("step"))
+            self.add(metrics, metrics.get(self.spec.objective.step or "step"))
         elif math.isfinite(metrics.get(self.spec.objective.metric, math.nan)):
             self._keep(metrics)
-            self._note_if_best(self._steps[-1])
+            self._note_if_best(self._steps[-1], metrics)
         else:
-            self._add_beside_score(metrics)
+            self._add_beside_score(metrics, None)
 
     def add_termination_message(self, message: str) -> None:
         with contextlib.suppress(ValueError, RecursionError):
-            self.add_final(numbers_in(json.loads(message)))
+            self.add_final(self.numbers_of(json.loads(message)))
 
     def add_report(self, report: Report) -> None:
         """All that `report()` has written to the Individual."""
@@ -116,8 +194,17 @@ class Readings:
         beside = {extreme.step: extreme.metrics for extreme in report.extremes}
         for point in report.curve:
             self.last.clear()
-            self.add(beside.get(point.step, {}) | {metric: point.score}, point.step)
-        self.add_final(report.metrics)
+            self.hold(beside.get(point.step, {}) | {metric: point.score})
+            self.place(point.step)
+        if report.curve or not report.extremes:
+            self.add_final(report.metrics)
+        else:  # the step of its first score is not known yet
+            self._keep(report.metrics)
+
+    def note_fault(self, name: str, cause: str) -> None:
+        """The cause is told if the metric is needed and never gets a value."""
+        if name in self._needed and name not in self.last:
+            self.state.faults[name] = cause[:_LONGEST_WARNING]
 
     def warn(self, kind: str, message: str) -> None:
         """Tell the user of something doubtful. The first message of each kind is shown on the Individual."""
@@ -125,27 +212,47 @@ class Readings:
             self.state.warnings[kind] = message[:_LONGEST_WARNING]
             self.revision += 1
 
+    def _is_last_point(self, step: float, score: float) -> bool:
+        return (
+            bool(self._steps)
+            and step == self._steps[-1]
+            and score == self.last.get(self._metric) == self._scores[-1]
+        )
+
     def _keep(self, metrics: dict[str, float]) -> None:
+        last = self.state.last
         for name, value in metrics.items():
-            if name in self.last or name in self._needed or len(self.last) < MAX_METRICS:
-                self.last[name] = value
+            if name in last or name in self._needed or len(last) < MAX_METRICS:
+                last[name] = value
                 self.revision += 1
 
-    def _add_beside_score(self, metrics: dict[str, float]) -> None:
-        """A metric that first came before the first score goes with the next one, and else with the last."""
+    def _add_beside_score(self, metrics: dict[str, float], step: float | None) -> None:
+        """They go with the score of their step. Without a step, a metric goes with the next score if it
+        first came before the first score, and otherwise with the latest."""
         state = self.state
-        new = metrics.keys() - self.last.keys()
+        new = [name for name in metrics if name not in state.last]
         self._keep(metrics)
-        if state.scores_seen:
-            state.trailing += sorted(new & self.last.keys())
-        if state.best_is_latest:
-            state.best |= {name: value for name, value in metrics.items() if name in state.trailing}
+        if new and state.scores_seen:
+            state.trailing += [name for name in new if name in state.last]
+        if not state.best or not (state.best_is_latest if step is None else step == state.best_step):
+            return
+        for name, value in metrics.items():
+            if (
+                name in state.last
+                and name not in state.settled
+                and (step is not None or name in state.trailing)
+            ):
+                state.best[name] = value
+                if step is None:
+                    state.settled.append(name)
 
-    def _note_if_best(self, step: float) -> None:
+    def _note_if_best(self, step: float, metrics: dict[str, float]) -> None:
         state, objective = self.state, self.spec.objective
-        gain = objective.gain(self.last[objective.metric])
-        if not state.best or gain > objective.gain(state.best[objective.metric]):
-            state.best, state.best_step, state.best_is_latest = dict(self.last), step, True
+        if objective.metric not in state.best or objective.gain(metrics[objective.metric]) > objective.gain(
+            state.best[objective.metric]
+        ):
+            state.best, state.best_step, state.best_is_latest = dict(state.last), step, True
+            state.settled = [name for name in metrics if name in state.last]
 
     def _add_point(self, step: float, score: float) -> None:
         objective = self.spec.objective
@@ -162,7 +269,8 @@ class Readings:
         del self._steps[replaced:], self._scores[replaced:]
         self._steps.append(step)
         self._scores.append(score)
-        self.state.first_step = self._steps[0]
+        withdrawn_from = self.state.withdrawn_from
+        self.state.first_step = min(self._steps[0], math.inf if withdrawn_from is None else withdrawn_from)
         if len(self._steps) > MAX_CURVE_POINTS:
             self._set_curve(self.curve.thinned_to(MAX_CURVE_POINTS // 2, objective.gain))
 

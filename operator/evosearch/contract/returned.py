@@ -1,15 +1,21 @@
 """Metrics as a Python function returns or yields them."""
 
+import reprlib
 from collections.abc import Mapping
 from typing import Any
 
-from evosearch.contract.readings import Readings, numbers_in
+from evosearch.contract.readings import Readings
 
 
 def add_returned(readings: Readings, outcome: Any, step: float | None = None) -> None:
     """`outcome` is a score, or a mapping of metrics in which `step` or `epoch` is the step."""
     objective = readings.spec.objective
-    metrics = numbers_in(outcome if isinstance(outcome, Mapping) else {objective.metric: outcome})
+    is_mapping = isinstance(outcome, Mapping)
+    metrics = readings.numbers_of(outcome if is_mapping else {objective.metric: outcome})
+    if not metrics and not (is_mapping and objective.metric in readings.why_missing()):
+        shown = f"The function returned {reprlib.repr(outcome)}"
+        kind = "which is a list" if isinstance(outcome, list | tuple) else "which is no score"
+        readings.note_fault(objective.metric, f"{shown}, {kind}. Return a number or a dict of numbers.")
     if step is None:
         names = [objective.step] if objective.step else ["step", "epoch"]
         step = next((metrics[name] for name in names if name in metrics), None)

@@ -32,9 +32,15 @@ def began(individual: Individual, now: datetime, output_path: str | None = None)
     )
 
 
-def exited(spec: SearchSpec, individual: Individual, now: datetime, metrics: dict[str, float]) -> Individual:
+def exited(
+    spec: SearchSpec,
+    individual: Individual,
+    now: datetime,
+    metrics: dict[str, float],
+    why_missing: dict[str, str] | None = None,
+) -> Individual:
     """The trainer ran to its end and exited with 0. With repeats to come, it is Pending again."""
-    if failure := _fault_in(spec, metrics):
+    if failure := _fault_in(spec, metrics, why_missing or {}):
         return failed(individual, now, failure)
     earlier, repeats = individual.status.metrics, individual.status.repeats + 1
     means = {
@@ -109,8 +115,12 @@ def seconds_running(individual: Individual, now: datetime) -> float:
     return max((now - start).total_seconds(), 0) if start else 0
 
 
-def _fault_in(spec: SearchSpec, metrics: dict[str, float]) -> Failure | None:
+def _fault_in(spec: SearchSpec, metrics: dict[str, float], why_missing: dict[str, str]) -> Failure | None:
     for name in spec.needed_metrics:
+        if name not in metrics and name in why_missing:
+            seen = f" It reported {', '.join(metrics)}." if metrics else ""
+            message = f"The trainer ended without reporting {name}. {why_missing[name]}{seen}"
+            return Failure(Reason.NO_SCORE, message)
         if name not in metrics:
             seen = f"it reported {', '.join(metrics)}" if metrics else "no metric was found in its output"
             hint = suggestion(name, list(metrics)) or "."

@@ -60,7 +60,7 @@ class Observer:
         else:
             individual = self.stopping.after_training(history, individual, seen.readings)
             metrics = progress.result(spec, individual, seen.readings)
-            individual = attempts.exited(spec, individual, seen.until, metrics)
+            individual = attempts.exited(spec, individual, seen.until, metrics, seen.readings.why_missing())
         return individual.with_status(log_tail=seen.log_tail() or None)
 
 

@@ -10,7 +10,9 @@ _MOST_WARNINGS = 8
 
 def whole_curve(individual: Individual, readings: Readings) -> Curve:
     """Not thinned, as far as this runner has read it."""
-    earlier = individual.status.curve
+    earlier, first_step = individual.status.curve, readings.state.first_step
+    if earlier and first_step is not None:
+        earlier = earlier.before(first_step)  # the readings may have withdrawn their first points
     return earlier.continued_by(readings.curve) if earlier else readings.curve
 
 
@@ -42,7 +44,7 @@ def _best_evaluation(spec: SearchSpec, status: IndividualStatus, readings: Readi
     objective, state = spec.objective, readings.state
     if objective.aggregate != "Best":
         return None
-    if state.first_step is None:
+    if state.first_step is None or not state.best:
         return status.progress.best if status.progress else None
     own = Evaluation(step=state.best_step, metrics=finite_numbers(state.best))
     earlier = _best_before(spec, status, state.first_step)

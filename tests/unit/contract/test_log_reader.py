@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from evosearch.contract.log_reader import LogReader
 from evosearch.contract.readings import MAX_METRICS
+from evosearch.contract.returned import add_returned
 from tests.builders import spec
 
 quick = settings(derandomize=True, deadline=None, max_examples=150)
@@ -41,6 +42,10 @@ def score_in(log, metric="score", **objective):
         ("\ufeffscore=1", 1),
         ("score=-inf", -math.inf),
         ("val_score=1 val/score=2 f1-score: 3 scores=4 Score=5", None),
+        ("score: tensor([0.75], device='cuda:0')", 0.75),
+        ("score: tensor([0.99, 0.20])", None),
+        ("'score': array([0.6 0.8])", None),
+        ("score=0.5\nsaved a model with score 0.9", 0.5),
         ("score=0,93", None),
         ("score: 45/50", None),
         ("score=1.2.3", None),
@@ -82,6 +87,23 @@ def test_a_curve_takes_its_steps_from_the_log_or_else_counts_them():
 
     assert steps("epoch=2 score=1\nEpoch: 4\nscore=2") == [2, 4]
     assert steps("score=1\nscore=2") == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("metric", "message", "score"),
+    [
+        ("val/loss", '{"val": {"loss": 0.9}, "train": {"loss": 0.1}}', 0.9),
+        ("loss", '{"val": {"loss": 0.9}, "train": {"loss": 0.1}}', None),
+        ("loss", '{"val": {"loss": 0.9}, "loss": 0.1}', 0.1),
+        ("loss", '{"val": {"loss": 0.9}}', 0.9),
+        ("loss", '{"val/loss": 0.9}', None),
+    ],
+)
+def test_a_nested_dict_is_the_same_by_every_route(metric, message, score):
+    ended, returned = read(metric=metric).readings, read(metric=metric).readings
+    ended.add_termination_message(message)
+    add_returned(returned, json.loads(message))
+    assert score_in(message, metric) == ended.metrics().get(metric) == returned.metrics().get(metric) == score
 
 
 def test_the_termination_message_wins_unless_it_is_rubbish():

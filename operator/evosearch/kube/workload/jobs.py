@@ -9,6 +9,7 @@ from evosearch.api.individual import Individual
 from evosearch.api.parameters import identity
 from evosearch.api.trainer import CONTAINER, Trainer
 from evosearch.contract.invocation import invocation, repeat_folder
+from evosearch.contract.references import escape
 from evosearch.kube.client import INDIVIDUALS, path
 from evosearch.kube.names import ATTEMPT_LABEL, INDEX_LABEL, INDIVIDUAL_LABEL, Owner
 from evosearch.kube.settings import Settings
@@ -38,6 +39,8 @@ def trainer_job(
     if trainer.reports_to_status:
         status_path = path(INDIVIDUALS, owner.namespace, individual.name, "status")
         env = env | {"EVOSEARCH_STATUS_PATH": status_path, "EVOSEARCH_JOB": name}
+        if search.spec.objective.step is not None:
+            env["EVOSEARCH_STEP"] = escape(search.spec.objective.step)
     gpus = {trainer.gpu_resource or settings.gpu_resource: str(trainer.gpus)} if trainer.gpus else {}
     container: Json = {
         "image": trainer.image,

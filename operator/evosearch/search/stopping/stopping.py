@@ -44,9 +44,9 @@ class Stopping:
         individual = self._judged(history, individual, curve)
         stop = individual.status.stop
         # After an interruption, it has to get back to where it trailed.
-        if not stop or curve.steps[-1] < stop.step:
+        if not stop or curve.steps[-1] < stop.step or readings.is_trained:
             return individual
-        if not self._may_be_done(history, stop, curve):
+        if not self._may_be_done(history, stop, curve, readings):
             return attempts.stopped(individual, now, Reason.EARLY_STOPPED, stop.message)
         progress = individual.status.progress or Progress()
         if not progress.stop_time or individual.status.curve != before.status.curve:
@@ -68,7 +68,7 @@ class Stopping:
         decision = self._policy.judge(history, individual, curve)
         return decision.individual.with_status(stop=decision.stop)
 
-    def _may_be_done(self, history: History, stop: Stop, curve: Curve) -> bool:
+    def _may_be_done(self, history: History, stop: Stop, curve: Curve, readings: Readings) -> bool:
         if self._max_steps:
             return False
         for finished in history.finished[self._finished_read :]:
@@ -78,5 +78,7 @@ class Stopping:
         step = curve.steps[-1]
         if step in self._last_steps:
             return True
+        if readings.state.last_step is not None:
+            return False
         has_gone_on = len(curve) > 1 and curve.steps[-2] >= stop.step
         return not has_gone_on and step >= min(self._last_steps, default=step)
