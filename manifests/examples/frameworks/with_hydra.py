@@ -4,8 +4,10 @@ import logging
 
 import hydra
 import torch
+from hydra.core.config_store import ConfigStore
 
 log = logging.getLogger(__name__)
+ConfigStore.instance().store("config", {"epochs": 9, "model": {"width": 16}, "optimizer": {"lr": 0.001}})
 
 
 def sample(count):
@@ -13,7 +15,7 @@ def sample(count):
     return points, (points[:, 1] > points[:, 0].sin()).long()
 
 
-@hydra.main(version_base=None, config_path="conf", config_name="config")
+@hydra.main(version_base=None, config_name="config")
 def main(config):
     torch.manual_seed(0)
     width = config.model.width

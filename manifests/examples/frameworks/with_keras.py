@@ -8,7 +8,7 @@ import numpy as np
 parser = argparse.ArgumentParser()
 parser.add_argument("--lr", type=float, default=0.001)
 parser.add_argument("--epochs", type=int, default=9)
-parser.add_argument("--verbose", type=int, default=2)
+parser.add_argument("--verbose", type=int, default=1)
 parser.add_argument("--out", default=".")
 args = parser.parse_args()
 
