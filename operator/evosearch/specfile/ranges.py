@@ -20,7 +20,7 @@ _NOT_TUNED = _words(
     r"\w*seed|random_state|n?epochs?|n?iters?|iterations|(max|total|num|n|train|training)_(time)?steps|^steps$",
     r"workers|threads|jobs|n?gpus?|cpus?|devices?|cuda|accelerator|nodes|(local|global|node)_rank|world_size",
     r"port|backend|precision|dtype|timeout|log|logging|logger|wandb|verbose|verbosity|debug|print|version",
-    r"interval|every|freq|save|checkpoint|ckpt|resume|callbacks|patience|eval|val|valid|validation|test",
+    r"bar|interval|every|freq|save|checkpoint|ckpt|resume|callbacks|patience|eval|val|valid|validation|test",
     r"classes|labels|vocab|dataset|task|mode|splits?|k?folds?|samples|limit|id|idx|index|sample_rate|sr",
     r"(in|input|out|output)_(dim|size|features|channels)|obs_dim|action_dim|timesteps",
     r"(max|seq|sequence|context|source|target|answer)_len(gth)?|block_size|(img|image|crop)_size|resolution",

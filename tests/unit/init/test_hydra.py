@@ -82,6 +82,7 @@ CASES = [
     (SCRIPT, ["-cn", "other"], {"lr": 0.0025}),
     (SCRIPT, ["conf/other.yaml"], {"lr": 0.0025}),
     (STRUCTURED, [], {"optimizer.lr": 0.01, "optimizer.clip": 2, "model.width": 64}),
+    (STRUCTURED.replace("node=Config", "node={'model': {'width': 8}}"), [], {"model.width": 8}),
 ]
 
 

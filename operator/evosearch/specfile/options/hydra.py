@@ -27,6 +27,8 @@ def hydra_options(script: Script, main: ast.Call, words: list[str]) -> list[Opti
     """`words` follow the script in the command."""
     path = _given(words, "--config-path", "-cp") or script.literal(argument(main, "config_path", 0))
     name = _given(words, "--config-name", "-cn") or script.literal(argument(main, "config_name", 1))
+    if not name:
+        raise UserError(f"{script.path}: names no Hydra config; add --config-name to the command")
     configs, name = Configs(script, script.path.parent / str(path or "")), str(name).removesuffix(".yaml")
     if not configs.get(name):
         raise UserError(

@@ -32,7 +32,7 @@ class Config:
 
 
 class Configs:
-    """The files in a folder, and the dataclasses that the script puts in the ConfigStore."""
+    """The files in a folder, and the configs that the script puts in the ConfigStore."""
 
     def __init__(self, script: Script, folder: Path) -> None:
         self.folder = folder
@@ -40,12 +40,16 @@ class Configs:
         for call in script.calls("store"):
             name, node = script.literal(argument(call, "name", 0)), argument(call, "node", 1)
             group = script.literal(argument(call, "group", 2)) or ""
-            if isinstance(name, str) and isinstance(definition := script.definition(node), ast.ClassDef):
+            path = posixpath.join(str(group), str(name))
+            package = script.literal(argument(call, "package", 3))
+            if isinstance(values := script.literal(node), dict):
+                self._stored[path] = _config_of(values, package, script.path)
+            elif isinstance(definition := script.definition(node), ast.ClassDef):
                 options = with_defaults(script, fields_of(script, definition), node)
-                self._stored[posixpath.join(str(group), name)] = Config(
+                self._stored[path] = Config(
                     [option for option in options if option.name != "defaults"],
                     _defaults_of(script, definition),
-                    script.literal(argument(call, "package", 3)),
+                    package,
                 )
 
     def get(self, name: str) -> Config | None:
@@ -152,8 +156,12 @@ def _read(file: Path) -> Config:
         values = yaml.safe_load(text)
     except (yaml.YAMLError, RecursionError, ValueError) as error:
         raise unreadable(file, error) from None
-    values = values if isinstance(values, dict) else {}
-    defaults, header = values.pop("defaults", []), _PACKAGE_HEADER.match(text)
+    header = _PACKAGE_HEADER.match(text)
+    return _config_of(values if isinstance(values, dict) else {}, header[1] if header else None, file)
+
+
+def _config_of(values: dict[Any, Any], package: str | None, file: Path) -> Config:
+    defaults = values.pop("defaults", [])
     options, pending = [], [(str(key), value) for key, value in values.items()]
     # The list grows while it is read.
     for name, value in pending:
@@ -166,7 +174,7 @@ def _read(file: Path) -> Config:
             options.append(Option(name, bare_word(value)))
         else:
             options.append(Option(name, None if value == "???" else value, is_required=value == "???"))
-    return Config(options, defaults if isinstance(defaults, list) else [], header[1] if header else None)
+    return Config(options, defaults if isinstance(defaults, list) else [], package)
 
 
 def _defaults_of(script: Script, definition: ast.ClassDef) -> list[Any]:
