@@ -4,12 +4,13 @@ import asyncio
 
 from evosearch.api.individual import Individual
 from evosearch.api.status import SearchStatus
-from evosearch.kube.client import EVENTS, INDIVIDUALS, JOBS, PODS, SEARCHES
+from evosearch.kube.client import EVENTS, INDIVIDUALS, JOBS, NAMESPACES, PODS, SEARCHES
 from evosearch.kube.context import Context
 from evosearch.kube.health import Health
 from evosearch.kube.names import INDEX_LABEL, Owner
 from evosearch.kube.service.worker import Worker
 from evosearch.kube.settings import Settings
+from evosearch.kube.workload.nodes import RANK_LABEL
 from tests.builders import at, document
 from tests.fakes.api_server import FakeApiServer, copied, merged
 from tests.fakes.pod_log import FakeLog
@@ -27,6 +28,7 @@ class FakeCluster:
         self.api = FakeApiServer(self.clock)
         self.api.watchers = [self._tell_the_operator, self._control_jobs]
         self._worker = None
+        self.api.put(NAMESPACES, {"metadata": {"name": "test"}})
         spec = document(**{"seed": 1, "trainer": {"image": "train"}} | fields)
         self.api.put(SEARCHES, {"metadata": {"name": "s", "generation": 1}, "spec": spec})
 
@@ -69,6 +71,24 @@ class FakeCluster:
         self.api.put(SEARCHES, merged(self.search, change))
         self.wait()
 
+    def suspend_job(self, is_suspended=True):
+        """As a queue does it, with the condition that the Job controller then sets."""
+        [job] = self.jobs
+        note = {
+            "type": "Suspended",
+            "status": str(is_suspended),
+            "lastTransitionTime": self.clock().isoformat(),
+        }
+        self.api.put(JOBS, merged(job, {"spec": {"suspend": is_suspended}, "status": {"conditions": [note]}}))
+        self.wait()
+
+    def train(self, score_of=lambda individual: 1):
+        """Let every pod succeed, until none is left."""
+        while self.pods:
+            pod = self.pods[0]
+            individual = next(i for i in self.individuals if i.index == pod.index)
+            pod.run().print(f"score={score_of(individual)}\n").exit()
+
     @property
     def search(self):
         [search] = self.api.objects[SEARCHES].values()
@@ -110,6 +130,8 @@ class FakeCluster:
             return
         if kind == SEARCHES:
             self._worker.notice_search(body)
+        elif kind == INDIVIDUALS and gone:
+            self._worker.notice_deletion()
         elif kind == INDIVIDUALS:
             self._worker.notice_individual(body)
         elif kind in (JOBS, PODS):
@@ -118,17 +140,22 @@ class FakeCluster:
     def _control_jobs(self, kind, job, gone):
         if kind != JOBS:
             return
-        name = f"{job['metadata']['name']}-pod"
-        if gone and name in self.api.objects[PODS]:
-            self.api.remove(PODS, name)
-            self.api.logs[name].end()
-        elif not gone and "status" not in job:
-            template = job["spec"]["template"]
-            metadata = template["metadata"] | {"name": name, "ownerReferences": [job["metadata"]]}
-            self.api.logs[name] = FakeLog(self.clock)
-            self.api.put(
-                PODS, {"metadata": metadata, "spec": template["spec"], "status": {"phase": "Pending"}}
-            )
+        uid = job["metadata"]["uid"]
+        own = [pod for pod in self.pods if pod.body["metadata"]["ownerReferences"][0]["uid"] == uid]
+        if gone or job["spec"].get("suspend"):
+            for pod in own:
+                pod.log.end()
+                self.api.remove(PODS, pod.name)
+        elif not own and not job.get("status", {}).get("failed"):
+            for rank in range(job["spec"].get("completions", 1)):
+                self._make_pod(job, rank)
+
+    def _make_pod(self, job, rank):
+        template, name = copied(job["spec"]["template"]), f"{job['metadata']['name']}-{len(self.api.logs)}"
+        template["metadata"]["labels"][RANK_LABEL] = str(rank)
+        metadata = template["metadata"] | {"name": name, "ownerReferences": [job["metadata"]]}
+        self.api.logs[name] = FakeLog(self.clock)
+        self.api.put(PODS, {"metadata": metadata, "spec": template["spec"], "status": {"phase": "Pending"}})
 
 
 class FakePod:
@@ -151,6 +178,14 @@ class FakePod:
         self._cluster.api.put(PODS, merged(self.body, fields))
         self._cluster.wait()
         return self
+
+    def bind(self, node="a", **status):
+        scheduled = {
+            "type": "PodScheduled",
+            "status": "True",
+            "lastTransitionTime": self._cluster.clock().isoformat(),
+        }
+        return self.change(spec={"nodeName": node}, status={"conditions": [scheduled]} | status)
 
     def run(self):
         return self._be("Running", running={"startedAt": self._cluster.clock().isoformat()})

@@ -16,6 +16,10 @@ rules:
   - {apiGroups: [""], resources: [pods], verbs: [list, watch, delete]}
   - {apiGroups: [""], resources: [pods/log], verbs: [get]}
   - {apiGroups: [""], resources: [events], verbs: [list, create]}
+  # For the names by which the pods of one individual find each other, under `trainer.nodes`.
+  - {apiGroups: [""], resources: [services], verbs: [create]}
+  # For the user ids that OpenShift assigns.
+  - {apiGroups: [""], resources: [namespaces], verbs: [get]}
   # For the account through which a search's trainers report. Without `escalate` and `bind`, the operator can
   # grant no right that it lacks.
   - {apiGroups: [""], resources: [serviceaccounts], verbs: [create]}

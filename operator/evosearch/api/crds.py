@@ -27,6 +27,13 @@ def search_crd() -> Json:
     }
     _refuse_edits(spec, "")
     _refuse_edits(spec["properties"]["trainer"], "trainer.")
+    spec["properties"]["trainer"][_RULES].append(
+        {
+            "rule": "has(self.image) == has(oldSelf.image)",
+            "message": "cannot be added or removed; start a new search with warmStart",
+            "fieldPath": ".image",
+        }
+    )
     progressing = '.status.conditions[?(@.type=="Progressing")]'
     return _crd(
         {"kind": "EvolutionSearch", "plural": "evolutionsearches", "shortNames": ["evs"]},

@@ -6,10 +6,13 @@ The status records them. A search that has a seed and no such record began befor
 from evosearch.api.objective import Goal
 from evosearch.api.spec import SearchSpec
 from evosearch.api.status import SearchStatus
+from evosearch.api.trainer import Claim
+from evosearch.api.trainer_defaults import TrainerDefaults
 
 
 def as_begun(spec: SearchSpec, status: SearchStatus) -> SearchSpec:
     """The spec with the defaults that were in force when its search began."""
+    spec = _with_the_installs(spec, status.trainer_defaults)
     if status.seed is None:
         return spec
 
@@ -20,6 +23,14 @@ def as_begun(spec: SearchSpec, status: SearchStatus) -> SearchSpec:
 
     objective, *others = map(directed, spec.goals)
     return spec.model_copy(update={"objective": objective, "secondary_objectives": others})
+
+
+def _with_the_installs(spec: SearchSpec, defaults: TrainerDefaults) -> SearchSpec:
+    if not (trainer := spec.trainer):
+        return spec
+    claim = Claim.model_validate({"claimName": defaults.output_claim}) if defaults.output_claim else None
+    given = {"timeout": trainer.timeout or defaults.timeout, "output": trainer.output or claim}
+    return spec.model_copy(update={"trainer": trainer.model_copy(update=given)})
 
 
 def with_defaults_recorded(status: SearchStatus, spec: SearchSpec, seed: int) -> SearchStatus:

@@ -13,7 +13,15 @@ from evosearch.api.trainer import Trainer
 
 MAX_INDIVIDUALS = 100_000
 MAX_INHERITED = 500
-EDITABLE = ("budget", "parallelism", "suspend", "retention", "trainer.timeout", "trainer.jobTemplate")
+EDITABLE = (
+    "budget",
+    "parallelism",
+    "suspend",
+    "retention",
+    "trainer.image",
+    "trainer.timeout",
+    "trainer.jobTemplate",
+)
 
 _LIMITS = ("maxGenerations", "maxIndividuals", "maxDuration", "maxGpuHours")
 _NEEDS_A_LIMIT = f"needs one of {', '.join(_LIMITS)}"
@@ -29,7 +37,7 @@ class Budget(Model):
     max_duration: Duration | None = None
     """The search ends after this long, and running trainers are stopped. Suspended time does not count."""
     max_gpu_hours: Annotated[float, Field(gt=0)] | None = None
-    """The search ends when training time times `trainer.gpus` reaches this. Running trainers are stopped."""
+    """The search ends when its GPUs have trained for this long in all. Running trainers are stopped."""
     max_failures: Annotated[int, Field(ge=0), WHOLE] = 20
     """The search fails when more individuals than this have failed."""
 
@@ -129,7 +137,8 @@ class SearchSpec(Model):
 
     @property
     def gpus(self) -> int:
-        return self.trainer.gpus if self.trainer else 1
+        """Of one individual, over all its nodes."""
+        return self.trainer.gpus * self.trainer.nodes if self.trainer else 1
 
 
 def fingerprints(spec: Json) -> dict[str, str]:
@@ -148,4 +157,4 @@ def fingerprints(spec: Json) -> dict[str, str]:
 
 def edited_fields(recorded: dict[str, str], spec: Json) -> list[str]:
     """The fields that differ from their recorded fingerprints, although they may not."""
-    return sorted({name for name, _ in recorded.items() ^ fingerprints(spec).items()})
+    return sorted({name for name, _ in recorded.items() ^ fingerprints(spec).items()} - set(EDITABLE))

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from evosearch.api.base import LEFT_OUT_IF_EMPTY, Parameters, Record
 from evosearch.api.direction import Direction
 from evosearch.api.individual import Phase
+from evosearch.api.trainer_defaults import TrainerDefaults
 
 SearchPhase = Literal["Running", "Suspended", "Succeeded", "Failed"]
 
@@ -78,13 +79,6 @@ class GenerationSummary(Record):
     """Its best score."""
 
 
-class AssignedUser(Record):
-    user: int
-    """The `runAsUser`."""
-    group: int
-    """The `fsGroup`."""
-
-
 class SearchStatus(Record):
     phase: SearchPhase = "Running"
     """The search's state in one word."""
@@ -98,10 +92,8 @@ class SearchStatus(Record):
     """The direction in use for each goal."""
     trainer_image: str | None = None
     """The image in use, on a cluster. A search that names none keeps the one that it first trained with."""
-    output_claim: str | None = None
-    """The install's output claim, if the search began with it and names none."""
-    assigned_user: AssignedUser | None = None
-    """Whom trainers run as, where the namespace assigns that, as on OpenShift."""
+    trainer_defaults: TrainerDefaults = TrainerDefaults()
+    """What the install and the namespace give its trainers, on a cluster."""
     generation: int = 0
     """The newest individual's generation."""
     counts: Counts = Counts()
@@ -115,7 +107,7 @@ class SearchStatus(Record):
     generations: tuple[GenerationSummary, ...] = ()
     """The best score of up to 50 evenly spaced generations."""
     gpu_hours: float = 0
-    """Training time times `trainer.gpus`, running trainers included."""
+    """Training time times the GPUs of all an individual's nodes, running trainers included."""
     idle_gpu_hours: float = 0
     """GPUs that its pods held on a node without training, as while an image is pulled."""
     stored: int = 0

@@ -21,6 +21,7 @@ _TIMEOUT = aiohttp.ClientTimeout(total=30, sock_connect=5)
 _ENDLESS = aiohttp.ClientTimeout(sock_connect=5)
 _CALLS_IN_FLIGHT = 32
 _PAGE = 500
+_WATCH_SECONDS = 300
 _METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 
 
@@ -33,6 +34,8 @@ SEARCHES = Kind(API_VERSION, "evolutionsearches")
 INDIVIDUALS = Kind(API_VERSION, "individuals")
 JOBS = Kind("batch/v1", "jobs")
 PODS = Kind("v1", "pods")
+NAMESPACES = Kind("v1", "namespaces")
+SERVICES = Kind("v1", "services")
 EVENTS = Kind("v1", "events")
 SERVICE_ACCOUNTS = Kind("v1", "serviceaccounts")
 ROLES = Kind("rbac.authorization.k8s.io/v1", "roles")
@@ -46,6 +49,11 @@ class ApiError(Exception):
     def __init__(self, code: int, message: str, retry_after: float = 0) -> None:
         super().__init__(message)
         self.code, self.retry_after = code, retry_after
+
+    @property
+    def is_a_refusal(self) -> bool:
+        """By a quota, a policy or a missing right, which trying again at once will not change."""
+        return self.code in (400, 403, 422)
 
 
 class NotFound(ApiError):
@@ -128,6 +136,17 @@ class Client:
         options = {"propagationPolicy": "Background", "preconditions": {"uid": metadata["uid"]}}
         with contextlib.suppress(NotFound, Conflict):
             await self._call("DELETE", kind, path(kind, metadata["namespace"], metadata["name"]), options)
+
+    async def watch_metadata(self, kind: Kind, namespace: str | None, version: str) -> AsyncIterator[Json]:
+        """The events after that version, until the server ends the watch."""
+        query = {"watch": "true", "resourceVersion": version, "allowWatchBookmarks": "true"}
+        query["timeoutSeconds"] = str(_WATCH_SECONDS)
+        headers = {"Accept": _METADATA_ONLY.replace("List", "")}
+        timeout = aiohttp.ClientTimeout(total=_WATCH_SECONDS + 30, sock_connect=5)
+        async with self._request("GET", kind, path(kind, namespace), None, query, headers, timeout) as reply:
+            async for line in reply.content:
+                if line.endswith(b"\n"):  # or else the connection broke in the middle of it
+                    yield json.loads(line)
 
     async def log(self, namespace: str, pod: str, **query: Any) -> AsyncIterator[bytes]:
         timeout = _ENDLESS if query.get("follow") else aiohttp.ClientTimeout(sock_connect=5, sock_read=30)

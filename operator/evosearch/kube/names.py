@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from evosearch.api import API_VERSION, GROUP
 from evosearch.api.base import Json
+from evosearch.api.individual import Individual
 
 SEARCH_LABEL = f"{GROUP}/search"
 UID_LABEL = f"{GROUP}/search-uid"
@@ -13,6 +14,8 @@ ATTEMPT_LABEL = f"{GROUP}/attempt"
 REPORT_LABEL = f"{GROUP}/report"
 # On a search whose individuals `evosearch restore` is still writing. The operator leaves it alone.
 RESTORING_ANNOTATION = f"{GROUP}/restoring"
+# On an Individual: tells a search that was restored from a mere namesake of the one that made it.
+SPEC_ANNOTATION = f"{GROUP}/spec"
 
 # Leaves room within 63 characters for the UID's part, an index, an attempt and a pod's suffix.
 _NAME_CHARACTERS = 32
@@ -48,6 +51,21 @@ class Owner:
 
     def output_path(self, index: int) -> str:
         return f"{self.prefix}/{self.individual_name(index)}"
+
+    def renamed(self, individuals: list[Individual]) -> list[Individual]:
+        """Another search's individuals under this one's names, also where they name each other."""
+        names = {individual.name: self.individual_name(individual.index) for individual in individuals}
+
+        def renamed(individual: Individual) -> Individual:
+            old = individual.spec
+            spec = old.but(
+                parents=tuple(names.get(parent, parent) for parent in old.parents),
+                duplicate_of=names.get(old.duplicate_of or "", old.duplicate_of),
+                retry_of=names.get(old.retry_of or "", old.retry_of),
+            )
+            return individual.but(metadata=individual.metadata.but(name=names[individual.name]), spec=spec)
+
+        return list(map(renamed, individuals))
 
     def labels(self) -> dict[str, str]:
         """Never the search's own labels: Argo CD would take the children for its own, and prune them."""

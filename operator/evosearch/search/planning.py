@@ -47,7 +47,7 @@ class Planner:
         self._holds = self._outage.holds(history, now)
         self._plan = Plan()
 
-    def plan(self, elapsed: float, launched: Set[int], may_launch: bool) -> Plan:
+    def plan(self, elapsed: float, launched: Set[int], most_waiting: int | None) -> Plan:
         history = self._history
         verdict = budget.hard_stop(self._spec, history, self._now, elapsed, self._outage.failures(history))
         for individual in self._own_active() if verdict else self._beyond_budget():
@@ -56,7 +56,7 @@ class Planner:
             )
         self._settle_duplicates()
         if not verdict:
-            room = self._start_pending(launched, may_launch)
+            room = self._start_pending(launched, most_waiting)
             verdict = self._propose(room)
         if verdict and not history.active:
             self._plan.verdict = budget.concluded(history, verdict)
@@ -64,17 +64,19 @@ class Planner:
             self._plan.obstacle = self._outage.obstacle()
         return self._plan
 
-    def _start_pending(self, launched: Set[int], may_launch: bool) -> int:
+    def _start_pending(self, launched: Set[int], most_waiting: int | None) -> int:
         """Start or withdraw individuals that exist. Returns the number of slots left for new ones."""
         pending = [individual for individual in self._own_active() if individual.status.phase == "Pending"]
         waiting = [individual for individual in pending if individual.index in launched]
         free = (0 if self._spec.suspend else self._spec.parallelism) - len(launched)
         if self._holds:
             free = min(free, self._room_for_a_probe() - len(waiting))
+        if most_waiting is not None:
+            free = min(free, most_waiting - len(waiting))
         if free < 0:
             kept = max(len(waiting) + free, 0)
             self._plan.withdraw = waiting[kept:]
-        if free <= 0 or not may_launch:
+        if free <= 0:
             return 0
         next_up = [individual for individual in pending if individual.index not in launched][:free]
         for individual in next_up:

@@ -52,6 +52,9 @@ class Unsaved:
         else:
             self._stored.pop(individual.index, None)
 
+    def has_a_decision(self, index: int) -> bool:
+        return index in self._decided
+
     def wake_at(self) -> datetime | None:
         """When a curve that waits will be due."""
         first = min((due for due, _ in self._grown.values()), default=None)

@@ -89,10 +89,15 @@ class Search:
         self.history.put(after if after.status.phase == "Failed" else after.with_status(log_tail=None))
         return after
 
-    def plan(self, now: datetime, elapsed: float, launched: Set[int], may_launch: bool = True) -> Plan:
-        """May be slow. `launched` indexes the individuals whose trainer waits, runs or is shutting down."""
+    def plan(
+        self, now: datetime, elapsed: float, launched: Set[int], most_waiting: int | None = None
+    ) -> Plan:
+        """May be slow. `launched` indexes the individuals whose trainer waits, runs or is shutting down.
+
+        `most_waiting` limits how many of them may be launched and not yet training.
+        """
         plan = Planner(self.spec, self.history, self._proposer, self._outage, now).plan(
-            elapsed, launched, may_launch
+            elapsed, launched, most_waiting
         )
         plan.wake_at = min(filter(None, [plan.wake_at, self.wake_at(now, elapsed)]), default=None)
         return plan

@@ -99,6 +99,10 @@ def _stopped(search: _Search, individuals: list[Individual]) -> SavedSearch:
         completion_time=status.completion_time,
         active_seconds=status.elapsed(last),
         pruned_at=status.pruned_at,
+        trainer_image=status.trainer_image,
+        trainer_defaults=status.trainer_defaults,
+        idle_gpu_hours=status.idle_gpu_hours,
+        counts=status.counts,
     )
     try:
         spec = read_spec(search.spec, status)

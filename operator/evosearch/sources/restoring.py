@@ -50,10 +50,11 @@ class _Target:
         if search["metadata"].get("annotations", {}).get(RESTORING_ANNOTATION) != saved.metadata.uid:
             return False
         owner = Owner.of(search)
-        names = {individual.name: owner.individual_name(individual.index) for individual in saved.individuals}
         with ThreadPoolExecutor(_CALLS_IN_FLIGHT) as pool:
             # Taking the results raises the first error, and cancels the calls that have not begun.
-            list(pool.map(lambda individual: self._store(owner, individual, names), saved.individuals))
+            list(
+                pool.map(lambda individual: self._store(owner, individual), owner.renamed(saved.individuals))
+            )
         self._write_status(SEARCHES, name, saved.status)
         release = {"metadata": {"annotations": {RESTORING_ANNOTATION: None}}}
         self._api.patch_namespaced_custom_object(
@@ -72,12 +73,8 @@ class _Target:
         )
         return search
 
-    def _store(self, owner: Owner, individual: Individual, names: dict[str, str]) -> None:
-        old, name = individual.spec, names[individual.name]
-        spec = old.but(
-            parents=tuple(names.get(parent, parent) for parent in old.parents),
-            duplicate_of=names.get(old.duplicate_of, old.duplicate_of) if old.duplicate_of else None,
-        )
+    def _store(self, owner: Owner, individual: Individual) -> None:
+        name, spec = individual.name, individual.spec
         metadata = owner.child_metadata(name)
         if self._saved.reports_to_status:
             metadata["labels"][REPORT_LABEL] = "Status"

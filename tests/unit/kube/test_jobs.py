@@ -3,11 +3,11 @@ import pytest
 from evosearch.kube.names import Owner
 from evosearch.kube.remove_folders import remove_folders
 from evosearch.kube.settings import Settings
-from evosearch.kube.workload.jobs import trainer_job
+from evosearch.kube.workload.jobs import Circumstances, trainer_job
 from tests import builders
 
 OWNER = Owner("team", "tune", "0123456789")
-SETTINGS = Settings(trainer_image="bundled:1", image_pull_secrets=("pull",))
+SETTINGS = Settings(image_pull_secrets=("pull",))
 
 
 def pod_and_container(pod=None, container=None, **trainer):
@@ -15,7 +15,7 @@ def pod_and_container(pod=None, container=None, **trainer):
     search = builders.search(
         trainer={"args": ["a"], "jobTemplate": {"spec": {"template": {"spec": template}}}} | trainer
     )
-    job = trainer_job(SETTINGS, OWNER, search, builders.first_individual(search), None)
+    job = trainer_job(SETTINGS, OWNER, search, builders.first_individual(search), Circumstances("bundled:1"))
     return job["spec"]["template"]["spec"], job["spec"]["template"]["spec"]["containers"][0]
 
 

@@ -11,7 +11,7 @@ from evosearch.contract.metrics_files.rows import Wanted
 from evosearch.contract.metrics_files.sidecar_reader import SidecarReader, ending_in
 from evosearch.kube.names import Owner
 from evosearch.kube.settings import Settings
-from evosearch.kube.workload.jobs import trainer_job
+from evosearch.kube.workload.jobs import Circumstances, trainer_job
 from evosearch.kube.workload.sidecar import check_sidecar
 from tests import builders
 
@@ -22,7 +22,7 @@ SPEC = builders.spec(trainer=TRAINER)
 def init_containers(**pod):
     search = builders.search(trainer=TRAINER | {"jobTemplate": {"spec": {"template": {"spec": pod}}}})
     settings, owner = Settings(operator_image="operator:1"), Owner("team", "tune", "0123456789")
-    job = trainer_job(settings, owner, search, builders.first_individual(search), None)
+    job = trainer_job(settings, owner, search, builders.first_individual(search), Circumstances())
     return job["spec"]["template"]["spec"]["initContainers"]
 
 

@@ -12,10 +12,8 @@ KINDS = {"EvolutionSearch": SEARCHES, "Individual": INDIVIDUALS, "Job": JOBS}
 
 def test_an_upgraded_operator_takes_over_the_running_trainer_and_the_rungs():
     cluster = FakeCluster()
-    cluster.api.objects.clear()
+    cluster.api.objects[SEARCHES].clear()
     for item in json.loads(SAMPLE.read_text())["items"]:
-        if item["kind"] == "Job":
-            del item["status"]  # so that it is given a pod
         cluster.api.put(KINDS[item["kind"]], item)
     before = cluster.individuals
     pod = cluster.pod(2).run().print("epoch=1 loss=61\n")

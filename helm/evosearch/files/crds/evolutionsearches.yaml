@@ -557,7 +557,7 @@ spec:
                   maxGpuHours:
                     exclusiveMinimum: true
                     type: number
-                    description: The search ends when training time times `trainer.gpus` reaches this. Running trainers
+                    description: The search ends when its GPUs have trained for this long in all. Running trainers
                       are stopped.
                     minimum: 0
                   maxFailures:
@@ -641,9 +641,15 @@ spec:
                       pattern: ^[^\x00]*$
                       type: string
                   gpus:
-                    description: GPUs for each individual; 0 trains on the CPU.
+                    description: GPUs for each individual, on each of its nodes; 0 trains on the CPU.
                     maximum: 1024
                     minimum: 0
+                    type: integer
+                  nodes:
+                    description: One individual is this many pods, which start and end together. Plain `torchrun`
+                      finds the others, and node 0 gives the score.
+                    maximum: 256
+                    minimum: 1
                     type: integer
                   gpuResource:
                     maxLength: 253
@@ -703,9 +709,6 @@ spec:
                 type: object
                 description: The program that trains one individual. Only `evosearch.optimize` does without.
                 x-kubernetes-validations:
-                - rule: 'has(self.image) ? has(oldSelf.image) && self.image == oldSelf.image : !has(oldSelf.image)'
-                  message: cannot be edited; start a new search with warmStart
-                  fieldPath: .image
                 - rule: 'has(self.command) ? has(oldSelf.command) && self.command == oldSelf.command : !has(oldSelf.command)'
                   message: cannot be edited; start a new search with warmStart
                   fieldPath: .command
@@ -721,6 +724,9 @@ spec:
                 - rule: 'has(self.gpus) ? has(oldSelf.gpus) && self.gpus == oldSelf.gpus : !has(oldSelf.gpus)'
                   message: cannot be edited; start a new search with warmStart
                   fieldPath: .gpus
+                - rule: 'has(self.nodes) ? has(oldSelf.nodes) && self.nodes == oldSelf.nodes : !has(oldSelf.nodes)'
+                  message: cannot be edited; start a new search with warmStart
+                  fieldPath: .nodes
                 - rule: 'has(self.gpuResource) ? has(oldSelf.gpuResource) && self.gpuResource == oldSelf.gpuResource
                     : !has(oldSelf.gpuResource)'
                   message: cannot be edited; start a new search with warmStart
@@ -742,6 +748,9 @@ spec:
                     : !has(oldSelf.metricsFile)'
                   message: cannot be edited; start a new search with warmStart
                   fieldPath: .metricsFile
+                - rule: has(self.image) == has(oldSelf.image)
+                  message: cannot be added or removed; start a new search with warmStart
+                  fieldPath: .image
             required:
             - objective
             - parameters
@@ -846,22 +855,39 @@ spec:
                 type: string
                 description: The image in use, on a cluster. A search that names none keeps the one that it first
                   trained with.
-              outputClaim:
-                type: string
-                description: The install's output claim, if the search began with it and names none.
-              assignedUser:
+              trainerDefaults:
                 properties:
+                  queue:
+                    type: string
+                    description: 'The Kueue queue of its Jobs: the one in the search''s label, or else the install''s.'
+                  priorityClassName:
+                    type: string
+                    description: The pods' priority class, unless `jobTemplate` names one.
+                  runtimeClassName:
+                    type: string
+                    description: The trainers' runtime class, unless `jobTemplate` names one.
+                  tolerations:
+                    description: Added to those of `jobTemplate`.
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
+                  timeout:
+                    maxLength: 32
+                    pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$
+                    type: string
+                    description: For a search without `trainer.timeout`.
+                  outputClaim:
+                    type: string
+                    description: For a search without `trainer.output`. It keeps the claim that it began with.
                   user:
-                    description: The `runAsUser`.
                     type: integer
+                    description: The user that the namespace assigns, as on OpenShift.
                   group:
-                    description: The `fsGroup`.
                     type: integer
-                required:
-                - user
-                - group
+                    description: The `fsGroup` that the namespace assigns.
                 type: object
-                description: Whom trainers run as, where the namespace assigns that, as on OpenShift.
+                description: What the install and the namespace give its trainers, on a cluster.
               generation:
                 description: The newest individual's generation.
                 type: integer
@@ -984,7 +1010,7 @@ spec:
                   type: object
                 type: array
               gpuHours:
-                description: Training time times `trainer.gpus`, running trainers included.
+                description: Training time times the GPUs of all an individual's nodes, running trainers included.
                 type: number
               idleGpuHours:
                 description: GPUs that its pods held on a node without training, as while an image is pulled.

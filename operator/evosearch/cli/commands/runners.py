@@ -56,6 +56,14 @@ def operator(
         list[str] | None, Option("--image-pull-secret", help="For those two images. Repeatable.")
     ] = None,
     gpu_resource: Annotated[str, Option(help="The resource that trainers ask for.")] = "nvidia.com/gpu",
+    trainer_defaults: Annotated[
+        str,
+        Option(
+            metavar="JSON",
+            help="What every trainer gets: queue, priorityClassName, runtimeClassName, tolerations, timeout"
+            " and outputClaim.",
+        ),
+    ] = "{}",
     lease_namespace: Annotated[
         str | None, Option(help="Where the Lease is. If absent, the first --namespace, or default.")
     ] = None,
@@ -75,6 +83,7 @@ def operator(
         operator_image=operator_image or None,
         image_pull_secrets=tuple(image_pull_secrets or ()),
         gpu_resource=gpu_resource,
+        trainer_defaults=settings.trainer_defaults_in(trainer_defaults),
         metrics_port=metrics_port,
         lease_namespace=lease_namespace or None,
         lease_name=lease_name,

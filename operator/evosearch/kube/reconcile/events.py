@@ -24,7 +24,9 @@ class Event(NamedTuple):
 
 def about_individual(individual: Individual) -> Event | None:
     status = individual.status
-    if status.reason and (status.phase == "Failed" or status.reason == Reason.INTERRUPTED):
+    if status.reason and (
+        status.phase == "Failed" or status.reason in (Reason.INTERRUPTED, Reason.NODE_FAULT)
+    ):
         return Event("Warning", status.reason, f"{individual.name}: {status.message}")
     return None
 

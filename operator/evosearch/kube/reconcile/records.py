@@ -1,5 +1,7 @@
 """A search's Individuals on the API server. What could not be written stays queued for the next pass."""
 
+import hashlib
+import sys
 from collections import deque
 from collections.abc import AsyncIterator
 from datetime import datetime
@@ -10,11 +12,14 @@ from evosearch.api import API_VERSION
 from evosearch.api.base import Json
 from evosearch.api.errors import SpecError
 from evosearch.api.individual import Individual, IndividualStatus, Report
+from evosearch.api.parameters import identity
 from evosearch.api.reasons import Reason
 from evosearch.api.spec import SearchSpec, WarmStart
+from evosearch.history import History
 from evosearch.kube.client import INDIVIDUALS, SEARCHES, Conflict, NotFound
 from evosearch.kube.context import Context, for_each
-from evosearch.kube.names import REPORT_LABEL, Owner
+from evosearch.kube.names import REPORT_LABEL, SPEC_ANNOTATION, Owner
+from evosearch.kube.reconcile.refusals import Refusals
 from evosearch.search.export import export
 from evosearch.search.saving import Unsaved
 
@@ -26,19 +31,27 @@ _OVERWRITTEN = IndividualStatus(
 
 
 class StaleHistory(Exception):
-    """The API server holds an individual that the history in memory does not."""
+    """The history in memory is not that on the API server, and has to be loaded again."""
 
 
 class Records:
     def __init__(self, context: Context, spec: SearchSpec) -> None:
         self._context, self._spec = context, spec
+        assert spec.trainer
+        essence = [
+            spec.objective.metric,
+            [p.name for p in spec.parameters],
+            spec.trainer.command,
+            spec.trainer.args,
+        ]
+        self.spec_digest = hashlib.sha256(identity(essence).encode()).hexdigest()[:8]
         self._uncreated: deque[Individual] = deque()
         self.unsaved = Unsaved(spec.objective)
         self._running: set[int] = set()
         """Those that are stored as Running."""
 
     async def load(self) -> list[Individual]:
-        individuals = [self._sound(body) async for body in self._bodies(self._context.owner)]
+        individuals = [self.sound(body) async for body in self._bodies(self._context.owner)]
         self._running = {
             individual.index for individual in individuals if individual.status.phase == "Running"
         }
@@ -69,27 +82,48 @@ class Records:
     def change(self, individual: Individual, now: datetime) -> None:
         self.unsaved.put(individual, now)
 
-    async def save(self) -> None:
-        # One at a time and in order, so that a kill leaves no gap in the history.
-        while self._uncreated:
-            individual = self._uncreated[0]
-            if await self._create(individual) and individual.finished:
-                await self._write_status(individual)
-            self._uncreated.popleft()
-        await for_each(self.unsaved.due(self._context.clock()), self._save_change)
+    def is_stored(self, index: int) -> bool:
+        """Whether the API server has this individual, with every decision about it."""
+        is_uncreated = index >= self._first_uncreated_own()
+        return not is_uncreated and not self.unsaved.has_a_decision(index)
 
-    async def _save_change(self, individual: Individual) -> None:
-        try:
-            await self._write_status(individual)
-        except NotFound:
-            await self._create(individual)
-            await self._write_status(individual)
-        self.unsaved.stored(individual, self._context.clock())
+    def count_of_own(self, history: History) -> int:
+        return min(self._first_uncreated_own(), len(history))
+
+    async def save(self, refusals: Refusals) -> None:
+        with refusals.noted_as(Reason.INDIVIDUAL_REFUSED):
+            # One at a time and in order, so that a kill leaves no gap in the history.
+            while self._uncreated:
+                individual = self._uncreated[0]
+                if await self._create(individual) and individual.finished:
+                    await self._write_status(individual)
+                self._uncreated.popleft()
+        due, first_uncreated = self.unsaved.due(self._context.clock()), self._first_uncreated_own()
+        await for_each(
+            (i for i in due if i.index < first_uncreated), lambda i: self._save_change(i, refusals)
+        )
+        if any(individual.index >= first_uncreated for individual in due):
+            raise StaleHistory("an individual that could never be stored is no longer wanted")
+
+    def _first_uncreated_own(self) -> int:
+        return next(
+            (individual.index for individual in self._uncreated if individual.index >= 0), sys.maxsize
+        )
+
+    async def _save_change(self, individual: Individual, refusals: Refusals) -> None:
+        with refusals.noted_as(Reason.INDIVIDUAL_REFUSED):
+            try:
+                await self._write_status(individual)
+            except NotFound:
+                raise StaleHistory(f"{individual.name} has been deleted") from None
+            self.unsaved.stored(individual, self._context.clock())
 
     async def _create(self, individual: Individual) -> bool:
         """False if another inherited individual, from before the source changed, holds the name."""
         client, owner = self._context.client, self._context.owner
-        metadata = owner.child_metadata(individual.name)
+        metadata = owner.child_metadata(individual.name) | {
+            "annotations": {SPEC_ANNOTATION: self.spec_digest}
+        }
         if self._spec.trainer and self._spec.trainer.reports_to_status:
             metadata["labels"][REPORT_LABEL] = "Status"
         body = {"apiVersion": API_VERSION, "kind": "Individual", "metadata": metadata}
@@ -129,7 +163,7 @@ class Records:
             for body in page["items"]:
                 yield body
 
-    def _sound(self, body: Json) -> Individual:
+    def sound(self, body: Json) -> Individual:
         """A trainer's token can write any status, and what it writes must harm no other individual."""
         individual = _lean(body)
         status = individual.status
@@ -152,7 +186,9 @@ def report_in(body: Json) -> Report | None:
 
 def _lean(body: Json) -> Individual:
     """Without the bulky fields that no decision reads."""
-    status = body.get("status", {}) | {"report": None, "logTail": None}
+    status = body.get("status", {}) | {"report": None}
+    if status.get("phase") != "Failed":
+        status.pop("logTail", None)
     try:
         return Individual.model_validate(body | {"status": status})
     except ValidationError:

@@ -48,6 +48,9 @@ class Reports:
         reported.add_final(logged.last)
         return reported
 
+    def forget(self, index: int) -> None:
+        self._latest.pop(index, None)
+
     def keep_only(self, indices: Set[int]) -> None:
         for kept in (self._latest, self._read):
             for index in kept.keys() - indices:

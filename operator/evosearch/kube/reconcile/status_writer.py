@@ -1,8 +1,10 @@
 """Writes a search's status, and then tells of it in Events and metrics."""
 
+import logging
 from datetime import datetime, timedelta
 
 from evosearch.api.base import Json
+from evosearch.api.individual import Individual
 from evosearch.api.status import SearchStatus
 from evosearch.kube import metrics
 from evosearch.kube.client import SEARCHES
@@ -24,6 +26,14 @@ class StatusWriter:
     def wake_at(self) -> datetime | None:
         """When a status that is held back will be due."""
         return None if self.status == self._stored else self._next_write
+
+    def tell_of(self, before: Individual, individual: Individual) -> None:
+        """Log an individual's change of phase, and keep it for an Event if it is bad news."""
+        status = individual.status
+        if (before.status.phase, before.attempt) != (status.phase, individual.attempt):
+            self.news += filter(None, [events.about_individual(individual)])
+            fields: Json = {"individual": individual.name, "score": status.score, "reason": status.reason}
+            self._context.log(logging.INFO, status.message or f"The individual is {status.phase}.", **fields)
 
     def is_final(self, search: Json) -> bool:
         """Whether the stored status says that the search, as it now reads, is over."""

@@ -1,22 +1,24 @@
-"""Looks at a search's Jobs, pods, logs and reports, and tells the search what it sees."""
+"""Looks at a search's Jobs and pods, and tells the search what it sees."""
 
 import asyncio
+import contextlib
 from collections.abc import Callable
-from datetime import datetime
+from datetime import UTC, datetime
 
-from evosearch.api.base import Json
 from evosearch.api.individual import Individual, Report
-from evosearch.api.trainer import Trainer
-from evosearch.contract.readings import Readings
+from evosearch.api.reasons import Reason
 from evosearch.kube.context import Context, for_each
+from evosearch.kube.reconcile.readers import Readers
 from evosearch.kube.reconcile.records import Records
-from evosearch.kube.reconcile.reports import Reports
 from evosearch.kube.workload import pods
+from evosearch.kube.workload.avoided_nodes import AvoidedNodes
 from evosearch.kube.workload.children import Children
-from evosearch.kube.workload.logs import TrainerLog
-from evosearch.kube.workload.sidecar_log import SidecarLog
+from evosearch.kube.workload.launch import Launch, index_of
+from evosearch.kube.workload.pods import Exited, Running
+from evosearch.kube.workload.slow_starts import SlowStarts
+from evosearch.kube.workload.storage import FOLDER_MAKER
 from evosearch.search import Search
-from evosearch.search.seen import Ended, Lost, Seen, Training
+from evosearch.search.seen import Lost, Seen, Waiting
 
 # Long enough for a healthy node. A slower log is left for a later pass, so that it holds up nobody else.
 _LOG_WAIT_SECONDS = 0.25
@@ -33,48 +35,47 @@ class Trainers:
     ) -> None:
         """`on_change` is given an individual before and after."""
         self._context, self._search, self._records, self._on_change = context, search, records, on_change
-        self._reports = Reports(context.owner, reports)
-        self._logs: dict[tuple[int, int], TrainerLog] = {}
-        """By index and attempt."""
-        self.waiting: list[tuple[Json, Json | None]] = []
-        """The Jobs whose trainer has yet to start, each with its pod."""
-
-    @property
-    def _trainer(self) -> Trainer:
-        assert self._search.spec.trainer
-        return self._search.spec.trainer
+        self._readers = Readers(context, search, records, reports)
+        self._last_look: datetime | None = None
+        self._wake_at: datetime | None = None
+        self.waiting: list[Launch] = []
+        """Those whose trainer has yet to start."""
+        self.avoided_nodes, self.slow_starts = AvoidedNodes(), SlowStarts()
+        self.image_has_a_shell = True
+        for individual in search.history.active.values():
+            if individual.status.reason == Reason.NODE_FAULT and individual.status.node:
+                self.avoided_nodes.note_fault(individual.status.node, context.clock())
 
     async def observe(self, children: Children, now: datetime) -> None:
-        self.waiting = []
-        jobs, pod_of = {job["metadata"]["name"]: job for job in children.jobs}, children.pods_by_job()
-        exited, ended_by_us = [], []
+        self.waiting, self._wake_at = [], None
+        launches = {launch.name: launch for launch in children.launches()}
+        exited, lacking_last_lines = [], []
         for individual in list(self._search.history.active.values()):
-            job = jobs.get(self._context.owner.job_name(individual.index, individual.attempt))
-            pod = job and pod_of.get(job["metadata"]["uid"])
-            state = pods.state_of(job, pod, now) if job else None
-            if isinstance(state, pods.Running) and pod:
-                changed = self._observe(individual, self._training(individual, pod, state), now)
-                if (
-                    changed
-                    and changed.finished
-                    and (changed.status.phase == "Failed" or self._trainer.metrics_file)
-                ):
-                    ended_by_us.append((changed, self._log_of(individual, pod)))
-            elif isinstance(state, pods.Exited) and pod:
-                exited.append((individual, self._log_of(individual, pod), state))
-            elif isinstance(state, Lost):
-                self._observe(individual, state, now)
-            elif individual.status.phase == "Running":
-                self._observe(individual, Lost(f"Its {'pod' if job else 'Job'} was deleted."), now)
-            elif job:
-                self.waiting.append((job, pod))
-        await for_each(ended_by_us, lambda pair: self._add_last_lines(*pair, now))
+            launch = launches.get(self._context.owner.job_name(individual.index, individual.attempt))
+            if not launch:
+                self._observe_without_job(individual, children, now)
+                continue
+            state = self._state_of(individual, launch, now)
+            if isinstance(state, Waiting | Lost):
+                self._observe_at_rest(individual, launch, state, now)
+                continue
+            individual = self._after_its_start(individual, launch, state, now)
+            if isinstance(state, Exited):
+                exited.append((individual, launch, state))
+                continue
+            changed = self._observe(individual, self._readers.training(individual, launch, state), now)
+            if changed and changed.finished and self._readers.lacks_last_lines(changed):
+                lacking_last_lines.append((changed, launch))
+        await for_each(lacking_last_lines, lambda pair: self._add_last_lines(*pair, now))
         await self._conclude(exited, now)
-        self._forget_unwanted()
+        self._readers.forget_unwanted()
+        self._last_look = now
+
+    def wake_at(self, now: datetime) -> datetime | None:
+        return min(filter(None, [self._wake_at, self.avoided_nodes.wake_at(now)]), default=None)
 
     def close(self) -> None:
-        for log in self._logs.values():
-            log.close()
+        self._readers.close()
 
     def _observe(self, individual: Individual, seen: Seen, now: datetime) -> Individual | None:
         if changed := self._search.observe(individual.index, individual.attempt, seen, now):
@@ -82,73 +83,78 @@ class Trainers:
             self._on_change(individual, changed)
         return changed
 
-    def _training(self, individual: Individual, pod: Json, state: pods.Running) -> Training:
-        folder = self._folder(individual)
-        if self._trainer.reports_to_status:
-            return Training(state.since, self._reports.readings(self._search.spec, individual), folder)
-        log = self._log_of(individual, pod)
-        log.follow()
-        return Training(state.since, log.readings, folder, log.tail, log.bookmark)
+    def _state_of(
+        self, individual: Individual, launch: Launch, now: datetime
+    ) -> Waiting | Running | Exited | Lost:
+        state = launch.state(now)
+        if isinstance(state, Exited) and state.container == FOLDER_MAKER:
+            self.image_has_a_shell = False  # which makes this Job outdated
+            return Waiting()
+        if isinstance(state, Running) and (time := launch.decides_at(now)):
+            self._wake_at = min(self._wake_at or time, time)
+        if not isinstance(state, Waiting):
+            return state
+        if individual.status.phase == "Running" and not launch.was_suspended:
+            return launch.lost("Its pod was deleted.", now)
+        if blamed := self.slow_starts.blamed_node(launch, now):
+            node, complaint = blamed
+            return Lost(f"The node {node} could not start its pod: {complaint}", faulty_node=node)
+        return state
 
-    async def _add_last_lines(self, individual: Individual, log: TrainerLog, now: datetime) -> None:
-        await log.fetch_tail()
-        self._records.change(individual.with_status(log_tail=log.tail() or None), now)
+    def _observe_without_job(self, individual: Individual, children: Children, now: datetime) -> None:
+        if individual.status.phase == "Running":
+            left = [pod for pod in children.pods if index_of(pod) == individual.index]
+            until = (pods.finished_at(left[-1]) or now) if left else self._last_seen_training(individual)
+            self._observe(individual, Lost("Its Job was deleted.", until=until), now)
 
-    async def _conclude(
-        self, exited: list[tuple[Individual, TrainerLog, pods.Exited]], now: datetime
+    def _observe_at_rest(
+        self, individual: Individual, launch: Launch, state: Waiting | Lost, now: datetime
     ) -> None:
-        reads = [log.read_to_end(self._needs_log(state), state) for _, log, state in exited]
+        if isinstance(state, Waiting):
+            self.waiting.append(launch)
+        elif state.faulty_node:
+            self.avoided_nodes.note_fault(state.faulty_node, now)
+        if self._observe(individual, state, now):
+            self._readers.forget(individual)
+
+    def _after_its_start(
+        self, individual: Individual, launch: Launch, state: Running | Exited, now: datetime
+    ) -> Individual:
+        since = individual.status.attempt_start_time
+        if since and launch.was_suspended and state.since > since:
+            # It was suspended and resumed while no operator looked, so this is another pod.
+            self._observe(individual, Waiting("It was suspended.", self._last_seen_training(individual)), now)
+            self._readers.forget(individual)
+            individual = self._search.history[individual.index]
+        if individual.status.phase == "Pending":
+            self.slow_starts.note_start(launch, state.since)
+            self.avoided_nodes.note_start(pods.node_of(launch.pods[0]))
+        return individual
+
+    def _last_seen_training(self, individual: Individual) -> datetime | None:
+        """For a pod that is gone without a trace. The time since then may be an operator's outage."""
+        if self._last_look:
+            return self._last_look
+        status = individual.status
+        if status.progress and status.progress.bookmark:
+            with contextlib.suppress(ValueError):
+                return datetime.fromisoformat(status.progress.bookmark.timestamp).astimezone(UTC)
+        return status.attempt_start_time
+
+    async def _add_last_lines(self, individual: Individual, launch: Launch, now: datetime) -> None:
+        last_lines = await self._readers.last_lines(individual, launch)
+        self._records.change(individual.with_status(log_tail=last_lines), now)
+
+    async def _conclude(self, exited: list[tuple[Individual, Launch, Exited]], now: datetime) -> None:
+        reads = [self._readers.last_read(*each) for each in exited]
         if reads:
             await asyncio.wait(reads, timeout=_LOG_WAIT_SECONDS)
-        for (individual, log, state), read in zip(exited, reads, strict=True):
+        for (individual, launch, state), read in zip(exited, reads, strict=True):
             if read.done():
-                self._observe(individual, await self._ending(individual, log, read.result(), state), now)
+                self._observe(individual, await self._readers.ending(individual, launch, state), now)
             else:
                 read.remove_done_callback(self._wake)
                 read.add_done_callback(self._wake)
-
-    async def _ending(
-        self, individual: Individual, log: TrainerLog, log_is_whole: bool, state: pods.Exited
-    ) -> Ended | Lost:
-        if isinstance(log, SidecarLog):
-            return log.ending(state, log_is_whole, self._folder(individual))
-        readings = log.readings
-        if self._trainer.reports_to_status:
-            if not readings.state.scores_seen or self._needs_log(state):
-                # The watch may be behind.
-                self._reports.put(individual, await self._records.report_of(individual))
-            readings = self._reports.joined_with(readings, log_is_whole, individual)
-        elif not log_is_whole and self._needs_log(state) and not self._message_is_whole(state):
-            readings = Readings(self._search.spec)  # the last score that was read may be a half-trained one
-        readings.add_termination_message(state.message)
-        if not state.failure and not log_is_whole and not readings.has_needed_metrics():
-            return Lost("Its log could not be read from its node.")
-        return Ended(state.since, state.until, readings, state.failure, self._folder(individual), log.tail)
-
-    def _needs_log(self, state: pods.Exited) -> bool:
-        has_result = self._message_is_whole(state) and self._search.spec.objective.aggregate == "Last"
-        return not state.failure and not has_result
-
-    def _message_is_whole(self, state: pods.Exited) -> bool:
-        readings = Readings(self._search.spec)
-        readings.add_termination_message(state.message)
-        return readings.has_needed_metrics()
-
-    def _folder(self, individual: Individual) -> str | None:
-        return self._context.owner.output_path(individual.index) if self._trainer.output else None
-
-    def _log_of(self, individual: Individual, pod: Json) -> TrainerLog:
-        key = individual.index, individual.attempt
-        if key not in self._logs:
-            name = pod["metadata"]["name"]
-            kind = SidecarLog if self._trainer.metrics_file else TrainerLog
-            self._logs[key] = kind(self._context, self._search.spec, name, individual.status)
-        return self._logs[key]
-
-    def _forget_unwanted(self) -> None:
-        for key in [key for key in self._logs if not self._search.wants(*key)]:
-            self._logs.pop(key).close()
-        self._reports.keep_only(self._search.history.active.keys())
 
     def _wake(self, _: object) -> None:
         self._context.due.set()

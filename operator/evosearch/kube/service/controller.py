@@ -36,6 +36,10 @@ class Controller:
             elif not gone:
                 worker.notice_individual(body)
 
+    def notice_deletion(self, individual: Json) -> None:
+        if worker := self._workers.get(individual["metadata"].get("labels", {}).get(UID_LABEL)):
+            worker.notice_deletion()
+
     def lead(self) -> None:
         self._is_leading = True
         for body in list(self._searches.values()):

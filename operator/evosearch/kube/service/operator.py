@@ -13,6 +13,7 @@ from evosearch.kube import health, metrics
 from evosearch.kube.client import Client, load_configuration
 from evosearch.kube.service import probes
 from evosearch.kube.service.controller import Controller
+from evosearch.kube.service.deletions import watch_deletions
 from evosearch.kube.service.lease import Lease
 from evosearch.kube.service.watches import watch
 from evosearch.kube.settings import Settings
@@ -55,6 +56,10 @@ async def _serve(settings: Settings) -> None:
         await _wait_for_crds(controller, state)
         async with asyncio.TaskGroup() as group:
             chores = [group.create_task(_lead(controller, lease)), group.create_task(_check(controller))]
+            chores += [
+                group.create_task(watch_deletions(client, namespace, controller.notice_deletion))
+                for namespace in settings.namespaces or [None]
+            ]
             await watch(settings.namespaces, controller.notice)
             for chore in chores:
                 chore.cancel()

@@ -12,6 +12,8 @@ from evosearch.api.reasons import Reason
 from evosearch.kube import metrics
 from evosearch.kube.client import SEARCHES, ApiError, Kind, NotFound
 from evosearch.kube.context import Context
+from evosearch.kube.reconcile import loading
+from evosearch.kube.reconcile.orphans import MustWait
 from evosearch.kube.reconcile.reconciler import Reconciler
 from evosearch.kube.reconcile.records import StaleHistory, report_in
 from evosearch.kube.reconcile.status_writer import StatusWriter
@@ -22,6 +24,7 @@ from evosearch.search.summary import with_state
 _FIRST_BACK_OFF, _LONGEST_BACK_OFF = 0.2, 15
 # Gathers a burst of events into one pass.
 _SECONDS_BETWEEN_PASSES = 0.02
+_SECONDS_FOR_MORE_DELETIONS, _SECONDS_TO_LOOK_AGAIN = 1, 15
 
 # After a restart, finished searches are counted one at a time, and open ones do not wait for them.
 _counting_turn = asyncio.Lock()
@@ -33,15 +36,23 @@ class Worker:
         self._writer: StatusWriter | None = None
         self._reconciler: Reconciler | None = None
         self._reports: dict[int, Report] = {}
-        self._is_counted = False
+        self._is_counted = self._has_deletions = False
+        self._is_out_of_date = False
+        """Set if even a finished search needs another pass."""
         self._task = asyncio.create_task(self._serve())
 
     def notice_search(self, body: Json) -> None:
-        generation = self._body["metadata"]["generation"]
-        if body["metadata"]["generation"] >= generation:
-            self._body = body
-        if body["metadata"]["generation"] > generation:
+        known, told = self._body["metadata"], body["metadata"]
+        if told["generation"] < known["generation"]:
+            return
+        self._body = body
+        if told["generation"] > known["generation"] or told.get("labels") != known.get("labels"):
             self._context.due.set()
+
+    def notice_deletion(self) -> None:
+        """Of one of its Individuals."""
+        self._has_deletions = True
+        self._context.due.set()
 
     def notice_child(self, kind: Kind, body: Json, gone: bool) -> None:
         if self._reconciler:
@@ -76,21 +87,36 @@ class Worker:
                     await self._context.due.wait()
 
     async def _pass(self) -> float | None:
+        """Returns the seconds until the next, if one is due even if nothing happens."""
         writer = self._writer = self._writer or await self._read_status()
-        if writer.is_final(self._body):
-            await self._count_finished(writer)
-            return None
+        if self._has_deletions:
+            await asyncio.sleep(_SECONDS_FOR_MORE_DELETIONS)
+            self._has_deletions, self._is_out_of_date = False, True
+            self._unload()
         try:
-            if not self._reconciler:
-                self._reconciler = await Reconciler.load(self._context, self._body, writer, self._reports)
+            if writer.is_final(self._body) and not self._is_out_of_date and not self._is_counted:
+                await self._count_finished(writer)
+            if writer.is_final(self._body) and not self._is_out_of_date:
+                return None
+            self._reconciler = self._reconciler or await self._load(writer)
             wait = await self._reconciler.reconcile(self._body)
         except SpecError as error:
-            await self._refuse(writer, error)
-            return None
-        if writer.is_final(self._body):
+            return await self._refuse(writer, error)
+        except MustWait as waiting:
+            await self._write_state(writer, None, waiting.obstacle)
+            return _SECONDS_TO_LOOK_AGAIN
+        self._is_out_of_date = writer.wake_at is not None
+        if writer.is_final(self._body) and not self._is_out_of_date:
             self._is_counted = True
             self._unload()
         return wait
+
+    async def _load(self, writer: StatusWriter) -> Reconciler:
+        context = self._context
+        writer.status = await loading.with_the_installs_defaults(context, self._body, writer.status)
+        search, records = await loading.load(context, self._body, writer.status)
+        await loading.inherit(context, search, records)
+        return Reconciler(context, search, records, writer, self._reports)
 
     async def _read_status(self) -> StatusWriter:
         """Afresh, since the last leader may have written after our watch's last event."""
@@ -102,18 +128,33 @@ class Worker:
         return StatusWriter(self._context, body)
 
     async def _count_finished(self, writer: StatusWriter) -> None:
-        if not self._is_counted:
-            async with _counting_turn:
-                with contextlib.suppress(SpecError):
-                    loaded = await Reconciler.load(self._context, self._body, writer, {})
-                    loaded.show_metrics(self._context.clock())
-            metrics.show_status(self._context.owner, writer.status)
-            self._is_counted = True
+        """After a restart: its metrics, and whether its status still holds."""
+        context, status = self._context, writer.status
+        finished = status.condition("Finished")
+        if finished and finished.reason == Reason.INVALID_SPEC:
+            self._is_out_of_date = True  # the install may have been mended
+            return
+        async with _counting_turn:
+            with contextlib.suppress(SpecError):
+                search, _ = await loading.load(context, self._body, status)
+                history = search.history
+                metrics.HistoryMetrics(context.owner, history).update(
+                    status, search.spec.parallelism, context.clock()
+                )
+                self._is_out_of_date = (
+                    history.outcomes["Stopped", Reason.RECORD_LOST] != status.counts.deleted
+                )
+        metrics.show_status(context.owner, status)
+        self._is_counted = True
 
-    async def _refuse(self, writer: StatusWriter, error: SpecError) -> None:
+    async def _refuse(self, writer: StatusWriter, error: SpecError) -> float | None:
         """Jobs that run are left alone: if an edit broke the spec, mending it collects their results."""
         self._unload()
         await self._write_state(writer, Verdict(Reason.INVALID_SPEC, "; ".join(error.problems)), None)
+        # The search that it is to learn from may come later, or get its first result, with no edit here.
+        awaits_another = any(problem.startswith("spec.warmStart") for problem in error.problems)
+        self._is_counted, self._is_out_of_date = True, awaits_another or writer.wake_at is not None
+        return _SECONDS_TO_LOOK_AGAIN if self._is_out_of_date else None
 
     async def _write_state(
         self, writer: StatusWriter, verdict: Verdict | None, obstacle: Obstacle | None

@@ -1,14 +1,17 @@
 """A search's Jobs and pods as last seen. Watch events wait in an inbox, so a pass sees one steady picture."""
 
+from collections import defaultdict
 from datetime import datetime, timedelta
 
 from evosearch.api.base import Json
 from evosearch.kube.client import JOBS, PODS, Kind, version_of
 from evosearch.kube.context import Context
-from evosearch.kube.workload.pods import has_ended
+from evosearch.kube.workload.launch import Launch
 
 # A watch that had to start again does not tell what was deleted meanwhile.
 RESYNC_SECONDS = 30
+# The rest of a spec is bulky, and says nothing about how an attempt goes.
+_SPEC_FIELDS = ("completions", "nodeName", "schedulingGates", "suspend")
 
 
 class Children:
@@ -28,11 +31,12 @@ class Children:
     def pods(self) -> list[Json]:
         return list(self._known[PODS].values())
 
-    def pods_by_job(self) -> dict[str, Json]:
-        """By the Job's UID."""
-        return {
-            owner["uid"]: pod for pod in self.pods for owner in pod["metadata"].get("ownerReferences", ())
-        }
+    def launches(self) -> list[Launch]:
+        pods_by_job = defaultdict(list)
+        for pod in self.pods:
+            for owner in pod["metadata"].get("ownerReferences", ()):
+                pods_by_job[owner["uid"]].append(pod)
+        return [Launch(job, pods_by_job[uid]) for uid, job in self._known[JOBS].items()]
 
     def notice(self, kind: Kind, body: Json, gone: bool) -> None:
         self._inbox[body["metadata"]["uid"]] = (kind, body, gone)
@@ -42,9 +46,8 @@ class Children:
 
     async def refresh(self) -> None:
         self._read_inbox()
-        pods = self.pods_by_job()
         # The two watches are not in step: the pod of a Job that has ended may be yet to show.
-        in_doubt = any(has_ended(job) and job["metadata"]["uid"] not in pods for job in self.jobs)
+        in_doubt = any(launch.has_ended and len(launch.pods) < launch.size for launch in self.launches())
         if in_doubt or not self._next_list or self._context.clock() >= self._next_list:
             self._deleted.clear()
             await self._list(JOBS)
@@ -65,11 +68,22 @@ class Children:
     def _read_inbox(self) -> None:
         inbox, self._inbox = self._inbox, {}
         for uid, (kind, body, gone) in inbox.items():
+            if kind == PODS and self._is_taken_from_its_job(body, gone):
+                # Only the Job can tell a suspension from a loss, and its watch may be behind.
+                self.distrust()
             if gone:
                 self._known[kind].pop(uid, None)
                 self._deleted.discard(uid)
             elif version_of(body) > self._listed_version[kind] and uid not in self._deleted:
                 self._keep(kind, body)
+
+    def _is_taken_from_its_job(self, pod: Json, gone: bool) -> bool:
+        metadata = pod["metadata"]
+        known = self._known[PODS].get(metadata["uid"], {"metadata": {}})
+        is_news = (gone or "deletionTimestamp" in metadata) and "deletionTimestamp" not in known["metadata"]
+        return is_news and any(
+            owner["uid"] in self._known[JOBS] for owner in metadata.get("ownerReferences", ())
+        )
 
     async def _list(self, kind: Kind) -> None:
         context, found = self._context, []
@@ -84,7 +98,11 @@ class Children:
 
     def _keep(self, kind: Kind, body: Json) -> None:
         metadata = {key: value for key, value in body["metadata"].items() if key != "managedFields"}
-        spec = {key: body["spec"][key] for key in ("suspend", "schedulingGates") if key in body["spec"]}
+        spec = {key: body["spec"][key] for key in _SPEC_FIELDS if key in body["spec"]}
+        spec["initContainers"] = [
+            {"name": container["name"], "restartPolicy": container.get("restartPolicy")}
+            for container in body["spec"].get("initContainers", ())
+        ]
         self._known[kind][metadata["uid"]] = {
             "metadata": metadata,
             "spec": spec,

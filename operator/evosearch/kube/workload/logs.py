@@ -89,12 +89,14 @@ class TrainerLog:
             self._last_read = asyncio.create_task(self._read_to_end(is_needed, state))
         return self._last_read
 
-    async def fetch_tail(self, container: str = CONTAINER) -> None:
-        """For a log that was not read from its start."""
-        tail = LogTail()
+    async def fetch_tail(self, ended: Exited | None = None) -> None:
+        """For a log that was not read from its start, or for that of the container which has `ended`."""
+        tail, query = LogTail(), {"tailLines": TAIL_LINES, "limitBytes": _MOST_BYTES}
+        pod, container = (ended.pod, ended.container) if ended else (self._pod, CONTAINER)
+        stream = self._context.client.log(self._context.owner.namespace, pod, container=container, **query)
         with contextlib.suppress(ApiError, TimeoutError):
             async with asyncio.timeout(_TAIL_PATIENCE):
-                async for chunk in self._stream(container, tailLines=TAIL_LINES, limitBytes=_MOST_BYTES):
+                async for chunk in stream:
                     tail.feed(chunk)
             self._fetched_tail = tail.text()
 
@@ -116,8 +118,8 @@ class TrainerLog:
                     await self._has_ended.wait()
 
     async def _read_to_end(self, is_needed: bool, state: Exited) -> bool:
-        if state.container != CONTAINER:  # an init container failed, and the trainer never started
-            await self.fetch_tail(state.container)
+        if (state.pod, state.container) != (self._pod, CONTAINER):  # an init container or another node failed
+            await self.fetch_tail(state)
             return True
         if self._follower:
             # Its stream holds on to a file that a new one would no longer be given.

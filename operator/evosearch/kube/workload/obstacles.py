@@ -6,12 +6,12 @@ from evosearch.api.base import Json
 from evosearch.api.reasons import Reason
 from evosearch.kube.client import EVENTS
 from evosearch.kube.context import Context
-from evosearch.kube.workload.pods import condition
+from evosearch.kube.workload import pods
+from evosearch.kube.workload.launch import Launch
 from evosearch.search.obstacle import Obstacle
 
 LOOK_AGAIN_SECONDS = 5
 _ORDINARY_START_SECONDS = 20
-_ORDINARY_WAITS = ("ContainerCreating", "PodInitializing")
 
 
 class Obstacles:
@@ -19,22 +19,25 @@ class Obstacles:
         self._context = context
         self._warning: tuple[str, datetime, str | None] = ("", datetime.min, None)
 
-    async def of(self, waiting: list[tuple[Json, Json | None]], now: datetime) -> Obstacle | None:
-        """`waiting` pairs each Job with its pod. None if they are merely starting."""
-        for job, pod in waiting:
-            if obstacle := _shown_on(job, pod, now):
-                return obstacle
+    async def of(self, waiting: list[Launch], now: datetime) -> Obstacle | None:
+        """None if they are merely starting."""
+        shown = [obstacle for launch in waiting if (obstacle := _shown_on(launch, now))]
+        if shown:
+            # Others are often unschedulable only because the blocked pod holds the GPUs.
+            return next((found for found in shown if found.reason == Reason.CONTAINER_BLOCKED), shown[0])
         if not waiting:
             return None
-        job, pod = waiting[0]
-        age = _age(job, now)
+        launch = waiting[0]
+        age = _age(launch, now)
+        lacks_a_pod = len(launch.pods) < launch.size
+        slowest = launch.job if lacks_a_pod else min(launch.pods, key=lambda pod: bool(pods.started_at(pod)))
         # A quota or a missing account shows only as an event, and so does a volume that will not mount.
-        if age > LOOK_AGAIN_SECONDS and (warning := await self._last_warning(pod or job, now)):
-            return Obstacle(Reason.CONTAINER_BLOCKED if pod else Reason.POD_REFUSED, warning)
+        if age > LOOK_AGAIN_SECONDS and (warning := await self._last_warning(slowest, now)):
+            return Obstacle(Reason.POD_REFUSED if lacks_a_pod else Reason.CONTAINER_BLOCKED, warning)
         if age > _ORDINARY_START_SECONDS:
-            return Obstacle(
-                Reason.STARTING, f"Job {job['metadata']['name']} is starting; it may be pulling its image."
-            )
+            init = None if lacks_a_pod else pods.running_init_container(slowest)
+            cause = f"its init container {init} is still running" if init else "it may be pulling its image"
+            return Obstacle(Reason.STARTING, f"Job {launch.name} is starting; {cause}.")
         return None
 
     async def _last_warning(self, body: Json, now: datetime) -> str | None:
@@ -45,31 +48,24 @@ class Obstacles:
             pages = self._context.client.pages(EVENTS, self._context.owner.namespace, fieldSelector=selector)
             events = [event async for page in pages for event in page["items"]]
             last = max(events, key=lambda event: event.get("lastTimestamp") or "", default=None)
-            warning = last and last.get("message")
+            warning = last.get("message") if last else None
             self._warning = (uid, now, warning)
         return warning
 
 
-def _age(job: Json, now: datetime) -> float:
-    return (now - datetime.fromisoformat(job["metadata"]["creationTimestamp"])).total_seconds()
+def _age(launch: Launch, now: datetime) -> float:
+    return (now - datetime.fromisoformat(launch.job["metadata"]["creationTimestamp"])).total_seconds()
 
 
-def _shown_on(job: Json, pod: Json | None, now: datetime) -> Obstacle | None:
-    name = job["metadata"]["name"]
-    if job["spec"].get("suspend") or (pod and pod["spec"].get("schedulingGates")):
-        return Obstacle(Reason.QUEUED, f"Job {name} is held until a queue admits it.")
-    if not pod:
-        return None
-    # A new Job often finds its predecessor still on the GPU for a moment, which is worth no warning.
-    if _age(job, now) > LOOK_AGAIN_SECONDS and (unscheduled := condition(pod, "PodScheduled", "False")):
-        return Obstacle(Reason.UNSCHEDULABLE, f"No node takes Job {name}: {unscheduled.get('message', '')}")
-    for container in (
-        *pod["status"].get("initContainerStatuses", ()),
-        *pod["status"].get("containerStatuses", ()),
-    ):
-        wait = container["state"].get("waiting")
-        if wait and wait.get("reason", _ORDINARY_WAITS[0]) not in _ORDINARY_WAITS:
-            return Obstacle(
-                Reason.CONTAINER_BLOCKED, f"Job {name}: {wait['reason']}: {wait.get('message', '')}"
-            )
+def _shown_on(launch: Launch, now: datetime) -> Obstacle | None:
+    if launch.is_suspended or any(pod["spec"].get("schedulingGates") for pod in launch.pods):
+        return Obstacle(Reason.QUEUED, f"Job {launch.name} is held until a queue admits it.")
+    for pod in launch.pods:
+        unscheduled = pods.condition(pod, "PodScheduled", "False")
+        # A new Job often finds its predecessor still on the GPU for a moment, which is worth no warning.
+        if unscheduled and _age(launch, now) > LOOK_AGAIN_SECONDS:
+            message = f"No node takes Job {launch.name}: {unscheduled.get('message', '')}"
+            return Obstacle(Reason.UNSCHEDULABLE, message)
+        if complaint := pods.complaint(pod):
+            return Obstacle(Reason.CONTAINER_BLOCKED, f"Job {launch.name}: {complaint}")
     return None

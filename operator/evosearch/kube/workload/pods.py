@@ -1,9 +1,6 @@
-"""What a Job and its pod say about an attempt.
+"""What one pod says about its trainer."""
 
-The Job's own verdict is never taken: a trainer that exits 0 when it is evicted leaves a Complete Job, and a
-proxy that never exits keeps a finished trainer's Job active.
-"""
-
+import re
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -15,6 +12,13 @@ from evosearch.search.seen import Failure, Lost, bad_exit
 # A pod this far past its grace period is on a node that will not answer.
 _GIVEN_UP = timedelta(seconds=60)
 _NEVER_SEEN_TO_END = ("ContainerStatusUnknown", "Unknown")
+_ORDINARY_WAITS = ("ContainerCreating", "PodInitializing")
+_SIGNALS_OF_A_SHUTDOWN = {137: "SIGKILL", 143: "SIGTERM"}
+# What a runtime says when the image or the template is why a container cannot start, and not the node.
+_OWN_START_ERROR = re.compile(
+    r'exec: "|exec format error|executable file|argument list too long|chdir|unable to find (user|group)'
+    r"|OOM-killed|error mounting"
+)
 
 
 @dataclass(frozen=True)
@@ -29,48 +33,83 @@ class Exited:
     container: str
     message: str
     failure: Failure | None
+    pod: str
 
 
-def state_of(job: Json, pod: Json | None, now: datetime) -> Running | Exited | Lost | None:
-    """None while the trainer has yet to start."""
-    if "deletionTimestamp" in job["metadata"]:
-        return Lost("Its Job was deleted.")
-    if not pod:
-        return Lost("Its pod was deleted.") if has_ended(job) else None
+def state_of(pod: Json, now: datetime) -> Running | Exited | Lost | None:
+    """None while its trainer has yet to start."""
+    status, trainer = pod["status"], _trainer_state(pod)
     if disruption := condition(pod, "DisruptionTarget", "True"):
-        return Lost(
-            f"Its pod was disrupted: {disruption.get('reason')}. {disruption.get('message', '')}".strip()
-        )
+        why = f"Its pod was disrupted: {disruption.get('reason')}. {disruption.get('message', '')}"
+        return lost(pod, why.strip(), now)
     if "deletionTimestamp" in pod["metadata"]:
-        return Lost("Its pod was deleted.")
-    status = pod["status"]
+        return lost(pod, "Its pod was deleted.", now)
     if status.get("phase") == "Failed" and status.get("reason"):
-        return Lost(
-            f"The node refused or ended its pod: {status['reason']}. {status.get('message', '')}".strip()
-        )
-    trainer = _trainer_state(pod)
+        cause = f"{status['reason']}. {status.get('message', '')}".strip()
+        if started_at(pod):
+            return lost(pod, f"The node ended its pod: {cause}", now)
+        return _node_fault(pod, f"refused its pod: {cause}")
     if running := trainer.get("running"):
-        return Running(_time(running, "startedAt", now))
+        return Running(_time(running, "startedAt") or now)
     if terminated := trainer.get("terminated"):
-        return _ended(CONTAINER, terminated, now)
-    if status.get("phase") == "Failed":
-        for container in status.get("initContainerStatuses", ()):
-            if (terminated := container["state"].get("terminated")) and terminated["exitCode"]:
-                return _ended(container["name"], terminated, now)
-        return Lost("Its pod failed before the trainer started.")
+        return _ended(pod, CONTAINER, terminated, now)
+    if status.get("phase") != "Failed":
+        return None
+    for container in status.get("initContainerStatuses", ()):
+        terminated = container["state"].get("terminated")
+        # The kubelet kills the sidecars of a pod that has failed, so their exits are never the cause.
+        if terminated and terminated["exitCode"] and container["name"] not in _sidecars(pod):
+            return _ended(pod, container["name"], terminated, now)
+    return Lost("Its pod failed before the trainer started.")
+
+
+def lost(pod: Json, why: str, now: datetime) -> Lost:
+    """With the time for which its trainer really ran."""
+    return Lost(why, since=started_at(pod), until=finished_at(pod) or now)
+
+
+def started_at(pod: Json) -> datetime | None:
+    state = _trainer_state(pod)
+    return _time(state.get("running") or state.get("terminated") or {}, "startedAt")
+
+
+def finished_at(pod: Json) -> datetime | None:
+    return _time(_trainer_state(pod).get("terminated") or {}, "finishedAt")
+
+
+def node_of(pod: Json) -> str | None:
+    return pod["spec"].get("nodeName") or None
+
+
+def bound_at(pod: Json) -> datetime | None:
+    """When it was given a node, and with it the GPUs."""
+    if not node_of(pod):
+        return None
+    scheduled = condition(pod, "PodScheduled", "True") or {}
+    return _time(scheduled, "lastTransitionTime") or _time(pod["metadata"], "creationTimestamp")
+
+
+def complaint(pod: Json) -> str | None:
+    """Why the kubelet cannot start one of its containers, such as an image that it cannot pull."""
+    status = pod["status"]
+    for container in (*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ())):
+        wait = container["state"].get("waiting") or {}
+        if wait.get("reason") and wait["reason"] not in _ORDINARY_WAITS:
+            return f"{wait['reason']}: {wait.get('message', '')}"
     return None
 
 
-def has_ended(job: Json) -> bool:
-    status = job["status"]
-    return bool(status.get("failed") or status.get("succeeded") or condition(job, "Failed", "True"))
+def running_init_container(pod: Json) -> str | None:
+    containers = pod["status"].get("initContainerStatuses", ())
+    running = (container["name"] for container in containers if "running" in container["state"])
+    return next((name for name in running if name not in _sidecars(pod)), None)
 
 
 def may_be_training(pod: Json, now: datetime) -> bool:
     """Whether the pod still takes up a slot, and may still write to its individual's folder."""
     if pod["status"].get("phase") in ("Succeeded", "Failed") or "terminated" in _trainer_state(pod):
         return False
-    return now < _time(pod["metadata"], "deletionTimestamp", now) + _GIVEN_UP
+    return now < (_time(pod["metadata"], "deletionTimestamp") or now) + _GIVEN_UP
 
 
 def condition(body: Json, kind: str, status: str) -> Json | None:
@@ -83,24 +122,39 @@ def _trainer_state(pod: Json) -> Json:
     return next((container["state"] for container in containers if container["name"] == CONTAINER), {})
 
 
-def _ended(container: str, terminated: Json, now: datetime) -> Exited | Lost:
+def _sidecars(pod: Json) -> list[str]:
+    containers = pod["spec"].get("initContainers", ())
+    return [container["name"] for container in containers if container.get("restartPolicy") == "Always"]
+
+
+def _node_fault(pod: Json, what: str) -> Lost:
+    node = node_of(pod) or "unknown"
+    return Lost(f"The node {node} {what}", faulty_node=node)
+
+
+def _ended(pod: Json, container: str, terminated: Json, now: datetime) -> Exited | Lost:
     reason, code, message = terminated.get("reason"), terminated["exitCode"], terminated.get("message", "")
     if reason in _NEVER_SEEN_TO_END:
-        return Lost("Its node lost track of the trainer.")
+        return lost(pod, "Its node lost track of the trainer.", now)
     failure = bad_exit(code) if code else None
     if reason == "OOMKilled":  # with code 0 too, when a child process was the one killed
         failure = Failure(
             Reason.OUT_OF_MEMORY, f"The trainer ran out of memory, and exited with code {code}."
         )
     elif reason in ("StartError", "ContainerCannotRun"):
+        if not _OWN_START_ERROR.search(message):
+            return _node_fault(pod, f"could not start its pod: {message}")
         failure = Failure(Reason.TRAINER_FAILED, f"The trainer could not be started: {message}")
+    elif code in _SIGNALS_OF_A_SHUTDOWN:
+        return lost(pod, f"It was ended by {_SIGNALS_OF_A_SHUTDOWN[code]}, as when a node shuts down.", now)
     elif container != CONTAINER:
         failure = Failure(Reason.TRAINER_FAILED, f"The init container {container} exited with code {code}.")
-    until = _time(terminated, "finishedAt", now)
-    return Exited(_time(terminated, "startedAt", until), until, container, message, failure)
+    until = _time(terminated, "finishedAt") or now
+    since = _time(terminated, "startedAt") or until
+    return Exited(since, until, container, message, failure, pod["metadata"]["name"])
 
 
-def _time(holder: Json, key: str, otherwise: datetime) -> datetime:
+def _time(holder: Json, key: str) -> datetime | None:
     # A container that never started has 1970 for its start.
     written = holder.get(key)
-    return datetime.fromisoformat(written) if written and not written.startswith("1970") else otherwise
+    return datetime.fromisoformat(written) if written and not written.startswith("1970") else None

@@ -34,12 +34,11 @@ def with_sidecar(job: Json, settings: Settings, spec: SearchSpec, folder: str) -
     changes: Json = next((container for container in given if container.get("name") == SIDECAR), {})
     others = [container for container in given if container is not changes]
     secrets = pod.get("imagePullSecrets") or []
-    own_secrets = [{"name": name} for name in settings.image_pull_secrets]
     pod = pod | {
         # Last, so that what another init container puts in the folder is not taken for the trainer's.
         "initContainers": [*others, _container(pod, settings, spec, folder) | changes],
         "volumes": [*pod["volumes"], {"name": SIDECAR, "emptyDir": {}}],
-        "imagePullSecrets": secrets + [secret for secret in own_secrets if secret not in secrets],
+        "imagePullSecrets": secrets + [secret for secret in settings.pull_secrets if secret not in secrets],
     }
     return job | {"spec": job["spec"] | {"template": template | {"spec": pod}}}
 

@@ -33,7 +33,7 @@ class SidecarLog(TrainerLog):
         """The sidecar outlives the trainer by a moment, and its last look is waited for."""
         if self._follower:
             self._follower.cancel()
-        await self.fetch_tail(state.container)
+        await self.fetch_tail(state)
         clock, pause = asyncio.get_running_loop().time, _FIRST_PAUSE
         give_up_at = clock() + _PATIENCE
         while True:

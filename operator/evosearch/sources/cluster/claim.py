@@ -14,10 +14,12 @@ from kubernetes import client, stream
 
 from evosearch.api.base import Json
 from evosearch.api.trainer import CONTAINER, Trainer
+from evosearch.api.trainer_defaults import TrainerDefaults
 from evosearch.errors import UserError
 from evosearch.kube.names import Owner
 from evosearch.kube.settings import Settings
-from evosearch.kube.workload.jobs import OUTPUT_ROOT, OUTPUT_VOLUME, chore_job
+from evosearch.kube.workload.chores import chore_job
+from evosearch.kube.workload.storage import OUTPUT_ROOT, OUTPUT_VOLUME
 from evosearch.sources.cluster.connection import TIMEOUT, Cluster
 from evosearch.sources.source import Notify
 
@@ -78,11 +80,11 @@ def _unpack(archive: Path, folder: Path, notify: Notify) -> None:
         raise UserError(f"the download is damaged: {error}") from None
 
 
-def reader_pod(owner: Owner, trainer: Trainer, image: str | None) -> Json:
+def reader_pod(owner: Owner, trainer: Trainer, defaults: TrainerDefaults, image: str | None) -> Json:
     assert trainer.output
     name = f"{owner.prefix}-download-{secrets.token_hex(2)}"
     settings = Settings(operator_image=image)
-    job = chore_job(settings, owner, trainer, name, ["sleep", str(_LIFE_SECONDS)])
+    job = chore_job(settings, owner, trainer, defaults, name, ["sleep", str(_LIFE_SECONDS)])
     spec = job["spec"]["template"]["spec"] | {"terminationGracePeriodSeconds": 0}
     # It mounts the whole claim, since an inherited winner lies in another search's folder.
     claim = trainer.output.to_json() | {"readOnly": True}
@@ -91,7 +93,14 @@ def reader_pod(owner: Owner, trainer: Trainer, image: str | None) -> Json:
         {"name": OUTPUT_VOLUME, "mountPath": OUTPUT_ROOT, "readOnly": True}
     ]
     # The search's labels are left off, or the operator would take this pod for one of its own.
-    metadata = {"name": name, "ownerReferences": job["metadata"]["ownerReferences"]}
+    of_job, of_pod = job["metadata"], job["spec"]["template"]["metadata"]
+    labels = of_job["labels"] | of_pod["labels"]
+    metadata = {
+        "name": name,
+        "labels": {label: value for label, value in labels.items() if label not in owner.labels()},
+        "annotations": of_pod.get("annotations", {}),
+        "ownerReferences": of_job["ownerReferences"],
+    }
     return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
 
 

@@ -67,7 +67,7 @@ class ClusterSource:
         path = output_path_of(individual)
         # The trainer's image is the default, since the cluster is known to have that one.
         image = self._reader_image or search.status.trainer_image or trainer.image
-        pod = claim.reader_pod(search.owner, trainer, image)
+        pod = claim.reader_pod(search.owner, trainer, search.status.trainer_defaults, image)
         return download_into(target, lambda copy: claim.copy_folder(self._cluster, pod, path, copy, notify))
 
     def _search(self) -> _Search:

@@ -1,0 +1,117 @@
+"""What a search's trainers have reported, by their logs, their reports and their termination messages."""
+
+import asyncio
+import dataclasses
+
+from evosearch.api.individual import Individual, Report
+from evosearch.api.trainer import Trainer
+from evosearch.contract.readings import Readings
+from evosearch.kube.context import Context
+from evosearch.kube.reconcile.records import Records
+from evosearch.kube.reconcile.reports import Reports
+from evosearch.kube.workload.launch import Launch
+from evosearch.kube.workload.logs import TrainerLog
+from evosearch.kube.workload.pods import Exited, Running, node_of
+from evosearch.kube.workload.sidecar_log import SidecarLog
+from evosearch.search import Search
+from evosearch.search.seen import Ended, Lost, Training
+
+
+class Readers:
+    def __init__(
+        self, context: Context, search: Search, records: Records, reports: dict[int, Report]
+    ) -> None:
+        self._context, self._search, self._records = context, search, records
+        self._reports = Reports(context.owner, reports)
+        self._logs: dict[tuple[int, int], TrainerLog] = {}
+        """By index and attempt."""
+
+    @property
+    def _trainer(self) -> Trainer:
+        assert self._search.spec.trainer
+        return self._search.spec.trainer
+
+    def training(self, individual: Individual, launch: Launch, state: Running) -> Training:
+        folder, node = self._folder(individual), node_of(launch.pods[0])
+        if self._trainer.reports_to_status:
+            return Training(
+                state.since, self._reports.readings(self._search.spec, individual), folder, node=node
+            )
+        log = self._log_of(individual, launch)
+        log.follow()
+        return Training(state.since, log.readings, folder, log.tail, log.bookmark, node)
+
+    def last_read(self, individual: Individual, launch: Launch, state: Exited) -> asyncio.Task[bool]:
+        return self._log_of(individual, launch).read_to_end(self._needs_log(state), state)
+
+    async def ending(self, individual: Individual, launch: Launch, state: Exited) -> Ended | Lost:
+        """Once `last_read` is done."""
+        log, is_whole = self._log_of(individual, launch), self.last_read(individual, launch, state).result()
+        if isinstance(log, SidecarLog):
+            ending = log.ending(state, is_whole, self._folder(individual))
+        else:
+            ending = await self._ending(individual, log, is_whole, state)
+        if isinstance(ending, Lost):
+            return dataclasses.replace(ending, since=state.since, until=state.until)
+        pod = next(pod for pod in launch.pods if pod["metadata"]["name"] == state.pod)
+        return dataclasses.replace(ending, node=node_of(pod))
+
+    def lacks_last_lines(self, ended_by_us: Individual) -> bool:
+        """A failure's are worth a call of their own, and so are those of a log that is never followed."""
+        return ended_by_us.status.phase == "Failed" or bool(self._trainer.metrics_file)
+
+    async def last_lines(self, individual: Individual, launch: Launch) -> str | None:
+        log = self._log_of(individual, launch)
+        await log.fetch_tail()
+        return log.tail() or None
+
+    def forget(self, individual: Individual) -> None:
+        """Its next pod has a log of its own, even if the attempt is the same."""
+        if log := self._logs.pop((individual.index, individual.attempt), None):
+            log.close()
+        self._reports.forget(individual.index)
+
+    def forget_unwanted(self) -> None:
+        for key in [key for key in self._logs if not self._search.wants(*key)]:
+            self._logs.pop(key).close()
+        self._reports.keep_only(self._search.history.active.keys())
+
+    def close(self) -> None:
+        for log in self._logs.values():
+            log.close()
+
+    async def _ending(
+        self, individual: Individual, log: TrainerLog, log_is_whole: bool, state: Exited
+    ) -> Ended | Lost:
+        readings = log.readings
+        if self._trainer.reports_to_status:
+            if not readings.state.scores_seen or self._needs_log(state):
+                # The watch may be behind.
+                self._reports.put(individual, await self._records.report_of(individual))
+            readings = self._reports.joined_with(readings, log_is_whole, individual)
+        elif not log_is_whole and self._needs_log(state) and not self._message_is_whole(state):
+            readings = Readings(self._search.spec)  # the last score that was read may be a half-trained one
+        readings.add_termination_message(state.message)
+        if not state.failure and not log_is_whole and not readings.has_needed_metrics():
+            return Lost("Its log could not be read from its node.")
+        return Ended(state.since, state.until, readings, state.failure, self._folder(individual), log.tail)
+
+    def _needs_log(self, state: Exited) -> bool:
+        has_result = self._message_is_whole(state) and self._search.spec.objective.aggregate == "Last"
+        return not state.failure and not has_result
+
+    def _message_is_whole(self, state: Exited) -> bool:
+        readings = Readings(self._search.spec)
+        readings.add_termination_message(state.message)
+        return readings.has_needed_metrics()
+
+    def _folder(self, individual: Individual) -> str | None:
+        return self._context.owner.output_path(individual.index) if self._trainer.output else None
+
+    def _log_of(self, individual: Individual, launch: Launch) -> TrainerLog:
+        key = individual.index, launch.attempt
+        if key not in self._logs:
+            kind = SidecarLog if self._trainer.metrics_file else TrainerLog
+            first_pod = launch.pods[0]["metadata"]["name"]
+            self._logs[key] = kind(self._context, self._search.spec, first_pod, individual.status)
+        return self._logs[key]

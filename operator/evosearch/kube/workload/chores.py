@@ -1,0 +1,57 @@
+"""The Job of a chore on a search's folders. It has to pass the same policies as its trainers."""
+
+from evosearch.api.base import Json
+from evosearch.api.trainer import Trainer
+from evosearch.api.trainer_defaults import TrainerDefaults
+from evosearch.kube.names import Owner
+from evosearch.kube.settings import Settings
+from evosearch.kube.workload import policies
+from evosearch.kube.workload.layers import merged, ownership, pod_layer
+from evosearch.kube.workload.storage import storage
+
+_INHERITED = (
+    "automountServiceAccountToken",
+    "imagePullSecrets",
+    "nodeSelector",
+    "priorityClassName",
+    "securityContext",
+    "serviceAccountName",
+    "tolerations",
+)
+_RESOURCES = {"cpu": "100m", "memory": "128Mi"}
+_LONGEST_SECONDS = 600
+
+
+def chore_job(
+    settings: Settings,
+    owner: Owner,
+    trainer: Trainer,
+    defaults: TrainerDefaults,
+    name: str,
+    command: list[str],
+) -> Json:
+    """Runs the operator's image on the search's folder, as the user that its trainers were."""
+    template = trainer.template_pod
+    pod: Json = {"imagePullSecrets": settings.pull_secrets}
+    if "serviceAccountName" not in template:
+        pod["automountServiceAccountToken"] = False
+    container = {
+        "image": settings.operator_image,
+        "command": command,
+        "resources": {"requests": _RESOURCES, "limits": _RESOURCES},
+        "securityContext": trainer.template_container.get("securityContext", {}),
+    }
+    pod_metadata = ((trainer.job_template.get("spec") or {}).get("template") or {}).get("metadata") or {}
+    return merged(
+        policies.restricted(trainer, defaults),
+        policies.installed(defaults),
+        pod_layer(pod, container),
+        {
+            "metadata": trainer.job_template.get("metadata") or {},
+            "spec": {"template": {"metadata": pod_metadata}},
+        },
+        pod_layer({field: template[field] for field in _INHERITED if field in template}, {}),
+        storage(trainer.model_copy(update={"data": None}), owner.prefix),
+        ownership(owner, name, {}),
+        {"spec": {"backoffLimit": 0, "activeDeadlineSeconds": _LONGEST_SECONDS}},
+    )

@@ -1,0 +1,159 @@
+"""A Job with its pods, and what they say together about an attempt.
+
+The Job's own verdict is never taken: a trainer that exits 0 when it is evicted leaves a Complete Job, and a
+proxy that never exits keeps a finished trainer's Job active.
+"""
+
+import dataclasses
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import cached_property
+
+from evosearch.api.base import Json
+from evosearch.api.reasons import Reason
+from evosearch.kube.names import ATTEMPT_LABEL, INDEX_LABEL
+from evosearch.kube.workload import pods
+from evosearch.kube.workload.nodes import RANK_LABEL
+from evosearch.kube.workload.pods import Exited, Running, condition
+from evosearch.search.seen import Failure, Lost, Waiting
+
+# After one pod of several has ended, the others have this long to show how they end.
+_AFTER_A_BAD_EXIT, _AFTER_THE_FIRST_NODE = timedelta(seconds=5), timedelta(seconds=60)
+
+
+@dataclass(frozen=True)
+class Launch:
+    job: Json
+    all_pods: list[Json]
+
+    @property
+    def name(self) -> str:
+        return str(self.job["metadata"]["name"])
+
+    @property
+    def index(self) -> int | None:
+        return index_of(self.job)
+
+    @property
+    def attempt(self) -> int:
+        return int(self.job["metadata"]["labels"][ATTEMPT_LABEL])
+
+    @property
+    def size(self) -> int:
+        return int(self.job["spec"].get("completions") or 1)
+
+    @property
+    def is_suspended(self) -> bool:
+        return bool(self.job["spec"].get("suspend"))
+
+    @cached_property
+    def pods(self) -> list[Json]:
+        """By rank, and without those that a suspension of the Job took away."""
+        resumed = condition(self.job, "Suspended", "False")
+        since = resumed["lastTransitionTime"] if resumed else ""
+        # The controller makes the new pods a moment before it notes that the Job is resumed.
+        current = [
+            pod
+            for pod in self.all_pods
+            if "deletionTimestamp" not in pod["metadata"] or self._was_lost(pod, since)
+        ]
+        return sorted(current, key=_rank)
+
+    @property
+    def has_ended(self) -> bool:
+        status = self.job["status"]
+        has_failed = status.get("failed") or condition(self.job, "Failed", "True")
+        return bool(has_failed or status.get("succeeded", 0) >= self.size)
+
+    @property
+    def was_suspended(self) -> bool:
+        return self.is_suspended or any(
+            condition(self.job, "Suspended", is_so) for is_so in ("True", "False")
+        )
+
+    def state(self, now: datetime) -> Waiting | Running | Exited | Lost:
+        if "deletionTimestamp" in self.job["metadata"]:
+            return self.lost("Its Job was deleted.", now)
+        states = [pods.state_of(pod, now) for pod in self.pods]
+        exits = [state for state in states if isinstance(state, Exited)]
+        if self.is_suspended and len(exits) < self.size:
+            ends = [pods.finished_at(pod) or now for pod in self.all_pods] or [
+                self._changed_at("Suspended", now)
+            ]
+            return Waiting(f"Job {self.name} is suspended, and goes on when it is resumed.", max(ends))
+        losses = [state for state in states if isinstance(state, Lost)]
+        if losses:
+            return next((loss for loss in losses if loss.faulty_node), losses[0])
+        if len(states) < self.size and (exits or self.has_ended):
+            return self.lost("Its pod was deleted.", now)
+        if ending := self._ending(exits, states[0] if states else None, now):
+            return ending
+        begun = [state.since for state in states if isinstance(state, Running | Exited)]
+        return Running(max(begun)) if len(begun) >= self.size else Waiting(f"Job {self.name} was suspended.")
+
+    def lost(self, why: str, now: datetime) -> Lost:
+        if self.all_pods:
+            return pods.lost(self.all_pods[0], why, now)
+        return Lost(why, until=self._changed_at("Failed", now))
+
+    def decides_at(self, now: datetime) -> datetime | None:
+        """When its state changes by the clock alone: some of its pods have ended, and others have not."""
+        if self.size == 1:
+            return None
+        states = [pods.state_of(pod, now) for pod in self.pods]
+        exits = [state for state in states if isinstance(state, Exited)]
+        return _patience_ends(exits, states[0] if states else None)
+
+    def _ending(self, exits: list[Exited], first: object, now: datetime) -> Exited | None:
+        patience_ends = _patience_ends(exits, first)
+        if len(exits) < self.size and not (patience_ends and now >= patience_ends):
+            return None
+        since, until = max(end.since for end in exits), max(end.until for end in exits)
+        if not (failed := [end for end in exits if end.failure]):
+            return dataclasses.replace(exits[0], since=since, until=until)
+        # The others fail because it is gone. Times are in seconds, so a tie goes to the likelier cause.
+        cause = min(failed, key=lambda end: (end.until, not _is_out_of_memory(end)))
+        assert cause.failure
+        failure = cause.failure
+        if self.size > 1:
+            rank = next(_rank(pod) for pod in self.pods if pod["metadata"]["name"] == cause.pod)
+            failure = Failure(failure.reason, f"Node {rank} of {self.size}: {failure.message}")
+        return dataclasses.replace(cause, since=min(since, cause.until), until=until, failure=failure)
+
+    def _was_lost(self, deleted: Json, resumed_at: str) -> bool:
+        """Whether a pod that is being deleted belongs to the Job's current run."""
+        if not resumed_at:
+            return not self.was_suspended
+        return self.has_ended or _deletion_time(deleted) > datetime.fromisoformat(resumed_at)
+
+    def _changed_at(self, kind: str, otherwise: datetime) -> datetime:
+        written = (condition(self.job, kind, "True") or {}).get("lastTransitionTime")
+        return datetime.fromisoformat(written) if written else otherwise
+
+
+def index_of(body: Json) -> int | None:
+    """None for a Job or pod that trains nobody."""
+    label = body["metadata"]["labels"].get(INDEX_LABEL)
+    return None if label is None else int(label)
+
+
+def _rank(pod: Json) -> int:
+    return int(pod["metadata"].get("labels", {}).get(RANK_LABEL, 0))
+
+
+def _deletion_time(pod: Json) -> datetime:
+    """When it was asked to go. Its timestamp is the end of the grace period."""
+    metadata = pod["metadata"]
+    grace = timedelta(seconds=metadata.get("deletionGracePeriodSeconds") or 0)
+    return datetime.fromisoformat(metadata["deletionTimestamp"]) - grace
+
+
+def _patience_ends(exits: list[Exited], first: object) -> datetime | None:
+    times = [end.until + _AFTER_A_BAD_EXIT for end in exits if end.failure]
+    if isinstance(first, Exited):
+        times.append(first.until + _AFTER_THE_FIRST_NODE)
+    return min(times, default=None)
+
+
+def _is_out_of_memory(end: Exited) -> bool:
+    return end.failure is not None and end.failure.reason == Reason.OUT_OF_MEMORY

@@ -1,0 +1,170 @@
+"""The cluster's faults are not the individual's, and a GPU is held only to train."""
+
+import pytest
+
+from evosearch.kube.client import JOBS, PODS
+from tests.fakes.cluster import FakeCluster
+
+ONE = {"maxIndividuals": 1}
+REJECTED = {"phase": "Failed", "reason": "UnexpectedAdmissionError", "message": "no healthy devices"}
+NO_IMAGE = {"containerStatuses": [{"name": "trainer", "state": {"waiting": {"reason": "ImagePullBackOff"}}}]}
+HANGS = {"initContainerStatuses": [{"name": "fetch", "state": {"running": {}}}]}
+
+
+def avoided(pod):
+    affinity = pod.body["spec"].get("affinity", {}).get("nodeAffinity", {})
+    terms = affinity.get("requiredDuringSchedulingIgnoredDuringExecution", {}).get("nodeSelectorTerms", ())
+    return {node for term in terms for field in term["matchFields"] for node in field["values"]}
+
+
+def jobs_made(cluster):
+    return sum(call[:2] == ("create", JOBS) for call in cluster.api.calls)
+
+
+def test_the_only_node_rejects_every_pod():
+    with FakeCluster(parallelism=2, trainer={"image": "train", "maxRetries": 0}) as cluster:
+        for _ in range(120):
+            for pod in cluster.pods:
+                if pod.exists and "broken" not in avoided(pod):
+                    pod.bind("broken", **REJECTED)
+                elif pod.exists and "conditions" not in pod.body["status"]:
+                    pod.change(status={"conditions": [{"type": "PodScheduled", "status": "False"}]})
+            cluster.wait(5)
+        assert jobs_made(cluster) < 40 and len(cluster.individuals) == 2
+        assert cluster.progressing.reason == "NodeFault" and "broken" in cluster.progressing.message
+        status = cluster.individuals[0].status
+        assert (status.phase, status.retries, status.node) == (
+            "Pending",
+            0,
+            "broken",
+        ) and "broken" in status.message
+        cluster.wait(600)
+        assert not any(map(avoided, cluster.pods))
+        cluster.train()
+        assert (cluster.status.counts.succeeded, cluster.status.counts.failed) == (10, 0)
+
+
+def test_a_rejected_pod_starts_again_elsewhere_within_the_templates_affinity():
+    zones = [{"matchExpressions": [{"key": "zone", "operator": "In", "values": [zone]}]} for zone in "ab"]
+    affinity = {
+        "nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": zones}}
+    }
+    template = {"spec": {"template": {"spec": {"affinity": affinity}}}}
+    with FakeCluster(budget=ONE, trainer={"image": "train", "jobTemplate": template}) as cluster:
+        cluster.pod().bind("broken", **REJECTED)
+        cluster.restart_operator()
+        cluster.wait(1)
+        required = cluster.pod().body["spec"]["affinity"]["nodeAffinity"]
+        [terms] = (each["nodeSelectorTerms"] for each in required.values())
+        not_there = [{"key": "metadata.name", "operator": "NotIn", "values": ["broken"]}]
+        assert terms == [zone | {"matchFields": not_there} for zone in zones]
+
+
+@pytest.mark.parametrize(("stuck", "seconds"), [(NO_IMAGE, 30), (HANGS, 70)])
+def test_of_pods_that_do_not_start_one_keeps_its_gpu_until_it_is_mended(stuck, seconds):
+    with FakeCluster(parallelism=4) as cluster:
+        for pod in cluster.pods:
+            pod.bind(**stuck)
+        cluster.wait(seconds)
+        assert len(cluster.pods) == 1
+        cluster.wait(3600)
+        assert len(cluster.pods) == 1 and 1 < cluster.status.idle_gpu_hours < 1.1
+        cluster.edit(trainer={"image": "mended"})
+        assert [pod.body["spec"]["containers"][0]["image"] for pod in cluster.pods] == ["mended"] * 4
+        assert {individual.attempt for individual in cluster.individuals} == {1}
+
+
+def test_a_start_that_is_slow_every_time_is_waited_for():
+    with FakeCluster(parallelism=3) as cluster:
+        for pod in cluster.pods:
+            pod.bind(**HANGS)
+        cluster.wait(300)
+        cluster.pod(0).run()
+        for index in (1, 2):
+            cluster.pod(index).bind(**HANGS)
+        cluster.wait(300)
+        assert len(cluster.pods) == 3
+
+
+def test_a_node_that_cannot_pull_what_others_can_is_left():
+    with FakeCluster(parallelism=2) as cluster:
+        cluster.pod(0).bind("cut-off", **NO_IMAGE)
+        cluster.pod(1).bind("sound").run()
+        cluster.wait(68)
+        assert avoided(cluster.pod(0)) == {"cut-off"}
+
+
+def test_an_image_without_a_shell_does_without_the_container_that_makes_its_folder():
+    with FakeCluster(
+        budget=ONE, trainer={"image": "distroless", "output": {"claimName": "results"}}
+    ) as cluster:
+        [maker] = cluster.pod().body["spec"]["initContainers"]
+        error = {"exitCode": 128, "reason": "StartError", "message": 'exec: "sh": executable file not found'}
+        cluster.pod().bind(
+            phase="Failed", initContainerStatuses=[{"name": maker["name"], "state": {"terminated": error}}]
+        )
+        assert "initContainers" not in cluster.pod().body["spec"]
+        cluster.train()
+        assert (cluster.individuals[0].status.attempts, cluster.status.phase) == (1, "Succeeded")
+
+
+def exits(cluster):
+    cluster.pod().exit()
+
+
+def is_shut_down(cluster):
+    cluster.pod().exit(143)
+
+
+def vanishes(cluster):
+    cluster.api.remove(JOBS, cluster.jobs[0]["metadata"]["name"])
+
+
+@pytest.mark.parametrize("end", [exits, is_shut_down, vanishes])
+def test_an_operators_outage_adds_no_gpu_hours(end):
+    with FakeCluster(budget=ONE) as cluster:
+        pod = cluster.pod().run()
+        cluster.wait(100)
+        pod.print("score=1\n")
+        cluster.kill_operator()
+        end(cluster)
+        cluster.wait(3600)
+        cluster.start_operator()
+        assert cluster.individuals[0].status.training_seconds == pytest.approx(100, abs=2)
+
+
+@pytest.mark.parametrize("is_watched", [True, False])
+def test_a_job_that_a_queue_suspends_stays_and_goes_on(is_watched):
+    with FakeCluster(budget=ONE, trainer={"image": "train", "maxRetries": 0, "timeout": "1m"}) as cluster:
+        cluster.pod().run().print("epoch=1 score=1\n")
+        if not is_watched:
+            cluster.kill_operator()
+        cluster.suspend_job()
+        cluster.wait(3600)
+        if is_watched:
+            assert cluster.individuals[0].status.reason == cluster.progressing.reason == "Queued"
+        cluster.suspend_job(False)
+        pod = cluster.pod().run().print("epoch=2 score=2\n")
+        cluster.restart_operator()
+        pod.exit()
+        status = cluster.individuals[0].status
+        assert (status.score, list(status.curve.scores), status.attempts, status.retries) == (2, [1, 2], 1, 0)
+        assert jobs_made(cluster) == 1 and status.training_seconds < 5 and not status.warnings
+
+
+def test_a_pods_deletion_that_is_seen_before_its_jobs_suspension_is_no_loss():
+    with FakeCluster(budget=ONE) as cluster:
+        pod = cluster.pod().run()
+        cluster.jobs[0]["spec"]["suspend"] = True  # with no event
+        cluster.api.remove(PODS, pod.name)
+        cluster.wait()
+        assert (cluster.individuals[0].status.reason, jobs_made(cluster)) == ("Queued", 1)
+
+
+def test_a_deactivated_workload_is_not_made_again_by_an_edit():
+    with FakeCluster(budget=ONE) as cluster:
+        cluster.pod().run()
+        cluster.suspend_job()
+        cluster.edit(trainer={"image": "newer"})
+        cluster.restart_operator()
+        assert jobs_made(cluster) == 1

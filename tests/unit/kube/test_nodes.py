@@ -1,0 +1,75 @@
+"""`trainer.nodes`: the pods of one individual start and end together."""
+
+import pytest
+
+from evosearch.kube.client import PODS
+from tests.fakes.cluster import FakeCluster
+
+
+@pytest.fixture
+def cluster():
+    with FakeCluster(
+        budget={"maxIndividuals": 1}, trainer={"image": "train", "nodes": 2, "gpus": 4}
+    ) as cluster:
+        yield cluster
+
+
+def result(cluster):
+    return cluster.individuals[0].status
+
+
+def test_it_trains_once_all_run_and_the_first_node_gives_the_score(cluster):
+    first, second = cluster.pods
+    first.run()
+    assert result(cluster).phase == "Pending"
+    second.run().print("score=9\n")
+    cluster.wait(900)
+    first.print("score=1\n").exit()
+    assert result(cluster).phase == "Running"
+    second.exit()
+    assert result(cluster).score == 1 and cluster.status.gpu_hours == pytest.approx(2, abs=0.01)
+
+
+def test_a_node_that_outlives_the_first_is_not_waited_for_for_ever(cluster):
+    first, _ = (pod.run() for pod in cluster.pods)
+    first.print("score=1\n").exit()
+    cluster.wait(60)
+    assert (result(cluster).score, cluster.pods) == (1, [])
+
+
+@pytest.mark.parametrize("first_follows", [True, False])
+def test_the_earliest_bad_exit_fails_it_with_that_nodes_log(cluster, first_follows):
+    first, second = (pod.run() for pod in cluster.pods)
+    second.print("CUDA error\n").exit(3)
+    if first_follows:
+        first.print("connection closed by peer\n").exit(1)
+    cluster.wait(5)
+    assert (result(cluster).message, result(cluster).log_tail) == (
+        "Node 1 of 2: The trainer exited with code 3.",
+        "CUDA error",
+    )
+
+
+@pytest.mark.parametrize("is_forced", [True, False])
+def test_a_lost_pod_restarts_the_attempt_although_the_other_crashes(cluster, is_forced):
+    first, second = (pod.run() for pod in cluster.pods)
+    cluster.kill_operator()
+    if is_forced:
+        cluster.api.remove(PODS, second.name)
+    else:
+        second.evict()
+    first.exit(1)
+    cluster.wait(10)
+    cluster.start_operator()
+    assert (result(cluster).reason, result(cluster).retries, len(cluster.pods)) == ("Interrupted", 1, 2)
+
+
+def test_pods_that_are_placed_in_part_are_withdrawn_at_no_cost(cluster):
+    cluster.pods[0].bind().run()
+    cluster.wait(66)
+    assert not cluster.pods and cluster.progressing.reason == "Unschedulable"
+    cluster.wait(35)
+    first, second = (pod.bind().run() for pod in cluster.pods)
+    first.print("score=1\n").exit()
+    second.exit()
+    assert (result(cluster).score, result(cluster).attempts, result(cluster).retries) == (1, 1, 0)
