@@ -11,6 +11,7 @@ from scipy.special import log_ndtr
 from threadpoolctl import ThreadpoolController
 
 from evosearch.algorithms.candidates import climb
+from evosearch.algorithms.doubts import doubts_about_failures, doubts_about_hints
 from evosearch.algorithms.exploration import exploration_for
 from evosearch.algorithms.features import Features
 from evosearch.algorithms.gaussian_process import GaussianProcess, Posterior
@@ -26,7 +27,6 @@ from evosearch.space import Space
 
 _LEADERS = 5
 _MOST_RUNNING = 128
-_HINT_VARIANCE = 0.5
 _CHECKS_BEFORE_SAMPLING = 300
 # These matrices are so small that more BLAS threads only wait for each other, most of all under a CPU limit.
 _THREADS = ThreadpoolController()
@@ -90,7 +90,9 @@ class GpUcb:
         observations = self.observations
         active = [individual.spec.gene for individual in history.active.values()][-_MOST_RUNNING:]
         running = self.features(np.array(active)) if active else observations.points[:0]
-        doubts = np.array([_HINT_VARIANCE * (o.key[0] == Standing.HINT) for o in observations.kept])
+        doubts = doubts_about_hints(observations)
+        if self.settings.kernel == "Matern52":
+            doubts += doubts_about_failures(observations)
         refit, self.fitted_at = observations.count != self.fitted_at, observations.count
         data = (observations.points, self._targets(), doubts)
         if refit:

@@ -6,6 +6,7 @@ from scipy.optimize import approx_fprime
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import Matern
 
+from evosearch.algorithms.doubts import doubts_about_failures
 from evosearch.algorithms.gaussian_process import GaussianProcess
 from evosearch.algorithms.observations import CAPACITY
 from evosearch.algorithms.published_process import PublishedProcess
@@ -17,11 +18,13 @@ from tests.unit.algorithms.searches import (
     drive,
     genes,
     hill,
+    individual,
     integer,
     opened,
     optimized,
     real,
     restarted,
+    scored,
     spec,
 )
 
@@ -131,7 +134,7 @@ def test_an_inactive_parameter_makes_no_distance():
 
 def test_parallel_proposals_lie_apart():
     started = after_random(8, more=5, parallelism=5).plan(NOW, 0, set()).start
-    points = np.array([individual.spec.gene for individual in started])
+    points = np.array([member.spec.gene for member in started])
     assert len(points) == 5
     assert np.linalg.norm(points[:, None] - points, axis=2)[np.triu_indices(5, 1)].min() > 0.03
 
@@ -154,3 +157,16 @@ def test_the_best_of_half_a_million_grid_points_is_found_in_forty_trainings():
         return -math.dist([p[name] for name in "abcd"], [2, 9, 5, 11]) - 2 * (p["e"] != "w") - (p["f"] != "z")
 
     assert np.median([best(optimized(score, "GP-UCB", space, 40, seed=s))["score"] for s in range(3)]) >= -1
+
+
+@pytest.mark.parametrize(
+    ("failures", "doubted"),
+    [([], []), ([0.1], [True]), ([0.1, 0.15], [False, False]), ([0.1, 0.15, 0.9], [False, False, True])],
+)
+def test_only_a_failure_whose_nearest_result_is_a_score_is_doubted(failures, doubted):
+    search = opened(spec("GP-UCB"))
+    search.history.put(scored(0, 1.0))
+    for index, x in enumerate(failures, 1):
+        search.history.put(individual(index, (x, 0.5), phase="Failed"))
+    search.algorithm.observations.update(search.history)
+    assert (doubts_about_failures(search.algorithm.observations) > 0).tolist() == [False, *doubted]
