@@ -35,7 +35,7 @@ def verdict(ours: np.ndarray, theirs: np.ndarray) -> str:
 
 def plot(path: Path, panels: dict[str, Curves], along: str, up: str = "regret") -> None:
     """Medians, with the middle half of the seeds shaded."""
-    columns = min(len(panels), 5)
+    columns = 4 if len(panels) % 4 == 0 else min(len(panels), 5)
     rows = math.ceil(len(panels) / columns)
     figure = matplotlib.figure.Figure(figsize=(2.7 * columns, 2.3 * rows + 0.7), layout="constrained")
     for place, (title, curves) in enumerate(panels.items(), 1):

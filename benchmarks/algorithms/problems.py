@@ -11,7 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-GRIDS = ["fcnet_protein", "mlp_vehicle", "nb201_cifar100", "fcnet_parkinsons", "nasmacro_cifar10"]
+GRIDS = [
+    *("fcnet_protein", "fcnet_parkinsons", "mlp_vehicle", "mlp_segment", "mlp_kc1"),
+    *("nb201_cifar10", "nb201_cifar100", "nasmacro_cifar10"),
+]
 # Left out of the searches for defaults, though their results have been looked at.
 HELD_OUT = {
     *("fcnet_parkinsons", "nasmacro_cifar10", "nmt_sw_en"),

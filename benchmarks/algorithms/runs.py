@@ -1,15 +1,17 @@
 """Many seeds of one search, kept in a folder so that an interrupted benchmark goes on where it was."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.algorithms import problems, searchers
+from benchmarks.algorithms.presenting import Curves
 
 SHORT, LONG, FRONT = 100, 500, 300
 """Evaluations in a search."""
+MODES = {"means": "means", "noisy": "single runs", "parallel": "8 in parallel"}
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,9 @@ class Runs:
     tables: Path
     folder: Path
     seeds: int
+    tpe_only: bool = False
+    """Whether GP-UCB's slow peers are left out."""
+    modes: Sequence[str] = tuple(MODES)
 
     def problem(self, name: str) -> problems.Problem:
         return problems.load(name, self.tables)
@@ -40,6 +45,10 @@ class Runs:
     def regrets(self, searcher: str, name: str, mode: str, evaluations: int) -> np.ndarray:
         """By seed and evaluation."""
         return regrets(self.problem(name), self.results(searcher, name, mode, evaluations))
+
+    def curves(self, searchers: list[str], name: str, mode: str, evaluations: int) -> Curves:
+        found = {searcher: self.regrets(searcher, name, mode, evaluations) for searcher in searchers}
+        return {searcher: (np.arange(values.shape[1]) + 1, values) for searcher, values in found.items()}
 
     def target(self, name: str, mode: str) -> float:
         """TPE's median regret at the end of a short search."""

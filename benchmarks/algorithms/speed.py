@@ -1,4 +1,4 @@
-"""The cost of one GP-UCB proposal after a new score, beside scikit-optimize's Optimizer."""
+"""The CPU time of one GP-UCB proposal after a new score, beside scikit-optimize's Optimizer."""
 
 import statistics
 import time
@@ -28,7 +28,8 @@ def speed(runs: Runs) -> Iterator[str]:
         first, ours = (_seconds(lambda search=search: _step(problem, search), times) for times in (1, 9))
         row = [f"{count:,}", f"{1000 * ours:.0f} ms", f"{1000 * first:.0f} ms"]
         row.append(f"{_peak_megabytes(problem, _search(problem, 'GP-UCB', stored)):.1f} MB")
-        theirs = _seconds(_skopt_step(problem, stored), 3) if count <= _MOST_FOR_SKOPT else None
+        with_peer = count <= _MOST_FOR_SKOPT and not runs.tpe_only
+        theirs = _seconds(_skopt_step(problem, stored), 3) if with_peer else None
         rows.append(row + ([f"{1000 * theirs:,.0f} ms", f"{theirs / ours:.0f}x"] if theirs else ["", ""]))
     header = [
         "observations",
@@ -79,10 +80,10 @@ def _skopt_step(problem: Problem, stored: list[Individual]) -> Callable[[], None
 
 
 def _seconds(action: Callable[[], None], times: int) -> float:
-    stamps = [time.perf_counter()]
+    stamps = [time.process_time()]
     for _ in range(times):
         action()
-        stamps.append(time.perf_counter())
+        stamps.append(time.process_time())
     return statistics.median(np.diff(stamps))
 
 
