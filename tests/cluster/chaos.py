@@ -1,5 +1,6 @@
 """A search with real pods under seeded faults, compared with the same search left alone."""
 
+import json
 import random
 import time
 from collections import Counter
@@ -8,6 +9,7 @@ import evosearch
 from tests.cluster.searches import apply_search, pod_template, shell
 
 PARALLELISM = 4
+HEALTH_LABEL, COUNTED = "example.com/health", "count/individuals.evosearch.dev"
 SPEC = {
     "seed": 11,
     "objective": {"metric": "score"},
@@ -47,7 +49,12 @@ class Chaos:
         template = pod_template(
             {"volumeMounts": [{"name": "ledger", "mountPath": "/ledger"}]},
             volumes=[{"name": "ledger", "persistentVolumeClaim": {"claimName": "ledger"}}],
+            nodeSelector={HEALTH_LABEL: "sound"},
         )
+        self.node = cluster.items("nodes")[0]["metadata"]["name"]
+        cluster.kubectl("label", "node", self.node, f"{HEALTH_LABEL}=sound", "--overwrite")
+        self.namespace.kubectl("create", "quota", "chaos", f"--hard={COUNTED}=99999")
+        self.namespace.wait_until(lambda: self.namespace.get("quota", "chaos")["status"]["used"][COUNTED])
         trainer = shell(cluster.python_image, TRAINER, "$(a)", "$(b)", jobTemplate=template, maxRetries=1000)
         self.search = apply_search(
             self.namespace, trainer, **SPEC, parallelism=PARALLELISM, budget={"maxGenerations": 9999}
@@ -58,7 +65,9 @@ class Chaos:
         schedule = list(Counter(faults).elements())
         self.rng.shuffle(schedule)
         self.search.until(lambda status: status["counts"]["running"])
-        for fault in schedule:
+        for count, fault in enumerate(schedule, 1):
+            if count % 50 == 0:
+                print(f"{count} faults", flush=True)
             time.sleep(self.rng.uniform(0, 1))
             self.namespace.wait_until(getattr(self, fault), fault, timeout=180)
         generations = self.search.individuals()[-1]["spec"]["generation"] + 1
@@ -83,6 +92,55 @@ class Chaos:
     def delete_job(self):
         return self.namespace.kubectl("delete", "job", self._victim("jobs"), "--wait=false")
 
+    def shut_down_trainer(self):
+        """Exit code 137 with no mark on the pod, as at a node's shutdown."""
+        return self.namespace.kubectl("exec", self._victim("pods"), "--", "sh", "-c", "kill -9 -1; echo done")
+
+    def preempt_job(self):
+        """As Kueue does it."""
+        job = self._victim("jobs")
+        self.namespace.patch("job", job, {"spec": {"suspend": True}})
+        time.sleep(self.rng.uniform(0, 2))
+        self.namespace.wait_until(lambda: self._resume(job))
+        return True
+
+    def refuse_individuals(self):
+        self._set_quota(0)
+        time.sleep(self.rng.uniform(1, 3))
+        return self.namespace.wait_until(lambda: self._set_quota(99999))
+
+    def reject_pod(self):
+        """The real kubelet rejects a pod that is bound to it against its selector."""
+        self.cluster.kubectl("label", "node", self.node, f"{HEALTH_LABEL}=broken", "--overwrite")
+        try:
+            self.delete_job()
+            self.namespace.wait_until(self._bind_a_pod, timeout=180)
+            time.sleep(1)
+        finally:
+            self.cluster.kubectl("label", "node", self.node, f"{HEALTH_LABEL}=sound", "--overwrite")
+        return True
+
+    def _bind_a_pod(self):
+        unbound = [pod["metadata"] for pod in self.search.children("pods") if not pod["spec"].get("nodeName")]
+        self.hit[unbound[0]["labels"]["evosearch.dev/individual"]] += 1
+        target = {"apiVersion": "v1", "kind": "Node", "name": self.node}
+        binding = {
+            "apiVersion": "v1",
+            "kind": "Binding",
+            "metadata": {"name": unbound[0]["name"]},
+            "target": target,
+        }
+        return self.namespace.kubectl("create", "--filename=-", stdin=json.dumps(binding))
+
+    def _resume(self, job):
+        if job in self.namespace.kubectl("get", "job", job, "--ignore-not-found"):
+            self.namespace.patch("job", job, {"spec": {"suspend": False}})
+        return True
+
+    def _set_quota(self, most):
+        self.namespace.patch("quota", "chaos", {"spec": {"hard": {COUNTED: str(most)}}})
+        return True
+
     def _victim(self, kind):
         # A pod that is leaving already would make a fault that changes nothing.
         living = [
@@ -100,6 +158,7 @@ class Chaos:
         ]
         trained = {i["metadata"]["name"]: i["status"] for i in individuals if "duplicateOf" not in i["spec"]}
         assert status["counts"]["succeeded"] == len(trained)
+        assert all(state["curve"] == {"steps": [1], "scores": [state["score"]]} for state in trained.values())
         counted = {"outcome": "Succeeded", "search": self.search.name}
         self.namespace.wait_until(
             lambda: self.operator.total("evosearch_individuals_total", **counted) == len(trained)
@@ -116,5 +175,6 @@ class Chaos:
             "individuals": len(individuals),
             "trainerStarts": starts.total(),
             "retries": retries,
+            "nodeFaults": sum(sum(state.get("nodeFaults", {}).values()) for state in trained.values()),
             "podsInTerminating": len(self.search.children("pods")),
         }

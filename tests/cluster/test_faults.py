@@ -56,13 +56,15 @@ def test_retries_are_bounded(apply, kubelet):
     assert search.results()[0]["reason"] == "TooManyRetries"
 
 
-def test_a_pod_that_its_node_refuses_is_retried(apply, image, cluster):
-    pinned = pod_template(nodeName=cluster.items("nodes")[0]["metadata"]["name"])
-    search = apply(shell(image, "echo score=1", gpus=99, jobTemplate=pinned, maxRetries=1))
-    search.finished()
+def test_a_pod_that_its_node_refuses_spends_no_retry_and_names_the_node(apply, image, cluster):
+    node = cluster.items("nodes")[0]["metadata"]["name"]
+    search = apply(
+        shell(image, "echo score=1", gpus=99, jobTemplate=pod_template(nodeName=node), maxRetries=0)
+    )
+    assert f"The node {node} refused its pod: OutOfnvidia.com/gpu" in search.waiting_for("NodeFault")
+    search.namespace.wait_until(lambda: search.results()[0]["nodeFaults"][node] >= 2)
     [result] = search.results()
-    assert (result["reason"], result["retries"]) == ("TooManyRetries", 2)
-    assert "OutOfnvidia.com/gpu" in result["message"]
+    assert (result["phase"], result["retries"], result["node"]) == ("Pending", 0, node)
 
 
 def test_too_many_gpus_wait_until_a_node_has_them(apply, image, cluster):
@@ -88,12 +90,15 @@ def test_a_wrong_image_waits_and_goes_on_when_mended(apply, image):
         "command": ["true"],
         "securityContext": {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}},
     }
-    wrong = apply(shell(init["image"], "true", jobTemplate=pod_template({"imagePullPolicy": "Never"})))
+    wrong = apply(
+        shell(init["image"], "echo score=1", jobTemplate=pod_template({"imagePullPolicy": "Never"}))
+    )
     mended = apply(shell(image, "echo score=1", jobTemplate=pod_template(initContainers=[init])))
     for search in (wrong, mended):
         assert "no-such-image" in search.waiting_for("ContainerBlocked")
     mended.edit(trainer={"jobTemplate": pod_template(initContainers=[init | {"image": image}])})
-    assert mended.finished()["phase"] == "Succeeded"
+    wrong.edit(trainer={"image": image})
+    assert mended.finished()["phase"] == wrong.finished()["phase"] == "Succeeded"
 
 
 @pytest.mark.parametrize(("counted", "reason"), [("pods", "PodRefused"), ("count/jobs.batch", "JobRefused")])

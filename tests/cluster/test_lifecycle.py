@@ -110,8 +110,9 @@ def test_a_cut_budget_ends_cleanly_and_a_raised_one_reopens(apply, kubelet):
     search.edit(budget={"maxIndividuals": 1})
     ended = search.finished()
     assert (ended["phase"], ended["counts"]["failed"]) == ("Succeeded", 0)
-    search.edit(budget={"maxIndividuals": len(search.individuals()) + 2})
-    assert search.finished()["counts"]["succeeded"] == ended["counts"]["succeeded"] + 2
+    raised = len(search.individuals()) + 2
+    search.edit(budget={"maxIndividuals": raised})
+    assert search.finished()["counts"]["succeeded"] == raised
 
 
 @pytest.mark.parametrize("limit", [{"maxDuration": "4s"}, {"maxGpuHours": 0.01}])
