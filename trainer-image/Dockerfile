@@ -17,7 +17,11 @@ COPY constraints.txt .
 COPY --from=lists /core.txt .
 RUN python -m venv /opt/evosearch && pip install --constraint constraints.txt --requirement core.txt
 
-# On Linux, pip's torch brings its own CUDA libraries. The node supplies only the driver.
+# On Linux, pip's torch brings its own CUDA libraries. The node supplies only the driver, which for CUDA 13 must
+# be 580 or later. For older ones, name another build: TORCH_INDEX_URL=https://download.pytorch.org/whl/cu126.
+ARG TORCH_INDEX_URL
+RUN [ -z "$TORCH_INDEX_URL" ] || PIP_FIND_LINKS= PIP_EXTRA_INDEX_URL= \
+    pip install --index-url "$TORCH_INDEX_URL" "$(grep '^torch==' constraints.txt)"
 COPY --from=lists /trainer.txt .
 RUN pip install --constraint constraints.txt --requirement trainer.txt
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.e2e.searches import individuals, score_of, script, search, succeeded
+from tests.e2e.searches import individuals, score_of, script, search, succeeded, wait_for_counts
 from tests.harness.programs import CommandFailed
 
 ACCURACY = {"metric": "accuracy"}
@@ -10,8 +10,8 @@ ACCURACY = {"metric": "accuracy"}
 
 @pytest.fixture(scope="module")
 def team(cluster, trainer_image, release):
-    """Three searches that share the node's two GPUs."""
-    nuclei = ["nuclei", "--data=sklearn-digits", "--epochs=3"]
+    """Three searches that share the node's two GPUs, which are only advertised."""
+    nuclei = ["nuclei", "--data=sklearn-digits", "--epochs=3", "--device=cpu"]
     network = {"name": "network", "type": "NucleusGraph", "frames": 8, "maxNuclei": 3, "size": {"max": 64}}
     with cluster.namespace() as team:
         team.claim("results")
@@ -67,6 +67,13 @@ def test_the_bundled_image_learns_and_only_the_winners_files_are_kept(team, trai
     assert status["best"]["score"] > 0.5
     assert list(results.glob("*/*")) == [winner]
     assert list(winner.iterdir())
+
+
+def test_a_bundled_trainer_fails_on_a_gpu_that_it_cannot_use(team):
+    trainer = {"args": ["nuclei", "--data=sklearn-digits"]}
+    team.apply(search("no-driver", trainer, objective=ACCURACY, budget={"maxIndividuals": 1}))
+    wait_for_counts(team, "no-driver", failed=1)
+    assert "was given a GPU, but torch" in individuals(team, "no-driver")[0]["status"]["logTail"]
 
 
 def test_the_operator_was_refused_nothing_and_never_restarted(team, release):

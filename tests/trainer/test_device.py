@@ -32,6 +32,25 @@ def test_asking_for_an_absent_gpu_is_an_error(monkeypatch):
     assert "sees no GPU" in refusal("nuclei", "--data=sklearn-digits", "--device=cuda")
 
 
+@pytest.mark.parametrize(
+    ("cuda", "causes"),
+    [(None, ["without CUDA"]), ("13.0", ["580", "runtime class"]), ("12.6", ["525"]), ("99.0", ["too old"])],
+)
+def test_a_trainer_that_cannot_use_the_gpu_it_was_given_names_the_causes(cuda, causes, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(torch.version, "cuda", cuda)
+    monkeypatch.setenv("EVOSEARCH_GPUS", "1")
+    message = refusal("nuclei", "--data=sklearn-digits")
+    assert all(words in message for words in ["was given a GPU", "trainer.gpus", *causes]), message
+
+
+@pytest.mark.parametrize(("given", "asked"), [("1", "cpu"), ("0", "auto"), ("", "auto")])
+def test_the_cpu_is_used_when_it_is_asked_for_or_no_gpu_was_given(given, asked, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setenv("EVOSEARCH_GPUS", given)
+    assert device.choose_device(asked).type == "cpu"
+
+
 @pytest.mark.parametrize("trainer", ["nuclei", "gated-cnn"])
 def test_the_branches_for_a_gpu_compute_what_those_for_the_cpu_do(trainer, texts, numbers, monkeypatch):
     options = [numbers] if trainer == "nuclei" else [texts, *TINY_CNN]

@@ -27,7 +27,10 @@ prepare = typer.Typer(help="Compute a corpus's features, labels and splits, once
 app.add_typer(prepare, name="prepare")
 
 CorpusFolder = Annotated[Path, Option(help="The folder for the prepared corpus.")]
-Device = Annotated[Literal["auto", "cpu", "cuda"], Option(help="auto takes a GPU where there is one.")]
+Device = Annotated[
+    Literal["auto", "cpu", "cuda"],
+    Option(help="auto takes a GPU where there is one, and fails if a search gave one that it cannot use."),
+]
 LabelColumn = Annotated[str, Option(help="The table's column of classes.")]
 Model = Annotated[Path, Argument(help="A model.safetensors, or the individual's folder that holds it.")]
 ModelFolder = Annotated[

@@ -11,6 +11,7 @@ import torch
 from evosearch_trainer.messages import TrainerError
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
+_LEAST_DRIVER = {"12": 525, "13": 580}  # by CUDA's major version
 
 
 def choose_device(name: str) -> torch.device:
@@ -22,7 +23,13 @@ def choose_device(name: str) -> torch.device:
         torch.set_float32_matmul_precision("high")
         return torch.device("cuda")
     if name == "cuda":
-        raise TrainerError(f"--device=cuda: torch {torch.__version__} sees no GPU")
+        raise TrainerError(f"--device=cuda: {_why_no_gpu()}")
+    if name == "auto" and _was_given_a_gpu():
+        # Training on the CPU would succeed, slowly, while the GPU is held and paid for.
+        raise TrainerError(
+            f"this trainer was given a GPU, but {_why_no_gpu()}. "
+            "To train on the CPU, set trainer.gpus to 0 or pass --device=cpu."
+        )
     # Saturated sigmoids give denormal gradients, which many CPUs handle very slowly.
     torch.set_flush_denormal(True)
     if platform.libc_ver()[0] == "glibc":
@@ -30,6 +37,23 @@ def choose_device(name: str) -> torch.device:
         ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, 2**28)
         ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 2**25)
     return torch.device("cpu")
+
+
+def _was_given_a_gpu() -> bool:
+    return os.environ.get("EVOSEARCH_GPUS", "") not in ("", "0")
+
+
+def _why_no_gpu() -> str:
+    sees_none = f"torch {torch.__version__} sees no GPU"
+    if not torch.version.cuda:
+        return f"{sees_none}: it was built without CUDA"
+    major = torch.version.cuda.partition(".")[0]
+    least = f", which needs {_LEAST_DRIVER[major]} or later" if major in _LEAST_DRIVER else ""
+    return (
+        f"{sees_none}. Likely causes: the driver is too old for CUDA {torch.version.cuda}{least}; "
+        "the pod lacks the runtime class that mounts the driver, often `nvidia`; "
+        "CUDA_VISIBLE_DEVICES hides the GPU; or the GPU is not NVIDIA's"
+    )
 
 
 def cpu_limit(cgroup: Path = Path("/sys/fs/cgroup")) -> int | None:
