@@ -19,6 +19,23 @@ namespaces: []
 # What a trainer asks for unless its search says otherwise, such as amd.com/gpu or nvidia.com/mig-1g.10gb.
 gpuResource: nvidia.com/gpu
 
+# What every trainer gets, unless its search says otherwise. An empty value sets nothing.
+trainerDefaults:
+  # The Kueue LocalQueue of its Jobs, which each served namespace must have. A search may name another in its
+  # label kueue.x-k8s.io/queue-name.
+  queue: ""
+  # Of its pods, unless `trainer.jobTemplate` names one.
+  priorityClassName: ""
+  # Likewise. Where the default runtime mounts no GPU driver, as on k3s, this is usually nvidia.
+  runtimeClassName: ""
+  # Added to those of `trainer.jobTemplate`, as in [{key: nvidia.com/gpu, operator: Exists}].
+  tolerations: []
+  # For a search without `trainer.timeout`, such as 12h.
+  timeout: ""
+  # The PersistentVolumeClaim for a search without `trainer.output`, so that its winner's files are kept. Each
+  # served namespace must have a claim of this name, which all of its trainers' nodes can mount at once.
+  outputClaim: ""
+
 # One replica acts and the others stand by. Trainers go on while none acts.
 replicas: 1
 

@@ -29,6 +29,7 @@ def ended(outcome, reason="", instance="a"):
 
 
 LAST_PROGRESS = f"evosearch_last_progress_timestamp_seconds{{{SEARCH}}}"
+HELD, TRAINING = f"evosearch_gpus_held{{{SEARCH}}}", f"evosearch_gpus_training{{{SEARCH}}}"
 
 # For each alert, cases of: the series, and whether it fires at certain minutes.
 CASES = {
@@ -57,6 +58,13 @@ CASES = {
         "hangs": ({progressing("Training"): "1x200", LAST_PROGRESS: "0x200"}, {119: False, 130: True}),
         "moves on": ({progressing("Training"): "1x200", LAST_PROGRESS: "0+60x200"}, {130: False}),
         "has ended": ({progressing("BudgetSpent"): "0x200", LAST_PROGRESS: "0x200"}, {130: False}),
+    },
+    "EvosearchGpusIdle": {
+        "its pod never starts": ({HELD: "1x60", TRAINING: "0x60"}, {29: False, 31: True}),
+        "one of two pods hangs": ({HELD: "8x60", TRAINING: "4x60"}, {31: True}),
+        "some pod is always starting": ({HELD: "20x60", TRAINING: "18x60"}, {50: False}),
+        "pulls a large image": ({HELD: "4x60", TRAINING: "0x19 4x40"}, {19: False, 50: False}),
+        "holds none": ({HELD: "0x60", TRAINING: "0x60"}, {50: False}),
     },
     "EvosearchHighFailureRate": {
         "fails at once": ({ended("Failed", "TrainerFailed"): "21x90"}, {10: True, 70: False}),

@@ -4,6 +4,8 @@ import tomllib
 import pytest
 import yaml
 
+from evosearch.api.trainer_defaults import TrainerDefaults
+from evosearch.kube.settings import trainer_defaults_in
 from tests.harness.chart import CHART, monitoring, objects_in, only, render
 from tests.harness.programs import ROOT, CommandFailed, program, run
 
@@ -14,6 +16,12 @@ def pod_of(values):
 
 def flags_of(values):
     return pod_of(values)["spec"]["containers"][0]["args"]
+
+
+def trainer_defaults_of(values):
+    """As the operator reads them."""
+    flags = dict(flag.split("=", 1) for flag in flags_of({"trainerDefaults": values}) if "=" in flag)
+    return trainer_defaults_in(flags.get("--trainer-defaults", "{}"))
 
 
 def test_the_chart_passes_helms_linter():
@@ -58,6 +66,34 @@ def test_no_role_reaches_secrets_or_escalates(values):
         "pods/exec",
         "serviceaccounts/token",
     }
+
+
+@pytest.mark.parametrize("values", [{}, {"namespaces": ["a"]}])
+def test_the_operator_only_makes_services_and_only_reads_namespaces(values):
+    rules = [rule for each in render(values) for rule in each.get("rules", ())]
+    for resource, verbs in {"services": ["create"], "namespaces": ["get"]}.items():
+        assert [rule["verbs"] for rule in rules if resource in rule["resources"]] == [verbs]
+
+
+def test_the_operator_is_given_what_every_trainer_gets():
+    values = {
+        "queue": "123",
+        "priorityClassName": "no",
+        "runtimeClassName": "nvidia",
+        "tolerations": [
+            {"key": "nvidia.com/gpu", "operator": "Exists"},
+            {"key": "spot", "value": "true", "effect": "NoExecute", "tolerationSeconds": 3_000_000},
+        ],
+        "timeout": "1.5h",
+        "outputClaim": "results",
+    }
+    assert values.keys() == yaml.safe_load((CHART / "values.yaml").read_text())["trainerDefaults"].keys()
+    assert trainer_defaults_of(values).to_json() == values
+
+
+@pytest.mark.parametrize("values", [{}, None, {"queue": None, "timeout": ""}])
+def test_an_empty_trainer_default_sets_nothing(values):
+    assert trainer_defaults_of(values) == TrainerDefaults()
 
 
 def test_user_roles_can_be_left_out_or_kept_from_the_built_in_ones():
@@ -125,6 +161,13 @@ def test_monitoring_objects_take_the_labels_that_their_readers_select_by():
         ({"image": {"registry": "https://r.example"}}, "registry"),
         ({"image": {"tag": 1.10}}, "tag"),
         ({"imagePullSecrets": ["registry"]}, "imagePullSecrets"),
+        ({"trainerDefaults": {"priorityClass": "low"}}, "priorityClass"),
+        ({"trainerDefaults": {"queue": "Team A"}}, "queue"),
+        ({"trainerDefaults": {"timeout": 3600}}, "timeout"),
+        ({"trainerDefaults": {"timeout": "12 hours"}}, "timeout"),
+        ({"trainerDefaults": {"timeout": "0s"}}, "timeout"),
+        ({"trainerDefaults": {"outputClaim": {"claimName": "results"}}}, "outputClaim"),
+        ({"trainerDefaults": {"tolerations": [{"key": "spot", "value": True}]}}, "tolerations"),
         (monitoring(stalledFor="soon"), "stalledFor"),
         (monitoring(failureShare=25), "failureShare"),
         ({"monitoring": {"prometheusRule": {"enabled": True}}}, "serviceMonitor.enabled"),

@@ -48,10 +48,11 @@ def script(cluster, source=PRINTS_ITS_SCORE, **trainer):
 class Gate:
     """A trainer whose individuals train until the test lets them end."""
 
-    def __init__(self, cluster, namespace, **trainer):
+    def __init__(self, cluster, namespace, ending="", **trainer):
+        """`ending` is more of the script, which runs after it has printed its score."""
         self._turns, self.output = namespace.claim("turns"), namespace.claim("output")
         claims = {"data": {"claimName": "turns"}, "output": {"claimName": "output"}}
-        self.trainer = script(cluster, _WAITS_FOR_ITS_TURN + PRINTS_ITS_SCORE, **claims, **trainer)
+        self.trainer = script(cluster, _WAITS_FOR_ITS_TURN + PRINTS_ITS_SCORE + ending, **claims, **trainer)
 
     def let_end(self, count):
         """The first `count` individuals of each search."""

@@ -74,6 +74,13 @@ def test_the_operators_rights_suffice_when_things_go_wrong(cluster, release, nam
     assert namespace.items("events", "--field-selector=involvedObject.kind=EvolutionSearch")
 
 
+def test_the_operator_may_read_the_user_that_a_namespace_assigns(cluster, release, namespace):
+    cluster.kubectl("annotate", "namespace", namespace.name, "openshift.io/sa.scc.uid-range=1000680000/10000")
+    trainer = script(cluster, "import os; print('score =', os.getuid())")
+    namespace.apply(search("assigned", trainer, budget={"maxIndividuals": 1}))
+    assert succeeded(namespace, "assigned")["best"]["score"] == 1000680000
+
+
 def test_a_trainer_that_only_prints_gets_no_token(cluster, release, namespace):
     source = f"import os; print('score =', int(os.path.exists({TOKEN!r})))"
     namespace.apply(search("plain", script(cluster, source), budget={"maxIndividuals": 1}))

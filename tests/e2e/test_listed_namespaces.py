@@ -10,6 +10,7 @@ from tests.harness.release import installed
 GPU = "amd.com/gpu"
 SECRETS = [{"name": "registry"}]
 QUEUE = {"kueue.x-k8s.io/queue-name": "research"}
+TOLERATION = {"key": "pool", "operator": "Equal", "value": "gpu", "effect": "NoSchedule"}
 
 
 @pytest.fixture(scope="module")
@@ -36,6 +37,7 @@ def node_with_other_gpus(cluster):
 @pytest.fixture(scope="module")
 def release(cluster, teams):
     values = {"namespaces": [team.name for team in teams], "gpuResource": GPU, "imagePullSecrets": SECRETS}
+    values["trainerDefaults"] = {"queue": "everybody", "tolerations": [TOLERATION]}
     with node_with_other_gpus(cluster), installed(cluster, values) as release:
         yield release
 
@@ -65,11 +67,18 @@ def test_a_job_asks_for_the_installs_gpu_and_takes_no_label_but_the_queues(clust
     assert not any(child["metadata"]["labels"].keys() & tracking for child in children.values())
     assert children["Job"]["metadata"]["labels"].items() >= QUEUE.items()
     assert children["Pod"]["spec"]["containers"][0]["resources"]["limits"] == {GPU: "1"}
+    assert TOLERATION in children["Pod"]["spec"]["tolerations"]
     assert "imagePullSecrets" not in children["Pod"]["spec"]
 
     gate.let_end(1)
     succeeded(team, "labelled")
     assert individuals(team, "labelled")[0]["status"]["attempts"] == 1
+
+
+def test_a_search_that_names_no_queue_joins_the_installs(cluster, release, teams):
+    teams[1].apply(search("queued", script(cluster, gpus=99)))
+    jobs = teams[1].wait_until(lambda: teams[1].items("jobs", "--selector=evosearch.dev/search=queued"))
+    assert jobs[0]["metadata"]["labels"]["kueue.x-k8s.io/queue-name"] == "everybody"
 
 
 def test_pull_secrets_go_to_the_operator_and_the_bundled_trainer(release, teams):

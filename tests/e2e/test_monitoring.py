@@ -7,12 +7,17 @@ from string import Template
 
 import pytest
 
-from tests.e2e.searches import Gate, script, search, wait_for_counts
+from tests.e2e.searches import Gate, individuals, script, search, wait_for_counts
 from tests.harness.chart import monitoring, only, render
 from tests.harness.cluster import wait_until
 from tests.harness.programs import ROOT, program, run
 from tests.harness.prometheus import fetch, forwarded, scraping
 from tests.harness.release import installed
+
+THE_SECOND_FAILS = """
+if os.environ["EVOSEARCH_INDIVIDUAL"].endswith("-0001"):
+    sys.exit(3)
+"""
 
 
 @pytest.fixture(scope="module")
@@ -42,14 +47,14 @@ def query(address, objects, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def team(cluster, query):
-    """Has a search in its second generation."""
+    """Has a search with two results and a failure, which now trains on both GPUs."""
     with cluster.namespace() as team:
-        gate = Gate(cluster, team)
+        gate = Gate(cluster, team, ending=THE_SECOND_FAILS)
         team.apply(search("tune", gate.trainer, algorithm={"name": "Random"}, budget={"maxIndividuals": 9}))
         # A rate needs a sample from before the next proposals.
         wait_until(lambda: query("evosearch_proposal_seconds_count"), "the first proposals")
-        gate.let_end(2)
-        wait_for_counts(team, "tune", succeeded=2, running=2)
+        gate.let_end(3)
+        wait_for_counts(team, "tune", succeeded=2, failed=1, running=2)
         yield team
 
 
@@ -76,6 +81,27 @@ def test_the_series_agree_with_the_status(query, team):
     tune = f'namespace="{team.name}", search="tune"'
     wait_until(lambda: query(f'search:evosearch_individuals:last_hour{{{tune}, outcome="Succeeded"}} == 2'))
     assert [value for _, value in query(f"evosearch_best_score{{{tune}}}")] == [best]
+
+
+def test_gpus_are_counted_by_namespace_and_failures_by_node(cluster, query, team):
+    (failed,) = (each["status"] for each in individuals(team, "tune") if each["status"]["phase"] == "Failed")
+    assert failed["node"] in {node["metadata"]["name"] for node in cluster.items("nodes")}
+    tune = f'namespace="{team.name}", search="tune"'
+    for expression in (
+        f"evosearch_gpus_held{{{tune}}} == 2",
+        f"evosearch_gpus_training{{{tune}}} == 2",
+        # Each pod held its GPU for a moment before its trainer ran.
+        f"evosearch_gpu_idle_seconds_total{{{tune}}} > 0",
+        f'evosearch_node_failures_total{{{tune}, node="{failed["node"]}", reason="TrainerFailed"}} == 1',
+    ):
+        wait_until(lambda expression=expression: query(expression), expression, timeout=30)
+
+
+def test_each_query_in_the_manual_returns_data(query, team):
+    expressions = re.findall(r"```promql\n(.*?)```", (ROOT / "docs/monitoring.md").read_text(), re.DOTALL)
+    assert expressions
+    for expression in expressions:
+        wait_until(lambda expression=expression: query(expression), expression, timeout=30)
 
 
 def test_the_metrics_pass_promtool_and_are_those_that_the_alerts_and_the_manual_name(address, objects, team):

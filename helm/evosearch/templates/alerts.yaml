@@ -42,6 +42,17 @@ spec:
             summary: {{ $search }} may hold hung trainers.
             description: No trainer has begun or ended for {{ int .silentHours }} hours. Set its trainer.timeout.
 
+        {{- /* A busy search always has a pod that is starting, so a few idle GPUs are no cause for alarm. */}}
+        - alert: EvosearchGpusIdle
+          expr: |
+            max by (job, namespace, search) (evosearch_gpus_held{ {{- $job -}} } > 0)
+              >= 2 * max by (job, namespace, search) (evosearch_gpus_training{ {{- $job -}} })
+          for: 30m
+          labels: {severity: warning}
+          annotations:
+            summary: {{ $search }} holds GPUs that do not train.
+            description: For 30 minutes, at least half of the GPUs that its pods hold have not been training.
+
         {{- /* increase() would miss each series' first value: at a new reason, and on a new leader. */}}
         - record: search:evosearch_individuals:total
           expr: |

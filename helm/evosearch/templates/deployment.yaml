@@ -34,6 +34,13 @@ spec:
             {{- range .Values.imagePullSecrets }}
             - --image-pull-secret={{ .name }}
             {{- end }}
+            {{- $defaults := dict }}
+            {{- range $name, $value := .Values.trainerDefaults }}
+            {{- if $value }}{{ $_ := set $defaults $name $value }}{{ end }}
+            {{- end }}
+            {{- with $defaults }}
+            - {{ printf "--trainer-defaults=%s" (toJson .) | quote }}
+            {{- end }}
           ports:
             - {name: metrics, containerPort: {{ .Values.monitoring.port }}}
           startupProbe:
