@@ -23,7 +23,7 @@ _ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 _TERMINATION_MESSAGE = Path("/dev/termination-log")
 _REQUEST_SECONDS = 5
 _EXIT_SECONDS = 1
-_CURVE_POINTS, _METRICS, _DEEPEST = 1000, 64, 7
+_CURVE_POINTS, _METRICS, _DEEPEST, _STEPS_NOT_FINITE = 1000, 64, 7, 64
 # The names that count a training's progress, by kind. Where several could be the step, the earlier one is.
 _COUNTERS = {
     "epoch": r"epoch(_(num|idx|id))?|ep",
@@ -148,6 +148,7 @@ class _Reporter:
         """The highest evaluation under 1, and the lowest under -1."""
         self.trailing: set[str] = set()
         """Metrics that this trainer reports after the score that they go with."""
+        self.steps_not_finite: list[float] = []
         self.scores_seen = 0
         self.unsent = False
         self.sender: threading.Thread | None = None
@@ -183,7 +184,9 @@ class _Reporter:
                 self.place_first_score()
         step = steps.latest.get(steps.chosen or "", self.scores_seen)
         if not math.isfinite(score):
+            self.steps_not_finite = [*self.steps_not_finite, step][-_STEPS_NOT_FINITE:]
             return
+        self.steps_not_finite = []
         for sign in (1, -1):
             if sign not in self.extremes or sign * score > sign * self.extremes[sign].score:
                 self.extremes[sign] = _Extreme(
@@ -235,6 +238,7 @@ class _Reporter:
                 "metrics": {name: v if math.isfinite(v) else None for name, v in self.metrics.items()},
                 "curve": [] if step_is_open else self.curve,
                 "extremes": [extreme.as_json() for extreme in self.extremes.values()],
+                "stepsNotFinite": self.steps_not_finite,
             }
             return json.dumps({"status": {"report": state}}).encode()
 

@@ -7,6 +7,7 @@ import numpy as np
 from evosearch.algorithms.features import Features
 from evosearch.algorithms.variation import Array
 from evosearch.api.individual import Individual
+from evosearch.api.reasons import Reason
 from evosearch.api.spec import SearchSpec
 from evosearch.history import History
 from evosearch.history.ranking import Standing, rank_key
@@ -25,6 +26,13 @@ class Observation:
     @property
     def index(self) -> int:
         return self.individual.index
+
+    @property
+    def is_telling(self) -> bool:
+        """Failing or diverging says something about the parameters. Being lost or cut short does not."""
+        status = self.individual.status
+        went_wrong = status.phase == "Failed" or status.reason == Reason.SCORE_NOT_FINITE
+        return self.key[0] != Standing.UNSCORED or went_wrong
 
     @property
     def has_metrics(self) -> bool:
@@ -51,11 +59,7 @@ class Observations:
         finished = history.finished[max(self._read - len(history.inherited), 0) :]
         self._read += len(inherited) + len(finished)
         arrivals = [Observation(i, rank_key(self.spec, i)) for i in inherited + finished]
-        # A failure says something about its parameters. Being stopped by the budget, or lost, does not.
-        arrivals = [
-            o for o in arrivals if o.key[0] != Standing.UNSCORED or o.individual.status.phase == "Failed"
-        ]
-        arrivals = [o for o in arrivals if o.index not in history.superseded]
+        arrivals = [o for o in arrivals if o.is_telling and o.index not in history.superseded]
         if not arrivals:
             return
         self.count += len(arrivals)

@@ -22,7 +22,12 @@ def as_begun(spec: SearchSpec, status: SearchStatus) -> SearchSpec:
         return goal.model_copy(update={"direction": status.directions.get(goal.metric, "Maximize")})
 
     objective, *others = map(directed, spec.goals)
-    return spec.model_copy(update={"objective": objective, "secondary_objectives": others})
+    stopping = spec.early_stopping
+    if stopping and "policy" not in stopping.model_fields_set:
+        stopping = stopping.model_copy(update={"policy": status.stopping_policy or "Halving"})
+    return spec.model_copy(
+        update={"objective": objective, "secondary_objectives": others, "early_stopping": stopping}
+    )
 
 
 def _with_the_installs(spec: SearchSpec, defaults: TrainerDefaults) -> SearchSpec:
@@ -34,4 +39,8 @@ def _with_the_installs(spec: SearchSpec, defaults: TrainerDefaults) -> SearchSpe
 
 
 def with_defaults_recorded(status: SearchStatus, spec: SearchSpec, seed: int) -> SearchStatus:
-    return status.but(seed=seed, directions={goal.metric: goal.direction for goal in spec.goals})
+    return status.but(
+        seed=seed,
+        directions={goal.metric: goal.direction for goal in spec.goals},
+        stopping_policy=spec.early_stopping.policy if spec.early_stopping else None,
+    )

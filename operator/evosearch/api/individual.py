@@ -59,6 +59,8 @@ class Report(Record):
     """The scores so far."""
     extremes: Annotated[tuple[Evaluation, ...], Field(max_length=2)] = ()
     """The evaluations with the highest and the lowest score."""
+    steps_not_finite: Annotated[tuple[float, ...], Field(max_length=64), LEFT_OUT_IF_EMPTY] = ()
+    """The latest steps since the last finite score, at which it was NaN or infinite."""
 
 
 class Bookmark(Record):

@@ -8,6 +8,8 @@ from pydantic import Field, field_validator, model_validator
 from evosearch.api.base import WHOLE, FieldError, MetricName, Model, cel
 from evosearch.api.direction import Direction, is_a_cost
 
+StoppingPolicy = Literal["Adaptive", "Halving"]
+
 
 def compile_pattern(pattern: str) -> Any:
     """RE2 matches in linear time, so no user's pattern can stall the operator."""
@@ -88,17 +90,41 @@ class Constraint(Model):
         return 0
 
 
+def _implied_policy(fields: dict[str, Any]) -> StoppingPolicy:
+    return "Halving" if fields.get("min_steps") or fields.get("reduction_factor") else "Adaptive"
+
+
 class EarlyStopping(Model):
-    min_steps: Annotated[float, Field(gt=0)] = 1
-    """The step of the first comparison. A step is what the trainer reports as `step` or `epoch`, or else
-    the count of its scores so far."""
-    reduction_factor: Annotated[int, Field(ge=2, le=16), WHOLE] = 3
-    """One in this many goes on at each comparison, and the next comes this many times as late."""
+    model_config = cel(
+        (
+            "!has(self.policy) || self.policy == 'Halving'"
+            " || !(has(self.minSteps) || has(self.reductionFactor))",
+            "minSteps and reductionFactor apply to policy Halving alone",
+        )
+    )
+
+    min_steps: Annotated[float, Field(gt=0)] | None = None
+    """For Halving: the step of the first comparison, 1 if absent."""
+    reduction_factor: Annotated[int, Field(ge=2, le=16), WHOLE] | None = None
+    """For Halving: one in this many goes on at each comparison, and the next comes this many times as late.
+    3 if absent."""
+    policy: StoppingPolicy = Field(default_factory=_implied_policy)
+    """Adaptive compares an individual with the best ones so far, and needs no setting. Halving is
+    asynchronous successive halving. If absent, Adaptive, unless `minSteps` or `reductionFactor` is set."""
     max_steps: Annotated[float, Field(gt=0)] | None = None
-    """A full training's length. Nobody is stopped at this step or later."""
+    """A full training's length. Nobody is stopped at this step or later. A step is what the trainer reports
+    as `step` or `epoch`, or else the count of its scores so far."""
 
     @model_validator(mode="after")
-    def _leaves_room(self) -> Self:
-        if self.max_steps is not None and self.max_steps <= self.min_steps:
+    def _suits_the_policy(self) -> Self:
+        if self.policy == "Adaptive":
+            for field, value in (("minSteps", self.min_steps), ("reductionFactor", self.reduction_factor)):
+                if value is not None:
+                    raise FieldError(field, "applies to policy Halving alone; remove it, or remove policy")
+        elif self.max_steps is not None and self.max_steps <= self.first_rung:
             raise FieldError("maxSteps", "must be above minSteps, or nobody could be stopped")
         return self
+
+    @property
+    def first_rung(self) -> float:
+        return self.min_steps or 1

@@ -87,7 +87,7 @@ class SearchSpec(Model):
     warm_start: WarmStart | None = None
     """Earlier results to learn from. They spend no budget."""
     early_stopping: EarlyStopping | None = None
-    """Stops individuals whose intermediate scores trail, by asynchronous successive halving."""
+    """Stops individuals whose intermediate scores trail or have become NaN. `{}` is enough."""
     repeats: Annotated[int, Field(ge=1, le=100), WHOLE] = 1
     """Trains each individual this many times, each with its own seed, and averages the metrics."""
     budget: Budget

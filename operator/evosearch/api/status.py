@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from evosearch.api.base import LEFT_OUT_IF_EMPTY, Parameters, Record
 from evosearch.api.direction import Direction
 from evosearch.api.individual import Phase
+from evosearch.api.objective import StoppingPolicy
 from evosearch.api.trainer_defaults import TrainerDefaults
 
 SearchPhase = Literal["Running", "Suspended", "Succeeded", "Failed"]
@@ -90,6 +91,8 @@ class SearchStatus(Record):
     """The seed in use."""
     directions: dict[str, Direction] = {}
     """The direction in use for each goal."""
+    stopping_policy: StoppingPolicy | None = None
+    """The policy in use for `earlyStopping`."""
     trainer_image: str | None = None
     """The image in use, on a cluster. A search that names none keeps the one that it first trained with."""
     trainer_defaults: TrainerDefaults = TrainerDefaults()

@@ -54,6 +54,9 @@ class ReadingsState:
     """The evaluations on the curve, which is the step where the trainer gives none."""
     held: float | None = None
     """A score whose step is not known yet."""
+    steps_not_finite: int = 0
+    """How many steps in a row, up to `latest_step`, had a score of NaN or infinity."""
+    latest_step: float = 0
     first_step: float | None = None
     """From here on, the individual's curve is this attempt's."""
     withdrawn_from: float | None = None
@@ -161,7 +164,11 @@ class Readings:
             self._add_point(step, score)
             if state.best_is_latest:
                 state.best_step = step
-            self.revision += 1
+            state.steps_not_finite = 0
+        elif score is not None and (step != state.latest_step or not state.steps_not_finite):
+            state.steps_not_finite += 1
+        state.latest_step = step
+        self.revision += 1
 
     def withdraw_curve(self) -> None:
         """Its points turned out to be no evaluations of this training."""
@@ -169,6 +176,7 @@ class Readings:
         if state.first_step is not None:
             state.withdrawn_from = state.first_step
         state.first_step, state.held, state.count = None, None, 0
+        state.steps_not_finite = 0
         self._set_curve(Curve.of((), ()))
 
     def withdraw_best(self) -> None:
@@ -200,6 +208,9 @@ class Readings:
             self.add_final(report.metrics)
         else:  # the step of its first score is not known yet
             self._keep(report.metrics)
+        for step in report.steps_not_finite:
+            self.hold({metric: math.nan})
+            self.place(step)
 
     def note_fault(self, name: str, cause: str) -> None:
         """The cause is told if the metric is needed and never gets a value."""

@@ -36,6 +36,8 @@ class History:
         self._first_indices: dict[int, int] = {}
         self.training_seconds = 0.0
         self.best: Individual | None = None
+        self.best_trained: Individual | None = None
+        """The same without inherited individuals, which have no curve."""
         self.front: list[Individual] = []
         self.generation_best: dict[int, float] = {}
         self._index_by_parameters: dict[bytes, int] = {}
@@ -127,10 +129,15 @@ class History:
         self.generation_best[generation] = max(known, score, key=spec.objective.gain)
         if individual.spec.duplicate_of:
             return
-        # A tie goes to the earlier individual, whichever finished first.
-        self.best = min(self.best or individual, individual, key=lambda i: (rank_key(spec, i), i.index))
+        self.best = self._better(self.best, individual)
+        if individual.index >= 0:
+            self.best_trained = self._better(self.best_trained, individual)
         if spec.secondary_objectives and not any(dominates(spec, kept, individual) for kept in self.front):
             self.front = [kept for kept in self.front if not dominates(spec, individual, kept)] + [individual]
+
+    def _better(self, known: Individual | None, new: Individual) -> Individual:
+        """A tie goes to the earlier individual, whichever finished first."""
+        return min(known or new, new, key=lambda i: (rank_key(self.spec, i), i.index))
 
 
 def _digest(parameters: Parameters) -> bytes:

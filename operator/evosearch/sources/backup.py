@@ -95,6 +95,7 @@ def _stopped(search: _Search, individuals: list[Individual]) -> SavedSearch:
     kept = SearchStatus(
         seed=status.seed,
         directions=status.directions,
+        stopping_policy=status.stopping_policy,
         start_time=status.start_time,
         completion_time=status.completion_time,
         active_seconds=status.elapsed(last),

@@ -15,11 +15,14 @@ from evosearch.history import History, rank_key
 from evosearch.history.ranking import Standing
 from evosearch.search.stopping.policy import Decision
 
+_USUAL_FACTOR = 3
+
 
 class Halving:
     def __init__(self, spec: SearchSpec) -> None:
         assert spec.early_stopping
         self._spec, self._rule, self._objective = spec, spec.early_stopping, spec.objective
+        self._factor = self._rule.reduction_factor or _USUAL_FACTOR
         self._gains: defaultdict[int, list[float]] = defaultdict(list)
         """For each rung, what finished individuals gained there, in rising order."""
         self._finished_read = 0
@@ -48,7 +51,7 @@ class Halving:
 
     def _step_of(self, rung: int) -> float:
         try:
-            return self._rule.min_steps * float(self._rule.reduction_factor) ** rung
+            return self._rule.first_rung * float(self._factor) ** rung
         except OverflowError:
             return math.inf
 
@@ -62,7 +65,7 @@ class Halving:
         gain, finished, running = self._objective.gain(score), self._gains[rung], self._running(history, rung)
         ahead = len(finished) - bisect.bisect_right(finished, gain) + sum(other > gain for other in running)
         peers = len(finished) + len(running)
-        if ahead < math.ceil((peers + 1) / self._rule.reduction_factor):
+        if ahead < math.ceil((peers + 1) / self._factor):
             return None
         step, metric = self._step_of(rung), self._objective.metric
         message = f"At step {step:g}, {ahead} of {peers} others had a better {metric}."

@@ -4,26 +4,32 @@ A trainer that trails at its last step has nothing left to save, and stopping it
 So where the step may be its last, the stop waits until the trainer shows that it goes on.
 """
 
+from collections.abc import Callable
 from datetime import datetime, timedelta
 
 from evosearch.api.curve import Curve
 from evosearch.api.individual import Individual, Progress, Stop
+from evosearch.api.objective import StoppingPolicy
 from evosearch.api.reasons import Reason
 from evosearch.api.spec import SearchSpec
 from evosearch.contract.readings import Readings
 from evosearch.history import History
 from evosearch.search import attempts
 from evosearch.search.progress import whole_curve
+from evosearch.search.stopping import divergence
+from evosearch.search.stopping.adaptive import Adaptive
 from evosearch.search.stopping.halving import Halving
 from evosearch.search.stopping.policy import Policy
 
 # A trainer gets as long to wind up as it took for an evaluation, and at least this.
 _LEAST_SECONDS_TO_END = 5
+_POLICIES: dict[StoppingPolicy, Callable[[SearchSpec], Policy]] = {"Adaptive": Adaptive, "Halving": Halving}
 
 
 class Stopping:
     def __init__(self, spec: SearchSpec) -> None:
-        self._policy: Policy | None = Halving(spec) if spec.early_stopping else None
+        self._spec = spec
+        self._policy = _POLICIES[spec.early_stopping.policy](spec) if spec.early_stopping else None
         self._max_steps = spec.early_stopping.max_steps if spec.early_stopping else None
         self._last_steps: set[float] = set()
         """Where trainings that ran to their end did end."""
@@ -37,11 +43,18 @@ class Stopping:
     def while_training(
         self, history: History, before: Individual, individual: Individual, readings: Readings, now: datetime
     ) -> Individual:
-        """`individual` is `before` with the readings. It comes back Stopped, or still Running."""
-        if not self._policy or readings.state.first_step is None:
+        """`individual` is `before` with the readings. Its attempt comes back ended, or still Running."""
+        if not self._policy:
             return individual
         curve = whole_curve(individual, readings)
-        individual = self._judged(history, individual, curve)
+        has_score = readings.state.first_step is not None
+        if has_score:
+            individual = self._judged(history, individual, curve)
+        is_before_end = not self._max_steps or readings.state.latest_step < self._max_steps
+        if is_before_end and not readings.is_trained and divergence.has_diverged(history, curve, readings.state):
+            return divergence.ended(self._spec, individual, readings, now)
+        if not has_score:
+            return individual
         stop = individual.status.stop
         # After an interruption, it has to get back to where it trailed.
         if not stop or curve.steps[-1] < stop.step or readings.is_trained:

@@ -1,0 +1,140 @@
+"""Early stopping that takes its measure from the search's own curves, and so needs no setting.
+
+An individual is stopped when two things hold. It is not in the best two fifths at its step. And it is behind
+where the leader stood at an earlier step, even if it were to repeat its recent gain. A slow starter that is
+catching up passes the second test, and so does everybody while the leader itself had yet to take off.
+
+Nothing is noted on an individual: the stored curves hold all that a decision needs.
+"""
+
+import bisect
+import itertools
+from dataclasses import dataclass
+
+import numpy as np
+
+from evosearch.api.curve import Curve
+from evosearch.api.individual import Individual, Stop
+from evosearch.api.spec import SearchSpec
+from evosearch.history import History, rank_key
+from evosearch.history.ranking import Standing
+from evosearch.search.stopping.policy import Decision
+
+
+@dataclass(frozen=True)
+class _Allowance:
+    pace: float
+    """The leader is taken at this share of the individual's steps."""
+    margin: float
+    """The bar is then lowered by this share of what the leader gained afterwards."""
+
+
+_AGAINST_FINISHED = _Allowance(pace=3 / 4, margin=1 / 20)
+# A leader that is still training may yet turn out poor, and nobody knows how far along it is.
+_AGAINST_RUNNING = _Allowance(pace=1 / 3, margin=1)
+_GRACE = 1 / 20
+"""The share of the leader's training in which nobody is stopped."""
+_SPARED = 2 / 5
+"""The share of the individuals at a step that go on in any case."""
+_SCORES_AGAINST_RUNNING = 4
+_PEERS = 64
+
+
+class Adaptive:
+    def __init__(self, spec: SearchSpec) -> None:
+        assert spec.early_stopping
+        self._spec, self._objective, self._max_steps = spec, spec.objective, spec.early_stopping.max_steps
+        self._best_of = max if spec.objective.direction == "Maximize" else min
+        self._longest = 0.0
+        """The latest step of any finished individual."""
+        self._finished_read = 0
+
+    def judge(self, history: History, individual: Individual, curve: Curve) -> Decision:
+        step = curve.steps[-1]
+        if self._max_steps and step >= self._max_steps:
+            return Decision(individual)
+        leader = history.best_trained or self._running_leader(history, individual, curve)
+        if not leader or not self._trails(history, curve, leader):
+            return Decision(individual)
+        score = self._best_of(curve.scores)
+        others = self._gains_of_others(history, individual, leader, step)
+        ahead = sum(gain > self._objective.gain(score) for gain in others)
+        if ahead < _SPARED * len(others):
+            return Decision(individual)
+        message = (
+            f"At step {step:g}, {ahead} of {len(others)} others had a better {self._objective.metric},"
+            f" and it was not catching up with {leader.name}."
+        )
+        return Decision(individual, Stop(step=step, score=score, message=message))
+
+    def restored(self, individual: Individual) -> Individual:
+        return individual
+
+    def _trails(self, history: History, curve: Curve, leader: Individual) -> bool:
+        lead, gain = leader.status.curve, self._objective.gain
+        if not lead or curve.steps[-1] < lead.steps[0]:
+            return False
+        origin = _origin(lead)
+        done, length = curve.steps[-1] - origin, lead.steps[-1] - origin
+        if done <= 0 or done < _GRACE * length:
+            return False
+        gains = list(itertools.accumulate(map(gain, lead.scores), max))
+        if leader.status.score is None:
+            allowance, end, share_of_longest = _AGAINST_RUNNING, gains[-1], 1.0
+        else:
+            allowance, end = _AGAINST_FINISHED, gain(leader.status.score)
+            # A short training runs through its schedule sooner, and this one may be among the longest.
+            share_of_longest = length / max(self._longest_training(history) - origin, done)
+        earlier_step = origin + done * allowance.pace * share_of_longest
+        # A peak that the leader could not keep until its end sets no bar.
+        stood = min(float(np.interp(earlier_step, lead.steps, gains)), end)
+        bar = stood - allowance.margin * (end - stood)
+        reached = self._gain_by(curve, curve.steps[-1])
+        recent_gain = reached - self._gain_by(curve, origin + done / 2)
+        return reached + recent_gain < bar
+
+    def _running_leader(self, history: History, individual: Individual, curve: Curve) -> Individual | None:
+        # Only its end shows whether an individual meets the constraints.
+        if self._spec.constraints or len(curve) < _SCORES_AGAINST_RUNNING:
+            return None
+        oldest = itertools.islice(history.active.values(), _PEERS)
+        gains = {
+            other.index: self._objective.gain(self._best_of(other.status.curve.scores))
+            for other in oldest
+            if other.status.curve and other.status.phase == "Running" and other.index != individual.index
+        }
+        return history[max(gains, key=gains.__getitem__)] if gains else None
+
+    def _gains_of_others(
+        self, history: History, individual: Individual, leader: Individual, step: float
+    ) -> list[float]:
+        """Of the leader, and of those among the individual's neighbours in the history that got this far."""
+        start = max(min(individual.index - _PEERS // 2, len(history) - _PEERS), 0)
+        gains = []
+        for other in history.individuals[start : start + _PEERS]:
+            curve = other.status.curve
+            is_peer = other.index not in (individual.index, leader.index) and not other.spec.duplicate_of
+            has_got_here = curve and curve.steps[0] <= step <= curve.steps[-1]
+            if is_peer and curve and has_got_here and rank_key(self._spec, other)[0] != Standing.OUTSIDE:
+                gains.append(self._gain_by(curve, step))
+        assert leader.status.curve
+        return [*gains, self._gain_by(leader.status.curve, step)]
+
+    def _gain_by(self, curve: Curve, step: float) -> float:
+        """The best up to this step, or the first if that came later."""
+        end = max(bisect.bisect_right(curve.steps, step), 1)
+        return self._objective.gain(self._best_of(curve.scores[:end]))
+
+    def _longest_training(self, history: History) -> float:
+        for finished in history.finished[self._finished_read :]:
+            if finished.status.curve:
+                self._longest = max(self._longest, finished.status.curve.steps[-1])
+        self._finished_read = len(history.finished)
+        return self._longest
+
+
+def _origin(curve: Curve) -> float:
+    """The step at which training began: 0, unless the trainer counts on from an earlier training."""
+    first = curve.steps[0]
+    spacing = curve.steps[1] - first if len(curve) > 1 else first
+    return min(first, max(first - spacing, 0))
