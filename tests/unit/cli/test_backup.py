@@ -54,6 +54,13 @@ def test_the_clock_stops_at_the_last_sign_of_life(tmp_path):
     assert (status.phase, status.retries, status.training_seconds) == ("Pending", 1, 0)
 
 
+def test_the_stopping_policy_is_kept(tmp_path):
+    search, *individuals = sample()
+    search["spec"]["earlyStopping"], search["status"]["stoppingPolicy"] = {}, "Adaptive"
+    (found,) = searches_in(saved(tmp_path, [search, *individuals]))
+    assert found.status.stopping_policy == "Adaptive"
+
+
 def test_a_search_that_the_operator_refused_does_not_spoil_the_backup(tmp_path):
     refused = sample()[0] | {"status": {}}
     refused["metadata"] |= {"name": "refused", "uid": "0"}

@@ -2,10 +2,11 @@ import numpy as np
 import pytest
 
 from evosearch.api.reasons import Reason
-from evosearch.search.seen import Lost, Training
+from evosearch.search.seen import Lost
 from tests import builders
-from tests.builders import START, readings_of
+from tests.builders import START
 from tests.unit.algorithms.searches import PLANE, best, optimized
+from tests.unit.search.trainings import show, waiting
 
 
 def search_with(objective=None, stored=(), **rule):
@@ -18,17 +19,9 @@ def search_with(objective=None, stored=(), **rule):
     )
 
 
-def show(search, index, scores, stride=1):
-    readings = readings_of(search.spec, scores, stride)
-    search.observe(index, search.history[index].attempt, Training(START, readings), START)
-    return search.history[index].status
-
-
 def judge(search, scores, stride=1):
     """A new individual reports all of these."""
-    search.plan(START, 0, search.history.active.keys())
-    waiting = next(i for i in search.history.individuals if i.status.phase == "Pending")
-    return show(search, waiting.index, scores, stride)
+    return show(search, waiting(search), scores, stride)
 
 
 def test_rungs_stand_at_min_steps_times_powers_of_the_factor():

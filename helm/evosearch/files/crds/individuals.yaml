@@ -316,6 +316,12 @@ spec:
                       type: object
                     maxItems: 2
                     type: array
+                  stepsNotFinite:
+                    description: The latest steps since the last finite score, at which it was NaN or infinite.
+                    items:
+                      type: number
+                    maxItems: 64
+                    type: array
                 type: object
                 description: 'What a running trainer has written under `trainer.report: Status`.'
             type: object

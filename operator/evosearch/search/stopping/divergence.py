@@ -1,7 +1,8 @@
 """Ending a trainer whose score has become NaN or infinite, under either policy.
 
 Such a score is not always the end. Training can recover from an overflow, and some trainers print NaN until
-their first evaluation, or between two. So it takes several in a row, over more steps than scores usually take.
+their first evaluation, or between two. So it takes several in a row, over more steps than a score
+usually takes.
 """
 
 import itertools
@@ -25,7 +26,7 @@ def has_diverged(history: History, curve: Curve, state: ReadingsState) -> bool:
     if state.steps_not_finite < _IN_A_ROW:
         return False
     best_curve = history.best_trained.status.curve if history.best_trained else None
-    if not best_curve and state.steps_not_finite < _in_a_row_without_a_model(history, curve):
+    if not best_curve and state.steps_not_finite < _in_a_row_until_one_ends(history, curve):
         return False
     usual_wait = max(_longest_wait(curve), _longest_wait(best_curve))
     return state.latest_step - (curve.steps[-1] if curve else 0) > _USUAL_WAITS * usual_wait
@@ -46,8 +47,8 @@ def ended(spec: SearchSpec, individual: Individual, readings: Readings, now: dat
     return individual if exited.status.phase == "Failed" else exited
 
 
-def _in_a_row_without_a_model(history: History, curve: Curve) -> int:
-    """No training has shown yet what is usual, and NaN may be. So each such stop makes the next wait longer."""
+def _in_a_row_until_one_ends(history: History, curve: Curve) -> int:
+    """NaN may be usual for this trainer, since none has ended yet. So each such stop doubles the wait."""
     stops = history.outcomes["Stopped", Reason.SCORE_NOT_FINITE]
     return (_IN_A_ROW if curve else _IN_A_ROW_BEFORE_ANY_SCORE) << stops
 

@@ -51,7 +51,11 @@ class Stopping:
         if has_score:
             individual = self._judged(history, individual, curve)
         is_before_end = not self._max_steps or readings.state.latest_step < self._max_steps
-        if is_before_end and not readings.is_trained and divergence.has_diverged(history, curve, readings.state):
+        if (
+            is_before_end
+            and not readings.is_trained
+            and divergence.has_diverged(history, curve, readings.state)
+        ):
             return divergence.ended(self._spec, individual, readings, now)
         if not has_score:
             return individual
