@@ -536,24 +536,35 @@ spec:
               earlyStopping:
                 properties:
                   minSteps:
-                    description: The step of the first comparison. A step is what the trainer reports as `step`
-                      or `epoch`, or else the count of its scores so far.
                     exclusiveMinimum: true
                     type: number
+                    description: 'For Halving: the step of the first comparison, 1 if absent.'
                     minimum: 0
                   reductionFactor:
-                    description: One in this many goes on at each comparison, and the next comes this many times
-                      as late.
                     maximum: 16
                     minimum: 2
                     type: integer
+                    description: 'For Halving: one in this many goes on at each comparison, and the next comes this
+                      many times as late. 3 if absent.'
+                  policy:
+                    description: Adaptive compares an individual with the best ones so far, and needs no setting.
+                      Halving is asynchronous successive halving. If absent, Adaptive, unless `minSteps` or `reductionFactor`
+                      is set.
+                    enum:
+                    - Adaptive
+                    - Halving
+                    type: string
                   maxSteps:
                     exclusiveMinimum: true
                     type: number
-                    description: A full training's length. Nobody is stopped at this step or later.
+                    description: A full training's length. Nobody is stopped at this step or later. A step is what
+                      the trainer reports as `step` or `epoch`, or else the count of its scores so far.
                     minimum: 0
                 type: object
-                description: Stops individuals whose intermediate scores trail, by asynchronous successive halving.
+                x-kubernetes-validations:
+                - message: minSteps and reductionFactor apply to policy Halving alone
+                  rule: '!has(self.policy) || self.policy == ''Halving'' || !(has(self.minSteps) || has(self.reductionFactor))'
+                description: Stops individuals whose intermediate scores trail or have become NaN. `{}` is enough.
               repeats:
                 description: Trains each individual this many times, each with its own seed, and averages the metrics.
                 maximum: 100
@@ -873,6 +884,12 @@ spec:
                   - Maximize
                   - Minimize
                   type: string
+              stoppingPolicy:
+                enum:
+                - Adaptive
+                - Halving
+                type: string
+                description: The policy in use for `earlyStopping`.
               trainerImage:
                 type: string
                 description: The image in use, on a cluster. A search that names none keeps the one that it first
@@ -1386,6 +1403,12 @@ spec:
                       - metrics
                       type: object
                     maxItems: 2
+                    type: array
+                  stepsNotFinite:
+                    description: The latest steps since the last finite score, at which it was NaN or infinite.
+                    items:
+                      type: number
+                    maxItems: 64
                     type: array
                 type: object
                 description: 'What a running trainer has written under `trainer.report: Status`.'

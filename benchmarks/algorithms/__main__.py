@@ -16,11 +16,10 @@ from benchmarks.algorithms.reuse import repeats, warm_start
 from benchmarks.algorithms.runs import MODES, Runs
 from benchmarks.algorithms.schedules import schedules
 from benchmarks.algorithms.speed import speed
-from benchmarks.algorithms.stopping import stopping
 
 PARTS = {
     part.__name__.replace("_", "-"): part
-    for part in (gp_ucb, gp_ucb_others, evolution, speed, schedules, stopping, warm_start, repeats, fronts)
+    for part in (gp_ucb, gp_ucb_others, evolution, speed, schedules, warm_start, repeats, fronts)
 }
 
 

@@ -7,28 +7,34 @@ from collections.abc import Iterable
 
 from benchmarks.stopping.searches import Progress
 
-FULL_TRAININGS = 30
+INDIVIDUALS = 30
 NOT_REACHED = 2.0
 
 
-def after_full_trainings(searches: Iterable[Progress]) -> tuple[float, float]:
-    """The median time and the median gain."""
-    ends = [list(itertools.islice(search, FULL_TRAININGS))[-1] for search in searches]
-    times, gains = zip(*ends, strict=True)
-    return statistics.median(times), statistics.median_low(gains)
+def after_thirty(searches: Iterable[Progress]) -> list[tuple[float, float]]:
+    """Each search's time and gain."""
+    return [list(itertools.islice(search, INDIVIDUALS))[-1] for search in searches]
 
 
-def share_of_time(searches: list[Progress], allowed: float, target: float) -> float:
+def share_of_time(searches: Iterable[Progress], without: list[tuple[float, float]]) -> float:
     """The searches advance side by side, so that none has to run beyond the time of the median one."""
+    times, gains = zip(*without, strict=True)
+    allowed, target = statistics.median(times), statistics.median_low(gains)
     arrivals = heapq.merge(*(_until(search, target) for search in searches))
     reached = 0
     for time, gain in arrivals:
         if time > NOT_REACHED * allowed:
             break
         reached += gain >= target
-        if reached > len(searches) / 2:
+        if reached > len(without) / 2:
             return time / allowed
     return NOT_REACHED
+
+
+def winners_kept(searches: Iterable[Progress], without: list[tuple[float, float]]) -> float:
+    """The share of the searches in which the best of the same thirty individuals was trained to its end."""
+    pairs = zip(after_thirty(searches), without, strict=True)
+    return statistics.mean(gain >= best for (_, gain), (_, best) in pairs)
 
 
 def _until(search: Progress, target: float) -> Progress:

@@ -21,7 +21,7 @@ PRUNERS = {
 _START = datetime(2030, 1, 1, tzinfo=UTC)
 
 
-def ours(table: Table, seed: int, algorithm: str, policy: str | None, parallelism: int = 1) -> Progress:
+def ours(table: Table, seed: int, algorithm: str, rule: dict | None, parallelism: int = 1) -> Progress:
     """Under Random, a seed gives the same trainings in the same order as it gives Optuna."""
     shuffled = table.shuffled(seed)
     is_random = algorithm == "Random"
@@ -29,37 +29,41 @@ def ours(table: Table, seed: int, algorithm: str, policy: str | None, parallelis
         "objective": {"metric": "score", "direction": table.direction, "aggregate": "Best"},
         "parameters": [{"name": "x", "type": "Real", "min": 0, "max": 1}] if is_random else table.parameters,
         "algorithm": {"name": algorithm},
-        "earlyStopping": policy and {"policy": policy},
+        "earlyStopping": rule,
         "budget": {"maxIndividuals": len(shuffled), "maxFailures": len(shuffled)},
         "parallelism": parallelism,
     }
     search = Search(checked_spec(document), seed, str)
     # The next report of each running individual: its time, the index, the training and the readings so far.
     reports: list = []
-    time, best = 0.0, -math.inf
+    time = 0.0
     while True:
-        while len(reports) < parallelism:
-            plan = search.plan(_clock(time), 0, {report[1] for report in reports})
-            for individual in plan.start:
-                index, parameters = individual.index, individual.spec.parameters
-                training = shuffled[index] if is_random else table.nearest(parameters)
-                seen = Training(_clock(time), Readings(search.spec))
-                heapq.heappush(reports, (time + START_COST + training.step_cost, index, training, seen))
-            if plan.verdict:
-                return
-            if reports:
-                break
+        plan = search.plan(_clock(time), 0, {index for _, index, _, _ in reports})
+        if plan.verdict:
+            return
+        for individual in plan.start:
+            index, parameters = individual.index, individual.spec.parameters
+            training = shuffled[index] if is_random else table.nearest(parameters)
+            seen = Training(_clock(time), Readings(search.spec))
+            heapq.heappush(reports, (time + START_COST + training.step_cost, index, training, seen))
+        if reports:
+            time = _until_one_ends(search, reports)
+            best = search.history.best
+            yield time * parallelism, table.gain(best.status.score) if best else -math.inf
+
+
+def _until_one_ends(search: Search, reports: list) -> float:
+    while True:
         time, index, training, seen = heapq.heappop(reports)
-        seen.readings.add({"score": training.scores[seen.readings.state.scores_seen]})
-        search.observe(index, 1, seen, _clock(time))
-        if seen.readings.state.scores_seen == len(training.scores):
-            search.observe(index, 1, Ended(seen.since, _clock(time), seen.readings), _clock(time))
-        if search.wants(index, 1):
-            heapq.heappush(reports, (time + training.step_cost, index, training, seen))
-            continue
-        if search.history.best:
-            best = table.gain(search.history.best.status.score)
-        yield time * parallelism, best
+        now, readings = _clock(time), seen.readings
+        readings.add({"score": training.scores[readings.state.scores_seen]})
+        if search.spec.early_stopping:
+            search.observe(index, 1, seen, now)
+        if readings.state.scores_seen == len(training.scores):
+            search.observe(index, 1, Ended(seen.since, now, readings), now)
+        if not search.wants(index, 1):
+            return time
+        heapq.heappush(reports, (time + training.step_cost, index, training, seen))
 
 
 def optunas(table: Table, seed: int, pruner: str) -> Progress:

@@ -28,7 +28,10 @@ def by_both_routes(calls, metric="acc", step=None):
         for call in calls:
             reporting.report(**call)
     reported, reader = Readings(searched), LogReader(searched)
-    reported.add_report(Report.model_validate(json.loads(reporter.take_unsent())["status"]["report"]))
+    patch = json.loads(reporter.take_unsent())["status"]["report"]
+    # In a merge patch, null removes a field.
+    patch["metrics"] = {name: value for name, value in patch["metrics"].items() if value is not None}
+    reported.add_report(Report.model_validate(patch))
     reader.feed(output.getvalue().encode())
     return reported, reader.close()
 
@@ -78,3 +81,10 @@ def test_nested_dicts_are_named_by_their_path(metric, score):
     for readings in by_both_routes([{"val": {"loss": 0.9, "f1": 0.5}, "train": {"loss": 0.1}}], metric):
         assert readings.metrics().get(metric) == score
         assert score or "ambiguous" in readings.why_missing()[metric]
+
+
+@pytest.mark.parametrize("after", [0, 1, 4])
+def test_both_count_the_steps_since_the_last_finite_score(after):
+    scores = [0.5, float("nan"), 0.6] + [float("nan")] * after
+    for readings in by_both_routes([{"acc": score, "epoch": n} for n, score in enumerate(scores, 1)]):
+        assert (readings.state.steps_not_finite, readings.state.latest_step) == (after, 3 + after)
