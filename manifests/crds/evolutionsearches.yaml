@@ -74,7 +74,9 @@ spec:
                 maximum: 9007199254740992
                 minimum: 0
                 type: integer
-                description: Makes the search repeatable. If absent, one is chosen and recorded in the status.
+                description: Makes the search repeatable. If absent, one is chosen and recorded in the status. Under
+                  GP-UCB, an Async schedule or `earlyStopping`, with `parallelism` above 1, the points also depend
+                  on who finishes first, so two runs with one seed may differ.
               objective:
                 properties:
                   metric:
@@ -847,6 +849,18 @@ spec:
                   - message
                   - lastTransitionTime
                   type: object
+                type: array
+              warnings:
+                description: Why the ranking may mean nothing, as when every score is the same. The conditions'
+                  messages end with them.
+                items:
+                  type: string
+                type: array
+              editedFiles:
+                description: 'In a run folder: up to 20 of the trainer''s files that changed between one run and
+                  the next.'
+                items:
+                  type: string
                 type: array
               observedGeneration:
                 type: integer

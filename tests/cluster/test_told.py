@@ -3,7 +3,7 @@
 import json
 import sys
 
-from tests.cluster.searches import AppliedSearch, choice, manifest, pod_template
+from tests.cluster.searches import AppliedSearch, choice, condition, manifest, pod_template, shell
 from tests.harness.programs import run
 
 CHECKS_WHAT_IT_IS_TOLD = """
@@ -44,4 +44,11 @@ def test_files_and_nulls_reach_the_trainer_and_come_back(shared_operator, image)
     where = (search.name, "-n", namespace.name, "--format", "json")
     entries = json.loads(run(sys.executable, "-m", "evosearch", "export", *where, env=namespace.environment))
     assert [entry["score"] for entry in entries] == [0, 1]
-    assert [entry["parameters"] for entry in entries] == initial
+    assert repr([entry["parameters"] for entry in entries]) == repr(initial)
+
+
+def test_the_status_names_a_parameter_that_changes_nothing(apply, image):
+    status = apply(shell(image, "echo score=1"), individuals=2, parallelism=2).finished()
+    [warning] = status["warnings"]
+    assert "Every score is the same" in warning and "uses x" in warning
+    assert condition(status, "Finished")["message"].endswith(warning)

@@ -13,6 +13,7 @@ import typer
 from typer import Argument, Option
 
 from evosearch_trainer.messages import TrainerError, notice
+from evosearch_trainer.single_options import SingleOptions
 
 if TYPE_CHECKING:
     from evosearch_trainer.speech.corpus import Corpus
@@ -119,7 +120,7 @@ def gated_cnn(
     run_epochs(GatedCnnTraining(shape, task, settings, precision), epochs, str(data), out)
 
 
-@app.command("test")
+@app.command("test", cls=SingleOptions)
 def score_test_sets(
     model: Model,
     data: Annotated[str, Option(help="What the model was trained with.")],
@@ -137,7 +138,7 @@ def score_test_sets(
     _print(using.score_test_sets(saved, data, choose_device(device)))
 
 
-@app.command()
+@app.command(cls=SingleOptions)
 def predict(
     model: Model,
     source: Annotated[Path, Argument(metavar="INPUT", help="Texts, rows of numbers, or recordings.")],
@@ -166,7 +167,7 @@ def predict(
         _print(label(saved, source, chosen))
 
 
-@prepare.command()
+@prepare.command(cls=SingleOptions)
 def digits(
     source: Annotated[Path, Argument(help="A folder of recordings named <digit>_<speaker>_<take>.")],
     out: CorpusFolder,
@@ -194,7 +195,7 @@ def digits(
     _describe(prepare_digits(source, out, noises, snr, clean_training))
 
 
-@prepare.command()
+@prepare.command(cls=SingleOptions)
 def speech(
     source: Annotated[Path, Argument(help="A Kaldi data folder, or a table of segments.")],
     out: CorpusFolder,
@@ -209,7 +210,7 @@ def speech(
     _describe(prepare_speech(source, out, ctm, min_count))
 
 
-@prepare.command()
+@prepare.command(cls=SingleOptions)
 def phones(
     source: Annotated[Path, Argument(help="A folder of recordings, each with a .lab file of its name.")],
     out: CorpusFolder,

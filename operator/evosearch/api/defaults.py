@@ -17,9 +17,12 @@ def as_begun(spec: SearchSpec, status: SearchStatus) -> SearchSpec:
         return spec
 
     def directed(goal: Goal) -> Goal:
-        if "direction" in goal.model_fields_set:
+        if goal.is_direction_written:
             return goal
-        return goal.model_copy(update={"direction": status.directions.get(goal.metric, "Maximize")})
+        begun = goal.model_copy(update={"direction": status.directions.get(goal.metric, "Maximize")})
+        # The update would count as written by the user.
+        begun.model_fields_set.discard("direction")
+        return begun
 
     objective, *others = map(directed, spec.goals)
     stopping = spec.early_stopping

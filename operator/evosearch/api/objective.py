@@ -29,6 +29,10 @@ class Goal(Model):
     """Whether higher or lower is better. If absent, Minimize for a name that says it is a cost, such as
     `val_loss`, `wer`, `rmse`, `perplexity`, `latency` or `size`, and Maximize for any other."""
 
+    @property
+    def is_direction_written(self) -> bool:
+        return "direction" in self.model_fields_set
+
     def gain(self, value: float) -> float:
         """The value, signed so that higher is better."""
         return value if self.direction == "Maximize" else -value

@@ -70,7 +70,9 @@ class Retention(Model):
 
 class SearchSpec(Model):
     seed: Annotated[int, Field(ge=0, le=2**53), WHOLE] | None = None
-    """Makes the search repeatable. If absent, one is chosen and recorded in the status."""
+    """Makes the search repeatable. If absent, one is chosen and recorded in the status. Under GP-UCB, an
+    Async schedule or `earlyStopping`, with `parallelism` above 1, the points also depend on who finishes
+    first, so two runs with one seed may differ."""
     objective: Objective
     """The metric that is an individual's score."""
     secondary_objectives: Annotated[list[Goal], Field(max_length=4)] = []

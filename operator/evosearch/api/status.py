@@ -85,6 +85,11 @@ class SearchStatus(Record):
     """The search's state in one word."""
     conditions: tuple[Condition, ...] = ()
     """Finished, Succeeded and Progressing. Whenever nothing trains, Progressing says why."""
+    warnings: tuple[str, ...] = ()
+    """Why the ranking may mean nothing, as when every score is the same. The conditions' messages
+    end with them."""
+    edited_files: tuple[str, ...] = ()
+    """In a run folder: up to 20 of the trainer's files that changed between one run and the next."""
     observed_generation: int | None = None
     """The `metadata.generation` that this status speaks of."""
     seed: int | None = None

@@ -5,7 +5,7 @@ A terminal gets a bar, and a line for each failure and each new best. A log gets
 
 import contextlib
 import textwrap
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
 
 from rich.console import Console
@@ -21,19 +21,19 @@ from evosearch.sources.last_score import last_score
 
 
 @contextlib.contextmanager
-def announcing(search: Search) -> Iterator[Callable[[SearchStatus], None]]:
+def announcing(search: Search, warnings_told: Iterable[str]) -> Iterator[Callable[[SearchStatus], None]]:
     """Gives the function to call after each pass of the runner."""
     output = console(stderr=True)
-    news = _News(search, output)
+    news = _News(search, output, warnings_told)
     if not output.is_terminal:
-        yield lambda status: news.tell()
+        yield news.tell
         return
     columns = BarColumn(24), TaskProgressColumn(), TextColumn("{task.description}", markup=False)
     bar = Progress(*columns, console=output, transient=True, refresh_per_second=4)
     task = bar.add_task("", total=1)
 
     def show(status: SearchStatus) -> None:
-        news.tell()
+        news.tell(status)
         now = datetime.now(UTC)
         done = share_done(search.spec, status, now)
         bar.update(task, completed=done, description=_state(search, status, now))
@@ -43,13 +43,13 @@ def announcing(search: Search) -> Iterator[Callable[[SearchStatus], None]]:
 
 
 class _News:
-    def __init__(self, search: Search, output: Console) -> None:
+    def __init__(self, search: Search, output: Console, warnings_told: Iterable[str]) -> None:
         self._search, self._output = search, output
         self._finished_told = len(search.history.finished)
-        self._warnings_told: set[str] = set()
+        self._warnings_told = set(warnings_told)
         self._last_failure: str | None = None
 
-    def tell(self) -> None:
+    def tell(self, status: SearchStatus) -> None:
         history = self._search.history
         for individual in history.finished[self._finished_told :]:
             self._tell_warnings(individual)
@@ -57,6 +57,10 @@ class _News:
         self._finished_told = len(history.finished)
         for individual in history.active.values():
             self._tell_warnings(individual)
+        for warning in status.warnings:
+            if warning not in self._warnings_told:
+                self._warnings_told.add(warning)
+                self._print(f"warning: {warning}")
 
     def _tell_warnings(self, individual: Individual) -> None:
         for warning in individual.status.warnings:

@@ -7,8 +7,10 @@ from typer import Option
 
 from evosearch.cli.commands import results, runners, specs, tooling
 from evosearch.cli.commands.options import examples
+from evosearch.cli.commands.repeats import RefusingRepeats
 
 app = typer.Typer(
+    cls=RefusingRepeats,
     no_args_is_help=True,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,

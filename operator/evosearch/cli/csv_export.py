@@ -5,7 +5,7 @@ import re
 from typing import Any, TextIO
 
 from evosearch.api.base import Json
-from evosearch.contract.invocation import as_text
+from evosearch.contract.references import spelt
 
 _FIRST = ("name", "index", "generation", "phase", "score", "reason", "duplicateOf")
 # The longest cells come last, where they push nothing out of view.
@@ -44,5 +44,5 @@ def _cell(row: Json, column: str) -> Any:
         return "null"
     if value is None or type(value) in (int, float):
         return value
-    text = as_text(value)
+    text = spelt(value)
     return f"'{text}" if _FORMULA.match(text) else text

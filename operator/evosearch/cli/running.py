@@ -15,35 +15,39 @@ from evosearch.errors import UserError
 from evosearch.local.folder import RunFolder
 from evosearch.local.machine import machine_for
 from evosearch.local.opening import open_search
+from evosearch.local.origin import note_outputs, working_directory
 from evosearch.local.runner import Runner
 from evosearch.report.wording import counted, duration
 from evosearch.sources import open_source
+from evosearch.specfile.advice import aims, spec_warnings
 from evosearch.specfile.documents import WrittenSearch, search_in
 from evosearch.specfile.overrides import overridden
-from evosearch.specfile.placeholders import placeholder_warnings
 
 
 def run(file: Path | None, path: Path | None, name: str | None, settings: list[str]) -> int:
     """Returns the exit code."""
     written = _search_to_run(file, path, name)
     written = WrittenSearch(written.name, overridden(written.spec, settings))
-    spec = written.checked()
+    folder = RunFolder(path or Path("runs", written.name))
+    spec = written.checked(folder.status_if_begun())
     if spec.suspend:
         raise SpecError("spec.suspend: is set, so nothing would start; add --set suspend=false")
-    machine, folder = machine_for(spec), RunFolder(path or Path("runs", written.name))
+    machine = machine_for(spec, working_directory(folder))
     with folder.locked():
-        search, stored = open_search(folder, written.name, written.spec, spec)
+        search, stored = open_search(folder, written.name, written.spec, spec, machine.directory)
         for message in machine.notices:
             notice(message)
-        for warning in placeholder_warnings(spec):
+        doubts = search.doubts.warnings(search.history, stored.status)
+        for warning in (*spec_warnings(spec, machine.directory), *doubts):
             notice(f"warning: {warning}")
         done = counted(len(search.history.finished), "individual")
         verb = f"Resuming after {done}" if len(search.history) else "Searching"
         how = f"{spec.algorithm.name}, seed {search.seed}, {len(machine.slots)} at once"
-        notice(f"{verb} in {folder.path}: {how}.")
+        notice(f"{verb} in {folder.path}: {how}. {aims(search.spec)}")
         runner = Runner(folder, search, stored, machine)
-        with _signals_to(runner.interrupt) as received, announcing(search) as show:
+        with _signals_to(runner.interrupt) as received, announcing(search, doubts) as show:
             status = runner.run(show)
+        note_outputs(folder)
     tried = counted(finished_count(status), "individual")
     finished = status.condition("Finished")
     if not status.completion_time or not finished:

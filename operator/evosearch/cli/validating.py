@@ -15,9 +15,9 @@ from evosearch.cli.trying_a_log import tell_of_log, tried_log
 from evosearch.errors import UserError
 from evosearch.local.warm_start import earlier_results
 from evosearch.search import Search
+from evosearch.specfile.advice import aims, spec_warnings
 from evosearch.specfile.documents import KIND, WrittenSearch, documents_in, of_kind, written_search
 from evosearch.specfile.overrides import overridden
-from evosearch.specfile.placeholders import placeholder_warnings
 
 _SAMPLES = 3
 
@@ -41,6 +41,7 @@ def _findings_in(file: Path, settings: list[str], log: Path | None) -> list[Json
         "name": None,
         "errors": [],
         "warnings": [],
+        "aims": None,
         "samples": [],
         "files": {},
         "log": None,
@@ -67,7 +68,8 @@ def _findings_in(file: Path, settings: list[str], log: Path | None) -> list[Json
 def _examined(spec: SearchSpec, log: Path | None) -> Json:
     samples = _samples(spec)
     return {
-        "warnings": [*placeholder_warnings(spec), *_warm_start_warnings(spec)],
+        "warnings": [*spec_warnings(spec, Path.cwd()), *_warm_start_warnings(spec)],
+        "aims": aims(spec),
         "samples": [command_line(spec, sample, seed=0, contract=False) for sample in samples],
         "files": call_in_a_shell(spec, samples[0], seed=0).files,
         "log": tried_log(spec, samples[0], log) if log else None,
@@ -100,7 +102,7 @@ def _tell(finding: Json, is_alone: bool) -> None:
         for message in finding[f"{kind}s"]:
             notice(f"{kind}: {origin}: {message}")
     if not finding["errors"]:
-        lines = [f"{finding['name']} is valid. Its trainer would be run like this:"]
+        lines = [f"{finding['name']} is valid. {finding['aims']}\nIts trainer would be run like this:"]
         say("\n  ".join(lines + finding["samples"]))
     for name, text in finding["files"].items():
         say("\n  ".join([f"The first would get this {name}:", *text.splitlines()]))

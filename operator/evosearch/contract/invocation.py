@@ -9,13 +9,16 @@ from dataclasses import dataclass
 from typing import Any
 
 from evosearch.api.individual import Individual
-from evosearch.api.parameters import as_defined, plain
+from evosearch.api.parameters import as_defined
 from evosearch.api.spec import SearchSpec
 from evosearch.contract.files import filled_file
 from evosearch.contract.references import escape, expand, spelt
 from evosearch.contract.words import Words
 
 FILES_MOUNT = "/evosearch/files"
+CONTRACT_VARIABLES = tuple(
+    f"EVOSEARCH_{name}" for name in ("PARAMETERS", "INDIVIDUAL", "SEED", "OUTPUT", "METRIC", "FILES")
+)
 
 
 @dataclass(frozen=True)
@@ -59,11 +62,6 @@ def _files(
     return {
         name: filled_file(name, text, parameters, variables, inactive) for name, text in templates.items()
     }
-
-
-def as_text(value: Any) -> str:
-    """A value whose definition is not at hand, with whole numbers as the API server stores them."""
-    return spelt(plain(value))
 
 
 def trainer_seed(seed: int, individual: Individual) -> int:

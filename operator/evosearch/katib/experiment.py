@@ -7,10 +7,10 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
 from evosearch.api.base import Json
-from evosearch.contract.invocation import as_text
+from evosearch.api.parameters import identity
 
 # Katib wants its numbers in quotes, and people leave them out.
-Text = Annotated[str, BeforeValidator(lambda v: as_text(v) if isinstance(v, int | float) else v)]
+Text = Annotated[str, BeforeValidator(lambda v: identity(v) if isinstance(v, int | float) else v)]
 
 
 @dataclass

@@ -9,8 +9,9 @@ from evosearch.api.reasons import Reason
 from evosearch.contract.invocation import invocation
 from evosearch.contract.log_reader import LogReader
 from evosearch.local.folder import RunFolder
-from evosearch.local.machine import located, resolved
+from evosearch.local.machine import Machine, located, resolved
 from evosearch.local.metrics_file import MetricsFile
+from evosearch.local.ports import port_variables
 from evosearch.local.process import TrainerProcess
 from evosearch.search import Search
 from evosearch.search.seen import Ended, Failure, Training, bad_exit
@@ -28,18 +29,25 @@ class Attempt:
         self._process: TrainerProcess | None = None
         self._failure_to_start: Failure | None = None
 
-    def start(self, environment: dict[str, str], on_exit: Callable[[], None]) -> None:
+    def start(self, machine: Machine, on_exit: Callable[[], None]) -> None:
         search, folder, individual = self._search, self._folder, self._individual
         output, files = (folder.path / self._output).resolve(), folder.files(individual.name).resolve()
         call = invocation(search.spec, individual, search.seed, str(output), str(files))
+        environment = port_variables() | machine.slots[self.slot]
         command, variables = resolved(call, environment)
         folder.write_files(individual.name, call.files)
         (folder.path / variables["EVOSEARCH_OUTPUT"]).mkdir(parents=True, exist_ok=True)
         if search.spec.trainer and search.spec.trainer.metrics_file:
             self._metrics_file = MetricsFile(search.spec, folder.path / variables["EVOSEARCH_OUTPUT"])
+        log = folder.log(individual.name)
         try:
             self._process = TrainerProcess(
-                located(command) or [""], environment | variables, folder.log(individual.name), on_exit
+                located(command) or [""],
+                environment | variables,
+                machine.directory,
+                log,
+                self.number,
+                on_exit,
             )
         except (OSError, ValueError) as error:
             message = f"The trainer could not be started: {error}"
@@ -58,7 +66,7 @@ class Attempt:
             return Training(self._since, readings, self._output, reader.tail)
         failure = self._failure_to_start
         if process:
-            process.kill_group()
+            process.end()
             while piece := process.read():
                 reader.feed(piece)
             failure = _failure_of(process.exit_code)
@@ -72,7 +80,7 @@ class Attempt:
 
     def close(self) -> None:
         if self._process:
-            self._process.close()
+            self._process.end()
 
 
 def _failure_of(code: int | None) -> Failure | None:

@@ -4,7 +4,8 @@
     individuals.jsonl    a line for each change to an Individual; the last line of each counts
     individuals/NAME/    the trainer's own folder
     files/NAME/          its `trainer.files`
-    logs/NAME.log        the output of its latest attempt
+    logs/NAME.log        the output of its attempts
+    origin.json          where trainers start, and digests of their files
 
 search.json is replaced in one step and the journal only grows, so a kill can tear nothing but the journal's
 last line. That line had not been acted on, and is passed over.
@@ -44,6 +45,13 @@ class StoredSearch(Record):
     """Renewed every second, so it also tells how long a killed run lasted."""
 
 
+class Origin(Record):
+    working_directory: Path
+    run_folder: Path
+    digests: dict[str, str]
+    """By path, which is relative where it lies in the working directory."""
+
+
 @dataclass(frozen=True)
 class RunFolder:
     path: Path
@@ -78,6 +86,29 @@ class RunFolder:
 
     def holds_a_search(self) -> bool:
         return self._search_file.exists() or self._journal.exists()
+
+    def status_if_begun(self) -> SearchStatus | None:
+        has_individuals = self._journal.exists() and self._journal.stat().st_size > 0
+        return self.search().status if has_individuals else None
+
+    def last_sign_of_life(self) -> float:
+        """When the last run, or one of its trainers, last wrote here, by the file system's clock."""
+        return max(path.stat().st_mtime for path in [self._search_file, *self.logs.iterdir()])
+
+    def origin(self) -> Origin | None:
+        """None until the search has begun, and for one that began before this was recorded."""
+        file = self.path / "origin.json"
+        if not file.exists() or not self.status_if_begun():
+            return None
+        try:
+            return Origin.model_validate(json.loads(file.read_bytes()))
+        except ValueError:
+            raise FolderError(f"{file}: is damaged; delete it to go on from the current folder") from None
+
+    def save_origin(self, origin: Origin) -> None:
+        _replace(
+            self.path / "origin.json", json.dumps(origin.model_dump(by_alias=True), default=str, indent=1)
+        )
 
     def search(self) -> StoredSearch:
         if not self._search_file.exists():

@@ -8,12 +8,14 @@ import sysconfig
 from collections import ChainMap
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 from evosearch.api.errors import SpecError
 from evosearch.api.spec import SearchSpec
 from evosearch.api.trainer import BUNDLED_COMMAND, Trainer
 from evosearch.contract.invocation import Invocation
 from evosearch.contract.references import expand
+from evosearch.local.ports import PORT_VARIABLES
 
 _VISIBLE = "CUDA_VISIBLE_DEVICES"
 _CLUSTER_ONLY = ("image", "data", "output", "jobTemplate", "gpuResource", "maxRetries")
@@ -25,12 +27,14 @@ class Machine:
     """The environment of each trainer that can run at once."""
     notices: tuple[str, ...]
     """Where a local run departs from the spec."""
+    directory: Path
+    """Where trainers start."""
 
 
-def machine_for(spec: SearchSpec) -> Machine:
+def machine_for(spec: SearchSpec, directory: Path) -> Machine:
     """Raises SpecError if the spec's trainer cannot run here."""
     assert spec.trainer
-    _check_program(spec.trainer)
+    _check_program(spec.trainer, directory)
     notices = list(_ignored(spec.trainer))
     each, gpus = spec.gpus, _gpus() if spec.gpus else []
     if gpus and each > len(gpus):
@@ -42,10 +46,20 @@ def machine_for(spec: SearchSpec) -> Machine:
         notices.append("No GPU was found, so the trainers use the CPU.")
     # Numeric libraries start a thread for each core, and several trainers that do so crawl.
     defaults = {"OMP_NUM_THREADS": str(max(_cores() // count, 1))} if count > 1 else {}
-    shared = defaults | {"PYTHONUNBUFFERED": "1"} | dict(os.environ) | {"PATH": _path()}
+    shared = (
+        defaults | {"PYTHONUNBUFFERED": "1"} | dict(os.environ) | {"PATH": _path(), "PWD": str(directory)}
+    )
+    if count > 1:
+        # Each trainer is given a port of its own instead.
+        shared = {name: value for name, value in shared.items() if name not in PORT_VARIABLES}
+        if any(v.name in PORT_VARIABLES and "$" not in v.value for v in spec.trainer.env):
+            notices.append("trainer.env gives all trainers one port. Without it, each gets a free one.")
+    if directory != Path.cwd():
+        notices.append(f"Trainers start in {directory}, as they did before.")
     return Machine(
         tuple(shared | {_VISIBLE: ",".join(gpus[slot * each : (slot + 1) * each])} for slot in range(count)),
         tuple(notices),
+        directory,
     )
 
 
@@ -68,14 +82,15 @@ def located(command: list[str]) -> list[str]:
     ]
 
 
-def _check_program(trainer: Trainer) -> None:
+def _check_program(trainer: Trainer, directory: Path) -> None:
     if not trainer.program:
         raise SpecError("spec.trainer.command: is required without a cluster, where no image supplies it")
     program = trainer.program[0]
     if program == BUNDLED_COMMAND and not importlib.util.find_spec("torch"):
         raise SpecError("spec.trainer: the bundled trainers need torch; install evosearch[trainer]")
     depends_on_the_individual = "$" in program or any(variable.name == "PATH" for variable in trainer.env)
-    if not depends_on_the_individual and not shutil.which(program, path=_path()):
+    sought = directory / program if os.sep in program else program
+    if not depends_on_the_individual and not shutil.which(sought, path=_path()):
         advice = (
             "; no shell is involved, so give each word apart: [python, train.py]" if " " in program else ""
         )

@@ -2,6 +2,7 @@
 
 import secrets
 from datetime import UTC, datetime
+from pathlib import Path
 
 from evosearch.api.base import Json
 from evosearch.api.defaults import as_begun, with_defaults_recorded
@@ -10,18 +11,24 @@ from evosearch.api.individual import Individual
 from evosearch.api.spec import EDITABLE, SearchSpec, edited_fields, fingerprints
 from evosearch.api.status import SearchStatus
 from evosearch.local.folder import FORMAT_VERSION, RunFolder, StoredSearch
+from evosearch.local.origin import note_origin
 from evosearch.local.process import kill_strays
 from evosearch.local.warm_start import earlier_results
 from evosearch.search import Search
 from evosearch.search.seen import Lost
 
-_NAME_CHARACTERS = 32
+_NAME_CHARACTERS, _MOST_EDITED = 32, 20
 # The user may stop a run any number of times.
 RUN_STOPPED = Lost("The run was stopped.", is_excused=True)
 
 
-def open_search(folder: RunFolder, name: str, written: Json, spec: SearchSpec) -> tuple[Search, StoredSearch]:
-    """`written` is the spec as the user wrote it. The folder is locked, and changes only if all is well."""
+def open_search(
+    folder: RunFolder, name: str, written: Json, spec: SearchSpec, directory: Path | None = None
+) -> tuple[Search, StoredSearch]:
+    """`written` is the spec as the user wrote it, and `directory` where its trainers start, if it has any.
+
+    The folder is locked, and changes only if all is well.
+    """
     now = datetime.now(UTC)
     earlier = folder.search() if folder.holds_a_search() else None
     stored_individuals = folder.individuals()
@@ -38,6 +45,9 @@ def open_search(folder: RunFolder, name: str, written: Json, spec: SearchSpec) -
     individuals = [_left_off(search, i, earlier.saved_at if earlier else now) for i in stored_individuals]
     if spec.warm_start and search.awaits_inheritance:
         individuals = search.inherit(earlier_results(spec.warm_start), now)
+    edited = note_origin(folder, spec, directory) if directory else []
+    if edited and any(individual.status.metrics for individual in search.history.finished):
+        status = status.but(edited_files=tuple(dict.fromkeys([*edited, *status.edited_files]))[:_MOST_EDITED])
     stored = StoredSearch(version=FORMAT_VERSION, name=name, spec=written, status=status, saved_at=now)
     if earlier:
         # First, so that a kill in between cannot add the time without a runner to anybody's training.

@@ -1,12 +1,14 @@
 """A search over a Python function, in the caller's own thread."""
 
 import secrets
+import warnings
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from typing import Any
 
 from evosearch.api.base import Json, Parameters
 from evosearch.api.errors import SpecError
+from evosearch.contract.spelling import spelling_warnings
 from evosearch.local.function_runner import FunctionRunner
 from evosearch.local.warm_start import earlier_results
 from evosearch.search import Search, checked_spec
@@ -28,6 +30,8 @@ def optimize(spec: Mapping[str, Any], function: Callable[[Parameters], Any]) -> 
         raise SpecError("spec.trainer: does not apply to optimize(), whose function is the trainer")
     if checked.suspend:
         raise SpecError("spec.suspend: does not apply to optimize(), which nobody could resume")
+    for warning in spelling_warnings(checked):
+        warnings.warn(warning, stacklevel=2)
     seed = secrets.randbits(31) if checked.seed is None else checked.seed
     search = Search(checked, seed, lambda index: f"individual-{index}" if index >= 0 else f"inherited{index}")
     if checked.warm_start:

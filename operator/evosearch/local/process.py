@@ -11,46 +11,54 @@ import signal
 import subprocess
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 
 import psutil
 
+from evosearch.local.output import Output, StoredLog
+
 GRACE_SECONDS = 5
-_GUARD = ("/bin/sh", "-c", "trap '' HUP INT TERM; read _; kill -s KILL 0")
+# Its standard error is the pipe that the trainer prints to, whose last lines it adds to the log.
+_GUARD = ("/bin/sh", "-c", "trap '' HUP INT TERM; read _; cat <&2 & sleep 0.1; kill -s KILL 0")
 _MARK = "EVOSEARCH_LOG"
-_PIECE = 2**20
 
 
 class TrainerProcess:
     def __init__(
-        self, command: Sequence[str], env: Mapping[str, str], log: Path, on_exit: Callable[[], None]
+        self,
+        command: Sequence[str],
+        env: Mapping[str, str],
+        directory: Path,
+        log: Path,
+        attempt: int,
+        on_exit: Callable[[], None],
     ) -> None:
         """Raises OSError, or ValueError for a NUL in an argument, if the program cannot be started."""
         self._log_path = log.resolve()
-        self._guard = subprocess.Popen(
-            _GUARD,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            process_group=0,
-        )
-        try:
-            # A file, unlike a pipe, never makes a trainer wait for a runner that is fitting a model.
-            with log.open("wb") as output:
+        self._older_processes = set(psutil.pids())
+        self._asked_to_stop: float | None = None
+        self._has_ended = False
+        stored = StoredLog(log, attempt)
+        reading, writing = os.pipe()
+        self._output = Output(reading, stored)
+        with os.fdopen(writing, "wb") as pipe:
+            self._guard = subprocess.Popen(
+                _GUARD, stdin=subprocess.PIPE, stdout=stored.file, stderr=reading, process_group=0
+            )
+            try:
                 self._process = subprocess.Popen(
                     command,
+                    cwd=directory,
                     env={**env, _MARK: str(self._log_path)},
                     stdin=subprocess.DEVNULL,
-                    stdout=output,
-                    stderr=output,
+                    stdout=pipe,
+                    stderr=pipe,
                     process_group=self._guard.pid,
                 )
-        except BaseException:
-            self._guard.communicate()
-            raise
-        self._log = log.open("rb")
-        self._asked_to_stop: float | None = None
+            except BaseException:
+                self.end()
+                raise
         threading.Thread(target=self._await_exit, args=[on_exit], daemon=True).start()
 
     @property
@@ -60,7 +68,7 @@ class TrainerProcess:
 
     def read(self) -> bytes:
         """The next piece of its output, or nothing for now."""
-        return self._log.read(_PIECE)
+        return self._output.read()
 
     def stop(self) -> None:
         """SIGTERM on the first call, and SIGKILL on any that comes after the grace period."""
@@ -70,17 +78,14 @@ class TrainerProcess:
         elif time.monotonic() - self._asked_to_stop > GRACE_SECONDS:
             self._signal(signal.SIGKILL)
 
-    def kill_group(self) -> None:
-        """Like a container's, a trainer's children end with it."""
-        self._signal(signal.SIGKILL)
-
-    def close(self) -> None:
-        self.kill_group()
-        self._guard.communicate()
-        self._log.close()
-        # A look at every process costs too much to spend on each trainer that ended well.
-        if self.exit_code != 0 or self._asked_to_stop is not None:
-            kill_strays(self._log_path)
+    def end(self) -> None:
+        """Ends whatever the trainer started, as the end of a container does. `read` then has all the rest."""
+        if not self._has_ended:
+            self._has_ended = True
+            self._signal(signal.SIGKILL)
+            self._guard.communicate()
+            kill_strays(self._log_path, self._older_processes)
+            self._output.end()
 
     def _signal(self, number: int) -> None:
         # The guard has not been waited for, so nobody else can have been given its number.
@@ -92,21 +97,32 @@ class TrainerProcess:
         on_exit()
 
 
-def kill_strays(logs: Path) -> None:
-    """End whatever is left of the trainers whose log is this file, or lies in this folder."""
+def kill_strays(logs: Path, innocent: Collection[int] = ()) -> None:
+    """End whatever is left of the trainers whose log is this file, or lies in this folder.
+
+    Reading every process's environment is slow, so the ids in `innocent` are passed over.
+    """
     logs, deadline = logs.resolve(), time.monotonic() + GRACE_SECONDS
-    while (
-        strays := [p for p in psutil.process_iter() if _is_marked(p, logs)]
-    ) and time.monotonic() < deadline:
+    while time.monotonic() < deadline:
+        strays = [pid for pid in psutil.pids() if pid not in innocent and _is_marked(pid, logs)]
+        if not strays:
+            return
         for stray in strays:
-            with contextlib.suppress(psutil.Error):
-                stray.kill()
+            _kill_with_descendants(stray)
         time.sleep(0.01)
 
 
-def _is_marked(process: psutil.Process, logs: Path) -> bool:
+def _kill_with_descendants(pid: int) -> None:
+    with contextlib.suppress(psutil.Error):
+        parent = psutil.Process(pid)
+        for process in [parent, *parent.children(recursive=True)]:
+            with contextlib.suppress(psutil.Error):
+                process.kill()
+
+
+def _is_marked(pid: int, logs: Path) -> bool:
     try:
-        mark = process.environ().get(_MARK)
+        mark = psutil.Process(pid).environ().get(_MARK)
     except (psutil.Error, OSError):
         return False
     return mark is not None and Path(mark).is_relative_to(logs)

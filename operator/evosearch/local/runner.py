@@ -132,7 +132,7 @@ class Runner:
         # Stored as running first, so that a kill cannot leave a trainer that no record knows of.
         self._observe(individual.index, attempt.number, attempt.look(self._clock()))
         self._store()
-        attempt.start(self._machine.slots[slot], on_exit=lambda: self._wake_ups.put(None))
+        attempt.start(self._machine, on_exit=lambda: self._wake_ups.put(None))
 
     def _prune(self) -> None:
         spec, history = self._search.spec, self._search.history

@@ -4,7 +4,7 @@ from typing import Any
 
 from evosearch.api.base import Json, Parameters
 from evosearch.api.individual import CurvePoint
-from evosearch.contract.invocation import as_text
+from evosearch.contract.references import spelt
 
 
 def number(value: float) -> str:
@@ -35,7 +35,7 @@ def brief(value: Any) -> str:
     """A parameter's or metric's value in a few characters. Of a graph, only the sizes of its nuclei."""
     if isinstance(value, dict):
         return "+".join(str(nucleus.get("size", "softmax")) for nucleus in value["nuclei"])
-    return number(value) if isinstance(value, float) else as_text(value)
+    return number(value) if isinstance(value, float) else spelt(value)
 
 
 def in_one_line(values: Parameters) -> str:
@@ -49,7 +49,7 @@ def in_full(parameters: Parameters) -> list[str]:
         if isinstance(value, dict):
             lines += [f"{name}:", *(f"  {_nucleus(nucleus)}" for nucleus in value["nuclei"])]
         else:
-            lines.append(f"{name}: {as_text(value)}")
+            lines.append(f"{name}: {spelt(value)}")
     return lines
 
 

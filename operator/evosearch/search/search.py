@@ -10,6 +10,7 @@ from evosearch.api.reasons import Reason
 from evosearch.api.spec import SearchSpec
 from evosearch.history import History
 from evosearch.search import budget, starters
+from evosearch.search.doubts import Doubts
 from evosearch.search.observing import Observer, deadline
 from evosearch.search.outage import Outage
 from evosearch.search.planning import Plan, Planner
@@ -43,6 +44,7 @@ class Search:
         self.history = History(spec)
         self._proposer = Proposer(spec, self.space, seed, name_of)
         self._observer = Observer(spec)
+        self.doubts = Doubts(spec)
         self._outage = Outage() if waits_out_outages else None
         for individual in sorted(stored, key=lambda individual: abs(individual.index)):
             self._restore(self._observer.stopping.restored(individual))

@@ -40,6 +40,7 @@ def summarize(
     generations = _evenly_spaced(sorted(history.generation_best), _GENERATIONS)
     status = with_defaults_recorded(before, search.spec, search.seed).but(
         generation=history.generation,
+        warnings=search.doubts.warnings(history, before),
         counts=_counts(history),
         best=_best(history.best),
         pareto_front=_front(history),
@@ -75,7 +76,7 @@ def with_state(
             type=kind,
             status=value,
             reason=reason.value,
-            message=message[:_LONGEST_MESSAGE],
+            message=" ".join([message, *status.warnings])[:_LONGEST_MESSAGE],
             last_transition_time=_since(status.condition(kind), value, now),
             observed_generation=status.observed_generation,
         )

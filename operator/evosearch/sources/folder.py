@@ -1,5 +1,6 @@
 """A search in a run folder, which `evosearch run` may be writing to at the same time."""
 
+import os
 import shutil
 import time
 from collections.abc import Iterator
@@ -57,6 +58,8 @@ class FolderSource:
             while True:
                 # One more read follows the trainer's end, so that its last lines are not missed.
                 goes_on = follow and self._folder.is_training(individual)
+                # A log that was full has lost its middle, and goes on at its new end.
+                log.seek(min(log.tell(), os.fstat(log.fileno()).st_size))
                 while piece := log.read(_PIECE_BYTES):
                     yield piece
                 if not goes_on:

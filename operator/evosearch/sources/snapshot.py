@@ -7,6 +7,7 @@ from functools import cached_property
 
 from evosearch.api.errors import suggestion
 from evosearch.api.individual import Individual
+from evosearch.api.parameters import as_defined
 from evosearch.api.reasons import Reason
 from evosearch.api.spec import SearchSpec
 from evosearch.api.status import SearchStatus
@@ -18,7 +19,15 @@ from evosearch.search.stopping import Stopping
 def as_the_runner_reads(spec: SearchSpec, stored: Iterable[Individual]) -> list[Individual]:
     """A record that was stopped early, and does not say where, gets that from its stopping policy."""
     stopping = Stopping(spec)
-    return [stopping.restored(individual) for individual in stored]
+    return [_as_told(spec, stopping.restored(individual)) for individual in stored]
+
+
+def _as_told(spec: SearchSpec, individual: Individual) -> Individual:
+    """With its parameters as the trainer got them. The API server stores 1.0 as 1."""
+    if not spec.trainer:
+        return individual
+    parameters = as_defined(spec.parameters, individual.spec.parameters)
+    return individual.but(spec=individual.spec.but(parameters=parameters))
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ class Source(Protocol):
         """The search and all its individuals, read afresh."""
 
     def log(self, individual: Individual, follow: bool = False) -> Iterator[bytes] | None:
-        """What its latest trainer printed, or None if no log is left. `follow` goes on until that ends."""
+        """What its trainers printed, or None if no log is left. `follow` goes on until the latest ends."""
 
     def files_location(self, individual: Individual) -> str | None:
         """Where its files are, in words for people, or None if none were kept."""

@@ -10,6 +10,7 @@ from evosearch.api import API_VERSION
 from evosearch.api.base import Json
 from evosearch.api.errors import SpecError, suggestion
 from evosearch.api.spec import SearchSpec
+from evosearch.api.status import SearchStatus
 from evosearch.errors import UserError
 from evosearch.search import checked_spec
 from evosearch.specfile import kubectl_yaml
@@ -24,10 +25,11 @@ class WrittenSearch:
     name: str
     spec: Json
 
-    def checked(self) -> SearchSpec:
+    def checked(self, status: SearchStatus | None = None) -> SearchSpec:
+        """`status` is that of the stored search, if this one has begun."""
         missing = () if "trainer" in self.spec else ("spec.trainer: is required",)
         try:
-            spec = checked_spec(self.spec)
+            spec = checked_spec(self.spec, status)
         except SpecError as error:
             raise SpecError(*error.problems, *missing) from None
         if missing:

@@ -1,55 +1,114 @@
 """Slips in how a trainer is given its parameters. They are only warnings: a spec with them can run."""
 
+import os
 import re
 from collections.abc import Iterator
+from pathlib import PurePath
 
 from evosearch.api.errors import suggestion
 from evosearch.api.spec import SearchSpec
 from evosearch.api.trainer import Trainer
+from evosearch.contract.invocation import CONTRACT_VARIABLES
+from evosearch.contract.passing import (
+    Template,
+    all_templates,
+    env_templates,
+    file_templates,
+    unpassed_parameters,
+    word_templates,
+)
 from evosearch.contract.references import names_in
+from evosearch.local.ports import PORT_VARIABLES
 
-_CONTRACT = [
-    f"EVOSEARCH_{name}" for name in ("PARAMETERS", "INDIVIDUAL", "SEED", "OUTPUT", "METRIC", "FILES")
-]
 _OTHER_SPELLING = re.compile(r"\$?\{+ *(?:trialParameters\.)?([\w.-]+) *\}+|\$([A-Za-z_]\w*)")
+_SHELLS = ("sh", "bash", "dash", "zsh")
+_USES_ARGUMENTS = re.compile(r"\$\{?[0-9@*]|\bfor \w+;? do\b|\bgetopts\b")
 
 
-def placeholder_warnings(spec: SearchSpec) -> Iterator[str]:
-    assert spec.trainer
+def placeholder_warnings(spec: SearchSpec, sources: list[str]) -> Iterator[str]:
+    """`sources` holds the trainer's scripts, as far as they are on this machine."""
+    trainer = spec.trainer
+    assert trainer
     parameters = [parameter.name for parameter in spec.parameters]
-    used = set()
-    for field, text, variables in _texts(spec.trainer):
-        for name in names_in(text):
-            used.add(name)
+    unpassed = unpassed_parameters(spec)
+    for (field, text), variables in _with_their_variables(trainer):
+        for name in dict.fromkeys(names_in(text)):
             if name not in parameters + variables:
-                hint = suggestion(name, parameters + variables)
-                yield f"{field}: $({name}) matches no parameter or variable, and is passed on as it is{hint}"
+                yield from _about_an_unknown(field, name, trainer, parameters + variables)
+        # In a file that has the parameter too, `${lr}` is Hydra's own way to refer to it.
+        is_a_file = field.startswith("spec.trainer.files")
         for match in _OTHER_SPELLING.finditer(text):
-            if (name := match[1] or match[2]) in parameters and name not in variables:
+            if (name := match[1] or match[2]) in (
+                unpassed if is_a_file else parameters
+            ) and name not in variables:
                 yield f"{field}: {match[0]} is not replaced; write $({name})"
-    # A trainer that is given none of them by name must be reading EVOSEARCH_PARAMETERS.
-    if used.intersection(parameters) and "EVOSEARCH_PARAMETERS" not in used:
-        for position, name in enumerate(parameters):
-            if name not in used:
-                yield (
-                    f"spec.parameters[{position}]: no $({name}) passes it to the trainer,"
-                    " which sees it only in EVOSEARCH_PARAMETERS"
-                )
+    if not any("EVOSEARCH_PARAMETERS" in source for source in sources):
+        for name in unpassed:
+            yield (
+                f"spec.parameters[{parameters.index(name)}]: no $({name}) passes it to the trainer,"
+                " which sees it only in EVOSEARCH_PARAMETERS"
+            )
+    texts = [template.text for template in all_templates(trainer)]
+    if trainer.files and not any("EVOSEARCH_FILES" in text for text in texts + sources):
+        first = next(iter(trainer.files))
+        yield f"spec.trainer.files: nothing tells the trainer where they are; pass $(EVOSEARCH_FILES)/{first}"
+    yield from _about_words_that_a_shell_ignores(word_templates(trainer), parameters)
+    yield from _about_overridden_options(word_templates(trainer), parameters)
 
 
-def _texts(trainer: Trainer) -> Iterator[tuple[str, str, list[str]]]:
-    """Each text that takes placeholders: its field, itself, and the variables that it may name."""
+def _with_their_variables(trainer: Trainer) -> Iterator[tuple[Template, list[str]]]:
+    """Each text that takes placeholders, and the variables that it may name."""
     templated = trainer.template_container.get("env")
-    variables = _CONTRACT + [
-        str(entry.get("name"))
-        for entry in (templated if isinstance(templated, list) else ())
-        if isinstance(entry, dict)
-    ]
-    for position, variable in enumerate(trainer.env):
-        yield f"spec.trainer.env[{position}].value", variable.value, variables
-        variables = [*variables, variable.name]
-    for field, words in (("command", trainer.command), ("args", trainer.args)):
-        for position, word in enumerate(words):
-            yield f"spec.trainer.{field}[{position}]", word, variables
-    for name, text in trainer.files.items():
-        yield f"spec.trainer.files[{name}]", text, variables
+    entries = templated if isinstance(templated, list) else []
+    from_outside = [str(entry.get("name")) for entry in entries if isinstance(entry, dict)]
+    own = list(CONTRACT_VARIABLES)
+    for template, variable in zip(env_templates(trainer), trainer.env, strict=True):
+        yield template, own + from_outside
+        is_final = set(names_in(variable.value)).isdisjoint([*from_outside, *os.environ])
+        (own if is_final else from_outside).append(variable.name)
+    for template in word_templates(trainer):
+        yield template, own + from_outside
+    for template in file_templates(trainer):
+        yield template, own
+
+
+def _about_an_unknown(field: str, name: str, trainer: Trainer, known: list[str]) -> Iterator[str]:
+    is_set_here = name in os.environ or name in PORT_VARIABLES
+    if field.startswith("spec.trainer.files"):
+        yield (
+            f"{field}: $({name}) stays as it is, since a file takes only parameters and variables whose"
+            f" value stands in the spec{suggestion(name, known)}"
+        )
+    elif name.isupper() and trainer.template_container.get("envFrom"):
+        return
+    elif not is_set_here:
+        hint = suggestion(name, known)
+        yield f"{field}: $({name}) matches no parameter or variable, and is passed on as it is{hint}"
+    elif trainer.image:
+        yield f"{field}: $({name}) is set only on this machine; on a cluster, set it in trainer.jobTemplate"
+
+
+def _about_words_that_a_shell_ignores(words: list[Template], parameters: list[str]) -> Iterator[str]:
+    if len(words) < 4 or PurePath(words[0].text).name not in _SHELLS:
+        return
+    _, option, script, *rest = words
+    if re.fullmatch(r"-[a-z]*c", option.text) and not _USES_ARGUMENTS.search(script.text):
+        for field, text in rest:
+            if not set(names_in(text)).isdisjoint(parameters):
+                remedy = 'end the script with "$@", and follow it with the word sh'
+                yield f"{field}: goes to the shell and no further; {remedy}"
+
+
+def _about_overridden_options(words: list[Template], parameters: list[str]) -> Iterator[str]:
+    """Most parsers keep the last value of an option that is given twice."""
+    varied: set[str] = set()
+    for (field, text), following in zip(words, [*words[1:], None], strict=False):
+        option, equals, value = text.partition("=")
+        if not option.startswith("--") or (not equals and not following):
+            continue
+        if not equals and following:
+            value = following.text
+        if not set(names_in(value)).isdisjoint(parameters) and "=" not in value:
+            varied.add(option)
+        elif option in varied and "=" not in value:
+            yield f"{field}: gives {option} again with a fixed value, and most trainers keep the last"

@@ -81,7 +81,7 @@ def test_validate_gives_every_mistake(tmp_path):
 def test_validate_warns_of_placeholders(tmp_path, word, warning):
     container = {"name": "trainer", "env": [{"name": "TEMPLATED", "value": "1"}]}
     template = {"spec": {"template": {"spec": {"containers": [container]}}}}
-    trainer = shell("true", "$(x)", word, env=[{"name": "OWN", "value": "1"}], jobTemplate=template)
+    trainer = shell('true "$@"', "$(x)", word, env=[{"name": "OWN", "value": "1"}], jobTemplate=template)
     file = spec_file(tmp_path, parameters=numbers(0, 9) + numbers(0, 9, "rate"), trainer=trainer)
     outcome = evosearch("validate", file)
     assert outcome.code == 0 and warning in outcome.err and bool(outcome.err) == bool(warning)

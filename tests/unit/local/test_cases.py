@@ -144,6 +144,6 @@ def test_any_value_reaches_the_trainer_unchanged(tmp_path):
 
 def test_other_references_mean_what_they_mean_in_a_pod(tmp_path):
     env = [{"name": "A", "value": "one"}, {"name": "B", "value": "$(A)-two"}]
-    trainer = shell(f'echo "$@" >{tmp_path}/args; echo score=1', "$(B)", "$(PATH)", "$$(A)", env=env)
+    trainer = shell(f'echo "$@" >{tmp_path}/args; echo score=1', "$(B)", "$(UNSET)", "$$(A)", env=env)
     run(tmp_path, individuals=1, trainer=trainer)
-    assert (tmp_path / "args").read_text() == "one-two $(PATH) $(A)\n"
+    assert (tmp_path / "args").read_text() == "one-two $(UNSET) $(A)\n"

@@ -39,7 +39,12 @@ def test_a_trainer_that_ignores_sigterm_is_killed(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "ending", ["sleep 600 & echo $! >child; echo score=1", "setsid sleep 600 & echo $! >child; false"]
+    "ending",
+    [
+        "sleep 600 & echo $! >child; echo score=1",
+        "setsid sleep 600 & echo $! >child; false",
+        "setsid sh -c 'echo $$ >child; exec sleep 600' & until [ -s child ]; do :; done; echo score=1",
+    ],
 )
 def test_a_trainers_children_end_with_it(tmp_path, monkeypatch, ending):
     monkeypatch.chdir(tmp_path)

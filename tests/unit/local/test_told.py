@@ -4,7 +4,7 @@ import json
 import subprocess
 import sys
 
-from tests.unit.cli.commands import choice, evosearch, results, spec_file
+from tests.unit.cli.commands import choice, evosearch, results, run, shell, spec_file
 
 READS_A_CONFIG = """
 import json, sys, yaml
@@ -36,3 +36,23 @@ def test_a_trainer_reads_its_values_from_a_file_and_best_writes_that_file_again(
 def test_validate_shows_the_files(tmp_path):
     outcome = evosearch("validate", spec_file(tmp_path, parameters=choice(1e-5), trainer=CONFIGURED))
     assert "conf/a.yaml:\n  x: 1.0e-05\n" in outcome.out and "warning" not in outcome.err
+
+
+def test_a_secret_comes_from_the_shell_and_is_written_nowhere(tmp_path, monkeypatch):
+    monkeypatch.setenv("MYKEY", "hun ter2$1")
+    script = '[ "$1" = "--key=$MYKEY" ] && [ "$TOKEN" = "$MYKEY" ] && echo score=$2'
+    trainer = shell(script, "--key=$(MYKEY)", "$(x)", env=[{"name": "TOKEN", "value": "$(MYKEY)"}])
+    ran = run(tmp_path, trainer=trainer)
+    assert ran.code == 0 and "warning" not in ran.err
+    best = evosearch("best", "--dir", tmp_path / "run", "-o", "json")
+    shown = [ran.out, ran.err, best.out, evosearch("validate", tmp_path / "search.yaml").out]
+    stored = [file.read_text() for file in tmp_path.rglob("*") if file.is_file()]
+    assert "ter2" not in "".join(shown + stored)
+    subprocess.run(best.json["command"], shell=True, cwd=tmp_path, check=True)
+
+
+def test_each_trainer_has_a_port_of_its_own(tmp_path, monkeypatch):
+    monkeypatch.setenv("MASTER_PORT", "29500")
+    trainer = shell("[ $1 = $PET_MASTER_PORT ] && echo score=$MASTER_PORT", "$(MASTER_PORT)")
+    ports = {entry["score"] for entry in results(tmp_path, trainer=trainer, parallelism=2)}
+    assert len(ports - {None, 29500}) == 4

@@ -100,7 +100,7 @@ def as_subprocesses(fields, scripts, path):
         with folder.locked(), mock.patch.object(runner, "_POLL_SECONDS", 0.002):
             spec = checked_spec(written)
             search, stored = open_search(folder, "s", written, spec)
-            running = runner.Runner(folder, search, stored, machine_for(spec), clock)
+            running = runner.Runner(folder, search, stored, machine_for(spec, folder.path), clock)
             director = _direct(search, running, scripts, clock, pipe)
             if running.run(lambda _, director=director: next(director)).completion_time:
                 return sorted(folder.individuals(), key=lambda individual: individual.index)

@@ -8,6 +8,7 @@ from evosearch.api.parameters import Parameter, leaves
 from evosearch.api.spec import SearchSpec
 from evosearch.api.trainer import MAX_FILE_BYTES
 from evosearch.contract.files import filled_file
+from evosearch.contract.invocation import CONTRACT_VARIABLES
 from evosearch.contract.references import names_in
 
 _NUMBER_BYTES, _PATH_BYTES, _ITEM_BYTES, _EDGE_BYTES = 24, 256, 16, 32
@@ -21,8 +22,7 @@ def file_problems(spec: SearchSpec) -> Iterator[str]:
     for variable in spec.trainer.env:
         sizes.setdefault(variable.name, len(json.dumps(variable.value)) + _growth(variable.value, sizes))
     values = {parameter.name: _hardest_value(parameter) for parameter in spec.parameters}
-    contract = ("PARAMETERS", "INDIVIDUAL", "SEED", "OUTPUT", "METRIC", "FILES")
-    variables = dict.fromkeys([*sizes, *(f"EVOSEARCH_{name}" for name in contract)], "0")
+    variables = dict.fromkeys([*sizes, *CONTRACT_VARIABLES], "0")
     total = 0
     for name, template in spec.trainer.files.items():
         try:

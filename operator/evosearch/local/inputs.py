@@ -1,0 +1,103 @@
+"""The files on this machine that a trainer depends on, as far as its spec and its source tell."""
+
+import ast
+import contextlib
+import os
+import re
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+
+from evosearch.api.parameters import leaves
+from evosearch.api.spec import SearchSpec
+from evosearch.contract.passing import all_templates
+
+_MOST_SCRIPTS, _LARGEST_SCRIPT, _LONGEST_PATH = 200, 2**20, 255
+_SEPARATORS = re.compile(r"""[\s=,:;'"<>|&()\[\]{}]+""")
+SCRIPT_SUFFIXES = (".py", ".sh", ".bash", ".r", ".jl", ".js", ".lua", ".pl", ".rb")
+
+
+def scripts_of(spec: SearchSpec, folder: Path) -> dict[Path, str]:
+    """The source of each script that the trainer names, and of those beside it that these use."""
+    sources: dict[Path, str] = {}
+    waiting = [path for text in _spec_texts(spec) for path in _scripts_named(text, folder)]
+    roots = list(dict.fromkeys([*(path.parent for path in waiting), folder]))
+    while waiting and len(sources) < _MOST_SCRIPTS:
+        if (path := waiting.pop(0)) in sources:
+            continue
+        with contextlib.suppress(OSError), path.open(encoding="utf-8-sig", errors="replace") as file:
+            sources[path] = source = file.read(_LARGEST_SCRIPT)
+            waiting += (
+                _imported(path, source, roots) if path.suffix == ".py" else _scripts_named(source, folder)
+            )
+    return sources
+
+
+def data_of(spec: SearchSpec, folder: Path, scripts: dict[Path, str]) -> list[Path]:
+    """The other files and folders that the spec or a script names."""
+    found = [path for text in _spec_texts(spec) for path in _paths_named(text, folder)]
+    for script, source in scripts.items():
+        if script.suffix != ".py":
+            found += _paths_named(source, folder)
+            continue
+        for node in python_nodes(source):
+            if isinstance(node, ast.Constant) and isinstance(node.value, str):
+                found += [path for base in (folder, script.parent) if (path := _existing(node.value, base))]
+    return [path for path in dict.fromkeys(found) if path not in scripts and not folder.is_relative_to(path)]
+
+
+def python_nodes(source: str) -> Iterator[ast.AST]:
+    """None for text that is not Python."""
+    with contextlib.suppress(SyntaxError, ValueError, RecursionError, MemoryError):
+        with warnings.catch_warnings(action="ignore"):
+            tree = ast.parse(source)
+        yield from ast.walk(tree)
+
+
+def _spec_texts(spec: SearchSpec) -> list[str]:
+    assert spec.trainer
+    choices = [leaf for parameter in spec.parameters for leaf in leaves(parameter.values)]
+    texts = [template.text for template in all_templates(spec.trainer)]
+    # `-m` and its module are read together.
+    command_line = " ".join(spec.trainer.command + spec.trainer.args)
+    return [command_line, *texts, *(choice for choice in choices if isinstance(choice, str))]
+
+
+def _paths_named(text: str, folder: Path) -> list[Path]:
+    names = dict.fromkeys([text, text.partition("=")[2], *_SEPARATORS.split(text)])
+    return [path for name in names if (path := _existing(name, folder))]
+
+
+def _existing(name: str, folder: Path) -> Path | None:
+    if not name.strip("./") or len(name) > _LONGEST_PATH or name.startswith(("/dev", "/proc", "/sys")):
+        return None
+    path = Path(os.path.normpath(folder / name))
+    with contextlib.suppress(OSError, ValueError):
+        if path.is_file() or path.is_dir():
+            return path
+    return None
+
+
+def _scripts_named(text: str, folder: Path) -> list[Path]:
+    scripts = [path for path in _paths_named(text, folder) if path.suffix.lower() in SCRIPT_SUFFIXES]
+    for module in re.findall(r"(?<!\S)-m\s+(\w[\w.]*)", text):
+        scripts += _module_files(module, [folder]) + _module_files(f"{module}.__main__", [folder])
+    return scripts
+
+
+def _imported(script: Path, source: str, roots: list[Path]) -> list[Path]:
+    found = []
+    for node in python_nodes(source):
+        if isinstance(node, ast.Import):
+            found += [path for alias in node.names for path in _module_files(alias.name, roots)]
+        elif isinstance(node, ast.ImportFrom):
+            bases = list(script.parents)[node.level - 1 : node.level] if node.level else roots
+            modules = [node.module or "", *(f"{node.module or ''}.{alias.name}" for alias in node.names)]
+            found += [path for module in modules for path in _module_files(module, bases)]
+    return found
+
+
+def _module_files(module: str, roots: list[Path]) -> list[Path]:
+    stem = module.strip(".").replace(".", "/")
+    names = (f"{stem}.py", f"./{stem}/__init__.py")
+    return [path for root in roots for name in names if (path := _existing(name, root))]
