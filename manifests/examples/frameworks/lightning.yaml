@@ -6,7 +6,7 @@ metadata:
   name: lightning
 spec:
   seed: 1
-  objective: {metric: val_loss}
+  objective: {metric: val_loss, step: epoch}
   parameters:
     - {name: lr, type: Real, min: 1e-5, max: 0.01, scale: Log}
   earlyStopping: {minSteps: 1}

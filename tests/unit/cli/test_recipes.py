@@ -66,7 +66,7 @@ def test_a_recipe(recipe, module, own_record, last_step, tolerance, tmp_path, mo
     assert [i["phase"] for i in individuals[:3]] == ["Succeeded", "Stopped", "Stopped"]
     for individual in individuals:
         curve = {point["step"]: point["score"] for point in individual["curve"]}
-        recorded = own_record(Path(individual["outputPath"]))
+        recorded = own_record(tmp_path / individual["outputPath"])
         assert (max(curve) == last_step) == (individual["phase"] == "Succeeded")
         if individual["phase"] == "Stopped":
             # The trainer may have been ended between printing a score and recording it, or after a later one.
