@@ -166,6 +166,11 @@ LOGS = {
         + "Training complete in 1m 5s\nBest val Acc: 0.81\n",
         FROM_ZERO, "Acc", result=0.81, warning="ambiguous",
     ),
+    "PyTorch's ImageNet": Log(
+        epochs("Epoch: [<z>][  1/500]\tAcc@1   0.99 (  0.99)\nTest: [ 1/39]\tAcc@1   0.98 (  0.98)\n"
+               "Test: [31/39]\tAcc@1   0.10 (  0.97)\n *   Acc@1 <s> Acc@5 0.9"),
+        FROM_ZERO, "Acc@1", warning="ambiguous",
+    ),
     "nanoGPT": Log(
         epochs("step <k>: train loss 0.1, val loss <s>"), HUNDREDS, "loss", warning="ambiguous"
     ),
@@ -194,7 +199,7 @@ LOGS = {
     "settings, and a stuck score": Log("epoch: 50\n" + epochs("acc=<s>", STUCK), scores=STUCK),
     "a command line": Log("python t.py --epoch 50\n" + epochs("acc=<s>")),
     "stages called steps": Log("Step 1/2: loading\nStep 2/2: training\n" + epochs("acc=<s>")),
-    "timings": Log(epochs("acc=<s> step: 12 ms, sec/step: 3, avg epoch: 14")),
+    "timings": Log(epochs("acc=<s> step: 12 ms, sec/step: 3, avg epoch: 14, for this epoch: 9")),
     "an epoch that ends after its score": Log(epochs("acc=<s>\nepoch <e> done")),
     "a baseline": Log("Initial acc=0.1\n" + epochs("Epoch <k>/600\nacc=<s>"), HUNDREDS),
     "a step that goes on through the epochs": Log(epochs("epoch=<e> step=<k> acc=<s>"), HUNDREDS),
@@ -217,6 +222,11 @@ LOGS = {
         epochs('{"epoch": <e>, "acc": 0.99, "split": "train"}\n{"epoch": <e>, "acc": <s>, "split": "val"}'),
         warning="ambiguous",
     ),
+    "splits under headings": Log(
+        epochs("Epoch <e>\nTraining results:\n  acc: 0.99\nValidation:\n  acc: <s>"), warning="ambiguous"
+    ),
+    "the best and its epoch": Log(epochs("epoch <e> acc: <s> [best acc: <b> (epoch 1)]")),
+    "a step after its score": Log(epochs("  acc = <s>\n  global_step = <k>")),
     "a test after validation": Log(epochs("epoch <e> val acc: <s>") + "test acc: 0.1\n", warning="ambiguous"),
     "a closing line": Log(epochs("epoch <e> val acc: <s>") + "acc=0.7\n", result=0.7, warning="ambiguous"),
     "nested": Log(epochs('{"val": {"acc": <s>}, "train": {"acc": 1}, "epoch": <e>}'), metric="val/acc"),

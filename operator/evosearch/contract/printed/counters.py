@@ -30,8 +30,8 @@ _HINTS = ("ep", "iter", "itr", "update", "round")
 _MOST_IN_A_LINE, _LONGEST_CACHED = 16, 400
 # "time per step: 3" and "best epoch: 7" do not say where the training is.
 _QUALIFIER = re.compile(
-    r"\b(?:per|each|every|avg|average|mean|best|max|min|num|total|start|warmup|decay|last|from|until|sec|ms)"
-    r"[ \t]$|--$|\bbest\b[^|]{0,40}\b(?:at|in|on|@) $"
+    r"\b(?:per|each|every|avg|average|mean|best|max|min|num|total|start|warmup|decay|last|from|until|sec|ms"
+    r"|this|one)[ \t]$|--$|\bbest\b[^|]{0,40}(?:\b(?:at|in|on) |@ ?|\()$"
 )
 _SETTINGS = re.compile(r"\b(?:namespace|config\w*|cfg|args|arguments|hparams|hyper\w+|options|settings)\b")
 _EVALUATING = re.compile(r"\b(?:val|eval|test)\w*\W{1,3}$")
@@ -73,7 +73,8 @@ class Counters:
         for kind, digits, total_digits, is_heading in places_in(shape_of(text), may_be_settings):
             value = float(text[digits].replace(",", ""))
             total = float(text[total_digits].replace(",", "")) if total_digits else None
-            found[kind] = Counter(value, total if total and total >= value else None, is_heading)
+            # A second mention, as in "epoch 5: best at epoch 2", is about another time.
+            found.setdefault(kind, Counter(value, total if total and total >= value else None, is_heading))
         if EPOCH in found and STEP in found and not found[STEP].value.is_integer() and not self._name:
             del found[STEP]  # a step's duration or size
         if self._named_kind in found:

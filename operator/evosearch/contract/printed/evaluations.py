@@ -6,7 +6,14 @@ from dataclasses import dataclass, field
 
 from evosearch.contract.printed.bars import Bar, BarState
 from evosearch.contract.printed.counters import Counter, Counters, batch_in
-from evosearch.contract.printed.namesakes import FOREMOST, Role, Standing, doubt_about, standing_of
+from evosearch.contract.printed.namesakes import (
+    FOREMOST,
+    Role,
+    Standing,
+    doubt_about,
+    role_of_heading,
+    standing_of,
+)
 from evosearch.contract.printed.spellings import Found, Spellings, Value
 from evosearch.contract.printed.steps import Steps, StepsState
 from evosearch.contract.readings import MAX_METRICS, Readings
@@ -14,7 +21,9 @@ from evosearch.contract.readings import MAX_METRICS, Readings
 _BEFORE_TRAINING = re.compile(
     r"\b(?:initial|baseline|untrained|sanity|zero.shot|before (?:training|fine))", re.I
 )
-_IS_OVER = re.compile(r"\b(?:done|finished|completed?|end of|sav(?:ed|ing)|took|time)\b", re.I)
+_IS_ABOUT_THE_LAST = re.compile(
+    r"\b(?:done|finished|completed?|end of|sav(?:ed|ing)|took|time)\b|^\s*+(?!ep)\w+ *+[=:] *+\d+$", re.I
+)
 # LightGBM and XGBoost end with such a line, and then print the best round again.
 _ANNOUNCES_BEST = re.compile(r"best \w+(?: is)?:$", re.I)
 # What Lightning, Keras and Transformers say when training is over, also if their own patience ended it.
@@ -43,6 +52,7 @@ class EvaluationsState:
     """The score that was printed outside a bar in this epoch."""
     beside_score: list[str] = field(default_factory=list)
     """The metrics that came with the latest score."""
+    heading: Role | None = None
     best_comes_next: bool = False
     asides: int = 0
     """How many values were passed over that could have been a closing summary."""
@@ -69,6 +79,8 @@ class Evaluations:
             self._steps.note(
                 counters, has_score, not found.needed and counts.issuperset(found.others.values())
             )
+        if not text[:1].isspace():
+            state.heading = role_of_heading(text) if text.endswith(":") else None
         for name, fault in found.faults.items():
             self._readings.note_fault(name, fault)
         metrics = found.others
@@ -104,8 +116,8 @@ class Evaluations:
         for kind, value in found.counters.items():
             if kind not in counters or counters[kind].value != value:
                 counters[kind] = Counter(value)
-        # "Epoch 1 done" after a score is about that score, and not about the next.
-        if counters and not has_score and self._steps.is_counting and _IS_OVER.search(text):
+        # "Epoch 1 done" or "step = 50" after a score is about that score, and not about the next.
+        if counters and not has_score and self._steps.is_counting and _IS_ABOUT_THE_LAST.search(text):
             return {}
         return {} if self._state.best_comes_next else counters
 
@@ -115,8 +127,10 @@ class Evaluations:
         has_pattern = self._readings.spec.objective.pattern is not None
         for value in values:
             is_score = value.name == self._score
-            standing = FOREMOST if has_pattern and is_score else standing_of(value, text)
+            standing = FOREMOST if has_pattern and is_score else standing_of(value, text, state.heading)
             known = state.standings.setdefault(value.name, standing)
+            if is_score and standing.role == Role.PLAIN < known.role and self._sums_up_batches(value):
+                standing = known
             if standing != known and (doubt := doubt_about(value.name, standing, known)):
                 self._readings.warn("ambiguous", doubt)
             if standing >= known:
@@ -128,6 +142,11 @@ class Evaluations:
                 is_summary = state.asides == 1 and len(values) == 1 and not value.is_loose
                 state.summary = value.number if is_summary else None
         return chosen
+
+    def _sums_up_batches(self, value: Value) -> bool:
+        """Whether it is the result that follows running means, as `* Acc@1 71.5` does."""
+        waiting = self._state.waiting
+        return waiting is not None and waiting.batch is not None and value.mean is None
 
     def _displace(self, known: Standing, standing: Standing) -> None:
         state = self._state
@@ -166,7 +185,7 @@ class Evaluations:
         is_first = not self._readings.state.scores_seen
         if state.waiting and not self._steps.has_counter:
             is_same_pass = batch and state.waiting.batch is not None and batch[0] > state.waiting.batch
-            if not is_same_pass:
+            if not is_same_pass and not self._sums_up_batches(value):
                 self._stop_waiting()
                 is_first = False
         is_running = value.mean is not None or (standing.role == Role.TRAINING and self._steps.has_counter)

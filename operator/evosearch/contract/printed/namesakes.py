@@ -42,7 +42,10 @@ _ROLE_OF_GROUP = {1: Role.TRAINING, 2: Role.TEST, 3: Role.VALIDATION}
 _ROLE_WORD = re.compile(
     rf"(?<![\w/.-]){_ROLES}(?:_\d+'s|_inner|_set|_data)?(?![\w/-]|\.\w|[=:] ?[\d.]++(?! \[))"
 )
-_ROLE_FIELD = re.compile(rf"""\b(?:split|mode|phase|stage|subset)["']? ?[=:] ?["']?{_ROLES}\b""")
+_ROLE_FIELD = re.compile(
+    rf"""(?:\b(?:split|mode|phase|stage|subset)["']? ?[=:] ?["']?|\((?=\w+\))){_ROLES}\b"""
+)
+_HEADING = re.compile(rf"\W{{0,8}}{_ROLES}(?: (?:results?|metrics|scores|set))?:")
 _ROLE_IN_NAME = re.compile(r"train|val|test|dev|learn")
 _BEST = re.compile(r"\b(?:best|max|min|highest|lowest|previous|prev|target)(?:[ \t]+[a-z'@-]+){0,3}[ \t(]+$")
 # As torchrun, mpirun, srun and loggers label the lines of each process.
@@ -59,11 +62,16 @@ _WORDS = {
 }
 
 
-def standing_of(value: Value, text: str) -> Standing:
+def role_of_heading(text: str) -> Role | None:
+    """Of a line such as `Validation results:`, for the indented lines under it."""
+    return _role_of(_HEADING.fullmatch(text[:60].lower()))
+
+
+def standing_of(value: Value, text: str, heading: Role | None) -> Standing:
     before = text[max(value.start - _LOOK_BACK, 0) : value.start].lower()
     role, rank_digits = _read_words(shape_of(before), value.name)
     if role is None:
-        role = _role_in_field(shape_of(text[:_LOOK_BACK]))
+        role = _role_in_field(shape_of(text[:_LOOK_BACK])) or heading
     return Standing(not value.is_loose, Role.PLAIN if role is None else role, -int(before[rank_digits] or 0))
 
 
