@@ -14,7 +14,8 @@ from evosearch.contract.printed.bars import bar_in
 from evosearch.contract.printed.columns import ColumnsState
 from evosearch.contract.printed.evaluations import Evaluations, EvaluationsState
 from evosearch.contract.printed.lines import LONGEST_LINE, LinesState, Statements
-from evosearch.contract.readings import Readings, ReadingsState
+from evosearch.contract.readings import Readings
+from evosearch.contract.readings_state import ReadingsState
 
 
 @dataclass

@@ -7,13 +7,13 @@ import math
 import reprlib
 from array import array
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from typing import Any
 
 from evosearch.api.curve import Curve
 from evosearch.api.individual import Report
 from evosearch.api.spec import SearchSpec
 from evosearch.contract.nesting import is_a_list, is_ambiguous, leaves_of, names_ending_in
+from evosearch.contract.readings_state import ReadingsState
 
 MAX_METRICS = 32
 MAX_CURVE_POINTS = 10_000
@@ -33,40 +33,6 @@ def numbers_in(mapping: Any) -> dict[str, float]:
             with contextlib.suppress(TypeError, ValueError, OverflowError, RuntimeError):
                 numbers[str(name)[:63]] = float(value)
     return numbers
-
-
-@dataclass
-class ReadingsState:
-    """All that `Readings` knows but its curve. It is stored while a trainer runs, so add fields only."""
-
-    last: dict[str, float] = field(default_factory=dict)
-    """The latest value of each metric."""
-    best: dict[str, float] = field(default_factory=dict)
-    """The metrics of the evaluation with the best score."""
-    best_step: float = 0
-    best_is_latest: bool = False
-    settled: list[str] = field(default_factory=list)
-    """Those of `best` that came with its score or after it, and that no later value replaces."""
-    trailing: list[str] = field(default_factory=list)
-    """Metrics that this trainer reports after the score that they go with."""
-    scores_seen: int = 0
-    count: int = 0
-    """The evaluations on the curve, which is the step where the trainer gives none."""
-    held: float | None = None
-    """A score whose step is not known yet."""
-    steps_not_finite: int = 0
-    """How many steps in a row, up to `latest_step`, had a score of NaN or infinity."""
-    latest_step: float = 0
-    first_step: float | None = None
-    """From here on, the individual's curve is this attempt's."""
-    withdrawn_from: float | None = None
-    last_step: float | None = None
-    """Where training will end, if the trainer has said so, as in `Epoch 2/3`."""
-    has_announced_end: bool = False
-    faults: dict[str, str] = field(default_factory=dict)
-    """For a needed metric, why what was reported under its name is no value."""
-    warnings: dict[str, str] = field(default_factory=dict)
-    """By kind."""
 
 
 class Readings:
@@ -138,10 +104,10 @@ class Readings:
         """Metrics that were reported together. With the score among them, they are an evaluation."""
         if step is not None and (not math.isfinite(step) or self.spec.objective.counts_steps):
             step = None
-        if self.spec.objective.metric not in metrics:
+        if self._metric not in metrics:
             self._add_beside_score(metrics, step)
             return
-        is_repeated = step is not None and self._is_last_point(step, metrics[self.spec.objective.metric])
+        is_repeated = step is not None and self._is_last_point(step, metrics[self._metric])
         if is_repeated:
             self._add_beside_score(metrics, step)
         else:
@@ -153,9 +119,9 @@ class Readings:
         state = self.state
         self._keep(metrics)
         state.scores_seen += 1
-        state.held, state.best_is_latest = metrics[self.spec.objective.metric], False
+        state.held, state.best_is_latest = metrics[self._metric], False
         if math.isfinite(state.held):
-            self._note_if_best(0, metrics)
+            state.note_if_best(self.spec.objective, metrics, step=0)
 
     def place(self, step: float) -> None:
         state, score = self.state, self.state.held
@@ -186,9 +152,9 @@ class Readings:
         """Values that replace the last ones without being a further step of training."""
         if not self._steps:
             self.add(metrics, metrics.get(self.spec.objective.step or "step"))
-        elif math.isfinite(metrics.get(self.spec.objective.metric, math.nan)):
+        elif math.isfinite(metrics.get(self._metric, math.nan)):
             self._keep(metrics)
-            self._note_if_best(self._steps[-1], metrics)
+            self.state.note_if_best(self.spec.objective, metrics, self._steps[-1])
         else:
             self._add_beside_score(metrics, None)
 
@@ -198,7 +164,7 @@ class Readings:
 
     def add_report(self, report: Report) -> None:
         """All that `report()` has written to the Individual."""
-        metric = self.spec.objective.metric
+        metric = self._metric
         beside = {extreme.step: extreme.metrics for extreme in report.extremes}
         for point in report.curve:
             self.last.clear()
@@ -238,32 +204,12 @@ class Readings:
                 self.revision += 1
 
     def _add_beside_score(self, metrics: dict[str, float], step: float | None) -> None:
-        """They go with the score of their step. Without a step, a metric goes with the next score if it
-        first came before the first score, and otherwise with the latest."""
         state = self.state
         new = [name for name in metrics if name not in state.last]
         self._keep(metrics)
         if new and state.scores_seen:
             state.trailing += [name for name in new if name in state.last]
-        if not state.best or not (state.best_is_latest if step is None else step == state.best_step):
-            return
-        for name, value in metrics.items():
-            if (
-                name in state.last
-                and name not in state.settled
-                and (step is not None or name in state.trailing)
-            ):
-                state.best[name] = value
-                if step is None:
-                    state.settled.append(name)
-
-    def _note_if_best(self, step: float, metrics: dict[str, float]) -> None:
-        state, objective = self.state, self.spec.objective
-        if objective.metric not in state.best or objective.gain(metrics[objective.metric]) > objective.gain(
-            state.best[objective.metric]
-        ):
-            state.best, state.best_step, state.best_is_latest = dict(state.last), step, True
-            state.settled = [name for name in metrics if name in state.last]
+        state.note_beside_best(metrics, step)
 
     def _add_point(self, step: float, score: float) -> None:
         objective = self.spec.objective

@@ -201,6 +201,7 @@ LOGS = {
     "stages called steps": Log("Step 1/2: loading\nStep 2/2: training\n" + epochs("acc=<s>")),
     "timings": Log(epochs("acc=<s> step: 12 ms, sec/step: 3, avg epoch: 14, for this epoch: 9")),
     "an epoch that ends after its score": Log(epochs("acc=<s>\nepoch <e> done")),
+    "a baseline with a label": Log("Before training: val acc=0.1\n" + epochs("epoch <e> acc=<s>")),
     "a baseline": Log("Initial acc=0.1\n" + epochs("Epoch <k>/600\nacc=<s>"), HUNDREDS),
     "a step that goes on through the epochs": Log(epochs("epoch=<e> step=<k> acc=<s>"), HUNDREDS),
     "a step that starts again": Log(epochs("epoch=<e> step=80 acc=<s>")),

@@ -100,6 +100,7 @@ def test_nor_does_it_where_the_curve_is_thinned():
         "epoch 0 acc=0.1\n" + epochs("epoch <e> size=<k>\nepoch <e> acc=<s>"),
         epochs("epoch <e> step 80 acc=<s>\nsize=<k>"),
         epochs("epoch <e> val acc=<s> size=<k>\nepoch <e> train acc=1 size=1"),
+        "test size: 7\n" + epochs("epoch <e> acc=<s> size=<k>"),
         epochs("acc=<s>") + "size=400\n",
         lightning((0.35, 0.81, 0.64)).replace("0.810", "0.810, size=400").replace("0.640", "0.640, size=600"),
     ],

@@ -68,7 +68,7 @@ class Counters:
         self._recall_places = functools.lru_cache(self._find_places)
 
     def found_in(self, text: str, may_be_settings: bool) -> dict[str, Counter]:
-        text, found = text.lower(), {}
+        text, found = text.lower(), dict[str, Counter]()
         places_in = self._recall_places if len(text) <= _LONGEST_CACHED else self._find_places
         for kind, digits, total_digits, is_heading in places_in(shape_of(text), may_be_settings):
             value = float(text[digits].replace(",", ""))
@@ -77,7 +77,7 @@ class Counters:
             found.setdefault(kind, Counter(value, total if total and total >= value else None, is_heading))
         if EPOCH in found and STEP in found and not found[STEP].value.is_integer() and not self._name:
             del found[STEP]  # a step's duration or size
-        if self._named_kind in found:
+        if self._named_kind and self._named_kind in found:
             found[NAMED] = found[self._named_kind]
         return found
 

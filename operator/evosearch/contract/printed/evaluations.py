@@ -1,9 +1,9 @@
 """Which of a log's values are evaluations, and when each is sure enough to be put on the curve."""
 
 import math
-import re
 from dataclasses import dataclass, field
 
+from evosearch.contract.printed import phrases
 from evosearch.contract.printed.bars import Bar, BarState
 from evosearch.contract.printed.counters import Counter, Counters, batch_in
 from evosearch.contract.printed.namesakes import (
@@ -16,20 +16,8 @@ from evosearch.contract.printed.namesakes import (
 )
 from evosearch.contract.printed.spellings import Found, Spellings, Value
 from evosearch.contract.printed.steps import Steps, StepsState
+from evosearch.contract.printed.tracks import ends_period
 from evosearch.contract.readings import MAX_METRICS, Readings
-
-_BEFORE_TRAINING = re.compile(
-    r"\b(?:initial|baseline|untrained|sanity|zero.shot|before (?:training|fine))", re.I
-)
-_IS_ABOUT_THE_LAST = re.compile(
-    r"\b(?:done|finished|completed?|end of|sav(?:ed|ing)|took|time)\b|^\s*+(?!ep)\w+ *+[=:] *+\d+$", re.I
-)
-# LightGBM and XGBoost end with such a line, and then print the best round again.
-_ANNOUNCES_BEST = re.compile(r"best \w+(?: is)?:$", re.I)
-# What Lightning, Keras and Transformers say when training is over, also if their own patience ended it.
-_ANNOUNCES_END = re.compile(
-    r"`Trainer\.fit` stopped|Signaling Trainer to stop|: early stopping$|'train_runtime'"
-)
 
 
 @dataclass
@@ -72,7 +60,7 @@ class Evaluations:
         has_score = bool(found.needed) and any(value.name == self._score for value in found.needed)
         counters = self._counters_in(text, found, has_score)
         if counters:
-            if self._steps.ends_period(counters):
+            if ends_period(state.steps.tracks, counters):
                 self._stop_waiting()
                 state.printed_score, self._readings.state.has_announced_end = None, False
             counts = {counter.value for counter in counters.values()}
@@ -90,18 +78,16 @@ class Evaluations:
             metrics[name] = value.mean if batch and value.mean is not None else value.number
         if has_score and self._score not in chosen:
             # The other metrics of a line about training must not replace those of the evaluation.
-            metrics = {
-                name: n for name, n in metrics.items() if name in chosen or name not in state.beside_score
-            }
+            metrics = {name: n for name, n in metrics.items() if name not in state.beside_score}
         if bar:
             self._read_bar(bar, metrics, counters)
         elif self._score in chosen:
             self._read_score(text, chosen[self._score], metrics, counters, batch)
         elif metrics:
             self._readings.add(metrics, self._steps.step_of(counters))
-        if ("stop" in text or "train_runtime" in metrics) and _ANNOUNCES_END.search(text):
+        if ("stop" in text or "train_runtime" in metrics) and phrases.ANNOUNCES_END.search(text):
             self._readings.state.has_announced_end = True
-        state.best_comes_next = text.endswith(":") and bool(_ANNOUNCES_BEST.search(text[-40:]))
+        state.best_comes_next = text.endswith(":") and bool(phrases.ANNOUNCES_BEST.search(text[-40:]))
 
     def close(self) -> None:
         self._stop_waiting()
@@ -117,31 +103,53 @@ class Evaluations:
             if kind not in counters or counters[kind].value != value:
                 counters[kind] = Counter(value)
         # "Epoch 1 done" or "step = 50" after a score is about that score, and not about the next.
-        if counters and not has_score and self._steps.is_counting and _IS_ABOUT_THE_LAST.search(text):
+        if (
+            counters
+            and not has_score
+            and self._steps.is_counting
+            and phrases.ABOUT_THE_LAST_SCORE.search(text)
+        ):
             return {}
         return {} if self._state.best_comes_next else counters
 
     def _foremost(self, values: list[Value], text: str) -> dict[str, Value]:
         """For each name, its last value of the foremost kind that the log has shown."""
         state, chosen = self._state, {}
-        has_pattern = self._readings.spec.objective.pattern is not None
         for value in values:
-            is_score = value.name == self._score
-            standing = FOREMOST if has_pattern and is_score else standing_of(value, text, state.heading)
-            known = state.standings.setdefault(value.name, standing)
-            if is_score and standing.role == Role.PLAIN < known.role and self._sums_up_batches(value):
-                standing = known
-            if standing != known and (doubt := doubt_about(value.name, standing, known)):
-                self._readings.warn("ambiguous", doubt)
-            if standing >= known:
-                state.standings[value.name], chosen[value.name] = standing, value
-            if is_score and standing > known:
-                self._displace(known, standing)
-            elif is_score and standing.role < known.role and standing.role in (Role.BEST, Role.PLAIN):
-                state.asides += 1
-                is_summary = state.asides == 1 and len(values) == 1 and not value.is_loose
-                state.summary = value.number if is_summary else None
+            if value.name == self._score:
+                is_read = self._is_the_score(value, text, is_alone=len(values) == 1)
+            else:
+                # "test size: 200" must not hide "size: 24".
+                standing = standing_of(value, text, state.heading)
+                standing = standing._replace(role=min(standing.role, Role.PLAIN))
+                if is_read := standing >= state.standings.get(value.name, standing):
+                    state.standings[value.name] = standing
+            if is_read:
+                chosen[value.name] = value
         return chosen
+
+    def _is_the_score(self, value: Value, text: str, is_alone: bool) -> bool:
+        state, readings = self._state, self._readings
+        standing = FOREMOST if readings.spec.objective.pattern else standing_of(value, text, state.heading)
+        known = state.standings.setdefault(self._score, standing)
+        if standing == known:
+            return True
+        if standing.role == Role.PLAIN < known.role:
+            if self._sums_up_batches(value):
+                return True
+            # One evaluation before training began does not say how the later ones are labelled.
+            if readings.state.scores_seen == 1 and not state.steps.chosen and not value.is_loose:
+                state.standings[self._score] = standing
+                return True
+        if doubt := doubt_about(self._score, standing, known):
+            readings.warn("ambiguous", doubt)
+        if standing > known:
+            state.standings[self._score] = standing
+            self._displace(known, standing)
+        elif standing.role < known.role and standing.role in (Role.BEST, Role.PLAIN):
+            state.asides += 1
+            state.summary = value.number if state.asides == 1 and is_alone and not value.is_loose else None
+        return standing > known
 
     def _sums_up_batches(self, value: Value) -> bool:
         """Whether it is the result that follows running means, as `* Acc@1 71.5` does."""
@@ -195,7 +203,7 @@ class Evaluations:
             self._wait(metrics, counters, batch[0])
         elif is_first and standing.may_be_outdone:
             self._wait(metrics, counters)
-        elif is_first and not counters and _BEFORE_TRAINING.search(text[: value.start]):
+        elif is_first and not counters and phrases.BEFORE_TRAINING.search(text[: value.start]):
             self._readings.hold(metrics)
         else:
             self._add(metrics, list(counters))

@@ -9,30 +9,11 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from evosearch.contract.printed.counters import EPOCH, KINDS, NAMED, STEP, Counter
+from evosearch.contract.printed.tracks import Track, advance
 from evosearch.contract.readings import Readings
 
 _COUNT = "count"
 _RECENT_POINTS = 4
-
-
-@dataclass
-class Track:
-    """One counter so far."""
-
-    value: float
-    epoch: float | None = None
-    """In which it was last printed."""
-    carried: float = 0
-    """The steps of earlier epochs, if it starts again in each."""
-    total: float | None = None
-    has_been_zero: bool = False
-    is_heading: bool = False
-    stands_alone: bool = False
-    """Whether its value was announced without any metric, so that all that follows belongs to it."""
-
-    @property
-    def step(self) -> float:
-        return self.carried + self.value
 
 
 @dataclass
@@ -72,32 +53,11 @@ class Steps:
     def has_counter(self) -> bool:
         return bool(self._state.tracks)
 
-    def ends_period(self, counters: dict[str, Counter]) -> bool:
-        """Whether the epoch is over with these, or the step where there are no epochs or a step is named."""
-        tracks = self._state.tracks
-        kinds = next(([kind] for kind in (NAMED, EPOCH) if kind in tracks), list(tracks))
-        return any(kind in counters and counters[kind].value != tracks[kind].value for kind in kinds)
-
     def note(self, counters: dict[str, Counter], has_score: bool, stands_alone: bool) -> None:
-        state, tracks = self._state, self._state.tracks
-        epoch = (
-            counters[EPOCH].value if EPOCH in counters else tracks[EPOCH].value if EPOCH in tracks else None
-        )
-        for kind, counter in counters.items():
-            track = tracks[kind] = (
-                tracks.pop(kind) if kind in tracks else Track(counter.value, stands_alone=stands_alone)
-            )
-            if counter.value != track.value:
-                track.stands_alone = stands_alone
-            if kind not in (EPOCH, NAMED) and epoch is not None and track.epoch is not None:
-                is_stuck = counter.value == track.value and has_score and not state.chosen
-                if epoch > track.epoch and (counter.value < track.value or is_stuck):
-                    track.carried += track.value + (counter.value == 0)
-            track.value, track.epoch, track.is_heading = counter.value, epoch, counter.is_heading
-            track.total = counter.total or track.total
-            track.has_been_zero |= counter.value == 0
-        if state.first and not has_score and (kind_ := self._evident_kind(state.first)):
-            self._choose(kind_)
+        state = self._state
+        advance(state.tracks, counters, stands_alone, must_rise=has_score and not state.chosen)
+        if state.first and not has_score and (kind := self._evident_kind(state.first)):
+            self._choose(kind)
 
     def step_of(self, counters: Collection[str]) -> float | None:
         """Of metrics that came without a score, where the log leaves no doubt of it."""
@@ -210,9 +170,7 @@ class Steps:
         if not (track := state.tracks.get(state.chosen or "")):
             readings.add(metrics)
             return
-        # With "Epoch 0/10", the last is 9 or 10.
-        has_length = track.total and not track.carried
-        readings.state.last_step = track.total - track.has_been_zero if track.total and has_length else None
+        readings.state.last_step = track.last_step
         if (track.step, score) in state.recent[:-1] and track.step < state.recent[-1][0]:
             readings.add_final(metrics)  # from a rank that lags, or a summary that repeats the best epoch
             return
