@@ -86,3 +86,16 @@ def test_a_trainer_that_gives_its_length_is_stopped_at_once_or_never(log, at_onc
     for now, phase in ((at(1), at_once), (at(1000), later)):
         search.observe(trailer.index, 1, training, now)
         assert search.history[trailer.index].status.phase == phase
+
+
+def test_a_stop_that_waits_is_called_off_when_the_trainer_says_that_it_is_done():
+    search = builders.search(earlyStopping={"minSteps": 1}, parallelism=2)
+    leader, trailer = search.plan(START, 0, set()).start
+    search.observe(leader.index, 1, Training(START, printed(search, "Epoch 1 score=1\n").readings), START)
+    reader = printed(search, "Epoch 1 score=0\n")
+    search.observe(trailer.index, 1, Training(START, reader.readings), START)
+    assert search.history[trailer.index].status.progress.stop_time
+    reader.feed(b"`Trainer.fit` stopped: `max_epochs=2` reached.\n")
+    search.observe(trailer.index, 1, Training(START, reader.readings), at(1000))
+    status = search.history[trailer.index].status
+    assert (status.phase, status.progress.stop_time) == ("Running", None)

@@ -13,7 +13,8 @@ from evosearch.api.curve import Curve
 from evosearch.api.individual import Individual
 from evosearch.api.reasons import Reason
 from evosearch.api.spec import SearchSpec
-from evosearch.contract.readings import Readings, ReadingsState
+from evosearch.contract.readings import Readings
+from evosearch.contract.readings_state import ReadingsState
 from evosearch.history import History
 from evosearch.search import attempts, progress
 

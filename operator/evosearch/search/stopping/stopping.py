@@ -61,11 +61,13 @@ class Stopping:
             return individual
         stop = individual.status.stop
         # After an interruption, it has to get back to where it trailed.
-        if not stop or curve.steps[-1] < stop.step or readings.is_trained:
+        if not stop or curve.steps[-1] < stop.step:
             return individual
+        progress = individual.status.progress or Progress()
+        if readings.is_trained:
+            return individual.with_status(progress=progress.but(stop_time=None))
         if not self._may_be_done(history, stop, curve, readings):
             return attempts.stopped(individual, now, Reason.EARLY_STOPPED, stop.message)
-        progress = individual.status.progress or Progress()
         if not progress.stop_time or individual.status.curve != before.status.curve:
             each = attempts.seconds_running(individual, now) / readings.state.scores_seen
             stop_time = now + timedelta(seconds=max(each, _LEAST_SECONDS_TO_END))
