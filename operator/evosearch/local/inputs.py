@@ -14,6 +14,8 @@ from evosearch.contract.passing import all_templates
 
 _MOST_SCRIPTS, _LARGEST_SCRIPT, _LONGEST_PATH = 200, 2**20, 255
 _SEPARATORS = re.compile(r"""[\s=,:;'"<>|&()\[\]{}]+""")
+# Other programs write to these between two runs.
+_OUTPUT_NAME = re.compile(r"(.*[._-])?(te?mp|out|outputs?|logs?|results?|checkpoints?|cache|wandb|mlruns)")
 SCRIPT_SUFFIXES = (".py", ".sh", ".bash", ".r", ".jl", ".js", ".lua", ".pl", ".rb")
 
 
@@ -43,7 +45,8 @@ def data_of(spec: SearchSpec, folder: Path, scripts: dict[Path, str]) -> list[Pa
         for node in python_nodes(source):
             if isinstance(node, ast.Constant) and isinstance(node.value, str):
                 found += [path for base in (folder, script.parent) if (path := _existing(node.value, base))]
-    return [path for path in dict.fromkeys(found) if path not in scripts and not folder.is_relative_to(path)]
+    inputs = [path for path in dict.fromkeys(found) if not _OUTPUT_NAME.fullmatch(path.name)]
+    return [path for path in inputs if path not in scripts and not folder.is_relative_to(path)]
 
 
 def python_nodes(source: str) -> Iterator[ast.AST]:

@@ -19,10 +19,15 @@ FILES = {"t.py": SCRIPT, "model.py": "SCORE = 1", "labels.csv": "1", "data/a.txt
 def project(tmp_path, monkeypatch):
     folder = tmp_path / "project"
     (folder / "data").mkdir(parents=True)
+    (folder / "train_logs").mkdir()
     for name, text in FILES.items():
         (folder / name).write_text(text)
     monkeypatch.chdir(folder)
-    trainer = {"command": [sys.executable, "-S", "t.py"], "args": ["$(x)", "--data=data"], "gpus": 0}
+    trainer = {
+        "command": [sys.executable, "-S", "t.py"],
+        "args": ["$(x)", "--data=data", "--save=train_logs"],
+        "gpus": 0,
+    }
     assert run(folder, individuals=1, trainer=trainer).code == 0
     monkeypatch.chdir(tmp_path)
     return folder
@@ -36,6 +41,11 @@ def test_trainers_start_where_they_did_before(project):
     outcome = resume(project)
     assert f"start in {project}" in outcome.err and "warning" not in outcome.err
     assert [entry["phase"] for entry in exported(project)] == ["Succeeded"] * 2
+
+
+def test_what_another_training_wrote_in_between_is_no_edit(project):
+    (project / "train_logs/by-hand").write_text("1")
+    assert "warning" not in resume(project).err
 
 
 def test_a_copy_of_the_project_uses_its_own_files(project, tmp_path):
