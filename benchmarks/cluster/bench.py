@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
@@ -12,6 +13,8 @@ import psutil
 
 from tests.cluster.operator_process import OperatorProcess
 from tests.harness.cluster import Cluster
+
+_CONTROL_PLANE = ("etcd", "kube-apiserver", "kube-controller-manager")
 
 
 @contextlib.contextmanager
@@ -29,8 +32,13 @@ def peak_megabytes(operator: OperatorProcess) -> int:
     return round(int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6)
 
 
-def cpu_seconds(operator: OperatorProcess) -> float:
-    return sum(psutil.Process(operator.process.pid).cpu_times()[:2])
+def cpu_seconds(operator: OperatorProcess) -> dict[str, float]:
+    """Of the operator, this script, and each program of the one-node cluster that it runs on."""
+    processes = {"operator": psutil.Process(operator.process.pid), "script": psutil.Process()}
+    for process in psutil.process_iter(["name", "cwd"]):
+        if process.info["name"] in _CONTROL_PLANE and process.info["cwd"] == os.environ.get("CLUSTER_DIR"):
+            processes[process.info["name"]] = process
+    return {name: sum(process.cpu_times()[:2]) for name, process in processes.items()}
 
 
 def calls_per_individual(operator: OperatorProcess, individuals: int) -> dict[str, float]:

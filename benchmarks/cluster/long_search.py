@@ -1,19 +1,41 @@
-"""One very long search, with a restart near its end. Needs NODE=0 QPS=200."""
+"""One very long search, with a restart at its end, and another once it has curves. Needs NODE=0 QPS=200."""
 
 import argparse
+import asyncio
 import json
+import random
 import time
 
 from benchmarks.cluster.bench import calls_per_individual, cpu_seconds, peak_megabytes, served_namespace, show
-from tests.cluster.searches import apply_search, played
-from tests.cluster.stand_in_kubelet import StandInKubelet
+from evosearch.api.curve import STORED_POINTS, Curve
+from evosearch.kube.client import INDIVIDUALS, path
+from evosearch.kube.context import for_each
+from evosearch.kube.names import Owner
+from tests.cluster.searches import AppliedSearch, apply_search, played
+from tests.cluster.stand_in_kubelet import StandInKubelet, api_session
 
-PARALLELISM = 62
+PARALLELISM, EPOCHS = 62, 100
 PARAMETERS = [{"name": f"x{place}", "type": "Real", "min": -1, "max": 1} for place in range(8)]
 
 
 def sphere(args: list[str]) -> dict[str, float]:
     return {"score": -sum(float(arg) ** 2 for arg in args), "size": len(args)}
+
+
+async def give_curves(search: AppliedSearch, count: int) -> None:
+    """A played pod has no log, so each record is given the curve that the operator would have stored."""
+    owner, rng = Owner(search.namespace.name, search.name, search.uid), random.Random(1)
+    headers = {"Content-Type": "application/merge-patch+json"}
+    async with await api_session(search.namespace) as api:
+
+        async def give(index: int) -> None:
+            curve = Curve.of(range(1, EPOCHS + 1), [rng.random() for _ in range(EPOCHS)])
+            body = {"status": {"curve": curve.thinned_to(STORED_POINTS, float).to_json()}}
+            url = path(INDIVIDUALS, owner.namespace, owner.individual_name(index), "status")
+            async with api.patch(url, data=json.dumps(body), headers=headers) as reply:
+                reply.raise_for_status()
+
+        await for_each(range(count), give)
 
 
 def main(individuals: int, lap: int) -> None:
@@ -34,11 +56,11 @@ def main(individuals: int, lap: int) -> None:
         )
         laps, began = [], when_begun(1)
         for count in range(lap, individuals + 1, lap):
-            cpu = cpu_seconds(operator)
+            before = cpu_seconds(operator)
             laps.append(when_begun(count) - began)
             began += laps[-1]
-            cpu = round(cpu_seconds(operator) - cpu, 1)
-            show(individuals=count, seconds=round(laps[-1], 1), operatorCpu=cpu, MB=peak_megabytes(operator))
+            cpu = {name: round(seconds - before[name], 1) for name, seconds in cpu_seconds(operator).items()}
+            show(individuals=count, seconds=round(laps[-1], 1), cpu=cpu, MB=peak_megabytes(operator))
         status = search.finished(timeout=600)
         show(
             succeeded=status["counts"]["succeeded"],
@@ -55,6 +77,15 @@ def main(individuals: int, lap: int) -> None:
         seconds = round(when_begun(individuals + 1) - restarted, 1)
         succeeded = search.finished()["counts"]["succeeded"]
         show(secondsFromRestartToNextPod=seconds, succeeded=succeeded, operatorMB=peak_megabytes(operator))
+
+        operator.kill()
+        asyncio.run(give_curves(search, succeeded))
+        search.edit(budget={"maxIndividuals": individuals + 2 * PARALLELISM})
+        restarted = time.monotonic()
+        operator.start()
+        seconds = round(when_begun(individuals + PARALLELISM + 1) - restarted, 1)
+        search.finished()
+        show(epochs=EPOCHS, secondsFromRestartToNextPod=seconds, operatorMB=peak_megabytes(operator))
 
 
 if __name__ == "__main__":

@@ -112,6 +112,8 @@ class Trainers:
     ) -> None:
         if isinstance(state, Waiting):
             self.waiting.append(launch)
+            if individual.status.phase == "Pending":
+                return
         elif state.faulty_node:
             self.avoided_nodes.note_fault(state.faulty_node, now)
         if self._observe(individual, state, now):

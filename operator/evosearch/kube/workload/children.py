@@ -21,6 +21,7 @@ class Children:
         self._listed_version = {JOBS: 0, PODS: 0}
         self._inbox: dict[str, tuple[Kind, Json, bool]] = {}
         self._deleted: set[str] = set()
+        self._launches: dict[str, Launch] = {}
         self._next_list: datetime | None = None
 
     @property
@@ -33,10 +34,16 @@ class Children:
 
     def launches(self) -> list[Launch]:
         pods_by_job = defaultdict(list)
-        for pod in self.pods:
+        for pod in self._known[PODS].values():
             for owner in pod["metadata"].get("ownerReferences", ()):
                 pods_by_job[owner["uid"]].append(pod)
-        return [Launch(job, pods_by_job[uid]) for uid, job in self._known[JOBS].items()]
+        # A pass asks several times, and few Jobs change in between. The others keep what they worked out.
+        earlier, self._launches = self._launches, {}
+        for uid, job in self._known[JOBS].items():
+            launch, pods = earlier.get(uid), pods_by_job[uid]
+            is_current = launch and launch.job is job and launch.all_pods == pods
+            self._launches[uid] = launch if launch and is_current else Launch(job, pods)
+        return list(self._launches.values())
 
     def notice(self, kind: Kind, body: Json, gone: bool) -> None:
         self._inbox[body["metadata"]["uid"]] = (kind, body, gone)

@@ -30,15 +30,15 @@ class Launch:
     def name(self) -> str:
         return str(self.job["metadata"]["name"])
 
-    @property
+    @cached_property
     def index(self) -> int | None:
         return index_of(self.job)
 
-    @property
+    @cached_property
     def attempt(self) -> int:
         return int(self.job["metadata"]["labels"][ATTEMPT_LABEL])
 
-    @property
+    @cached_property
     def size(self) -> int:
         return int(self.job["spec"].get("completions") or 1)
 
@@ -51,7 +51,6 @@ class Launch:
         """By rank, and without those that a suspension of the Job took away."""
         resumed = condition(self.job, "Suspended", "False")
         since = resumed["lastTransitionTime"] if resumed else ""
-        # The controller makes the new pods a moment before it notes that the Job is resumed.
         current = [
             pod
             for pod in self.all_pods
