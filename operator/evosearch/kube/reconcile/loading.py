@@ -7,7 +7,7 @@ from evosearch.api.errors import SpecError
 from evosearch.api.spec import SearchSpec
 from evosearch.api.status import SearchStatus
 from evosearch.kube.context import Context
-from evosearch.kube.reconcile.orphans import adopted
+from evosearch.kube.reconcile.orphans import ORPHANS_LABEL, adopted
 from evosearch.kube.reconcile.records import Records
 from evosearch.kube.workload.policies import QUEUE_LABEL, with_assigned_user
 from evosearch.kube.workload.sidecar import check_sidecar
@@ -43,13 +43,14 @@ async def load(context: Context, body: Json, status: SearchStatus) -> tuple[Sear
     # From the UID, so that it is the same even if we die before recording it. A restore changes the UID.
     seeds = (spec.seed, status.seed, int(context.owner.uid[:7], 16))
     seed = next(seed for seed in seeds if seed is not None)
+    starts_anew = not individuals and body["metadata"].get("labels", {}).get(ORPHANS_LABEL) == "ignore"
     search = await asyncio.to_thread(
         Search,
         spec,
         seed,
         context.owner.individual_name,
         individuals + copies,
-        ever_stored=status.stored,
+        ever_stored=0 if starts_anew else status.stored,
         waits_out_outages=True,
     )
     return search, records
