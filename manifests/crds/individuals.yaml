@@ -88,6 +88,12 @@ spec:
               retryOf:
                 type: string
                 description: An earlier individual with the same parameters, in whose place this one is trained.
+              request:
+                type: string
+                description: The id of the request that it was made for.
+              space:
+                type: string
+                description: A digest of the search's `parameters` at the time, which give the gene its meaning.
             required:
             - index
             - generation

@@ -25,6 +25,7 @@ def search_crd() -> Json:
         "x-kubernetes-list-type": "map",
         "x-kubernetes-list-map-keys": ["name"],
     }
+    spec["properties"]["requests"] |= {"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["id"]}
     _refuse_edits(spec, "")
     _refuse_edits(spec["properties"]["trainer"], "trainer.")
     spec["properties"]["trainer"][_RULES].append(

@@ -28,9 +28,17 @@ def as_begun(spec: SearchSpec, status: SearchStatus) -> SearchSpec:
     stopping = spec.early_stopping
     if stopping and "policy" not in stopping.model_fields_set:
         stopping = stopping.model_copy(update={"policy": status.stopping_policy or "Halving"})
-    return spec.model_copy(
+    return _in_order(spec, status.parameter_order).model_copy(
         update={"objective": objective, "secondary_objectives": others, "early_stopping": stopping}
     )
+
+
+def _in_order(spec: SearchSpec, order: tuple[str, ...]) -> SearchSpec:
+    """A gene follows the order of the parameters, which Kubernetes and its tools take to mean nothing."""
+    by_name = {parameter.name: parameter for parameter in spec.parameters}
+    if by_name.keys() != set(order):
+        return spec
+    return spec.model_copy(update={"parameters": [by_name[name] for name in order]})
 
 
 def _with_the_installs(spec: SearchSpec, defaults: TrainerDefaults) -> SearchSpec:
@@ -44,6 +52,7 @@ def _with_the_installs(spec: SearchSpec, defaults: TrainerDefaults) -> SearchSpe
 def with_defaults_recorded(status: SearchStatus, spec: SearchSpec, seed: int) -> SearchStatus:
     return status.but(
         seed=seed,
+        parameter_order=tuple(parameter.name for parameter in spec.parameters),
         directions={goal.metric: goal.direction for goal in spec.goals},
         stopping_policy=spec.early_stopping.policy if spec.early_stopping else None,
     )

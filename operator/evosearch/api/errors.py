@@ -34,7 +34,7 @@ def read_spec(document: Mapping[str, Any], status: SearchStatus | None = None) -
     For a stored search, give its `status`, which holds the defaults that it began with.
     """
     try:
-        spec = SearchSpec.model_validate_json(json.dumps(document, default=_as_json))
+        spec = SearchSpec.model_validate_json(json.dumps(document, default=as_json))
     except ValidationError as error:
         # A default that follows from another field is not worked out when some field is wrong.
         mistakes = [found for found in error.errors() if found["type"] != "default_factory_not_called"]
@@ -50,7 +50,7 @@ def suggestion(wrong: str, known: list[str]) -> str:
     return f"; did you mean {by_lower_case[close[0]]}?" if close else ""
 
 
-def _as_json(value: Any) -> Any:
+def as_json(value: Any) -> Any:
     if isinstance(value, Mapping):
         return dict(value)
     if hasattr(value, "tolist"):  # numpy's scalars and arrays

@@ -34,6 +34,12 @@ class IndividualSpec(Record):
     """An earlier individual with the same parameters, whose result this one shares."""
     retry_of: str | None = None
     """An earlier individual with the same parameters, in whose place this one is trained."""
+    request: str | None = None
+    """The id of the request that it was made for."""
+    space: str | None = None
+    """A digest of the search's `parameters` at the time, which give the gene its meaning."""
+    trainer: str | None = None
+    """A digest of the trainer's image, command, args, env and files at the time."""
 
 
 class CurvePoint(Record):

@@ -165,6 +165,8 @@ class Parameter(Model):
     """NucleusGraph: the range of a nucleus's learning rate."""
     when: Annotated[dict[str, list[Value]], Field(max_length=16)] | None = None
     """Active only while each named Choice or Integer parameter has one of the listed values."""
+    was: Value = None
+    """For a parameter that is added later: the value that it had in effect in the earlier individuals."""
 
     @model_validator(mode="after")
     def _fits_its_type(self) -> Self:
@@ -173,10 +175,12 @@ class Parameter(Model):
             if getattr(self, to_snake(name)) is None:
                 raise FieldError(name, f"is required for type {self.type}")
         for name in self.to_json():
-            if name not in ("name", "type", "when", *fields.required, *fields.optional):
+            if name not in ("name", "type", "when", "was", *fields.required, *fields.optional):
                 raise FieldError(name, f"does not apply to type {self.type}")
         if self.min is not None and self.max is not None:
             self._check_range(self.min, self.max)
+        if self.type in ("Real", "Integer") and type(self.was) not in (int, float, type(None)):
+            raise FieldError("was", f"must be a number for type {self.type}")
         if self.values and len(set(map(identity, self.values))) < len(self.values):
             raise FieldError("values", "lists a value twice")
         if self.type == "Sequence" and any(isinstance(value, list | None) for value in self.values or ()):
@@ -218,9 +222,25 @@ class Parameter(Model):
                     raise FieldError(name, "must be a whole number within 2^53 for type Integer")
 
 
+def with_earlier_values(definitions: Iterable[Parameter], parameters: Parameters) -> Parameters:
+    """An individual's parameters, and the `was` of each that has been added since and is active for it."""
+    missing = [each for each in definitions if each.was is not None and each.name not in parameters]
+    while active := [each for each in missing if each.name not in parameters and _is_met(each, parameters)]:
+        parameters = parameters | {each.name: each.as_defined(each.was) for each in active}
+    return parameters
+
+
+def _is_met(definition: Parameter, parameters: Parameters) -> bool:
+    return all(
+        parent in parameters and identity(parameters[parent]) in map(identity, values)
+        for parent, values in (definition.when or {}).items()
+    )
+
+
 def as_defined(definitions: Iterable[Parameter], parameters: Parameters) -> Parameters:
     """An individual's parameters as its trainer gets them."""
     known = {definition.name: definition for definition in definitions}
+    parameters = with_earlier_values(known.values(), parameters)
     return {
         name: known[name].as_defined(value) if name in known else value for name, value in parameters.items()
     }

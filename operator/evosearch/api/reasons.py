@@ -25,6 +25,7 @@ class Reason(StrEnum):
     TRAINERS_FAILING = "TrainersFailing"
     ORPHANS_FOUND = "OrphansFound"
     QUEUED = "Queued"
+    RULE_UNMET = "RuleUnmet"
     OPERATOR_ERROR = "OperatorError"
 
     # Why an individual failed.
@@ -38,6 +39,8 @@ class Reason(StrEnum):
     # Why an individual was stopped, or starts again.
     EARLY_STOPPED = "EarlyStopped"
     SEARCH_ENDED = "SearchEnded"
+    STOPPED_BY_USER = "StoppedByUser"
+    SPACE_EDITED = "SpaceEdited"
     OUT_OF_RANGE = "OutOfRange"
     RECORD_LOST = "RecordLost"
     INTERRUPTED = "Interrupted"

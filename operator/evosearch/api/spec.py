@@ -9,16 +9,25 @@ from evosearch.api.algorithm import Algorithm
 from evosearch.api.base import WHOLE, Count, Duration, FieldError, Json, Model, ObjectName, Parameters, cel
 from evosearch.api.objective import Constraint, EarlyStopping, Goal, Objective
 from evosearch.api.parameters import Parameter, identity
+from evosearch.api.requests import MAX_REQUESTS, Request
 from evosearch.api.trainer import Trainer
 
 MAX_INDIVIDUALS = 100_000
 MAX_INHERITED = 500
 EDITABLE = (
+    "parameters",
+    "where",
+    "initial",
+    "requests",
     "budget",
     "parallelism",
     "suspend",
     "retention",
     "trainer.image",
+    "trainer.command",
+    "trainer.args",
+    "trainer.env",
+    "trainer.files",
     "trainer.timeout",
     "trainer.jobTemplate",
 )
@@ -82,10 +91,15 @@ class SearchSpec(Model):
     algorithm: Algorithm = Algorithm()
     """What proposes individuals."""
     parameters: Annotated[list[Parameter], Field(min_length=1, max_length=100)]
-    """What is searched."""
+    """What is searched. After an edit, the algorithm begins anew from the results so far."""
+    where: Annotated[list[Annotated[str, Field(min_length=1, max_length=1024)]], Field(max_length=32)] = []
+    """Rules between parameters, as Python expressions such as `width % heads == 0`. A point that breaks one
+    is never trained, and costs nothing."""
     initial: Annotated[list[Parameters], Field(max_length=1000)] = []
     """The first individuals. A parameter that one leaves out is sampled, or null if it is a Choice
-    that holds null."""
+    that holds null. They are trained even if `warmStart` knows them."""
+    requests: Annotated[list[Request], Field(max_length=MAX_REQUESTS)] = []
+    """What `evosearch try`, `stop` and `retry` ask for. Each is done once, and removing it undoes nothing."""
     warm_start: WarmStart | None = None
     """Earlier results to learn from. They spend no budget."""
     early_stopping: EarlyStopping | None = None
@@ -138,9 +152,23 @@ class SearchSpec(Model):
         return [name for name in dict.fromkeys([*names, self.algorithm.size_metric]) if name]
 
     @property
+    def trainer_digest(self) -> str | None:
+        """Of the editable fields that decide what a trainer computes."""
+        if not self.trainer:
+            return None
+        program = self.trainer.model_dump(mode="json", include={"image", "command", "args", "env", "files"})
+        return hashlib.sha256(identity(program).encode()).hexdigest()[:8]
+
+    @property
     def gpus(self) -> int:
         """Of one individual, over all its nodes."""
         return self.trainer.gpus * self.trainer.nodes if self.trainer else 1
+
+
+def with_limits(spec: Json, changes: Json) -> Json:
+    """The spec as written, with `suspend` or some limits of `budget` changed. None removes a limit."""
+    budget = spec["budget"] | changes.get("budget", {})
+    return spec | changes | {"budget": {name: limit for name, limit in budget.items() if limit is not None}}
 
 
 def fingerprints(spec: Json) -> dict[str, str]:

@@ -7,6 +7,7 @@ from evosearch.api.base import LEFT_OUT_IF_EMPTY, Parameters, Record
 from evosearch.api.direction import Direction
 from evosearch.api.individual import Phase
 from evosearch.api.objective import StoppingPolicy
+from evosearch.api.requests import RefusedRequest
 from evosearch.api.trainer_defaults import TrainerDefaults
 
 SearchPhase = Literal["Running", "Suspended", "Succeeded", "Failed"]
@@ -37,7 +38,7 @@ class Counts(Record):
     failed: int = 0
     """Ended without a score."""
     stopped: int = 0
-    """Stopped early, or by the end of the search."""
+    """Stopped early, on request, by an edit or by the end of the search."""
     deleted: Annotated[int, LEFT_OUT_IF_EMPTY] = 0
     """Their Individual was deleted. They still count towards the budget."""
     duplicates: int = 0
@@ -98,6 +99,10 @@ class SearchStatus(Record):
     """The direction in use for each goal."""
     stopping_policy: StoppingPolicy | None = None
     """The policy in use for `earlyStopping`."""
+    parameter_order: tuple[str, ...] = ()
+    """The order of `parameters` in the gene. Listing them in another order does not change it."""
+    refused_requests: Annotated[tuple[RefusedRequest, ...], LEFT_OUT_IF_EMPTY] = ()
+    """The requests that cannot be met."""
     trainer_image: str | None = None
     """The image in use, on a cluster. A search that names none keeps the one that it first trained with."""
     trainer_defaults: TrainerDefaults = TrainerDefaults()

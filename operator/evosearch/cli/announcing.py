@@ -57,7 +57,8 @@ class _News:
         self._finished_told = len(history.finished)
         for individual in history.active.values():
             self._tell_warnings(individual)
-        for warning in status.warnings:
+        refusals = [f"{each.id} cannot be met: {each.message}" for each in status.refused_requests]
+        for warning in (*status.warnings, *refusals):
             if warning not in self._warnings_told:
                 self._warnings_told.add(warning)
                 self._print(f"warning: {warning}")

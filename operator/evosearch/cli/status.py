@@ -54,7 +54,7 @@ def _until_it_ends(source: Source) -> Iterator[Snapshot]:
         started = time.monotonic()
         snapshot = source.snapshot()
         yield snapshot
-        if snapshot.status.completion_time or snapshot.abandoned:
+        if snapshot.is_over:
             return
         # A long history is slow to read, so reading it may take up only a fifth of the time.
         time.sleep(max(_WATCH_SECONDS, 4 * (time.monotonic() - started)))
@@ -96,6 +96,8 @@ def _summary(snapshot: Snapshot, top: int) -> Json:
             }
             for reason, failed in snapshot.failures.items()
         ],
+        "waitingRequests": [request.to_json() for request in snapshot.waiting_requests],
+        "refusedRequests": [{"id": each.id, "message": each.message} for each in status.refused_requests],
         "warnings": [
             {"message": warning, "count": len(concerned), "last": concerned[-1].name}
             for warning, concerned in snapshot.warnings.items()
@@ -139,6 +141,10 @@ def _facts(summary: Json) -> Iterator[tuple[str, str]]:
             "Failed",
             f"{failure['count']} with {failure['reason']}, last {failure['last']}: {failure['message']}",
         )
+    if waiting := len(summary["waitingRequests"]):
+        yield "Requests", "1 request waits" if waiting == 1 else f"{waiting} requests wait"
+    for refusal in summary["refusedRequests"][-_MOST_WARNINGS:]:
+        yield "Refused", f"{refusal['id']}: {refusal['message']}"
     for warning in summary["warnings"][:_MOST_WARNINGS]:
         concerned = counted(warning["count"], "individual")
         yield "Warning", f"{concerned}, last {warning['last']}: {warning['message']}"

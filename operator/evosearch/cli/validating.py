@@ -15,6 +15,8 @@ from evosearch.cli.trying_a_log import tell_of_log, tried_log
 from evosearch.errors import UserError
 from evosearch.local.warm_start import earlier_results
 from evosearch.search import Search
+from evosearch.space.ruled import RuledSpace
+from evosearch.space.share import allowed_share
 from evosearch.specfile.advice import aims, spec_warnings
 from evosearch.specfile.documents import KIND, WrittenSearch, documents_in, of_kind, written_search
 from evosearch.specfile.overrides import overridden
@@ -42,6 +44,7 @@ def _findings_in(file: Path, settings: list[str], log: Path | None) -> list[Json
         "errors": [],
         "warnings": [],
         "aims": None,
+        "allowedShare": None,
         "samples": [],
         "files": {},
         "log": None,
@@ -70,6 +73,7 @@ def _examined(spec: SearchSpec, log: Path | None) -> Json:
     return {
         "warnings": [*spec_warnings(spec, Path.cwd()), *_warm_start_warnings(spec)],
         "aims": aims(spec),
+        "allowedShare": allowed_share(RuledSpace(spec.parameters, spec.where)),
         "samples": [command_line(spec, sample, seed=0, contract=False) for sample in samples],
         "files": call_in_a_shell(spec, samples[0], seed=0).files,
         "log": tried_log(spec, samples[0], log) if log else None,
@@ -78,9 +82,17 @@ def _examined(spec: SearchSpec, log: Path | None) -> Json:
 
 def _samples(spec: SearchSpec) -> list[Individual]:
     """The individuals of `initial` first, and then random ones."""
-    changes = {"algorithm": Algorithm(name="Random"), "parallelism": _SAMPLES, "suspend": False}
+    changes = {
+        "algorithm": Algorithm(name="Random"),
+        "parallelism": _SAMPLES,
+        "suspend": False,
+        "requests": [],
+    }
     search = Search(spec.model_copy(update=changes), spec.seed or 0, lambda index: f"sample-{index}")
-    return search.plan(datetime.now(UTC), 0, set()).start
+    plan = search.plan(datetime.now(UTC), 0, set())
+    if plan.verdict and not plan.start:
+        raise SpecError(plan.verdict.message)
+    return plan.start
 
 
 def _warm_start_warnings(spec: SearchSpec) -> tuple[str, ...]:
@@ -104,6 +116,8 @@ def _tell(finding: Json, is_alone: bool) -> None:
     if not finding["errors"]:
         lines = [f"{finding['name']} is valid. {finding['aims']}\nIts trainer would be run like this:"]
         say("\n  ".join(lines + finding["samples"]))
+        if finding["allowedShare"] < 1:
+            say(f"About {finding['allowedShare'] * 100:.3g}% of random points meet the rules in `where`.")
     for name, text in finding["files"].items():
         say("\n  ".join([f"The first would get this {name}:", *text.splitlines()]))
     if finding["log"]:

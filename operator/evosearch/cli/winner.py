@@ -25,6 +25,8 @@ def show(source: Source, target: Path | None, as_json: bool) -> None:
     else:
         where = f", in the image {snapshot.status.trainer_image}" if snapshot.status.trainer_image else ""
         say(f"{described(spec, best, source.files_location(best))}\nTo train it again{where}:\n  {command}")
+    if edit := _edit_since(spec, best):
+        notice(f"warning: {edit} since {best.name} was trained, so this command may not repeat it.")
     if target:
         count = source.download(best, target, notice)
         notice(f"Copied {counted(count, 'file')} to {target}.")
@@ -39,6 +41,14 @@ def described(spec: SearchSpec, best: Individual, files_location: str | None) ->
     if files_location:
         lines.append(f"Files: {files_location}")
     return "\n".join(lines)
+
+
+def _edit_since(spec: SearchSpec, best: Individual) -> str | None:
+    had, known = best.spec.parameters.keys(), {parameter.name for parameter in spec.parameters}
+    always = {parameter.name for parameter in spec.parameters if not parameter.when}
+    if changed := sorted((had - known) | (always - had)):
+        return f"An edit has added or removed {', '.join(changed)}"
+    return "The trainer was edited" if best.spec.trainer not in (None, spec.trainer_digest) else None
 
 
 def _repeating(spec: SearchSpec, best: Individual, seed: int) -> str:

@@ -5,7 +5,7 @@ from collections import Counter
 
 from evosearch.api.base import Parameters
 from evosearch.api.individual import Individual
-from evosearch.api.parameters import identity
+from evosearch.api.parameters import identity, with_earlier_values
 from evosearch.api.reasons import Reason
 from evosearch.api.spec import SearchSpec
 from evosearch.history.ranking import Standing, dominates, rank_key
@@ -26,6 +26,12 @@ class History:
         self.outcomes: Counter[tuple[str, str]] = Counter()
         """`finished`, by phase and reason."""
         self.duplicates = self.retries = 0
+        self.tries = 0
+        """The new points that requests have brought."""
+        self.made_for: dict[str, Individual] = {}
+        """By a request's id, the first individual that was made for it."""
+        self._dropped = 0
+        self._index_by_name: dict[str, int] = {}
         self.superseded: set[int] = set()
         """Those whose point a later individual has taken up again."""
         self.cut_short: dict[int, Individual] = {}
@@ -51,7 +57,7 @@ class History:
     @property
     def trained(self) -> int:
         """Individuals that count towards `maxIndividuals`."""
-        return len(self.individuals) - self.duplicates - self.retries
+        return len(self.individuals) - self.duplicates - self.retries - self._dropped
 
     @property
     def spent(self) -> int:
@@ -72,8 +78,23 @@ class History:
 
     def original(self, parameters: Parameters) -> Individual | None:
         """The individual that first had these parameters, or its latest retry."""
-        index = self._index_by_parameters.get(_digest(parameters))
+        index = self._index_by_parameters.get(_digest(self.as_today(parameters)))
         return None if index is None else self[index]
+
+    def named(self, name: str | None) -> Individual | None:
+        index = self._index_by_name.get(name or "")
+        return None if index is None else self[index]
+
+    def as_today(self, parameters: Parameters) -> Parameters:
+        """With the `was` of each parameter that has been added since."""
+        return with_earlier_values(self.spec.parameters, parameters)
+
+    def edit(self, spec: SearchSpec) -> None:
+        before, self.spec = self.spec, spec
+        if spec.parameters != before.parameters:
+            self._index_by_parameters = {}
+            for individual in self.inherited + self.individuals:
+                self._note_point(individual)
 
     def is_new(self, parameters: Parameters) -> bool:
         return _digest(parameters) not in self._index_by_parameters
@@ -92,21 +113,36 @@ class History:
 
     def _note_new(self, individual: Individual) -> None:
         self.generation = max(self.generation, individual.spec.generation)
+        self._index_by_name[individual.name] = individual.index
+        if individual.spec.request:
+            self.made_for.setdefault(individual.spec.request, individual)
+            self.tries += not individual.spec.retry_of
         if individual.spec.duplicate_of:
             self.duplicates += 1
         elif individual.spec.retry_of:
             self._note_retry(individual)
-        elif individual.status.reason != Reason.OUT_OF_RANGE:
-            self._index_by_parameters.setdefault(_digest(individual.spec.parameters), individual.index)
+        self._note_point(individual)
+
+    def _note_point(self, individual: Individual) -> None:
+        is_a_hint = individual.status.reason == Reason.OUT_OF_RANGE
+        if individual.spec.duplicate_of or is_a_hint or _was_dropped(individual):
+            return
+        digest = _digest(self.as_today(individual.spec.parameters))
+        known = self._index_by_parameters.setdefault(digest, individual.index)
+        replaces_an_inherited = known < 0 <= individual.index
+        if replaces_an_inherited:
+            self.superseded.add(known)
+        if replaces_an_inherited or individual.spec.retry_of:
+            self._index_by_parameters[digest] = individual.index
 
     def _note_retry(self, retry: Individual) -> None:
         self.retries += 1
-        if earlier := self.original(retry.spec.parameters):
+        earlier = self.named(retry.spec.retry_of) or self.original(retry.spec.parameters)
+        if earlier and earlier.index not in self.superseded:
             self.superseded.add(earlier.index)
             self.cut_short.pop(earlier.index, None)
             self._superseded_failures += earlier.status.phase == "Failed"
             self._first_indices[retry.index] = self.first_index_of(earlier)
-        self._index_by_parameters[_digest(retry.spec.parameters)] = retry.index
 
     def _note_progress(self, individual: Individual, before: Individual | None) -> None:
         status = individual.status
@@ -120,8 +156,16 @@ class History:
             self.outcomes[status.phase, status.reason or ""] += 1
             if status.reason == Reason.SEARCH_ENDED:
                 self.cut_short[individual.index] = individual
+            if _was_dropped(individual):
+                self._forget_point(individual)
         if status.score is not None and rank_key(self.spec, individual)[0] == Standing.SCORED:
             self._note_score(individual, status.score)
+
+    def _forget_point(self, dropped: Individual) -> None:
+        self._dropped += 1
+        digest = _digest(self.as_today(dropped.spec.parameters))
+        if self._index_by_parameters.get(digest) == dropped.index:
+            del self._index_by_parameters[digest]
 
     def _note_score(self, individual: Individual, score: float) -> None:
         spec, generation = self.spec, individual.spec.generation
@@ -138,6 +182,11 @@ class History:
     def _better(self, known: Individual | None, new: Individual) -> Individual:
         """A tie goes to the earlier individual, whichever finished first."""
         return min(known or new, new, key=lambda i: (rank_key(self.spec, i), i.index))
+
+
+def _was_dropped(individual: Individual) -> bool:
+    """An edit kept its point from being trained. It spends no budget, and may be proposed again."""
+    return individual.status.reason == Reason.SPACE_EDITED and not individual.spec.retry_of
 
 
 def _digest(parameters: Parameters) -> bytes:

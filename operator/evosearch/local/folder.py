@@ -6,6 +6,7 @@
     files/NAME/          its `trainer.files`
     logs/NAME.log        the output of its attempts
     origin.json          where trainers start, and digests of their files
+    requests/            what `try`, `stop` and `retry` have asked for, until a run has done it
 
 search.json is replaced in one step and the journal only grows, so a kill can tear nothing but the journal's
 last line. That line had not been acted on, and is passed over.

@@ -11,6 +11,7 @@ from evosearch.api.status import SearchStatus
 from evosearch.clock import Clock, utc_now
 from evosearch.local.attempt import Attempt
 from evosearch.local.folder import RunFolder, StoredSearch
+from evosearch.local.inbox import Inbox
 from evosearch.local.machine import Machine
 from evosearch.local.opening import RUN_STOPPED, paused
 from evosearch.search import Search, summarize
@@ -34,6 +35,8 @@ class Runner:
     ) -> None:
         self._folder, self._search, self._stored, self._machine = folder, search, stored, machine
         search.edit(search.spec.model_copy(update={"parallelism": len(machine.slots)}))
+        search.requests.remember(stored.status.refused_requests)
+        self._inbox = Inbox(folder)
         self._clock, self._status = clock, stored.status
         self._attempts: dict[int, Attempt] = {}
         self._unsaved = Unsaved(search.spec.objective)
@@ -76,9 +79,18 @@ class Runner:
         self._store()
         self._end_unwanted()
         has_changed = before != (len(self._attempts), len(self._search.history.finished))
-        if has_changed or (self._plan_at and self._clock() >= self._plan_at):
+        has_mail = self._read_inbox()
+        if has_changed or has_mail or (self._plan_at and self._clock() >= self._plan_at):
             self._plan()
         self._summarize()
+        if has_mail:
+            self._save_status()
+            self._inbox.clear()
+
+    def _read_inbox(self) -> bool:
+        edited = self._inbox.deliver(self._search, self._stored)
+        self._stored = edited or self._stored
+        return edited is not None
 
     def _look(self) -> None:
         for index, attempt in self._attempts.items():

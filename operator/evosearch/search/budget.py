@@ -41,6 +41,12 @@ def hard_stop(
     if failures > budget.max_failures:
         message = f"{failures} individuals failed, and budget.maxFailures is {budget.max_failures}."
         return Verdict(Reason.TOO_MANY_FAILURES, message + _last_failure(history))
+    return out_of_time(spec, history, now, elapsed)
+
+
+def out_of_time(spec: SearchSpec, history: History, now: datetime, elapsed: float) -> Verdict | None:
+    """The limits that hold even for an individual that the user has asked for."""
+    budget = spec.budget
     if budget.max_duration and elapsed >= seconds(budget.max_duration):
         return _spent("maxDuration", budget.max_duration)
     if budget.max_gpu_hours and gpu_hours(history, now) >= budget.max_gpu_hours:

@@ -27,6 +27,8 @@ def _entry(individual: Individual) -> Json:
         "message": status.message,
         "warnings": list(status.warnings),
         "duplicateOf": spec.duplicate_of,
+        "retryOf": spec.retry_of,
+        "request": spec.request,
         "parents": list(spec.parents),
         "attempts": status.attempts,
         "trainingSeconds": status.training_seconds,

@@ -6,13 +6,14 @@ from datetime import datetime
 
 from evosearch.api.individual import Individual
 from evosearch.api.reasons import Reason
-from evosearch.api.spec import SearchSpec
 from evosearch.history import History
 from evosearch.search import attempts, budget
 from evosearch.search.budget import Verdict
 from evosearch.search.obstacle import Obstacle
 from evosearch.search.outage import Outage
 from evosearch.search.proposing import Proposer
+from evosearch.search.requests import Meeting, Requests
+from evosearch.space.ruled import NoPointFound
 
 
 @dataclass
@@ -38,9 +39,16 @@ class Planner:
     """Makes one plan."""
 
     def __init__(
-        self, spec: SearchSpec, history: History, proposer: Proposer, outage: Outage | None, now: datetime
+        self,
+        spec: SearchSpec,
+        history: History,
+        proposer: Proposer,
+        requests: Requests,
+        outage: Outage | None,
+        now: datetime,
     ) -> None:
         self._spec, self._history, self._proposer, self._now = spec, history, proposer, now
+        self._requests, self._may_wait = requests, outage is not None
         if outage:
             outage.update(history)
         self._outage = outage or Outage()
@@ -49,24 +57,45 @@ class Planner:
 
     def plan(self, elapsed: float, launched: Set[int], most_waiting: int | None) -> Plan:
         history = self._history
+        out_of_time = budget.out_of_time(self._spec, history, self._now, elapsed)
+        self._drop_misfits()
+        self._meet_requests(out_of_time)
         verdict = budget.hard_stop(self._spec, history, self._now, elapsed, self._outage.failures(history))
-        for individual in self._own_active() if verdict else self._beyond_budget():
+        for individual in self._own_active() if out_of_time else self._unwanted(verdict):
             self._change(
                 attempts.stopped(individual, self._now, Reason.SEARCH_ENDED, "The search ended first.")
             )
         self._settle_duplicates()
-        if not verdict:
-            room = self._start_pending(launched, most_waiting)
-            verdict = self._propose(room)
+        room = self._start_pending(launched, most_waiting)
+        verdict = verdict or self._propose_within_the_rules(room)
         if verdict and not history.active:
             self._plan.verdict = budget.concluded(history, verdict)
         elif self._holds:
             self._plan.obstacle = self._outage.obstacle()
         return self._plan
 
+    def _drop_misfits(self) -> None:
+        """A trainer that runs at an edit may finish, but none starts on a point that no longer fits."""
+        for individual in self._own_active():
+            if individual.status.phase == "Pending" and not self._proposer.era.fits(individual):
+                message = "After an edit, its parameters no longer fit `parameters` and `where`."
+                self._change(attempts.stopped(individual, self._now, Reason.SPACE_EDITED, message))
+
+    def _meet_requests(self, out_of_time: Verdict | None) -> None:
+        meeting = Meeting(self._history, self._proposer, out_of_time, self._now)
+        for individual in self._requests.meet(meeting):
+            (self._plan.changed if individual.finished else self._plan.new).append(individual)
+        if self._plan.new and self._may_wait:
+            self._outage.update(self._history)
+
+    def _unwanted(self, verdict: Verdict | None) -> list[Individual]:
+        """Those that the user has asked for are trained in any case."""
+        return [i for i in (self._own_active() if verdict else self._beyond_budget()) if not i.spec.request]
+
     def _start_pending(self, launched: Set[int], most_waiting: int | None) -> int:
         """Start or withdraw individuals that exist. Returns the number of slots left for new ones."""
         pending = [individual for individual in self._own_active() if individual.status.phase == "Pending"]
+        pending.sort(key=lambda individual: not individual.spec.request)
         waiting = [individual for individual in pending if individual.index in launched]
         free = (0 if self._spec.suspend else self._spec.parallelism) - len(launched)
         if self._holds:
@@ -95,6 +124,15 @@ class Planner:
             return 0
         return 1
 
+    def _propose_within_the_rules(self, room: int) -> Verdict | None:
+        try:
+            return self._propose(room)
+        except NoPointFound as error:
+            if not self._may_wait:
+                return Verdict(Reason.RULE_UNMET, str(error))
+            self._plan.obstacle = Obstacle(Reason.RULE_UNMET, str(error))
+            return None
+
     def _propose(self, room: int) -> Verdict | None:
         """Fill that many slots. Returns why no more individuals can come, if none can."""
         while True:
@@ -121,23 +159,27 @@ class Planner:
         owed = [
             individual
             for individual in history.cut_short.values()
-            if not budget.limit_passed(self._spec, history.spent + 1, individual.spec.generation)
+            if individual.spec.request
+            or not budget.limit_passed(self._spec, history.spent + 1, individual.spec.generation)
         ]
         gives_up = self._holds and outage.has_probed_enough and history.best and self._limit_for_new_point()
         # While a probe is still training, the outage may yet turn out to go on.
         if (self._holds and not gives_up) or not outage.is_open:
             owed += [crash for crash in outage.owed if crash.index not in history.superseded]
-        return min(owed, key=history.first_index_of, default=None)
+        return min(filter(self._proposer.era.fits, owed), key=history.first_index_of, default=None)
 
     def _limit_for_new_point(self) -> Verdict | None:
         generation = self._proposer.generation_of(len(self._history))
-        return budget.limit_passed(self._spec, self._history.trained + 1, generation)
+        given_up = sum(not self._proposer.era.fits(i) for i in self._history.cut_short.values())
+        return budget.limit_passed(self._spec, self._history.trained - given_up + 1, generation)
 
     def _beyond_budget(self) -> list[Individual]:
         """After a budget cut: the newest individuals that it no longer covers, unless they are training."""
         beyond: list[Individual] = []
         for individual in reversed(self._own_active()):
-            spent = self._history.spent - len(beyond)
+            if individual.spec.request:
+                continue
+            spent = self._history.spent - self._history.tries - len(beyond)
             if not budget.limit_passed(self._spec, spent, individual.spec.generation):
                 break
             if individual.status.phase == "Pending":
@@ -146,8 +188,9 @@ class Planner:
 
     def _settle_duplicates(self) -> None:
         for duplicate in [i for i in self._history.active.values() if i.spec.duplicate_of]:
-            original = self._history.original(duplicate.spec.parameters)
-            if not original:
+            spec = duplicate.spec
+            original = self._history.original(spec.parameters) or self._history.named(spec.duplicate_of)
+            if not original or original.status.reason == Reason.RECORD_LOST:
                 self._change(
                     attempts.stopped(duplicate, self._now, Reason.RECORD_LOST, "Its original is gone.")
                 )

@@ -1,61 +1,121 @@
 """Who comes next: a point that has yet to get its training, one that the user brought, or the algorithm's."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import datetime
 
 from evosearch import algorithms
 from evosearch.api.individual import Individual, IndividualMetadata, IndividualSpec
 from evosearch.api.spec import SearchSpec
 from evosearch.history import History
+from evosearch.history.view import View
 from evosearch.search import attempts, starters
-from evosearch.space import Space
-
-# The key of a random stream, apart from any that an algorithm derives from an index.
-_INITIAL = 2**31
+from evosearch.search.era import Era
+from evosearch.search.initial import Initial
+from evosearch.search.starters import Starter
+from evosearch.space.ruled import NoPointFound, RuledSpace
 
 
 class Proposer:
-    def __init__(self, spec: SearchSpec, space: Space, seed: int, name_of: Callable[[int], str]) -> None:
-        self._spec, self._space, self._seed, self._name_of = spec, space, seed, name_of
-        self.algorithm = algorithms.create(spec, space, seed)
+    """For one space. An edit of `parameters`, `where` or `initial` makes another."""
+
+    def __init__(
+        self, spec: SearchSpec, seed: int, name_of: Callable[[int], str], records: Iterable[Individual]
+    ) -> None:
+        self._spec, self._seed, self._name_of = spec, seed, name_of
+        self.space = RuledSpace(spec.parameters, spec.where)
+        self.era = Era(spec, self.space, seed, records)
+        self.algorithm = self._new_algorithm()
+        self.trainer_digest = spec.trainer_digest
+        self._view: View | None = None
+        self._initial: Initial | None = None
+        self._dead_end: tuple[int, str] | None = None
+        """The length of the history when no allowed point was found, and the message."""
 
     def generation_of(self, index: int) -> int:
-        return algorithms.generation_of(self.algorithm, index)
+        era = self.era
+        if index < era.start:
+            return min(algorithms.generation_of(self.algorithm, index), era.generations_before)
+        return era.generations_before + algorithms.generation_of(self.algorithm, index - era.start)
+
+    def initial(self, history: History) -> Initial:
+        self._initial = self._initial or Initial(self._spec, self.space, self._seed, history)
+        return self._initial
 
     def record(self, spec: IndividualSpec, now: datetime) -> Individual:
         metadata = IndividualMetadata(name=self._name_of(spec.index), creation_timestamp=now)
-        return Individual(metadata=metadata, spec=spec)
+        return Individual(
+            metadata=metadata, spec=spec.but(space=self.era.digest, trainer=self.trainer_digest)
+        )
 
     def retry(self, history: History, earlier: Individual, now: datetime) -> Individual:
         """A finished individual never changes, so training its point again takes a new one."""
-        return self.record(earlier.spec.but(index=len(history), retry_of=earlier.name), now)
+        spec = earlier.spec.but(index=len(history), retry_of=earlier.name)
+        if earlier.index < self.era.start:
+            point, _ = self.era.point_of(earlier)
+            spec = spec.but(gene=point.gene, sample=None, parameters=point.parameters)
+        return self.record(spec, now)
+
+    def given(self, history: History, point: Starter, now: datetime) -> Individual:
+        index = len(history)
+        spec = IndividualSpec(
+            index=index, generation=self.generation_of(index), gene=point.gene, parameters=point.parameters
+        )
+        return self.record(spec, now)
 
     def new_point(self, history: History, now: datetime) -> Individual | None:
-        """None if the algorithm waits for a result, or has nothing left to propose."""
-        if starter := self._starter(history):
-            proposal, parameters = algorithms.Proposal(starter.gene), starter.parameters
-        elif asked := self.algorithm.ask(history):
-            proposal, parameters = asked, self._space.decode(asked.gene)
+        """None if the algorithm waits for a result, or has nothing left. May raise NoPointFound."""
+        waiting = self.initial(history).waiting
+        is_initial = bool(waiting)
+        if starter := waiting.popleft() if waiting else self._to_retrain(history):
+            individual = self.given(history, starter, now)
+        elif asked := self._asked(history, now):
+            individual = asked
         else:
             return None
-        original = history.original(parameters)
-        spec = IndividualSpec(
-            index=len(history),
-            generation=self.generation_of(len(history)),
-            parents=tuple(map(self._name_of, proposal.parents)),
-            gene=proposal.gene,
-            sample=proposal.sample,
-            parameters=parameters,
-            duplicate_of=original.name if original else None,
-        )
-        individual = self.record(spec, now)
-        return attempts.shared(individual, original, now) if original and original.finished else individual
+        original = history.original(individual.spec.parameters)
+        # An inherited score may come from a shorter schedule, and `initial` asks for this search's.
+        if not original or (is_initial and original.index < 0):
+            return individual
+        individual = individual.but(spec=individual.spec.but(duplicate_of=original.name))
+        return attempts.shared(individual, original, now) if original.finished else individual
 
-    def _starter(self, history: History) -> starters.Starter | None:
-        position = len(history) - history.retries
-        if position < len(self._spec.initial):
-            rng = algorithms.generator(self._seed, _INITIAL, position)
-            return starters.given_individual(self._spec, self._space, position, rng)
-        retrained = starters.worth_retraining(history.inherited)
-        place = position - len(self._spec.initial)
-        return retrained[place] if place < len(retrained) else None
+    def _to_retrain(self, history: History) -> Starter | None:
+        shown = self._shown(history)
+        place = len(shown) - shown.retries - shown.tries
+        if not self.era.start:
+            place -= self.initial(history).count
+        if not 0 <= place < starters.MOST_RETRAINED:
+            return None
+        points = starters.worth_retraining(self.space, shown.inherited)
+        return points[place] if place < len(points) else None
+
+    def _asked(self, history: History, now: datetime) -> Individual | None:
+        # The same draws would fail again, and each try takes a second.
+        if self._dead_end and self._dead_end[0] == len(history):
+            raise NoPointFound(self._dead_end[1])
+        shown = self._shown(history)
+        try:
+            proposal = self.algorithm.ask(shown)
+        except NoPointFound as error:
+            self._dead_end = len(history), str(error)
+            raise
+        if not proposal:
+            return None
+        individual = self.given(history, Starter(proposal.gene, self.space.decode(proposal.gene)), now)
+        parents = tuple(shown[index].name for index in proposal.parents)
+        return individual.but(spec=individual.spec.but(parents=parents, sample=proposal.sample))
+
+    def _shown(self, history: History) -> History:
+        """The history as the algorithm is to see it."""
+        era = self.era
+        if not era.is_edited and not self.space.rules:
+            return history
+        if era.read_earlier(history) or self._view is None:
+            self._view = View(history, self.space, era.start, era.inherited(history))
+            self.algorithm = self._new_algorithm()
+        self._view.catch_up()
+        return self._view
+
+    def _new_algorithm(self) -> algorithms.Algorithm:
+        spec = self._spec.model_copy(update={"initial": []}) if self.era.start else self._spec
+        return algorithms.create(spec, self.space, self.era.seed)

@@ -7,6 +7,7 @@ from evosearch import algorithms
 from evosearch.api.base import Json
 from evosearch.api.individual import Individual, IndividualSpec, IndividualStatus
 from evosearch.api.reasons import Reason
+from evosearch.api.requests import MAX_REQUESTS, RefusedRequest, Request
 from evosearch.api.spec import SearchSpec
 from evosearch.history import History
 from evosearch.search import budget, starters
@@ -15,8 +16,9 @@ from evosearch.search.observing import Observer, deadline
 from evosearch.search.outage import Outage
 from evosearch.search.planning import Plan, Planner
 from evosearch.search.proposing import Proposer
+from evosearch.search.requests import Meeting, Requests
 from evosearch.search.seen import Seen
-from evosearch.space import Space
+from evosearch.space.ruled import RuledSpace
 
 # The key of a random stream, apart from any that an algorithm derives from an index.
 _INHERITED = 2**31 + 1
@@ -40,15 +42,26 @@ class Search:
         A search that nobody watches `waits_out_outages`. One in a terminal had better fail at once.
         """
         self.spec, self.seed, self.name_of = spec, seed, name_of
-        self.space = Space(spec.parameters)
+        stored = sorted(stored, key=lambda individual: (individual.index >= 0, abs(individual.index)))
         self.history = History(spec)
-        self._proposer = Proposer(spec, self.space, seed, name_of)
+        self._proposer = Proposer(spec, seed, name_of, stored)
+        self.requests = Requests(spec.requests)
         self._observer = Observer(spec)
         self.doubts = Doubts(spec)
         self._outage = Outage() if waits_out_outages else None
-        for individual in sorted(stored, key=lambda individual: abs(individual.index)):
+        for individual in stored:
             self._restore(self._observer.stopping.restored(individual))
         self._stand_in_for(range(len(self.history), ever_stored))
+
+    @property
+    def space(self) -> RuledSpace:
+        return self._proposer.space
+
+    @property
+    def refusals(self) -> tuple[RefusedRequest, ...]:
+        """Of requests, and of entries of `initial` that no longer fit."""
+        of_initial = self._proposer.initial(self.history).refused
+        return (*self.requests.refused.values(), *of_initial)[:MAX_REQUESTS]
 
     @property
     def algorithm(self) -> algorithms.Algorithm:
@@ -62,6 +75,7 @@ class Search:
     def inherit(self, earlier: Iterable[Json], now: datetime) -> list[Individual]:
         """Begin anew from the entries of an export. Returns the individuals to store."""
         self.history = History(self.spec)
+        self._proposer = Proposer(self.spec, self.seed, self.name_of, ())
         rng = algorithms.generator(self.seed, _INHERITED)
         for spec, status in starters.inherit(self.spec, self.space, earlier, rng):
             self.history.put(self._proposer.record(spec, now).but(status=status))
@@ -72,7 +86,15 @@ class Search:
         if self._outage and spec != self.spec:
             self._outage.update(self.history)
             self._outage.note_edit()
-        self.spec = spec
+        before, self.spec = self.spec, spec
+        self.history.edit(spec)
+        self.requests.relist(spec.requests)
+        if (spec.parameters, spec.trainer) != (before.parameters, before.trainer):
+            self.doubts = Doubts(spec)
+            self._proposer.trainer_digest = spec.trainer_digest
+        if (spec.parameters, spec.where, spec.initial) != (before.parameters, before.where, before.initial):
+            records = self.history.inherited + self.history.individuals
+            self._proposer = Proposer(spec, self.seed, self.name_of, records)
 
     def wants(self, index: int, attempt: int) -> bool:
         """Whether this is the current attempt of an active individual. A runner ends every other trainer."""
@@ -98,11 +120,17 @@ class Search:
 
         `most_waiting` limits how many of them may be launched and not yet training.
         """
-        plan = Planner(self.spec, self.history, self._proposer, self._outage, now).plan(
+        plan = Planner(self.spec, self.history, self._proposer, self.requests, self._outage, now).plan(
             elapsed, launched, most_waiting
         )
         plan.wake_at = min(filter(None, [plan.wake_at, self.wake_at(now, elapsed)]), default=None)
         return plan
+
+    def rehearse(self, requests: list[Request], now: datetime, elapsed: float) -> list[Individual]:
+        """Meets these requests and nothing else, for a copy of a search that only asks what would happen."""
+        self.requests.waiting += requests
+        limit = budget.out_of_time(self.spec, self.history, now, elapsed)
+        return list(self.requests.meet(Meeting(self.history, self._proposer, limit, now)))
 
     def wake_at(self, now: datetime, elapsed: float) -> datetime | None:
         """When the clock alone would end an attempt or the search."""

@@ -42,7 +42,8 @@ def summarize(
         generation=history.generation,
         warnings=search.doubts.warnings(history, before),
         counts=_counts(history),
-        best=_best(history.best),
+        refused_requests=search.refusals,
+        best=_best(history),
         pareto_front=_front(history),
         latest=tuple(map(_latest, latest)),
         generations=tuple(
@@ -112,14 +113,15 @@ def _counts(history: History) -> Counts:
     )
 
 
-def _best(best: Individual | None) -> Best | None:
+def _best(history: History) -> Best | None:
+    best = history.best
     if not best or best.status.score is None:
         return None
     return Best(
         individual=best.name,
         score=best.status.score,
         metrics=best.status.metrics,
-        parameters=best.spec.parameters,
+        parameters=history.as_today(best.spec.parameters),
         output_path=best.status.output_path,
     )
 

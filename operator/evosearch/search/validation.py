@@ -1,6 +1,6 @@
 """The one door through which a spec enters."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -10,24 +10,33 @@ from evosearch.api.spec import SearchSpec
 from evosearch.api.status import SearchStatus
 from evosearch.contract.files.checks import file_problems
 from evosearch.contract.passing import problems_when_inactive
-from evosearch.search.starters import given_individual
-from evosearch.space import Space
+from evosearch.search.starters import given_point
+from evosearch.space.ruled import RuledSpace
+from evosearch.space.share import check_that_some_are_allowed, rule_problems
 from evosearch.space.steps import step_problems
 
 
 def checked_spec(document: Mapping[str, Any], status: SearchStatus | None = None) -> SearchSpec:
     """The spec, or a SpecError that names each field at fault. `status` is that of a stored search."""
     spec = read_spec(document, status)
-    space = Space(spec.parameters)
-    problems = list(file_problems(spec))
-    # A search that has begun may be older than these refusals, and has to go on.
-    if not status or status.seed is None:
+    space = RuledSpace(spec.parameters, spec.where)
+    problems = [*file_problems(spec), *rule_problems(space)]
+    # A search that has begun has to go on. It may be older than some of these refusals, and it tells in its
+    # status if an edit leaves `initial` behind or allows no point.
+    is_new = not status or status.seed is None
+    if is_new:
         problems += [*step_problems(spec.parameters), *problems_when_inactive(spec)]
-    for position in range(len(spec.initial)):
-        try:
-            given_individual(spec, space, position, np.random.default_rng(position))
-        except SpecError as error:
-            problems += error.problems
+        problems += _problems_in_initial(spec, space)
     if problems:
         raise SpecError(*problems)
+    if is_new:
+        check_that_some_are_allowed(space)
     return spec
+
+
+def _problems_in_initial(spec: SearchSpec, space: RuledSpace) -> Iterator[str]:
+    for position, values in enumerate(spec.initial):
+        try:
+            given_point(spec, space, values, f"spec.initial[{position}]", np.random.default_rng(position))
+        except SpecError as error:
+            yield from error.problems

@@ -1,4 +1,4 @@
-"""One way to read a search, whether it lives in a run folder or on a cluster.
+"""One way to read and steer a search, whether it lives in a run folder or on a cluster.
 
 Nothing here prints. What a user should hear while a call is under way goes to a function of the caller's.
 """
@@ -9,8 +9,9 @@ from evosearch.errors import UserError
 from evosearch.sources.folder import FolderSource
 from evosearch.sources.snapshot import Snapshot
 from evosearch.sources.source import Source
+from evosearch.sources.steering import Receipt
 
-__all__ = ["Snapshot", "Source", "open_source"]
+__all__ = ["Receipt", "Snapshot", "Source", "open_source"]
 
 
 def open_source(

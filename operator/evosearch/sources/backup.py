@@ -95,6 +95,8 @@ def _stopped(search: _Search, individuals: list[Individual]) -> SavedSearch:
     kept = SearchStatus(
         seed=status.seed,
         directions=status.directions,
+        parameter_order=status.parameter_order,
+        refused_requests=status.refused_requests,
         stopping_policy=status.stopping_policy,
         start_time=status.start_time,
         completion_time=status.completion_time,

@@ -7,26 +7,33 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 
+from evosearch.api.base import Json
 from evosearch.api.errors import read_spec
 from evosearch.api.individual import Individual
+from evosearch.api.requests import Request
 from evosearch.errors import UserError
 from evosearch.local.folder import RunFolder
+from evosearch.local.inbox import Inbox, with_changes
 from evosearch.sources.download import download_into, output_path_of
 from evosearch.sources.snapshot import Snapshot, as_the_runner_reads
 from evosearch.sources.source import Notify
+from evosearch.sources.steering import Steering
 
 _FOLLOW_SECONDS = 0.5
 _PIECE_BYTES = 2**20
 
 
-class FolderSource:
+class FolderSource(Steering):
     def __init__(self, path: Path) -> None:
         self._folder = RunFolder(path)
+        self._inbox = Inbox(self._folder)
 
     def snapshot(self) -> Snapshot:
         # The lock is tried before the status is read. In the other order, a run that finished in between
         # would look abandoned.
         is_running = self._folder.is_running()
+        # Likewise, a request's file goes only after its individual is stored.
+        filed = tuple(self._inbox.requests())
         stored = self._folder.search()
         spec = read_spec(stored.spec, stored.status)
         return Snapshot(
@@ -36,6 +43,7 @@ class FolderSource:
             as_the_runner_reads(spec, self._folder.individuals()),
             datetime.now(UTC) if is_running else stored.saved_at,
             abandoned=not is_running and not stored.status.completion_time,
+            filed_requests=filed,
         )
 
     def log(self, individual: Individual, follow: bool = False) -> Iterator[bytes] | None:
@@ -52,6 +60,21 @@ class FolderSource:
         if target.resolve().is_relative_to(original.resolve()):
             raise UserError(f"{target}: lies inside the folder that is to be copied")
         return download_into(target, lambda copy: shutil.copytree(original, copy, symlinks=True))
+
+    def _submit(self, request: Request, snapshot: Snapshot) -> None:
+        self._inbox.put(request)
+
+    def _has_a_runner(self) -> bool:
+        return self._folder.is_running()
+
+    def _edit(self, changes: Json) -> None:
+        # Refuses a bad limit at once, and not only when a runner gets to it.
+        with_changes(self._folder.search(), changes)
+        if self._folder.is_running():
+            self._inbox.put_edit(changes)
+            return
+        with self._folder.locked():
+            self._folder.save(with_changes(self._folder.search(), changes)[0])
 
     def _log_pieces(self, individual: Individual, follow: bool) -> Iterator[bytes]:
         with self._folder.log(individual.name).open("rb") as log:

@@ -7,8 +7,9 @@ from functools import cached_property
 
 from evosearch.api.errors import suggestion
 from evosearch.api.individual import Individual
-from evosearch.api.parameters import as_defined
+from evosearch.api.parameters import as_defined, with_earlier_values
 from evosearch.api.reasons import Reason
+from evosearch.api.requests import Request
 from evosearch.api.spec import SearchSpec
 from evosearch.api.status import SearchStatus
 from evosearch.errors import UserError
@@ -24,9 +25,8 @@ def as_the_runner_reads(spec: SearchSpec, stored: Iterable[Individual]) -> list[
 
 def _as_told(spec: SearchSpec, individual: Individual) -> Individual:
     """With its parameters as the trainer got them. The API server stores 1.0 as 1."""
-    if not spec.trainer:
-        return individual
-    parameters = as_defined(spec.parameters, individual.spec.parameters)
+    as_told = as_defined if spec.trainer else with_earlier_values
+    parameters = as_told(spec.parameters, individual.spec.parameters)
     return individual.but(spec=individual.spec.but(parameters=parameters))
 
 
@@ -47,6 +47,10 @@ class Snapshot:
     """When this was true."""
     abandoned: bool = False
     """An unfinished search in a folder that no `evosearch run` is using."""
+    filed_requests: tuple[Request, ...] = ()
+    """In a folder: those that no run has taken yet."""
+    is_behind: bool = False
+    """On a cluster: the status does not yet speak of the latest edit or request."""
 
     @property
     def state(self) -> State:
@@ -59,6 +63,23 @@ class Snapshot:
         return State(
             self.status.phase, Reason.STARTING, "Nothing has started. On a cluster, is the operator up?"
         )
+
+    @cached_property
+    def waiting_requests(self) -> list[Request]:
+        """Those that are neither done nor refused."""
+        done = {individual.spec.request for individual in self.individuals}
+        refused = {(refusal.id, refusal.digest) for refusal in self.status.refused_requests}
+        finished = {key for i in self.individuals if i.finished for key in (i.name, str(i.index))}
+        return [
+            request
+            for request in (*self.spec.requests, *self.filed_requests)
+            if not (request.id in done or (request.id, request.digest) in refused or request.stop in finished)
+        ]
+
+    @property
+    def is_over(self) -> bool:
+        """Whether nothing more will happen unless somebody edits, asks or runs."""
+        return self.abandoned or (bool(self.status.completion_time) and not self.is_behind)
 
     @cached_property
     def by_name(self) -> dict[str, Individual]:

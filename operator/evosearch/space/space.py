@@ -66,8 +66,12 @@ class Space:
             if is_new(self.decode(gene := self.sample(rng))):
                 return gene
         # Nearly everything has been seen, so the space is little larger than the history.
-        genes = (self.encode(found, gene) for found in self._all({}, list(self._conditions)) if is_new(found))
+        genes = (self.encode(found, gene) for found in self.points() if is_new(found))
         return next((gene for gene in genes if is_new(self.decode(gene))), None)
+
+    def points(self) -> Iterator[Parameters]:
+        """Every one, lazily."""
+        return self._all({}, list(self._conditions))
 
     def canonical(self, genes: NDArray[np.float64]) -> NDArray[np.float64]:
         """One row for each row of `genes`, equal where the parameters are equal, and NaN at silent loci."""

@@ -34,6 +34,9 @@ def about_individual(individual: Individual) -> Event | None:
 def about_status(before: SearchStatus, after: SearchStatus) -> Iterator[Event]:
     if after.best and after.best != before.best:
         yield Event("Normal", "NewBest", f"{after.best.individual} scored {after.best.score:g}.")
+    for refusal in after.refused_requests:
+        if refusal not in before.refused_requests:
+            yield Event("Warning", "RequestRefused", f"{refusal.id}: {refusal.message}")
     old, new = before.condition("Progressing"), after.condition("Progressing")
     if new and (not old or old.reason != new.reason):
         is_calm = after.phase in ("Succeeded", "Suspended") or new.reason in (

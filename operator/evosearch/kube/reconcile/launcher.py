@@ -18,6 +18,14 @@ from evosearch.kube.workload.jobs import Circumstances
 from evosearch.kube.workload.launch import Launch, index_of
 from evosearch.search import Search
 
+_ENDED_BY_US = (
+    Reason.TIMED_OUT,
+    Reason.EARLY_STOPPED,
+    Reason.SEARCH_ENDED,
+    Reason.STOPPED_BY_USER,
+    Reason.SPACE_EDITED,
+)
+
 
 class Launcher:
     def __init__(self, context: Context, search: Search, records: Records, children: Children) -> None:
@@ -84,7 +92,7 @@ class Launcher:
             # A new Job would be a new Workload, and so undo whatever made the queue suspend this one.
             return index in withdrawn and not (launch.is_suspended and reason == Reason.QUEUED)
         # Until its result is stored, the pod is the only record of it. One that we end holds no result.
-        is_ended_by_us = reason in (Reason.TIMED_OUT, Reason.EARLY_STOPPED, Reason.SEARCH_ENDED)
+        is_ended_by_us = reason in _ENDED_BY_US
         return is_ended_by_us or self._records.is_stored(index)
 
     async def _grant_access(self, starting: list[Individual]) -> None:

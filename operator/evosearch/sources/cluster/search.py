@@ -9,18 +9,21 @@ from pathlib import Path
 from kubernetes import client
 
 from evosearch.api import GROUP, VERSION
+from evosearch.api.base import Json
 from evosearch.api.errors import read_spec, suggestion
 from evosearch.api.individual import Individual
-from evosearch.api.spec import SearchSpec
+from evosearch.api.requests import Request
+from evosearch.api.spec import SearchSpec, with_limits
 from evosearch.api.status import SearchStatus
 from evosearch.api.trainer import CONTAINER
 from evosearch.errors import UserError
 from evosearch.kube.names import ATTEMPT_LABEL, INDIVIDUAL_LABEL, Owner
-from evosearch.sources.cluster import claim
+from evosearch.sources.cluster import claim, edits
 from evosearch.sources.cluster.connection import INDIVIDUALS, SEARCHES, TIMEOUT, Cluster
 from evosearch.sources.download import download_into, output_path_of
 from evosearch.sources.snapshot import Snapshot, as_the_runner_reads
 from evosearch.sources.source import Notify
+from evosearch.sources.steering import Steering
 
 
 @dataclass(frozen=True)
@@ -28,9 +31,10 @@ class _Search:
     owner: Owner
     spec: SearchSpec
     status: SearchStatus
+    body: Json
 
 
-class ClusterSource:
+class ClusterSource(Steering):
     def __init__(self, cluster: Cluster, name: str, reader_image: str | None = None) -> None:
         self._cluster, self._name, self._reader_image = cluster, name, reader_image
 
@@ -39,7 +43,9 @@ class ClusterSource:
         with self._cluster.explaining():
             bodies = self._cluster.listed(INDIVIDUALS, label_selector=search.owner.selector)
             individuals = as_the_runner_reads(search.spec, map(Individual.model_validate, bodies))
-        return Snapshot(self._name, search.spec, search.status, individuals, datetime.now(UTC))
+        is_behind = search.status.observed_generation != search.body["metadata"]["generation"]
+        now = datetime.now(UTC)
+        return Snapshot(self._name, search.spec, search.status, individuals, now, is_behind=is_behind)
 
     def log(self, individual: Individual, follow: bool = False) -> Iterator[bytes] | None:
         cluster, selector = self._cluster, f"{INDIVIDUAL_LABEL}={individual.name}"
@@ -70,6 +76,17 @@ class ClusterSource:
         pod = claim.reader_pod(search.owner, trainer, search.status.trainer_defaults, image)
         return download_into(target, lambda copy: claim.copy_folder(self._cluster, pod, path, copy, notify))
 
+    def _submit(self, request: Request, snapshot: Snapshot) -> None:
+        edits.add_request(self._cluster, lambda: self._search().body, request, snapshot)
+
+    def _has_a_runner(self) -> bool:
+        return True
+
+    def _edit(self, changes: Json) -> None:
+        search = self._search()
+        read_spec(with_limits(search.body["spec"], changes), search.status)
+        edits.merge(self._cluster, self._name, changes)
+
     def _search(self) -> _Search:
         cluster = self._cluster
         with cluster.explaining():
@@ -82,7 +99,7 @@ class ClusterSource:
                     raise
                 raise UserError(self._why_missing()) from None
         status = SearchStatus.model_validate(body.get("status", {}))
-        return _Search(Owner.of(body), read_spec(body["spec"], status), status)
+        return _Search(Owner.of(body), read_spec(body["spec"], status), status, body)
 
     def _why_missing(self) -> str:
         try:
