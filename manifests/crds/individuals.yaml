@@ -94,6 +94,9 @@ spec:
               space:
                 type: string
                 description: A digest of the search's `parameters` at the time, which give the gene its meaning.
+              trainer:
+                type: string
+                description: A digest of the trainer's image, command, args, env and files at the time.
             required:
             - index
             - generation

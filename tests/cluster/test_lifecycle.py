@@ -56,7 +56,7 @@ def test_a_mistake_that_the_schema_cannot_see_fails_the_search_and_runs_nothing(
 
 
 @pytest.mark.parametrize(
-    "edit", [{"seed": 2}, {"parameters": choice("x", 1, 3)}, {"trainer": {"args": ["2"]}}, {"repeats": 2}]
+    "edit", [{"seed": 2}, {"objective": {"metric": "loss"}}, {"trainer": {"gpus": 2}}, {"repeats": 2}]
 )
 def test_an_edit_that_would_falsify_the_history_is_refused(apply, edit):
     search = apply(played("1"), parameters=choice("x", 1, 2), suspend=True)

@@ -6,6 +6,7 @@ from datetime import datetime
 
 from evosearch.api.individual import Individual
 from evosearch.api.reasons import Reason
+from evosearch.api.spec import SearchSpec
 from evosearch.history import History
 from evosearch.search import attempts, budget
 from evosearch.search.budget import Verdict

@@ -83,8 +83,9 @@ def test_a_result_that_no_longer_fits_is_only_a_hint_and_its_nearest_point_is_tr
     hint = search.history.inherited[0]
     assert (hint.status.reason, hint.status.score) == (Reason.OUT_OF_RANGE, None)
     assert search.history.best.status.score == 1
-    assert first_parameters(search)[0] == hint.spec.parameters
-    assert hint.spec.parameters["y"] == 0.5 and 0 <= hint.spec.parameters["x"] <= 1
+    assert hint.spec.parameters == parameters
+    nearest = first_parameters(search)[0]
+    assert nearest.keys() == {"x", "y"} and nearest["y"] == 0.5 and 0 <= nearest["x"] <= 1
 
 
 def test_of_too_many_results_the_best_and_a_spread_are_kept():

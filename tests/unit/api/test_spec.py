@@ -125,4 +125,7 @@ def test_only_the_editable_fields_may_differ_from_their_fingerprints():
     recorded = fingerprints(document(seed=1.0))
     allowed = {"budget": {"maxDuration": "1h"}, "trainer": {"command": ["train"], "timeout": "1h"}}
     assert edited_fields(recorded, document(seed=1, **allowed)) == []
-    assert edited_fields(recorded, document(trainer={"command": ["other"]})) == ["seed", "trainer.command"]
+    assert edited_fields(recorded, document(trainer={"command": ["t"], "gpus": 2})) == [
+        "seed",
+        "trainer.gpus",
+    ]

@@ -157,7 +157,7 @@ def test_an_edited_file_goes_on_with_its_folder_and_nothing_is_invented(tmp_path
 
 def test_the_earlier_value_of_an_added_parameter_is_shown_and_given_to_a_retry(tmp_path):
     results(tmp_path, individuals=1, initial=[{"x": 100}], parameters=numbers(0, 100))
-    added = numbers(0, 100) + [numbers(0, 9, "z")[0] | {"was": 7}]
+    added = [*numbers(0, 100), numbers(0, 9, "z")[0] | {"was": 7}]
     results(tmp_path, individuals=1, parameters=added, trainer=SUM)
     assert steer(tmp_path, "best", "-o", "json").json["command"].endswith(" 100 7")
     steer(tmp_path, "retry", "0")

@@ -145,7 +145,7 @@ def test_restarts_interruptions_and_the_order_of_results_change_nothing(name, pa
     calm = builders.search(**fields)
     run_to_end(calm, train)
 
-    fields |= {"parallelism": parallelism, "trainer": {"command": ["t"], "maxRetries": 99}}
+    fields |= {"parallelism": parallelism, "trainer": {"command": ["train"], "maxRetries": 99}}
     search, launched = builders.search(**fields), set()
     while not (plan := search.plan(START, 0, launched)).verdict:
         launched |= {begin(search, individual).index for individual in plan.start}

@@ -1,0 +1,80 @@
+"""Steering on a real API server: the CRD's rules, the rights that it takes, and who owns which field."""
+
+import json
+
+import pytest
+import yaml
+
+from tests.cluster.searches import choice, manifest, played
+from tests.harness.chart import render
+from tests.harness.programs import CommandFailed
+from tests.unit.cli.commands import evosearch
+
+PARAMETERS = choice("x", 1, 2, 3) + choice("depth", None, 4)
+
+
+@pytest.fixture
+def as_an_editor(shared_operator, monkeypatch, tmp_path):
+    """Runs a command as a user who has the rules of `evosearch-edit` in the namespace, and nothing else."""
+    namespace = shared_operator.namespace
+    [role] = [each for each in render() if each["metadata"]["name"] == "evosearch-edit"]
+    metadata, group = {"name": "editor"}, "rbac.authorization.k8s.io"
+    binding = {
+        "roleRef": {"apiGroup": group, "kind": "Role", "name": "editor"},
+        "subjects": [{"kind": "ServiceAccount", "name": "editor"}],
+    }
+    namespace.apply(
+        {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata},
+        {"apiVersion": f"{group}/v1", "kind": "Role", "metadata": metadata, "rules": role["rules"]},
+        {"apiVersion": f"{group}/v1", "kind": "RoleBinding", "metadata": metadata} | binding,
+    )
+    config = yaml.safe_load(namespace.kubectl("config", "view", "--minify", "--flatten"))
+    config["users"][0]["user"] = {"token": namespace.kubectl("create", "token", "editor").strip()}
+    (tmp_path / "kubeconfig").write_text(json.dumps(config))
+    monkeypatch.setenv("KUBECONFIG", str(tmp_path / "kubeconfig"))
+    return lambda *args: evosearch(*args, "-n", namespace.name)
+
+
+def test_an_editor_steers_and_applying_the_file_again_keeps_the_requests(apply, as_an_editor):
+    search = apply(played("$(x)"), parameters=PARAMETERS, suspend=True)
+    namespace, name = search.namespace, search.name
+    search.waiting_for("Suspended")
+    outcome = as_an_editor("try", name, "x=3", "depth=null")
+    assert outcome.code == 0, outcome.err
+    search.until(lambda status: status["counts"]["pending"] == 1)
+
+    wider = [choice("depth", None, 4, 8)[0], *choice("x", 1, 2, 3), choice("z", 0, 1)[0] | {"was": 0}]
+    edited = json.dumps(
+        manifest(played("$(x)", "$(z)"), name, parameters=wider, suspend=True, where=["x > z"])
+    )
+    for flags in (["--server-side", "--force-conflicts"], []):
+        namespace.kubectl("apply", *flags, "--filename=-", stdin=edited)
+        stored = namespace.get("evs", name, "--show-managed-fields")
+        assert [request["try"] for request in stored["spec"]["requests"]] == [{"x": 3, "depth": None}]
+    assert "evosearch-commands" in [entry["manager"] for entry in stored["metadata"]["managedFields"]]
+
+    assert as_an_editor("stop", name, "0").code == 0
+    search.until(lambda status: status["counts"]["stopped"] == 1)
+    assert as_an_editor("retry", name, "0").code == 0
+    search.until(lambda status: status["counts"]["pending"] == 1)
+    first, again = (individual["spec"] for individual in search.individuals())
+    assert (first["parameters"], again["parameters"]) == (
+        {"x": 3, "depth": None},
+        {"x": 3, "depth": None, "z": 0},
+    )
+    assert [request["id"] for request in namespace.get("evs", name)["spec"]["requests"]] == [again["request"]]
+
+
+def test_the_api_server_refuses_a_malformed_request_and_the_operator_one_that_cannot_be_met(apply):
+    search = apply(played("$(x)"), parameters=PARAMETERS, suspend=True)
+    for requests, message in [
+        ([{"id": "a"}], "needs exactly one of"),
+        ([{"id": "a", "try": {}, "stop": "0"}], "needs exactly one of"),
+        ([{"id": "a", "stop": "0"}] * 2, "Duplicate value"),
+        ([{"id": str(n), "stop": "0"} for n in range(101)], "at most 100"),
+    ]:
+        with pytest.raises(CommandFailed, match=message):
+            search.edit(requests=requests)
+    search.edit(requests=[{"id": "a", "try": {"x": 9}}])
+    status = search.until(lambda status: status["refusedRequests"])
+    assert status["phase"] == "Suspended" and "nearest inside is 3" in status["refusedRequests"][0]["message"]
