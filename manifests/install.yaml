@@ -363,7 +363,7 @@ spec:
                   rule: self.schedule != 'Async' || self.name != 'CMA-ES'
                 description: What proposes individuals.
               parameters:
-                description: What is searched.
+                description: What is searched. After an edit, the algorithm begins anew from the results so far.
                 items:
                   properties:
                     name:
@@ -482,6 +482,11 @@ spec:
                           x-kubernetes-preserve-unknown-fields: true
                           nullable: true
                         type: array
+                    was:
+                      description: 'For a parameter that is added later: the value that it had in effect in the
+                        earlier individuals.'
+                      x-kubernetes-preserve-unknown-fields: true
+                      nullable: true
                   required:
                   - name
                   - type
@@ -505,14 +510,63 @@ spec:
                 x-kubernetes-list-type: map
                 x-kubernetes-list-map-keys:
                 - name
+              where:
+                description: Rules between parameters, as Python expressions such as `width % heads == 0`. A point
+                  that breaks one is never trained, and costs nothing.
+                items:
+                  maxLength: 1024
+                  minLength: 1
+                  type: string
+                maxItems: 32
+                type: array
               initial:
                 description: The first individuals. A parameter that one leaves out is sampled, or null if it is
-                  a Choice that holds null.
+                  a Choice that holds null. They are trained even if `warmStart` knows them.
                 items:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                 maxItems: 1000
                 type: array
+              requests:
+                description: What `evosearch try`, `stop` and `retry` ask for. Each is done once, and removing it
+                  undoes nothing.
+                items:
+                  properties:
+                    id:
+                      description: Any text that the search has not met before. A request is done once for each
+                        id.
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                    try:
+                      type: object
+                      description: Trains these parameters next. What is left out is the best individual's.
+                      x-kubernetes-preserve-unknown-fields: true
+                    stop:
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                      description: Stops the individual of this name or index. It keeps its curve.
+                    retry:
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                      description: Trains the parameters of this finished individual again, as a new individual.
+                    retryFailed:
+                      type: boolean
+                      description: If true, does so for every individual that has failed.
+                  required:
+                  - id
+                  type: object
+                  x-kubernetes-validations:
+                  - message: needs exactly one of try, stop, retry, retryFailed
+                    rule: '(has(self.try) ? 1 : 0) + (has(self.stop) ? 1 : 0) + (has(self.retry) ? 1 : 0) + (has(self.retryFailed)
+                      ? 1 : 0) == 1'
+                maxItems: 100
+                type: array
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys:
+                - id
               warmStart:
                 properties:
                   search:
@@ -744,18 +798,6 @@ spec:
                 type: object
                 description: The program that trains one individual. Only `evosearch.optimize` does without.
                 x-kubernetes-validations:
-                - rule: 'has(self.command) ? has(oldSelf.command) && self.command == oldSelf.command : !has(oldSelf.command)'
-                  message: cannot be edited; start a new search with warmStart
-                  fieldPath: .command
-                - rule: 'has(self.args) ? has(oldSelf.args) && self.args == oldSelf.args : !has(oldSelf.args)'
-                  message: cannot be edited; start a new search with warmStart
-                  fieldPath: .args
-                - rule: 'has(self.env) ? has(oldSelf.env) && self.env == oldSelf.env : !has(oldSelf.env)'
-                  message: cannot be edited; start a new search with warmStart
-                  fieldPath: .env
-                - rule: 'has(self.files) ? has(oldSelf.files) && self.files == oldSelf.files : !has(oldSelf.files)'
-                  message: cannot be edited; start a new search with warmStart
-                  fieldPath: .files
                 - rule: 'has(self.gpus) ? has(oldSelf.gpus) && self.gpus == oldSelf.gpus : !has(oldSelf.gpus)'
                   message: cannot be edited; start a new search with warmStart
                   fieldPath: .gpus
@@ -810,12 +852,6 @@ spec:
             - rule: 'has(self.algorithm) ? has(oldSelf.algorithm) && self.algorithm == oldSelf.algorithm : !has(oldSelf.algorithm)'
               message: cannot be edited; start a new search with warmStart
               fieldPath: .algorithm
-            - rule: 'has(self.parameters) ? has(oldSelf.parameters) && self.parameters == oldSelf.parameters : !has(oldSelf.parameters)'
-              message: cannot be edited; start a new search with warmStart
-              fieldPath: .parameters
-            - rule: 'has(self.initial) ? has(oldSelf.initial) && self.initial == oldSelf.initial : !has(oldSelf.initial)'
-              message: cannot be edited; start a new search with warmStart
-              fieldPath: .initial
             - rule: 'has(self.warmStart) ? has(oldSelf.warmStart) && self.warmStart == oldSelf.warmStart : !has(oldSelf.warmStart)'
               message: cannot be edited; start a new search with warmStart
               fieldPath: .warmStart
@@ -904,6 +940,30 @@ spec:
                 - Halving
                 type: string
                 description: The policy in use for `earlyStopping`.
+              parameterOrder:
+                description: The order of `parameters` in the gene. Listing them in another order does not change
+                  it.
+                items:
+                  type: string
+                type: array
+              refusedRequests:
+                description: The requests that cannot be met.
+                items:
+                  properties:
+                    id:
+                      description: The request's id, or the place of an entry in `initial`.
+                      type: string
+                    digest:
+                      description: Of what it asked. It is considered again only if that changes.
+                      type: string
+                    message:
+                      description: Why it cannot be met.
+                      type: string
+                  required:
+                  - id
+                  - message
+                  type: object
+                type: array
               trainerImage:
                 type: string
                 description: The image in use, on a cluster. A search that names none keeps the one that it first
@@ -959,7 +1019,7 @@ spec:
                     description: Ended without a score.
                     type: integer
                   stopped:
-                    description: Stopped early, or by the end of the search.
+                    description: Stopped early, on request, by an edit or by the end of the search.
                     type: integer
                   deleted:
                     description: Their Individual was deleted. They still count towards the budget.
@@ -1190,6 +1250,15 @@ spec:
               retryOf:
                 type: string
                 description: An earlier individual with the same parameters, in whose place this one is trained.
+              request:
+                type: string
+                description: The id of the request that it was made for.
+              space:
+                type: string
+                description: A digest of the search's `parameters` at the time, which give the gene its meaning.
+              trainer:
+                type: string
+                description: A digest of the trainer's image, command, args, env and files at the time.
             required:
             - index
             - generation

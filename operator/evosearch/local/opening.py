@@ -6,7 +6,7 @@ from pathlib import Path
 
 from evosearch.api.base import Json
 from evosearch.api.defaults import as_begun, with_defaults_recorded
-from evosearch.api.errors import SpecError
+from evosearch.api.errors import SpecError, read_spec
 from evosearch.api.individual import Individual
 from evosearch.api.spec import EDITABLE, SearchSpec, edited_fields, fingerprints
 from evosearch.api.status import SearchStatus
@@ -34,6 +34,7 @@ def open_search(
     stored_individuals = folder.individuals()
     if earlier and stored_individuals:
         _refuse_edits(folder, earlier, written)
+        _refuse_another_search(folder, earlier, name if directory else earlier.name, spec)
         kill_strays(folder.logs)
         name, status = earlier.name, paused(earlier.status, earlier.saved_at)
         spec = as_begun(spec, status)
@@ -76,6 +77,22 @@ def _refuse_edits(folder: RunFolder, earlier: StoredSearch, written: Json) -> No
             *(f"spec.{field}: differs from the search in {folder.path}" for field in edited),
             f"Only {', '.join(EDITABLE)} may change. Name a new --dir; to build on these results, add"
             f" --set warmStart.file={folder.path}",
+        )
+
+
+def _refuse_another_search(folder: RunFolder, earlier: StoredSearch, name: str, spec: SearchSpec) -> None:
+    """A slip in --dir must not pass for an edit, since it would mix two searches for good."""
+    before = read_spec(earlier.spec, earlier.status)
+    names = {parameter.name for parameter in before.parameters}
+    is_edited = (spec.parameters, spec.trainer_digest) != (before.parameters, before.trainer_digest)
+    if names.isdisjoint(parameter.name for parameter in spec.parameters):
+        raise SpecError(
+            f"spec.parameters: has none in common with the search in {folder.path}; name a new --dir"
+        )
+    if is_edited and name != earlier.name:
+        raise SpecError(
+            f"metadata.name: is {name}, and {folder.path} holds {earlier.name}, which has other parameters or"
+            " another trainer. To edit that search, use its name; otherwise name a new --dir"
         )
 
 

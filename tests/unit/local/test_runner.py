@@ -2,7 +2,7 @@ import psutil
 import pytest
 
 from tests.harness.cluster import wait_until
-from tests.unit.cli.commands import choice, evosearch, exported, numbers, results, run, shell
+from tests.unit.cli.commands import choice, evosearch, exported, numbers, results, run, shell, spec_file
 
 HANG = "exec sleep 600"
 
@@ -130,8 +130,14 @@ def test_a_finished_search_stays_so_until_its_budget_is_raised(tmp_path):
 
 def test_another_search_is_kept_out_of_the_folder(tmp_path):
     first = results(tmp_path)
-    outcome = run(tmp_path, parameters=numbers(0, 5))
-    assert outcome.code == 2 and "spec.parameters: differs" in outcome.err and "warmStart.file" in outcome.err
+    outcome = run(tmp_path, repeats=2)
+    assert outcome.code == 2 and "spec.repeats: differs" in outcome.err and "warmStart.file" in outcome.err
+    outcome = run(tmp_path, parameters=numbers(0, 5, "z"), trainer=shell("echo score=$1", "$(z)"))
+    assert outcome.code == 2 and "has none in common" in outcome.err
+    other = spec_file(tmp_path, parameters=numbers(0, 5))
+    other.write_text(other.read_text().replace('"name": "t"', '"name": "other"'))
+    outcome = evosearch("run", other, "--dir", tmp_path / "run")
+    assert outcome.code == 2 and "holds t" in outcome.err
     assert exported(tmp_path) == first
 
 
