@@ -1,10 +1,12 @@
 """Steering on a real API server: the CRD's rules, the rights that it takes, and who owns which field."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import yaml
 
+from evosearch.sources import open_source
 from tests.cluster.searches import choice, manifest, played
 from tests.harness.chart import render
 from tests.harness.programs import CommandFailed
@@ -63,6 +65,17 @@ def test_an_editor_steers_and_applying_the_file_again_keeps_the_requests(apply, 
         {"x": 3, "depth": None, "z": 0},
     )
     assert [request["id"] for request in namespace.get("evs", name)["spec"]["requests"]] == [again["request"]]
+
+
+def test_requests_made_at_the_same_time_all_arrive_and_the_budget_can_be_edited(apply, as_an_editor):
+    search = apply(played("$(x)"), suspend=True)
+    search.waiting_for("Suspended")
+    source = open_source(search.name, namespace=search.namespace.name)
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(lambda x: source.try_point({"x": x}), range(1, 6)))
+    search.until(lambda status: status["counts"]["pending"] == 5)
+    source.edit(budget={"maxIndividuals": None, "maxDuration": "1h"})
+    assert search.namespace.get("evs", search.name)["spec"]["budget"] == {"maxDuration": "1h"}
 
 
 def test_the_api_server_refuses_a_malformed_request_and_the_operator_one_that_cannot_be_met(apply):

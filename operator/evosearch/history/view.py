@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from evosearch.api.base import Parameters
 from evosearch.api.individual import Individual
+from evosearch.api.reasons import Reason
 from evosearch.history.history import History
 from evosearch.space.ruled import RuledSpace
 
@@ -26,4 +27,8 @@ class View(History):
         ended = [index for index in self.active if index + self._start not in self._whole.active]
         for index in [*ended, *range(len(self), len(self._whole) - self._start)]:
             individual = self._whole[index + self._start]
-            self.put(individual.but(spec=individual.spec.but(index=index)) if self._start else individual)
+            spec = individual.spec.but(index=index)
+            # The stand-in for a deleted record may have been made before the edit.
+            if individual.status.reason == Reason.RECORD_LOST:
+                spec = spec.but(gene=(0.5,) * len(self._space.loci))
+            self.put(individual.but(spec=spec))

@@ -7,7 +7,7 @@ stored records, which an edit never changes, so a restart arrives at the same vi
 
 import bisect
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from evosearch import algorithms
 from evosearch.api.base import Parameters
@@ -32,7 +32,7 @@ def space_digest(spec: SearchSpec) -> str:
 
 
 class Era:
-    def __init__(self, spec: SearchSpec, space: RuledSpace, seed: int, records: Iterable[Individual]) -> None:
+    def __init__(self, spec: SearchSpec, space: RuledSpace, seed: int, records: Sequence[Individual]) -> None:
         self._spec, self._space, self._search_seed = spec, space, seed
         self.digest = space_digest(spec)
         known = [i for i in records if i.status.reason != Reason.RECORD_LOST]
@@ -40,7 +40,7 @@ class Era:
         is_today = all(self._decodes_alike(i) for i in known if i.spec.space is None)
         self._digests = {self.digest, None} if is_today else {self.digest}
         foreign = [i for i in known if i.spec.space not in self._digests]
-        self.is_edited = bool(foreign)
+        self.is_edited = any(i.spec.space not in self._digests for i in records)
         self.start = max([0, *(i.index + 1 for i in foreign)])
         """The index of its first individual."""
         self.generations_before = max((i.spec.generation for i in known if i.index < self.start), default=0)

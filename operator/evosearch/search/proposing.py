@@ -1,6 +1,6 @@
 """Who comes next: a point that has yet to get its training, one that the user brought, or the algorithm's."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from datetime import datetime
 
 from evosearch import algorithms
@@ -19,7 +19,7 @@ class Proposer:
     """For one space. An edit of `parameters`, `where` or `initial` makes another."""
 
     def __init__(
-        self, spec: SearchSpec, seed: int, name_of: Callable[[int], str], records: Iterable[Individual]
+        self, spec: SearchSpec, seed: int, name_of: Callable[[int], str], records: Sequence[Individual]
     ) -> None:
         self._spec, self._seed, self._name_of = spec, seed, name_of
         self.space = RuledSpace(spec.parameters, spec.where)

@@ -120,6 +120,7 @@ class Search:
 
         `most_waiting` limits how many of them may be launched and not yet training.
         """
+        self._proposer.initial(self.history)  # may be slow too, and a summary needs it
         plan = Planner(self.spec, self.history, self._proposer, self.requests, self._outage, now).plan(
             elapsed, launched, most_waiting
         )

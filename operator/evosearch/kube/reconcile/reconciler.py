@@ -77,7 +77,8 @@ class Reconciler:
             self._writer.status = await loading.with_the_installs_defaults(
                 self._context, body, self._writer.status
             )
-            self._search.edit(await loading.spec_of(self._context, body, self._writer.status))
+            spec = await loading.spec_of(self._context, body, self._writer.status)
+            await asyncio.to_thread(self._search.edit, spec)
             self._trainers.slow_starts.forget()
         self._written = written
 
