@@ -796,7 +796,7 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                 type: object
-                description: The program that trains one individual. Only `evosearch.optimize` does without.
+                description: The program that trains one individual. Only a search from Python does without.
                 x-kubernetes-validations:
                 - rule: 'has(self.gpus) ? has(oldSelf.gpus) && self.gpus == oldSelf.gpus : !has(oldSelf.gpus)'
                   message: cannot be edited; start a new search with warmStart

@@ -1,17 +1,48 @@
 """Search for neural network structures and hyper-parameters."""
 
+import importlib
 from typing import TYPE_CHECKING, Any
 
+# Each name is loaded on first use, so that `evosearch --help` does not wait for numpy.
+_HOMES = {
+    "CurvePoint": "evosearch.search.entry",
+    "Entry": "evosearch.search.entry",
+    "SearchHandle": "evosearch.python.handle",
+    "SpecError": "evosearch.api.errors",
+    "Study": "evosearch.python.study",
+    "Trial": "evosearch.python.trial",
+    "UserError": "evosearch.errors",
+    "load": "evosearch.python.handle",
+    "optimize": "evosearch.python.optimize",
+    "submit": "evosearch.python.handle",
+}
+__all__ = [
+    "CurvePoint",
+    "Entry",
+    "SearchHandle",
+    "SpecError",
+    "Study",
+    "Trial",
+    "UserError",
+    "load",
+    "optimize",
+    "submit",
+]
+
 if TYPE_CHECKING:
-    from evosearch.local.optimize import optimize
+    from evosearch.api.errors import SpecError
+    from evosearch.errors import UserError
+    from evosearch.python.handle import SearchHandle, load, submit
+    from evosearch.python.optimize import optimize
+    from evosearch.python.study import Study
+    from evosearch.python.trial import Trial
+    from evosearch.search.entry import CurvePoint, Entry
+else:
+    # Hidden from type checkers, which would take any misspelt name for one of these.
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'evosearch' has no attribute {name!r}")
+        return getattr(importlib.import_module(_HOMES[name]), name)
 
-__all__ = ["optimize"]
-
-
-def __getattr__(name: str) -> Any:
-    # Loaded on first use, so that `evosearch --help` does not wait for numpy.
-    if name == "optimize":
-        from evosearch.local.optimize import optimize
-
-        return optimize
-    raise AttributeError(f"module 'evosearch' has no attribute {name!r}")
+    def __dir__() -> list[str]:
+        return __all__

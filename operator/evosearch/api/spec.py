@@ -115,7 +115,7 @@ class SearchSpec(Model):
     retention: Retention | None = None
     """Removes the folders of poor individuals. If absent, all are kept."""
     trainer: Trainer | None = None
-    """The program that trains one individual. Only `evosearch.optimize` does without."""
+    """The program that trains one individual. Only a search from Python does without."""
 
     @model_validator(mode="after")
     def _names_are_unique(self) -> Self:

@@ -19,9 +19,11 @@ def show(source: Source, target: Path | None, as_json: bool) -> None:
         lack = "meets the constraints" if snapshot.status.counts.succeeded else "has a score"
         raise UserError(f"{snapshot.name}: no individual {lack}; see `evosearch status`")
     spec, best = snapshot.spec, snapshot.ranked[0]
-    command = _repeating(spec, best, snapshot.status.seed or 0)
+    command = _repeating(spec, best, snapshot.status.seed or 0) if spec.trainer else None
     if as_json:
         print(json.dumps(export([best])[0] | {"command": command}, indent=2))
+    elif not command:
+        say(described(spec, best, source.files_location(best)))
     else:
         where = f", in the image {snapshot.status.trainer_image}" if snapshot.status.trainer_image else ""
         say(f"{described(spec, best, source.files_location(best))}\nTo train it again{where}:\n  {command}")

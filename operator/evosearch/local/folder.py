@@ -165,7 +165,7 @@ class RunFolder:
                     break
                 time.sleep(_LOCK_PAUSE)
             else:
-                raise FolderError(f"{self.path}: another `evosearch run` is using this folder")
+                raise FolderError(f"{self.path}: another `evosearch run` or Study is using this folder")
             self.logs.mkdir(exist_ok=True)
             yield
 

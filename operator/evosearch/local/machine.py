@@ -44,8 +44,7 @@ def machine_for(spec: SearchSpec, directory: Path) -> Machine:
         notices.append(f"Training {count} at once, not {spec.parallelism}: there are no more GPUs.")
     if each and not gpus:
         notices.append("No GPU was found, so the trainers use the CPU.")
-    # Numeric libraries start a thread for each core, and several trainers that do so crawl.
-    defaults = {"OMP_NUM_THREADS": str(max(_cores() // count, 1))} if count > 1 else {}
+    defaults = threads_for_each(count)
     shared = (
         defaults | {"PYTHONUNBUFFERED": "1"} | dict(os.environ) | {"PATH": _path(), "PWD": str(directory)}
     )
@@ -61,6 +60,11 @@ def machine_for(spec: SearchSpec, directory: Path) -> Machine:
         tuple(notices),
         directory,
     )
+
+
+def threads_for_each(count: int) -> dict[str, str]:
+    """Numeric libraries start a thread for each core, and several trainers that do so crawl."""
+    return {"OMP_NUM_THREADS": str(max(_cores() // count, 1))} if count > 1 else {}
 
 
 def resolved(call: Invocation, inherited: Mapping[str, str]) -> tuple[list[str], dict[str, str]]:

@@ -4,14 +4,19 @@ from collections.abc import Iterable
 
 from evosearch.api.base import Json, whole_if_possible
 from evosearch.api.individual import Individual
+from evosearch.search.entry import Entry
 
 
 def export(individuals: Iterable[Individual]) -> list[Json]:
+    return [dict(entry) for entry in entries_of(individuals)]
+
+
+def entries_of(individuals: Iterable[Individual]) -> list[Entry]:
     """In order of creation, which puts inherited individuals first."""
     return [_entry(i) for i in sorted(individuals, key=lambda i: (i.index >= 0, abs(i.index)))]
 
 
-def _entry(individual: Individual) -> Json:
+def _entry(individual: Individual) -> Entry:
     spec, status = individual.spec, individual.status
     points = status.curve.points() if status.curve else ()
     return {
@@ -32,7 +37,8 @@ def _entry(individual: Individual) -> Json:
         "parents": list(spec.parents),
         "attempts": status.attempts,
         "trainingSeconds": status.training_seconds,
-        "startTime": status.start_time and status.start_time.isoformat(),
-        "completionTime": status.completion_time and status.completion_time.isoformat(),
+        "startTime": status.start_time.isoformat() if status.start_time else None,
+        "completionTime": status.completion_time.isoformat() if status.completion_time else None,
+        "logTail": status.log_tail if status.phase == "Failed" else None,
         "outputPath": status.output_path,
     }

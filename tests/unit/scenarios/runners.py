@@ -1,6 +1,5 @@
 """The three runners, each playing the same scripted trainers and giving back its individuals."""
 
-import contextlib
 import json
 import os
 import shlex
@@ -8,12 +7,14 @@ from dataclasses import dataclass
 from unittest import mock
 
 from evosearch.api.individual import Individual
+from evosearch.contract.returned import add_returned
 from evosearch.local import runner
 from evosearch.local.folder import RunFolder
-from evosearch.local.function_runner import FunctionRunner
 from evosearch.local.machine import machine_for
 from evosearch.local.opening import open_search
+from evosearch.local.trial_runner import TrialRunner
 from evosearch.search import Search, checked_spec
+from evosearch.search.seen import bad_exit
 from tests.builders import at, document
 from tests.fakes.cluster import FakeCluster
 
@@ -66,28 +67,29 @@ def with_budget(spec, action):
 
 def in_this_process(fields, scripts, _):
     spec, clock, scripts = checked_spec(document(**fields)), Clock(), Scripts(scripts)
-    search = Search(spec, spec.seed, str)
-
-    def train(parameters):
-        index = search.history.original(parameters).index
-        scripts.begin(index)
-        while (action := scripts.next(index)) != EXIT:
-            if action in (LOST, RESTART):
-                raise KeyboardInterrupt
-            if action == CRASH:
-                raise RuntimeError
-            if isinstance(action, Wait):
+    running = TrialRunner(Search(spec, spec.seed, str), clock=clock)
+    while attempt := running.begin():
+        search = running.search
+        scripts.begin(attempt.index)
+        while running.is_open(attempt):
+            action = scripts.next(attempt.index)
+            if isinstance(action, dict):
+                add_returned(attempt.readings, action)
+            elif isinstance(action, Wait):
                 clock.seconds += action.seconds
             elif isinstance(action, Budget):
                 search.edit(with_budget(search.spec, action))
-            yield action if isinstance(action, dict) else {}
-
-    while True:
-        with contextlib.suppress(KeyboardInterrupt):
-            FunctionRunner(search, train, clock).run()
-            return search.history.individuals
-        stored = [Individual.model_validate_json(json.dumps(i.to_json())) for i in search.history.individuals]
-        search = Search(search.spec, spec.seed, str, stored)
+            elif action in (EXIT, CRASH):
+                running.end(attempt, bad_exit(1) if action == CRASH else None)
+            else:
+                running.close()
+                stored = [
+                    Individual.model_validate_json(json.dumps(i.to_json()))
+                    for i in search.history.individuals
+                ]
+                running = TrialRunner(Search(search.spec, spec.seed, str, stored), clock=clock)
+            running.look(attempt)
+    return running.search.history.individuals
 
 
 def as_subprocesses(fields, scripts, path):

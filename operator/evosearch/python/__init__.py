@@ -1,0 +1,1 @@
+"""What `import evosearch` offers: studies in this process, and handles on searches elsewhere."""

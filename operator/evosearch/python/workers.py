@@ -1,0 +1,168 @@
+"""Calling a function in several processes at once.
+
+Processes, since threads would share the GIL and the seeds of torch and numpy, could not be stopped, and would
+all end with one crash. Each is a new interpreter, since CUDA does not survive a fork, and gets the function
+by cloudpickle, which can send lambdas and a notebook's functions. The caller's script is not run again.
+"""
+
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Callable
+from multiprocessing import connection
+
+from evosearch.local.machine import threads_for_each
+from evosearch.local.process import GRACE_SECONDS
+from evosearch.python.calling import Function, Outcome, Raised
+from evosearch.python.pickling import pickled
+from evosearch.python.session import interrupts_held
+from evosearch.python.trial import Trial
+from evosearch.python.worker import READY, Yielded
+
+_LOOK_SECONDS = 0.2
+# It leads a worker's process group, and kills the group when its input closes, however this process dies.
+_GUARD = ("/bin/sh", "-c", "read _; kill -s KILL 0")
+_PROGRAM = (
+    "import sys; sys.path[:] = sys.argv[2:]; from evosearch.python.worker import serve;"
+    " serve(int(sys.argv[1]))"
+)
+
+
+class _Worker:
+    def __init__(self, environment: dict[str, str]) -> None:
+        self.trial: Trial | None = None
+        self.has_loaded = self.is_ready = False
+        self.pipe, theirs = connection.Pipe()
+        self._guard = subprocess.Popen(_GUARD, stdin=subprocess.PIPE, process_group=0)
+        with theirs:
+            self.process = subprocess.Popen(
+                [sys.executable, "-u", "-c", _PROGRAM, str(theirs.fileno()), *map(str, sys.path)],
+                env=environment,
+                stdin=subprocess.DEVNULL,
+                pass_fds=[theirs.fileno()],
+                process_group=self._guard.pid,
+            )
+
+    def send(self, message: object) -> None:
+        # A worker that has died is noticed when it is next read.
+        with contextlib.suppress(ConnectionError):
+            self.pipe.send(message)
+
+    def end(self, grace_seconds: float = 0) -> None:
+        """Its children end with it. One that waits for a trial exits by itself when the pipe closes."""
+        self.pipe.close()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self.process.wait(grace_seconds)
+        os.killpg(self._guard.pid, signal.SIGKILL)
+        self._guard.communicate()
+        self.process.wait()
+
+
+class Workers:
+    def __init__(self, function: Function, count: int, tell: Callable[[Trial, Outcome], None]) -> None:
+        self._pickled = pickled(function)
+        self._count, self._tell = count, tell
+        self._environment = threads_for_each(count) | dict(os.environ)
+        self._workers: list[_Worker] = []
+
+    def train(self, ask: Callable[[bool], Trial | None]) -> None:
+        """Until `ask` has nothing, and no call is under way. It is told whether it may wait for a trial."""
+        try:
+            self._start(self._count)
+            while not self._are_idle():
+                self._listen()
+            while self._hand_out(ask):
+                self._listen()
+        finally:
+            self._end_all()
+
+    def _start(self, count: int) -> None:
+        for _ in range(count):
+            self._workers.append(_Worker(self._environment))
+        for worker in self._workers[-count:]:
+            worker.send((sys.argv, *self._pickled))
+
+    def _hand_out(self, ask: Callable[[bool], Trial | None]) -> bool:
+        """Returns whether any worker has something to do."""
+        for worker in self._workers:
+            if worker.is_ready:
+                if not (trial := ask(self._are_idle())):
+                    break
+                worker.trial, worker.is_ready = trial, False
+                worker.send(trial.parameters)
+        return not self._are_idle()
+
+    def _are_idle(self) -> bool:
+        return all(worker.is_ready for worker in self._workers)
+
+    def _listen(self) -> None:
+        connection.wait([worker.pipe for worker in self._workers], _LOOK_SECONDS)
+        for worker in list(self._workers):
+            # Asked first: what a worker sent before it died is still to be read.
+            has_exited = worker.process.poll() is not None
+            if worker.pipe.poll():
+                has_exited = not self._receive(worker)
+            elif not has_exited and worker.trial and worker.trial.should_stop():
+                self._tell(worker.trial, None)
+                self._replace(worker)
+            if has_exited:
+                self._bury(worker)
+
+    def _receive(self, worker: _Worker) -> bool:
+        """Takes one message. Returns False if the worker has closed its end."""
+        with interrupts_held():
+            try:
+                message = worker.pipe.recv()
+            except (EOFError, OSError):
+                return False
+            if message == READY:
+                worker.has_loaded = worker.is_ready = True
+            elif not worker.has_loaded:
+                raise RuntimeError(f"A worker process could not load the function:\n{message.traceback}")
+            elif worker.trial and isinstance(message, Yielded):
+                should_stop = worker.trial.report(message.value)
+                worker.send(should_stop)
+                if should_stop:  # its generator is left to clean up
+                    self._finish(worker, None)
+            else:
+                self._finish(worker, message)
+        return True
+
+    def _finish(self, worker: _Worker, outcome: Outcome) -> None:
+        trial, worker.trial = worker.trial, None
+        if trial:
+            self._tell(trial, outcome)
+
+    def _bury(self, worker: _Worker) -> None:
+        self._workers.remove(worker)
+        worker.end(GRACE_SECONDS)
+        cause = _cause_of_exit(worker.process.returncode)
+        if not worker.has_loaded:
+            raise RuntimeError(f"A worker process {cause} while it loaded the function.")
+        self._finish(worker, Raised(f"The worker process {cause}."))
+        self._start(1)
+
+    def _replace(self, worker: _Worker) -> None:
+        self._workers.remove(worker)
+        worker.end()
+        self._start(1)
+
+    def _end_all(self) -> None:
+        with contextlib.ExitStack() as ending:
+            for worker in self._workers:
+                ending.callback(worker.end, GRACE_SECONDS if worker.is_ready else 0)
+            for worker in self._workers:
+                # After a Ctrl-C, a result may be on its way.
+                if worker.trial and worker.pipe.poll():
+                    self._receive(worker)
+                if worker.is_ready:
+                    worker.pipe.close()
+
+
+def _cause_of_exit(code: int) -> str:
+    if code >= 0:
+        return f"exited with code {code}"
+    guess = ", as happens when memory runs out" if code == -signal.SIGKILL else ""
+    return f"was ended by signal {-code} ({signal.strsignal(-code)}){guess}"

@@ -1,0 +1,38 @@
+"""The type of an export's entry, for the editors and type checkers of users."""
+
+from typing import Any, TypedDict
+
+from evosearch.api.individual import Phase
+
+
+class CurvePoint(TypedDict):
+    step: float
+    score: float
+
+
+class Entry(TypedDict):
+    """One individual, as `evosearch export` prints it."""
+
+    name: str
+    index: int
+    generation: int
+    phase: Phase
+    parameters: dict[str, Any]
+    metrics: dict[str, float]
+    score: float | None
+    """Only an individual that succeeded has one."""
+    curve: list[CurvePoint]
+    reason: str | None
+    message: str | None
+    warnings: list[str]
+    duplicateOf: str | None
+    retryOf: str | None
+    request: str | None
+    parents: list[str]
+    attempts: int
+    trainingSeconds: float
+    startTime: str | None
+    completionTime: str | None
+    logTail: str | None
+    """For one that failed: its function's traceback, or its trainer's last lines."""
+    outputPath: str | None
