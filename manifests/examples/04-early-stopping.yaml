@@ -1,4 +1,4 @@
-# Stop individuals that trail. At epochs 9, 27 and 81, only the best third goes on.
+# Stop individuals that fall behind the best one so far, and are not catching up.
 #   evosearch run manifests/examples/04-early-stopping.yaml
 apiVersion: evosearch.dev/v1alpha1
 kind: EvolutionSearch
@@ -10,7 +10,7 @@ spec:
   parameters:
     - {name: lr, type: Real, min: 1e-3, max: 0.3, scale: Log}
     - {name: width, type: Integer, min: 2, max: 32, scale: Log}
-  earlyStopping: {minSteps: 9, reductionFactor: 3, maxSteps: 243}
+  earlyStopping: {}
   budget: {maxIndividuals: 20}
   parallelism: 2
   trainer:
