@@ -8,12 +8,17 @@ from evosearch.algorithms.variation import Array
 from evosearch.history.ranking import Standing
 
 # The targets have a variance of 1.
-_HINT_VARIANCE, _LONE_FAILURE_VARIANCE = 0.5, 1.0
+_HINT_VARIANCE, _PROJECTION_VARIANCE, _LONE_FAILURE_VARIANCE = 0.5, 0.2, 1.0
 
 
 def doubts_about_hints(observations: Observations) -> Array:
     """A hint's score was measured at a point nearby."""
     return np.array([_HINT_VARIANCE * (o.key[0] == Standing.HINT) for o in observations.kept])
+
+
+def doubts_about_projections(observations: Observations) -> Array:
+    """One that was stopped early might have caught up, so its surroundings stay worth a look."""
+    return np.array([_PROJECTION_VARIANCE * (o.key[0] == Standing.STOPPED) for o in observations.kept])
 
 
 def doubts_about_failures(observations: Observations) -> Array:

@@ -11,18 +11,18 @@ from scipy.special import log_ndtr
 from threadpoolctl import ThreadpoolController
 
 from evosearch.algorithms.candidates import climb
-from evosearch.algorithms.doubts import doubts_about_failures, doubts_about_hints
+from evosearch.algorithms.doubts import doubts_about_failures, doubts_about_hints, doubts_about_projections
 from evosearch.algorithms.exploration import exploration_for
 from evosearch.algorithms.features import Features
 from evosearch.algorithms.gaussian_process import GaussianProcess, Posterior
 from evosearch.algorithms.interface import Proposal, generator
 from evosearch.algorithms.observations import Observations
+from evosearch.algorithms.projection import projected_gains
 from evosearch.algorithms.targets import log_gaps, normal_scores, plain_scores
 from evosearch.algorithms.variation import Array, Loci
 from evosearch.api.objective import Constraint
 from evosearch.api.spec import SearchSpec
 from evosearch.history import History
-from evosearch.history.ranking import Standing
 from evosearch.space import Space
 
 _LEADERS = 5
@@ -55,9 +55,7 @@ class GpUcb:
         rng = generator(self.seed, len(history))
         self.observations.update(history)
         starting = len(history) + len(history.inherited) < self.settings.random_starts
-        # A poor guess that is stopped costs little, and keeps the bar low enough for a slow starter.
-        guessing = self.spec.early_stopping is not None and len(history) % 2 == 1
-        if starting or guessing or not self.observations.kept or not self.loci.free.any():
+        if starting or not self.observations.kept or not self.loci.free.any():
             candidates = self._spread_out(len(history))
         else:
             exploration = exploration_for(self.settings, self.observations, history, self.loci, rng)
@@ -92,7 +90,7 @@ class GpUcb:
         running = self.features(np.array(active)) if active else observations.points[:0]
         doubts = doubts_about_hints(observations)
         if self.settings.kernel == "Matern52":
-            doubts += doubts_about_failures(observations)
+            doubts += doubts_about_failures(observations) + doubts_about_projections(observations)
         refit, self.fitted_at = observations.count != self.fitted_at, observations.count
         data = (observations.points, self._targets(), doubts)
         if refit:
@@ -110,13 +108,9 @@ class GpUcb:
 
     def _targets(self) -> Array:
         kept = self.observations.kept
-        gains = np.array([o.merit[-1] if o.has_metrics else np.nan for o in kept], dtype=np.float64)
         if self.settings.kernel == "Matern12":
-            return plain_scores(gains)
-        # Scores from different steps of a training can only be ranked.
-        if any(observation.key[0] == Standing.STOPPED for observation in kept):
-            return normal_scores([observation.merit for observation in kept])
-        return log_gaps(gains)
+            return plain_scores(np.array([observation.gain for observation in kept]))
+        return log_gaps(projected_gains(self.spec.objective, kept))
 
     def _log_chance_inside(
         self, bound: Constraint, model: Model, doubts: Array, refit: bool

@@ -1,5 +1,6 @@
 """What GP-UCB's model learns from: a bounded selection of the finished individuals."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -39,9 +40,9 @@ class Observation:
         return self.key[0] in (Standing.SCORED, Standing.OUTSIDE, Standing.HINT)
 
     @property
-    def merit(self) -> tuple[float, ...]:
-        """Higher is better. Constraints have no part in it, since they have models of their own."""
-        return (0, 0, -self.key[2]) if self.has_metrics else tuple(-part for part in self.key)
+    def gain(self) -> float:
+        """NaN without a score. Constraints have no part in it, since they have models of their own."""
+        return -self.key[2] if self.has_metrics else math.nan
 
 
 class Observations:
@@ -77,7 +78,7 @@ class Observations:
 
 
 def _worth_keeping(observations: list[Observation]) -> list[Observation]:
-    """Whatever this drops, it would also drop from any longer history."""
+    """An observation that is dropped would never be picked later, so a restart selects the same ones."""
     by_index = sorted(observations, key=lambda o: o.index)
     earlier = sorted(by_index[:-_LATEST], key=lambda o: o.key)
     # Fibonacci hashing spreads the sample evenly over the history, and keeps it the same from call to call.

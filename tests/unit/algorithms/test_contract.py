@@ -217,12 +217,12 @@ def test_a_warm_start_helps_when_the_space_has_changed(algorithm, parameters):
 
 
 @every_default
-def test_stopped_individuals_inform_the_search(algorithm):
+@pytest.mark.parametrize("policy", ["Adaptive", "Halving"])
+def test_stopped_individuals_inform_the_search(algorithm, policy):
     def train(parameters):
         yield from [hill(parameters)] * 4
 
-    stopping, count = {"reductionFactor": 3, "maxSteps": 4}, 40 if algorithm == "GP-UCB" else 90
+    stopping, count = {"policy": policy, "maxSteps": 4}, 40 if algorithm == "GP-UCB" else 90
     entries = optimized(train, algorithm, PLANE, count, earlyStopping=stopping)
     assert sum(entry["reason"] == Reason.EARLY_STOPPED for entry in entries) >= 5
-    # Every second proposal of GP-UCB is then a guess.
-    assert typical_distance(entries[-20::2]) < 0.15
+    assert typical_distance(entries[-20:]) < 0.15

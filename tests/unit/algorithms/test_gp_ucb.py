@@ -101,13 +101,18 @@ def test_the_first_individuals_cover_every_locus_evenly():
     assert (np.arange(10) == np.sort(np.floor(np.array(genes(search)) * 10), axis=0).T).all()
 
 
-def test_under_early_stopping_every_second_proposal_ignores_the_scores():
-    climbing, descending = (
-        [e["parameters"] for e in optimized(score, "GP-UCB", PLANE, 14, earlyStopping={"maxSteps": 9})]
-        for score in (hill, lambda parameters: -hill(parameters))
-    )
-    assert climbing[1::2] == descending[1::2]
-    assert climbing[::2] != descending[::2]
+def test_every_proposal_follows_from_the_curves_of_those_that_were_stopped():
+    leader, rule = {"x": 0.5, "y": 0.5}, {"policy": "Halving", "reductionFactor": 16}
+
+    def proposals(sign):
+        def train(parameters):
+            yield from [2 if parameters == leader else sign * parameters["x"]] * 10
+
+        entries = optimized(train, "GP-UCB", PLANE, 10, earlyStopping=rule, initial=[leader])
+        assert {entry["phase"] for entry in entries[1:]} == {"Stopped"}
+        return [entry["parameters"] for entry in entries[6:]]
+
+    assert all(one != other for one, other in zip(proposals(1), proposals(-1), strict=True))
 
 
 def test_a_curved_ridge_is_climbed_beside_a_region_that_diverges():
