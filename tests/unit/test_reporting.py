@@ -2,6 +2,8 @@ import os
 import socket
 import sys
 
+import pytest
+
 from tests.harness.programs import ROOT, run
 
 
@@ -32,3 +34,9 @@ def test_a_status_that_cannot_be_written_does_not_stop_training():
             KUBERNETES_SERVICE_PORT=str(silent.getsockname()[1]),
         )
     assert output.splitlines()[-1] == '{"a": 299}'
+
+
+@pytest.mark.parametrize(("rank", "writes"), [("0", True), ("1", False)])
+def test_only_the_first_node_writes_the_status(rank, writes):
+    script = "import reporting; reporting._patch_status = lambda body: print('written'); report(a=1)"
+    assert ("written" in output_of(script, EVOSEARCH_STATUS_PATH="/status", NODE_RANK=rank)) == writes

@@ -169,7 +169,8 @@ class _Reporter:
                 if _TERMINATION_MESSAGE.exists():
                     _TERMINATION_MESSAGE.write_text(json.dumps(self.metrics))
             self.unsent = True
-            if self.sender is None and "EVOSEARCH_STATUS_PATH" in os.environ:
+            is_first_node = os.environ.get("NODE_RANK", "0") == "0"
+            if self.sender is None and "EVOSEARCH_STATUS_PATH" in os.environ and is_first_node:
                 self.sender = threading.Thread(target=self.send, daemon=True)
                 self.sender.start()
 

@@ -50,6 +50,18 @@ def test_the_earliest_bad_exit_fails_it_with_that_nodes_log(cluster, first_follo
     )
 
 
+@pytest.mark.parametrize("seconds_between", [0, 2])
+def test_a_node_that_only_missed_its_peer_is_not_blamed_for_exiting_first(cluster, seconds_between):
+    first, second = (pod.run() for pod in cluster.pods)
+    first.print("RuntimeError: [pair.cc:553] Connection closed by peer [10.88.0.7]:59794\n").exit(1)
+    cluster.wait(seconds_between)
+    second.print("ValueError: a broken shard\n").exit(3)
+    assert (result(cluster).message, result(cluster).log_tail) == (
+        "Node 1 of 2: The trainer exited with code 3.",
+        "ValueError: a broken shard",
+    )
+
+
 @pytest.mark.parametrize("is_forced", [True, False])
 def test_a_lost_pod_restarts_the_attempt_although_the_other_crashes(cluster, is_forced):
     first, second = (pod.run() for pod in cluster.pods)

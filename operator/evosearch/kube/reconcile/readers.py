@@ -9,6 +9,7 @@ from evosearch.contract.readings import Readings
 from evosearch.kube.context import Context
 from evosearch.kube.reconcile.records import Records
 from evosearch.kube.reconcile.reports import Reports
+from evosearch.kube.workload.culprit import blaming_the_culprit
 from evosearch.kube.workload.launch import Launch
 from evosearch.kube.workload.logs import TrainerLog
 from evosearch.kube.workload.pods import Exited, Running, node_of
@@ -53,8 +54,8 @@ class Readers:
             ending = await self._ending(individual, log, is_whole, state)
         if isinstance(ending, Lost):
             return dataclasses.replace(ending, since=state.since, until=state.until)
-        pod = next(pod for pod in launch.pods if pod["metadata"]["name"] == state.pod)
-        return dataclasses.replace(ending, node=node_of(pod))
+        ending = dataclasses.replace(ending, node=node_of(launch.pod_named(state.pod)))
+        return await blaming_the_culprit(self._context, self._search.spec, launch, ending)
 
     def lacks_last_lines(self, ended_by_us: Individual) -> bool:
         """A failure's are worth a call of their own, and so are those of a log that is never followed."""

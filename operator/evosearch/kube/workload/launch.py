@@ -15,10 +15,8 @@ from evosearch.kube.names import ATTEMPT_LABEL, INDEX_LABEL
 from evosearch.kube.workload import pods
 from evosearch.kube.workload.nodes import RANK_LABEL
 from evosearch.kube.workload.pods import Exited, Running, condition
-from evosearch.search.seen import Failure, Lost, Waiting
-
-# After one pod of several has ended, the others have this long to show how they end.
-_AFTER_A_BAD_EXIT, _AFTER_THE_FIRST_NODE = timedelta(seconds=5), timedelta(seconds=60)
+from evosearch.search.nodes import AFTER_A_BAD_EXIT, AFTER_THE_FIRST_NODE, of_node
+from evosearch.search.seen import Lost, Waiting
 
 
 @dataclass(frozen=True)
@@ -90,6 +88,18 @@ class Launch:
         begun = [state.since for state in states if isinstance(state, Running | Exited)]
         return Running(max(begun)) if len(begun) >= self.size else Waiting(f"Job {self.name} was suspended.")
 
+    def bad_exits(self, now: datetime) -> list[Exited]:
+        """The earliest first. Times are in seconds, so a tie goes to the likelier cause."""
+        failed = []
+        for pod in self.pods:
+            end = pods.state_of(pod, now)
+            if isinstance(end, Exited) and end.failure:
+                failed.append(dataclasses.replace(end, failure=of_node(end.failure, _rank(pod), self.size)))
+        return sorted(failed, key=lambda end: (end.until, not _is_out_of_memory(end)))
+
+    def pod_named(self, name: str) -> Json:
+        return next(pod for pod in self.pods if pod["metadata"]["name"] == name)
+
     def lost(self, why: str, now: datetime) -> Lost:
         if self.all_pods:
             return pods.lost(self.all_pods[0], why, now)
@@ -108,16 +118,9 @@ class Launch:
         if len(exits) < self.size and not (patience_ends and now >= patience_ends):
             return None
         since, until = max(end.since for end in exits), max(end.until for end in exits)
-        if not (failed := [end for end in exits if end.failure]):
+        if not (failed := self.bad_exits(now)):
             return dataclasses.replace(exits[0], since=since, until=until)
-        # The others fail because it is gone. Times are in seconds, so a tie goes to the likelier cause.
-        cause = min(failed, key=lambda end: (end.until, not _is_out_of_memory(end)))
-        assert cause.failure
-        failure = cause.failure
-        if self.size > 1:
-            rank = next(_rank(pod) for pod in self.pods if pod["metadata"]["name"] == cause.pod)
-            failure = Failure(failure.reason, f"Node {rank} of {self.size}: {failure.message}")
-        return dataclasses.replace(cause, since=min(since, cause.until), until=until, failure=failure)
+        return dataclasses.replace(failed[0], since=min(since, failed[0].until), until=until)
 
     def _was_lost(self, deleted: Json, resumed_at: str) -> bool:
         """Whether a pod that is being deleted belongs to the Job's current run."""
@@ -148,9 +151,9 @@ def _deletion_time(pod: Json) -> datetime:
 
 
 def _patience_ends(exits: list[Exited], first: object) -> datetime | None:
-    times = [end.until + _AFTER_A_BAD_EXIT for end in exits if end.failure]
+    times = [end.until + AFTER_A_BAD_EXIT for end in exits if end.failure]
     if isinstance(first, Exited):
-        times.append(first.until + _AFTER_THE_FIRST_NODE)
+        times.append(first.until + AFTER_THE_FIRST_NODE)
     return min(times, default=None)
 
 

@@ -10,7 +10,7 @@ from evosearch.api.individual import Bookmark, IndividualStatus
 from evosearch.api.spec import SearchSpec
 from evosearch.api.trainer import CONTAINER
 from evosearch.contract.log_reader import LogReader
-from evosearch.contract.log_tail import TAIL_LINES, LogTail
+from evosearch.contract.log_tail import LINES_NEEDED, LogTail
 from evosearch.contract.metrics_files.sidecar_reader import SidecarReader
 from evosearch.contract.readings import Readings
 from evosearch.kube.client import ApiError
@@ -91,7 +91,7 @@ class TrainerLog:
 
     async def fetch_tail(self, ended: Exited | None = None) -> None:
         """For a log that was not read from its start, or for that of the container which has `ended`."""
-        tail, query = LogTail(), {"tailLines": TAIL_LINES, "limitBytes": _MOST_BYTES}
+        tail, query = LogTail(), {"tailLines": LINES_NEEDED, "limitBytes": _MOST_BYTES}
         pod, container = (ended.pod, ended.container) if ended else (self._pod, CONTAINER)
         stream = self._context.client.log(self._context.owner.namespace, pod, container=container, **query)
         with contextlib.suppress(ApiError, TimeoutError):
