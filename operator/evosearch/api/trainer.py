@@ -138,6 +138,8 @@ class Trainer(Model):
             raise FieldError("command", "a trainer needs a command, an image, or args for evosearch-trainer")
         if self.metrics_file and self.report == "Status":
             raise FieldError("report", "cannot be Status, since the scores come from metricsFile")
+        if self.nodes > 1 and self.program[:1] == [BUNDLED_COMMAND]:
+            raise FieldError("nodes", "must be 1 for the bundled trainers, which train on one node")
         return self
 
     @property

@@ -4,7 +4,7 @@
     individuals.jsonl    a line for each change to an Individual; the last line of each counts
     individuals/NAME/    the trainer's own folder
     files/NAME/          its `trainer.files`
-    logs/NAME.log        the output of its attempts
+    logs/NAME.log        the output of its attempts; NAME.node-1.log and so on are those of further nodes
     origin.json          where trainers start, and digests of their files
     requests/            what `try`, `stop` and `retry` have asked for, until a run has done it
 

@@ -3,7 +3,6 @@
 import importlib.util
 import os
 import shutil
-import subprocess
 import sysconfig
 from collections import ChainMap
 from collections.abc import Iterator, Mapping
@@ -15,9 +14,9 @@ from evosearch.api.spec import SearchSpec
 from evosearch.api.trainer import BUNDLED_COMMAND, Trainer
 from evosearch.contract.invocation import Invocation
 from evosearch.contract.references import expand
+from evosearch.local.gpus import VISIBLE, is_a_slice, visible_gpus
 from evosearch.local.ports import PORT_VARIABLES
 
-_VISIBLE = "CUDA_VISIBLE_DEVICES"
 _CLUSTER_ONLY = ("image", "data", "output", "jobTemplate", "gpuResource", "maxRetries")
 
 
@@ -36,18 +35,17 @@ def machine_for(spec: SearchSpec, directory: Path) -> Machine:
     assert spec.trainer
     _check_program(spec.trainer, directory)
     notices = list(_ignored(spec.trainer))
-    each, gpus = spec.gpus, _gpus() if spec.gpus else []
-    if gpus and each > len(gpus):
-        raise SpecError(f"spec.trainer.gpus: is {each}, and this machine has {len(gpus)}")
+    each, gpus = spec.gpus, _gpus_for(spec.trainer)
     count = min(spec.parallelism, len(gpus) // each) if gpus else spec.parallelism
     if count < spec.parallelism:
         notices.append(f"Training {count} at once, not {spec.parallelism}: there are no more GPUs.")
     if each and not gpus:
         notices.append("No GPU was found, so the trainers use the CPU.")
-    defaults = threads_for_each(count)
+    defaults = threads_for_each(count * spec.trainer.nodes)
     shared = (
         defaults | {"PYTHONUNBUFFERED": "1"} | dict(os.environ) | {"PATH": _path(), "PWD": str(directory)}
     )
+    shared["EVOSEARCH_GPUS"] = str(spec.trainer.gpus if gpus else 0)
     if count > 1:
         # Each trainer is given a port of its own instead.
         shared = {name: value for name, value in shared.items() if name not in PORT_VARIABLES}
@@ -56,7 +54,7 @@ def machine_for(spec: SearchSpec, directory: Path) -> Machine:
     if directory != Path.cwd():
         notices.append(f"Trainers start in {directory}, as they did before.")
     return Machine(
-        tuple(shared | {_VISIBLE: ",".join(gpus[slot * each : (slot + 1) * each])} for slot in range(count)),
+        tuple(shared | {VISIBLE: ",".join(gpus[slot * each : (slot + 1) * each])} for slot in range(count)),
         tuple(notices),
         directory,
     )
@@ -112,15 +110,18 @@ def _path() -> str:
     return os.pathsep.join([*os.get_exec_path(), sysconfig.get_path("scripts")])
 
 
-def _gpus() -> list[str]:
-    if (visible := os.environ.get(_VISIBLE)) is not None:
-        return [gpu for gpu in visible.replace(" ", "").split(",") if gpu not in ("", "-1")]
-    try:
-        # By UUID, since nvidia-smi and CUDA number the cards differently.
-        query = ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"]
-        return subprocess.run(query, capture_output=True, text=True, check=True, timeout=60).stdout.split()
-    except (OSError, subprocess.SubprocessError):
-        return []
+def _gpus_for(trainer: Trainer) -> list[str]:
+    """Those that its processes can use, which is none only if the machine has none."""
+    found = visible_gpus() if trainer.gpus else []
+    # The processes of one node work together, and MIG slices cannot.
+    usable = [gpu for gpu in found if trainer.gpus == 1 or not is_a_slice(gpu)]
+    if found and trainer.gpus * trainer.nodes > len(usable):
+        on_each = f" on each of {trainer.nodes} nodes" if trainer.nodes > 1 else ""
+        slices = "; MIG slices serve only trainers with one GPU" if usable != found else ""
+        raise SpecError(
+            f"spec.trainer.gpus: is {trainer.gpus}{on_each}, and this machine has {len(usable)}{slices}"
+        )
+    return usable
 
 
 def _cores() -> int:

@@ -6,6 +6,7 @@ as the workers of torchrun do, is found by a mark in its environment.
 """
 
 import contextlib
+import math
 import os
 import signal
 import subprocess
@@ -39,6 +40,8 @@ class TrainerProcess:
         self._older_processes = set(psutil.pids())
         self._asked_to_stop: float | None = None
         self._has_ended = False
+        self.exit_time = math.inf
+        """By the monotonic clock, which orders the exits of an attempt's nodes."""
         stored = StoredLog(log, attempt)
         reading, writing = os.pipe()
         self._output = Output(reading, stored)
@@ -94,6 +97,7 @@ class TrainerProcess:
 
     def _await_exit(self, on_exit: Callable[[], None]) -> None:
         self._process.wait()
+        self.exit_time = time.monotonic()
         on_exit()
 
 

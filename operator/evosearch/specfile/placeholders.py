@@ -18,6 +18,7 @@ from evosearch.contract.passing import (
     word_templates,
 )
 from evosearch.contract.references import names_in
+from evosearch.contract.rendezvous import RENDEZVOUS_VARIABLES
 from evosearch.local.ports import PORT_VARIABLES
 
 _OTHER_SPELLING = re.compile(r"\$?\{+ *(?:trialParameters\.)?([\w.-]+) *\}+|\$([A-Za-z_]\w*)")
@@ -61,6 +62,7 @@ def _with_their_variables(trainer: Trainer) -> Iterator[tuple[Template, list[str
     templated = trainer.template_container.get("env")
     entries = templated if isinstance(templated, list) else []
     from_outside = [str(entry.get("name")) for entry in entries if isinstance(entry, dict)]
+    from_outside += ["EVOSEARCH_GPUS", *(RENDEZVOUS_VARIABLES if trainer.nodes > 1 else ())]
     own = list(CONTRACT_VARIABLES)
     for template, variable in zip(env_templates(trainer), trainer.env, strict=True):
         yield template, own + from_outside

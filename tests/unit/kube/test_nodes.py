@@ -76,6 +76,16 @@ def test_a_lost_pod_restarts_the_attempt_although_the_other_crashes(cluster, is_
     assert (result(cluster).reason, result(cluster).retries, len(cluster.pods)) == ("Interrupted", 1, 2)
 
 
+@pytest.mark.parametrize(("seconds", "reason"), [(3, "TrainerFailed"), (900, "Interrupted")])
+def test_a_node_that_gives_up_on_a_peer_which_never_started_is_no_failure(cluster, seconds, reason):
+    first, _ = (pod.bind() for pod in cluster.pods)
+    first.run()
+    cluster.wait(seconds)
+    first.exit(1)
+    cluster.wait(10)
+    assert result(cluster).reason == reason
+
+
 def test_pods_that_are_placed_in_part_are_withdrawn_at_no_cost(cluster):
     cluster.pods[0].bind().run()
     cluster.wait(66)

@@ -18,6 +18,8 @@ from evosearch.kube.workload.pods import Exited, Running, condition
 from evosearch.search.nodes import AFTER_A_BAD_EXIT, AFTER_THE_FIRST_NODE, of_node
 from evosearch.search.seen import Lost, Waiting
 
+_SHORTEST_RENDEZVOUS = timedelta(minutes=2)
+
 
 @dataclass(frozen=True)
 class Launch:
@@ -83,6 +85,8 @@ class Launch:
             return next((loss for loss in losses if loss.faulty_node), losses[0])
         if len(states) < self.size and (exits or self.has_ended):
             return self.lost("Its pod was deleted.", now)
+        if None in states and any(_gave_up_waiting(end) for end in exits):
+            return self.lost(f"Its pods gave up waiting for node {states.index(None)} to start.", now)
         if ending := self._ending(exits, states[0] if states else None, now):
             return ending
         begun = [state.since for state in states if isinstance(state, Running | Exited)]
@@ -155,6 +159,11 @@ def _patience_ends(exits: list[Exited], first: object) -> datetime | None:
     if isinstance(first, Exited):
         times.append(first.until + AFTER_THE_FIRST_NODE)
     return min(times, default=None)
+
+
+def _gave_up_waiting(end: Exited) -> bool:
+    """Of a node whose peer has yet to start. A mistake shows at once, and a rendezvous lasts minutes."""
+    return end.failure is not None and end.until - end.since >= _SHORTEST_RENDEZVOUS
 
 
 def _is_out_of_memory(end: Exited) -> bool:
