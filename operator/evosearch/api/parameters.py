@@ -204,6 +204,8 @@ class Parameter(Model):
 
     def as_defined(self, value: Any) -> Any:
         """The value with its whole numbers in this parameter's spelling, however they were stored."""
+        if self.type in ("Real", "Integer") and isinstance(value, list):
+            return value  # from before an edit changed its type
         return _as_reals(value) if self.is_fractional else plain(value)
 
     def _check_range(self, low: float, high: float) -> None:

@@ -15,7 +15,9 @@ def table(snapshot: Snapshot) -> Json:
     """The ranked individuals, best first, and then the others in order of creation."""
     ranks = {individual.name: rank for rank, individual in enumerate(snapshot.ranked, 1)}
     others = sorted((i for i in snapshot.individuals if i.name not in ranks), key=lambda i: i.index)
-    parameters = [parameter.name for parameter in snapshot.spec.parameters]
+    # Those that an edit has removed come last.
+    used = (name for individual in snapshot.individuals for name in individual.spec.parameters)
+    parameters = list(dict.fromkeys([*(parameter.name for parameter in snapshot.spec.parameters), *used]))
     metrics = _further_metrics(snapshot)
     rows = [
         [

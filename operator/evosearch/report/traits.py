@@ -19,6 +19,7 @@ from evosearch.report.wording import brief
 _MOST_TICKS = 8
 # Not None, which a Choice may hold.
 _INACTIVE = math.nan
+_KINDS = {"Real": (int, float), "Integer": (int, float), "Sequence": (list,), "NucleusGraph": (dict,)}
 _OF_A_GRAPH: dict[str, tuple[Callable[[Any], float], bool]] = {
     "nuclei": (len, False),
     "units": (lambda nuclei: sum(nucleus.get("size", 0) for nucleus in nuclei), False),
@@ -78,10 +79,15 @@ def _traits(parameter: Parameter, values: list[Any]) -> Iterator[Trait]:
     name, choices = parameter.name, parameter.values or []
 
     def each(measure: Callable[[Any], Any]) -> list[Any]:
-        return [None if value is _INACTIVE else measure(value) for value in values]
+        # An individual from before an edit may have a value of another kind, which has no place on the axis.
+        kinds = _KINDS[parameter.type]
+        return [
+            measure(value) if type(value) in kinds and value is not _INACTIVE else None for value in values
+        ]
 
     if parameter.type == "Choice":
-        yield _chosen(name, choices, values)
+        used = {identity(value): value for value in [*choices, *values] if value is not _INACTIVE}
+        yield _chosen(name, list(used.values()), values)
     elif parameter.type == "Sequence":
         yield numeric(f"{name} length", each(len))
         yield _chosen(f"{name} first", choices, each(lambda items: items[0] if items else None))
@@ -91,7 +97,9 @@ def _traits(parameter: Parameter, values: list[Any]) -> Iterator[Trait]:
         for aspect, (measure, is_log) in _OF_A_GRAPH.items():
             yield numeric(f"{name} {aspect}", [measure(n) if n else None for n in nuclei], is_log)
     else:
-        yield numeric(name, each(lambda number: number), parameter.scale == "Log")
+        numbers = each(lambda number: number)
+        is_positive = all(number > 0 for number in numbers if number is not None)
+        yield numeric(name, numbers, parameter.scale == "Log" and is_positive)
 
 
 def _chosen(name: str, choices: list[Any], values: list[Any]) -> Trait:

@@ -33,8 +33,9 @@ def counted(count: int, noun: str) -> str:
 
 def brief(value: Any) -> str:
     """A parameter's or metric's value in a few characters. Of a graph, only the sizes of its nuclei."""
-    if isinstance(value, dict):
-        return "+".join(str(nucleus.get("size", "softmax")) for nucleus in value["nuclei"])
+    match value:
+        case {"nuclei": list(nuclei)} if all(isinstance(nucleus, dict) for nucleus in nuclei):
+            return "+".join(str(nucleus.get("size", "softmax")) for nucleus in nuclei)
     return number(value) if isinstance(value, float) else spelt(value)
 
 

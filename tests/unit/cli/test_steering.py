@@ -155,6 +155,18 @@ def test_an_edited_file_goes_on_with_its_folder_and_nothing_is_invented(tmp_path
     assert steer(tmp_path, "export", "--format", "csv").code == steer(tmp_path, "status").code == 0
 
 
+def test_a_report_shows_individuals_whose_parameters_have_since_changed_their_type(tmp_path):
+    layers = {"name": "layers", "type": "Sequence", "values": [8, 16], "maxLength": 2}
+    trainer = shell("echo score=$1", "$(z)")
+    before = [*choice("u", "v"), layers, *numbers(0, 99, "z"), *choice("gone", name="old")]
+    results(tmp_path, parameters=before, trainer=trainer)
+    rate = {"name": "rate", "type": "Real", "min": 0.001, "max": 1, "scale": "Log", "was": 0}
+    after = [layers | {"name": "x"}, *numbers(1, 9, "layers"), *numbers(0, 99, "z"), rate]
+    results(tmp_path, individuals=7, parameters=after, trainer=trainer)
+    page = steer(tmp_path, "report", "-o", "-").out
+    assert 'id="parallel"' in page and '"gone"' in page
+
+
 def test_the_earlier_value_of_an_added_parameter_is_shown_and_given_to_a_retry(tmp_path):
     results(tmp_path, individuals=1, initial=[{"x": 100}], parameters=numbers(0, 100))
     added = [*numbers(0, 100), numbers(0, 9, "z")[0] | {"was": 7}]
