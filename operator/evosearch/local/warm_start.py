@@ -7,7 +7,7 @@ from evosearch.api.base import Json
 from evosearch.api.errors import SpecError
 from evosearch.api.spec import WarmStart
 from evosearch.local.folder import FolderError, RunFolder
-from evosearch.search.export import export
+from evosearch.search.export import export_for_warm_start
 
 
 def earlier_results(source: WarmStart) -> list[Json]:
@@ -26,8 +26,7 @@ def earlier_results(source: WarmStart) -> list[Json]:
 def _from_folder(path: Path) -> list[Json]:
     folder = RunFolder(path)
     try:
-        folder.search()
-        entries = export(folder.individuals())
+        entries = export_for_warm_start(folder.search().spec, folder.individuals())
     except FolderError as error:
         raise SpecError(f"spec.warmStart.file: {error}") from None
     return [e | {"outputPath": e["outputPath"] and str(path.resolve() / e["outputPath"])} for e in entries]

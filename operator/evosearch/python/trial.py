@@ -22,7 +22,7 @@ class Trial:
         individual = search.history[attempt.index]
         self.name: str = individual.name
         self.index: int = individual.index
-        self.parameters: dict[str, Any] = copy.deepcopy(individual.spec.parameters)
+        self.parameters: dict[str, Any] = copy.deepcopy(search.history.as_today(individual.spec.parameters))
         self.seed: int = trainer_seed(search.seed, individual)
         """For the training's own randomness: new for each repeat, and the same after an interruption."""
         self._session, self._attempt = session, attempt

@@ -3,7 +3,9 @@
 from collections.abc import Iterable
 
 from evosearch.api.base import Json, whole_if_possible
+from evosearch.api.errors import SpecError, read_spec
 from evosearch.api.individual import Individual
+from evosearch.api.parameters import with_earlier_values
 from evosearch.search.entry import Entry
 
 
@@ -42,3 +44,15 @@ def _entry(individual: Individual) -> Entry:
         "logTail": status.log_tail if status.phase == "Failed" else None,
         "outputPath": status.output_path,
     }
+
+
+def export_for_warm_start(written: Json, individuals: Iterable[Individual]) -> list[Json]:
+    """`written` is their search's spec, whose `was` values an export of it would show as well."""
+    try:
+        definitions = read_spec(written).parameters
+    except SpecError:
+        definitions = []  # an edit has broken that search, and its results still hold
+    return [
+        entry | {"parameters": with_earlier_values(definitions, entry["parameters"])}
+        for entry in export(individuals)
+    ]

@@ -178,6 +178,10 @@ def test_the_earlier_value_of_an_added_parameter_is_shown_and_given_to_a_retry(t
         ({"x": 100, "z": 7}, 100),
         ({"x": 100, "z": 7}, 107),
     ]
+    heir = results(tmp_path / "heir", parameters=XY, trainer=SUM, warmStart={"file": str(tmp_path / "run")})
+    assert [(e["phase"], e["parameters"]) for e in heir if e["index"] < 0] == [
+        ("Succeeded", {"x": 100, "z": 7})
+    ]
 
 
 def test_validate_prints_the_share_that_the_rules_allow(tmp_path):

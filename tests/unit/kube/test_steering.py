@@ -73,6 +73,29 @@ def test_an_edit_replaces_waiting_jobs_and_leaves_running_ones():
         assert cluster.status.best.parameters == {"x": 9, "n": 5}
 
 
+def test_a_search_that_wrong_arguments_have_failed_is_mended_and_its_failures_retried():
+    budget = {"maxIndividuals": 6, "maxFailures": 4}
+    with FakeCluster(trainer=TRAINER, budget=budget) as cluster:
+        while cluster.status.phase != "Failed":
+            for pod in cluster.pods:
+                pod.run().print("unknown option\n").exit(2)
+        cluster.edit(trainer={"args": ["--x", "$(x)"]}, requests=[{"id": "a", "retryFailed": True}])
+        for _ in range(100):
+            if cluster.status.phase != "Running":
+                break
+            for pod in cluster.pods:
+                pod.run().print("score=1\n").exit()
+        assert (cluster.status.phase, cluster.status.counts.succeeded) == ("Succeeded", 6)
+
+
+def test_an_exhausted_search_reopens_for_a_wider_range():
+    with FakeCluster(trainer=TRAINER, parameters=[numbers(1, 1)]) as cluster:
+        cluster.pod().run().print("score=1\n").exit()
+        assert cluster.progressing.reason == "SpaceExhausted"
+        cluster.edit(parameters=[numbers(1, 2)])
+        assert args_of(cluster.pod(1)) == ["2"]
+
+
 def test_reordered_parameters_keep_their_genes_across_a_restart():
     parameters = [numbers(0, 1000), numbers(0, 1000, "y")]
     with FakeCluster(trainer=TRAINER, parameters=parameters) as cluster:

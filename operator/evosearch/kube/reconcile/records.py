@@ -20,7 +20,7 @@ from evosearch.kube.client import INDIVIDUALS, SEARCHES, Conflict, NotFound
 from evosearch.kube.context import Context, for_each
 from evosearch.kube.names import REPORT_LABEL, SPEC_ANNOTATION, Owner
 from evosearch.kube.reconcile.refusals import Refusals
-from evosearch.search.export import export
+from evosearch.search.export import export_for_warm_start
 from evosearch.search.saving import Unsaved
 
 _OVERWRITTEN = IndividualStatus(
@@ -66,7 +66,8 @@ class Records:
             earlier = await self._context.client.get(SEARCHES, self._context.owner.namespace, source.search)
         except NotFound:
             raise SpecError(f"spec.warmStart.search: this namespace has no search {source.search}") from None
-        return export([_lean(body) async for body in self._bodies(Owner.of(earlier))])
+        individuals = [_lean(body) async for body in self._bodies(Owner.of(earlier))]
+        return export_for_warm_start(earlier["spec"], individuals)
 
     async def report_of(self, individual: Individual) -> Report | None:
         try:
