@@ -7,8 +7,9 @@ from evosearch.api.individual import Individual
 from evosearch.api.parameters import identity
 from evosearch.api.spec import SearchSpec
 from evosearch.api.status import SearchStatus
-from evosearch.contract.passing import unpassed_parameters
+from evosearch.contract.passing import problems_when_inactive, unpassed_parameters
 from evosearch.history import History
+from evosearch.space.steps import step_problems
 
 # Two equal scores may be chance. With a parameter that nothing passes on, they are enough.
 _TIES_TO_DOUBT = 3
@@ -20,6 +21,8 @@ class Doubts:
 
     def __init__(self, spec: SearchSpec) -> None:
         self._spec, self._unpassed = spec, unpassed_parameters(spec)
+        self._mistakes = [*step_problems(spec.parameters), *problems_when_inactive(spec)][:_MOST_NAMED]
+        """A new search is refused for these. One that has begun goes on, also if an edit brought them."""
         self._looked_at = self._scored = 0
         self._first: Individual | None = None
         self._scores_differ = self._points_differ = False
@@ -32,7 +35,7 @@ class Doubts:
             if individual.status.score is not None:
                 self._note(individual)
         self._looked_at = len(history.finished)
-        return (*self._about_ties(), *_about_directions(self._spec), *_about_edits(status))
+        return (*self._mistakes, *self._about_ties(), *_about_directions(self._spec), *_about_edits(status))
 
     def _note(self, individual: Individual) -> None:
         self._scored += 1

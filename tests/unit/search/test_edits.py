@@ -127,6 +127,12 @@ def test_an_edit_after_records_were_deleted(lost):
     assert drive(document, arbitrary, search=edited(search, document))[1].reason == Reason.BUDGET_SPENT
 
 
+def test_an_edit_for_which_a_new_search_would_be_refused_gives_a_warning():
+    search, _ = drive(spec("Random", individuals=1), hill)
+    edited(search, spec("Random", [real("x", 1e-5, 0.1, scale="Log", step=10)]))
+    assert "spec.parameters[0].step" in summarize(search, SearchStatus(), NOW).warnings[0]
+
+
 def test_at_an_edit_the_running_finish_and_of_the_waiting_only_those_that_fit_are_trained():
     fields = {"individuals": 3, "parallelism": 3, "initial": [{"x": 9}, {"x": 8}, {"x": 1}]}
     search = opened(spec("Random", [integer("x", 0, 9)], **fields))
