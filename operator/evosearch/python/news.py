@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, NoReturn
 
 from evosearch.api.individual import Individual
 from evosearch.api.spec import SearchSpec
+from evosearch.api.status import SearchStatus
+from evosearch.search import Search
 from evosearch.search.budget import Verdict
 
 if TYPE_CHECKING:
@@ -52,9 +54,17 @@ class News:
             cause = f"\n{traceback}" if is_new else f" {status.message}"
             self.warn(f"{individual.name} failed with {individual.spec.parameters}:{cause}")
 
-    def tell_the_end(self, verdict: Verdict | None) -> None:
-        if verdict and not verdict.succeeded and self._is_new(verdict.message):
-            self.warn(f"The search failed ({verdict.reason}): {verdict.message}", logging.ERROR)
+    def tell_the_end(self, search: Search, verdict: Verdict) -> None:
+        for refusal in search.refusals:
+            self.warn_once(f"{refusal.id} was refused: {refusal.message}")
+        for doubt in search.doubts.warnings(search.history, SearchStatus()):
+            self.warn_once(doubt)
+        if not verdict.succeeded:
+            self.warn_once(f"The search failed ({verdict.reason}): {verdict.message}", logging.ERROR)
+
+    def warn_once(self, message: str, level: int = logging.WARNING) -> None:
+        if self._is_new(message):
+            self.warn(message, level)
 
     def warn(self, message: str, level: int = logging.WARNING) -> None:
         with contextlib.nullcontext() if self._bar is None else self._bar.external_write_mode(sys.stderr):

@@ -7,7 +7,7 @@ import sys
 import numpy as np
 import pytest
 
-from evosearch import Study, UserError, load, optimize
+from evosearch import Study, UserError, load, optimize, submit
 from tests.harness.cluster import wait_until
 from tests.unit.algorithms.searches import hill, real, spec
 from tests.unit.cli.commands import evosearch, run
@@ -116,3 +116,16 @@ def test_a_folder_of_the_run_command_is_loaded_and_not_taken_over(tmp_path):
 def test_loading_what_is_no_run_folder_says_so(tmp_path):
     with pytest.raises(UserError, match="is not a run folder"):
         load(f"{tmp_path}/nothing")
+
+
+@pytest.mark.parametrize(
+    ("name", "fields", "message"),
+    [
+        ("tune", {}, "spec.trainer: is required"),
+        ("My/Tune", {"trainer": {"image": "a"}}, "metadata.name: must"),
+    ],
+)
+def test_a_bad_search_is_refused_before_any_cluster_is_asked(monkeypatch, tmp_path, name, fields, message):
+    monkeypatch.setenv("KUBECONFIG", str(tmp_path / "none"))
+    with pytest.raises(ValueError, match=message):
+        submit(spec(**fields), name)

@@ -1,0 +1,149 @@
+"""A study's open trials: handing them out, hearing their outcomes, and taking back what a loop leaves."""
+
+import contextlib
+import reprlib
+import threading
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from evosearch.api.reasons import Reason
+from evosearch.api.requests import Request
+from evosearch.contract.readings import Readings
+from evosearch.contract.returned import add_returned
+from evosearch.history import History
+from evosearch.python.calling import Outcome, Raised
+from evosearch.python.news import News
+from evosearch.python.session import Session
+from evosearch.python.trial import Trial
+from evosearch.search.seen import Failure
+
+_LOOK_SECONDS = 0.2
+
+
+class Trials:
+    def __init__(self, session: Session, news: News) -> None:
+        self._session, self._news = session, news
+        self._askers: dict[Trial, threading.Thread] = {}
+        """The thread that asked for each trial that has not been told."""
+        self._loops = 0
+
+    def ask(self) -> Trial | None:
+        trial = None
+        try:
+            with self._session.turn() as runner:
+                if attempt := runner.begin():
+                    trial = Trial(self._session, attempt)
+                    self._askers[trial] = threading.current_thread()
+                self._after_a_change()
+        except KeyboardInterrupt:
+            self.give_back([trial] if trial else [])
+            raise
+        return trial
+
+    def ask_or_wait(self) -> Trial | None:
+        """Waits while the search is suspended, and for other threads' results. Its own would never come."""
+        with self._session.lock:
+            while not (trial := self.ask()) and not self._session.runner.verdict:
+                askers = self._open()
+                if any(each is threading.current_thread() or not each.is_alive() for each in askers.values()):
+                    names = reprlib.repr([trial.name for trial in askers])
+                    self._news.warn(f"The loop ends early, since the search waits to be told of {names}.")
+                    break
+                if self._session.runner.search.spec.suspend:
+                    self._news.warn_once("The search is suspended. The loop waits until it is resumed.")
+                self._session.lock.wait(_LOOK_SECONDS)
+            return trial
+
+    def tell(self, trial: Trial, outcome: Outcome) -> None:
+        if not isinstance(trial, Trial) or trial._session is not self._session:
+            raise ValueError(f"tell() needs a trial from this study's ask(), not {trial!r}")
+        attempt = trial._attempt
+        with self._session.lock:
+            if trial._is_told:
+                raise ValueError(f"{trial.name} has been told already")
+            if trial._has_ended():
+                self._note_told(trial)
+                return
+            with self._session.turn() as runner:
+                runner.take_up(attempt)
+                if isinstance(outcome, Raised):
+                    runner.end(attempt, Failure(Reason.TRAINER_FAILED, outcome.message), outcome.traceback)
+                else:
+                    if outcome:
+                        _add_result(attempt.readings, outcome.value)
+                    runner.end(attempt)
+                self._note_told(trial)
+
+    def request(self, request: Request) -> None:
+        with self._session.turn() as runner:
+            try:
+                runner.request(request)
+            finally:
+                self._rest_if_idle()
+
+    def of_this_thread(self) -> list[Trial]:
+        with self._session.lock:
+            return [trial for trial, asker in self._open().items() if asker is threading.current_thread()]
+
+    def give_back(self, trials: Iterable[Trial]) -> None:
+        with self._session.lock:
+            for trial in trials:
+                self._askers.pop(trial, None)
+                if self._session.runner.is_open(trial._attempt):
+                    with self._session.turn() as runner:
+                        runner.give_back(trial._attempt)
+            self._session.lock.notify_all()
+
+    @contextlib.contextmanager
+    def loop(self) -> Iterator[None]:
+        """While any loop goes on, the bar shows and the folder is held."""
+        is_counted = False
+        try:
+            with self._session.turn() as runner:
+                self._loops, is_counted = self._loops + 1, True
+                self._news.show_bar(runner.search.spec, _count_done(runner.search.history))
+            yield
+        finally:
+            with self._session.lock:
+                self._loops -= is_counted
+                if not self._loops:
+                    self._news.close_bar()
+                self._rest_if_idle()
+
+    def _note_told(self, trial: Trial) -> None:
+        trial._is_told = True
+        self._askers.pop(trial, None)
+        self._news.tell_of(self._session.runner.search.history[trial.index])
+        self._after_a_change()
+        self._session.lock.notify_all()
+
+    def _after_a_change(self) -> None:
+        search, verdict = self._session.runner.search, self._session.runner.verdict
+        self._news.advance(_count_done(search.history), search.history.best)
+        if verdict:
+            self._news.tell_the_end(search, verdict)
+            self._rest_if_idle()
+
+    def _rest_if_idle(self) -> None:
+        if not self._loops and not self._session.runner.open:
+            self._session.rest()
+
+    def _open(self) -> dict[Trial, threading.Thread]:
+        is_open = self._session.runner.is_open
+        return {trial: asker for trial, asker in self._askers.items() if is_open(trial._attempt)}
+
+
+def _count_done(history: History) -> int:
+    """A point that was trained again counts once, as it does in the budget."""
+    return len(history.finished) - len(history.superseded)
+
+
+def _add_result(readings: Readings, result: Any) -> None:
+    """After reports, it takes the place of the last one, and is no further step of training."""
+    if not readings.state.scores_seen:
+        add_returned(readings, result)
+        return
+    named = result if isinstance(result, Mapping) else {readings.spec.objective.metric: result}
+    if not (metrics := readings.numbers_of(named)):
+        raise TypeError(f"tell() needs a number or a dict of numbers, not {reprlib.repr(result)}")
+    readings.add_final(metrics)
