@@ -20,7 +20,7 @@ def try_point(source: Source, settings: list[str], folder: Path | None) -> None:
     [spec] = [individual.spec for individual in receipt.expected]
     again = f", as {spec.retry_of} was" if spec.retry_of else ""
     say("\n  ".join([f"This will be trained next{again}:", *in_full(spec.parameters)]))
-    _tell_if_it_waits(receipt, folder)
+    _tell_if_it_waits(source, receipt, folder)
 
 
 def stop(source: Source, individual: str | None, folder: Path | None) -> None:
@@ -31,7 +31,7 @@ def stop(source: Source, individual: str | None, folder: Path | None) -> None:
         say(f"Stopping {individual} was asked for already.")
         return
     say(f"{receipt.expected[0].name} will be stopped.")
-    _tell_if_it_waits(receipt, folder)
+    _tell_if_it_waits(source, receipt, folder)
 
 
 def retry(source: Source, individual: str | None, failed: bool, folder: Path | None) -> None:
@@ -40,12 +40,14 @@ def retry(source: Source, individual: str | None, failed: bool, folder: Path | N
     receipt = source.retry(individual) if individual else source.retry_failed()
     first, count = receipt.expected[0].spec.retry_of or individual, len(receipt.expected)
     say(f"{first if count == 1 else counted(count, 'individual')} will be trained again.")
-    _tell_if_it_waits(receipt, folder)
+    _tell_if_it_waits(source, receipt, folder)
 
 
-def _tell_if_it_waits(receipt: Receipt, folder: Path | None) -> None:
+def _tell_if_it_waits(source: Source, receipt: Receipt, folder: Path | None) -> None:
     if not receipt.has_a_runner:
-        notice(f"Nothing runs this folder now. Go on with: evosearch run --dir {shlex.quote(str(folder))}")
+        command = f"Go on with: evosearch run --dir {shlex.quote(str(folder))}"
+        advice = command if source.snapshot().spec.trainer else "Its Study takes this up at the next `ask`."
+        notice(f"Nothing runs this folder now. {advice}")
 
 
 def _values(settings: list[str], parameters: list[Parameter]) -> Parameters:

@@ -36,7 +36,7 @@ def page(snapshot: Snapshot) -> str:
     return environment.from_string((files / "page.html").read_text("utf-8")).render(
         search=snapshot,
         best=snapshot.ranked[0] if snapshot.ranked else None,
-        busy=busy_share(stints, snapshot.spec.parallelism),
+        busy=busy_share(stints, snapshot.most_at_once),
         charts=charts,
         most_warnings=_MOST_WARNINGS,
         data={"figures": {chart.key: chart.figure for chart in charts}, "table": table(snapshot)},

@@ -66,7 +66,7 @@ def timeline_chart(snapshot: Snapshot, stints: list[Stint]) -> Chart | None:
     if not (span := max((stint.end for stint in stints), default=0)):
         return None
     unit, seconds = _time_unit(span)
-    slots, slot = _slots(stints, snapshot.spec.parallelism), "GPU" if snapshot.spec.gpus == 1 else "slot"
+    slots, slot = _slots(stints, snapshot.most_at_once), "GPU" if snapshot.spec.gpus == 1 else "slot"
     if len(stints) <= figure.MOST_POINTS:
         lanes = max(stint.lane for stint in stints) + 1
         traces, y = _bars(stints, seconds), figure.titled(slot) | {"range": [lanes + 0.5, 0.5]}
@@ -82,7 +82,7 @@ def timeline_chart(snapshot: Snapshot, stints: list[Stint]) -> Chart | None:
         plot_bgcolor=_IDLE,
         height=min(130 + 25 * slots, 380),
     )
-    idle_share = 1 - busy_share(stints, snapshot.spec.parallelism)
+    idle_share = 1 - busy_share(stints, snapshot.most_at_once)
     return Chart(
         "timeline",
         "Timeline",

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from datetime import datetime
 
 from evosearch import algorithms
-from evosearch.api.individual import Individual, IndividualMetadata, IndividualSpec
+from evosearch.api.individual import Individual, IndividualMetadata, IndividualSpec, IndividualStatus
 from evosearch.api.spec import SearchSpec
 from evosearch.history import History
 from evosearch.history.view import View
@@ -43,9 +43,9 @@ class Proposer:
 
     def record(self, spec: IndividualSpec, now: datetime) -> Individual:
         metadata = IndividualMetadata(name=self._name_of(spec.index), creation_timestamp=now)
-        return Individual(
-            metadata=metadata, spec=spec.but(space=self.era.digest, trainer=self.trainer_digest)
-        )
+        spec = spec.but(space=self.era.digest, trainer=self.trainer_digest)
+        # Making a status is quicker than the deep copy that its default would get.
+        return Individual(metadata=metadata, spec=spec, status=IndividualStatus())
 
     def retry(self, history: History, earlier: Individual, now: datetime) -> Individual:
         """A finished individual never changes, so training its point again takes a new one."""

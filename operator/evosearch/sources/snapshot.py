@@ -56,7 +56,8 @@ class Snapshot:
     def state(self) -> State:
         """What the search is doing, why it waits, or how it ended."""
         if self.abandoned:
-            message = "No `evosearch run` is using this folder. Run it again to resume."
+            runner = "`evosearch run`" if self.spec.trainer else "Study"
+            message = f"No {runner} is using this folder. Run it again to resume."
             return State("Suspended", Reason.INTERRUPTED, message)
         if condition := self.status.condition("Progressing"):
             return State(self.status.phase, condition.reason, condition.message)
@@ -101,6 +102,12 @@ class Snapshot:
         """Those that were stopped or lie outside the constraints, and so have metrics but no rank."""
         standings = (Standing.STOPPED, Standing.OUTSIDE)
         return [i for i in self.originals if rank_key(self.spec, i)[0] in standings]
+
+    @property
+    def most_at_once(self) -> int:
+        """A study whose spec has no `parallelism` opens as many trials as it is asked for."""
+        is_limited = self.spec.trainer or "parallelism" in self.spec.model_fields_set
+        return self.spec.parallelism if is_limited else len(self.individuals)
 
     @property
     def size_metric(self) -> str:

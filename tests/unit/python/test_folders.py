@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 
 from evosearch import Study, UserError, load, optimize, submit
+from evosearch.report.timeline import busy_share, stints_of
+from evosearch.sources import open_source
 from tests.harness.cluster import wait_until
 from tests.unit.algorithms.searches import hill, real, spec
 from tests.unit.cli.commands import evosearch, run
@@ -129,3 +131,11 @@ def test_a_bad_search_is_refused_before_any_cluster_is_asked(monkeypatch, tmp_pa
     monkeypatch.setenv("KUBECONFIG", str(tmp_path / "none"))
     with pytest.raises(ValueError, match=message):
         submit(spec(**fields), name)
+
+
+def test_the_report_counts_the_slots_that_a_study_really_used(tmp_path):
+    study = Study(spec(individuals=3), tmp_path)
+    for trial in [study.ask() for _ in range(3)]:
+        study.tell(trial, trial.index)
+    snapshot = open_source(folder=tmp_path).snapshot()
+    assert 0 < busy_share(stints_of(snapshot), snapshot.most_at_once) <= 1

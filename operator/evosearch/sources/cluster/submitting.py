@@ -34,7 +34,7 @@ def submitted(search: Json, namespace: str | None, context: str | None) -> Clust
 def _apply(cluster: Cluster, search: Json, dry_run: str | None = None) -> Json:
     with cluster.explaining():
         try:
-            applied: Json = client.CustomObjectsApi(cluster.client).patch_namespaced_custom_object(
+            applied: Json | None = client.CustomObjectsApi(cluster.client).patch_namespaced_custom_object(
                 GROUP,
                 VERSION,
                 cluster.namespace,
@@ -51,4 +51,5 @@ def _apply(cluster: Cluster, search: Json, dry_run: str | None = None) -> Json:
             if error.status == HTTPStatus.NOT_FOUND and "namespaces" not in str(error.body):
                 raise UserError("evosearch is not installed in this cluster") from None
             raise
-    return applied
+    # The client drops the answer if the search is new.
+    return applied or {}

@@ -1,0 +1,25 @@
+import re
+
+import evosearch
+from tests.harness.programs import ROOT
+
+BLOCKS = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
+
+
+def test_the_examples_that_need_no_cluster_run_in_order(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for block in BLOCKS:
+        if "submit(" not in block:
+            exec(block, names)
+    assert len(evosearch.load("runs/tune").individuals) == len(names["individuals"]) == 12
+    assert names["study"].best["parameters"] == {"x": 2}
+
+
+def test_the_first_example_survives_failed_individuals(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    failing_below_zero = BLOCKS[0].replace('(parameters["x"] - 2) ** 2', 'parameters["x"] ** 0.5')
+    exec(failing_below_zero.replace("spec = {", 'spec = {"seed": 1,'), names)
+    assert "Failed" in [entry["phase"] for entry in names["study"].individuals]
+    assert capsys.readouterr().out.startswith(str(names["study"].best["score"]))
