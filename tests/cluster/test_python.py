@@ -36,7 +36,7 @@ def test_the_example_carries_a_search_to_the_cluster(shared_operator, image, mon
     spec = example["spec"] | example["on_the_cluster"]
     search.try_point({"lr": 0.5})
     assert search.wait().individuals[-1]["phase"] == "Succeeded"
-    with pytest.raises(ValueError, match=r"spec\.seed: differs"):
+    with pytest.raises(evosearch.UserError, match="cannot be edited"):
         evosearch.submit(spec | {"seed": 2}, "line", namespace.name)
     evosearch.submit(spec | {"budget": {"maxIndividuals": 4}}, "line", namespace.name).wait()
     assert [entry["phase"] for entry in search.individuals[6:]] == ["Succeeded"] * 4

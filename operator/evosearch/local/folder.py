@@ -167,7 +167,13 @@ class RunFolder:
             else:
                 raise FolderError(f"{self.path}: another `evosearch run` or Study is using this folder")
             self.logs.mkdir(exist_ok=True)
-            yield
+            holder = os.getpid()
+            try:
+                yield
+            finally:
+                # Closing is not enough while a child that was forked meanwhile has the file open.
+                if os.getpid() == holder:
+                    fcntl.flock(lock, fcntl.LOCK_UN)
 
     def save(self, search: StoredSearch) -> None:
         _replace(self._search_file, search.model_dump_json(by_alias=True, indent=1))

@@ -3,6 +3,8 @@
 import signal
 import subprocess
 import sys
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 
 import numpy as np
 import pytest
@@ -79,6 +81,14 @@ def test_a_study_at_rest_locks_nobody_out_and_sees_what_others_did(tmp_path):
     assert in_another_process("study.tell(study.ask(), 2)", tmp_path, individuals=3).stderr == ""
     study.optimize(lambda _: 3)
     assert [entry["score"] for entry in study.individuals] == [1, 2, 3]
+
+
+def test_a_pool_that_was_forked_does_not_keep_the_folder(tmp_path):
+    study = Study(spec(individuals=2), tmp_path)
+    with ProcessPoolExecutor(1, get_context("fork")) as pool:
+        while trial := study.ask():
+            study.tell(trial, pool.submit(hill, trial.parameters).result())
+    assert study.finished
 
 
 def test_a_cell_that_is_run_again_takes_the_folder_over(tmp_path):
