@@ -26,6 +26,8 @@ _WORDS: dict[str, Any] = {
 _INTEGER = re.compile(r"[-+]?(0x[0-9a-f]+|0o[0-7]+|0b[01]+|(?P<octal>0[0-7]*)|[1-9][0-9]{0,19})", re.I)
 _FRACTION = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)(e[-+]?[0-9]+)?", re.I)
 _NOT_FINITE = re.compile(r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)")
+# Outside double quotes, a reader folds these as it does a newline.
+_RARE_LINE_BREAK = re.compile("[\x85\u2028\u2029]")
 _TEXT_TAG = "tag:yaml.org,2002:str"
 # Mappings from parameters to their values, where null is a value like any other.
 _HOLD_PARAMETERS = ("parameters", "try")
@@ -172,7 +174,11 @@ class _Dumper(yaml.SafeDumper):
         return True
 
     def represent_text(self, text: str) -> yaml.ScalarNode:
-        style = "|" if "\n" in text else None if isinstance(bare_word(text), str) else '"'
+        style = None
+        if _RARE_LINE_BREAK.search(text) or not isinstance(bare_word(text), str):
+            style = '"'
+        elif "\n" in text:
+            style = "|"
         return self.represent_scalar(_TEXT_TAG, text, style)
 
 

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from evosearch.errors import UserError
@@ -80,6 +80,7 @@ def test_anchors_merge_and_empty_keys_vanish():
 
 @settings(max_examples=100, derandomize=True, deadline=None)
 @given(JSON)
+@example(["\x85", "a\x85b\n", "a \u2028 b", "\u2029"])
 def test_what_is_written_is_read_back(value):
     for text in (kubectl_yaml.dump({"key": value}), f"key: {kubectl_yaml.in_flow(value)}"):
         assert json.dumps(kubectl_yaml.load_all(text.encode(), "file")) == json.dumps([{"key": value}])
