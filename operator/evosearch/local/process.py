@@ -23,6 +23,8 @@ GRACE_SECONDS = 5
 # Its standard error is the pipe that the trainer prints to, whose last lines it adds to the log.
 _GUARD = ("/bin/sh", "-c", "trap '' HUP INT TERM; read _; cat <&2 & sleep 0.1; kill -s KILL 0")
 _MARK = "EVOSEARCH_LOG"
+_KERNEL_PIDS = (0, 2)
+_LOOKS_DURING_EXEC = 100
 
 
 class TrainerProcess:
@@ -126,7 +128,18 @@ def _kill_with_descendants(pid: int) -> None:
 
 def _is_marked(pid: int, logs: Path) -> bool:
     try:
-        mark = psutil.Process(pid).environ().get(_MARK)
+        mark = _environment(psutil.Process(pid)).get(_MARK)
     except (psutil.Error, OSError):
         return False
     return mark is not None and Path(mark).is_relative_to(logs)
+
+
+def _environment(process: psutil.Process) -> dict[str, str]:
+    """In the middle of an exec, a process shows neither arguments nor environment, so this waits for both."""
+    if (environment := process.environ()) or process.ppid() in _KERNEL_PIDS:
+        return environment
+    for _ in range(_LOOKS_DURING_EXEC):
+        if process.cmdline():
+            break
+        time.sleep(0.005)
+    return process.environ()
