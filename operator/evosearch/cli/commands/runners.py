@@ -41,7 +41,7 @@ def run(
 
 
 @commands.command(
-    epilog=examples("operator -n research --trainer-image registry.example/evosearch-trainer:0.1.0")
+    epilog=examples("operator -n research --trainer-image registry.example/evosearch-trainer:0.2.0")
 )
 def operator(
     metrics_port: Annotated[
