@@ -58,6 +58,8 @@ class Script:
     def literal(self, node: ast.AST | None) -> Any:
         """None if only running the script would tell."""
         node = self.followed(self._class_attribute(node) or node)
+        if isinstance(node, ast.Call) and name_of(node.func) == "Path" and len(node.args) == 1:
+            node = node.args[0]
         try:
             if isinstance(node, ast.BinOp) and (operation := _ARITHMETIC.get(type(node.op))):
                 operands = [ast.literal_eval(side) for side in (node.left, node.right)]

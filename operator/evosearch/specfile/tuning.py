@@ -9,11 +9,9 @@ from evosearch.contract.references import escape
 from evosearch.errors import UserError
 from evosearch.specfile.options.config_file import ConfigFile
 from evosearch.specfile.options.option import Option
+from evosearch.specfile.outputs import OUTPUT, is_an_output_folder, own_output
 from evosearch.specfile.ranges import MOST_PARAMETERS, is_tunable, parameters_for
 from evosearch.specfile.script_settings import Settings
-
-_OUTPUT = "$(EVOSEARCH_OUTPUT)"
-_OUTPUT_FOLDER = re.compile(r"(out|output|save|log)_?(dir|folder)")
 
 
 @dataclass
@@ -42,12 +40,14 @@ def tuning_of(settings: Settings, script: Path) -> Tuning:
     _pass_as_args(tuning, free, names, script)
     if not guesses:
         raise _nothing_to_tune(script, settings, tuning.warnings)
-    if settings.config and (tuned := {o.name: f"$({names[o.flag]})" for o in in_file if o.flag in names}):
-        folders = {option.name: f'"{_OUTPUT}"' for option in settings.options if option.is_output_folder}
-        _pass_as_file(tuning, settings.config, settings.config_position, tuned | folders)
+    in_place = {o.name: f"$({names[o.flag]})" for o in in_file if o.flag in names}
+    in_place |= _outputs_in_file(in_file, settings)
+    if settings.config and in_place:
+        _pass_as_file(tuning, settings.config, settings.config_position, in_place)
     for option in given:
-        if option.is_output_folder:
-            tuning.warnings.append(f"all trainers would share {option.flag}; set it to {_OUTPUT} in the spec")
+        if own_output(option) or is_an_output_folder(option):
+            own = own_output(option) or OUTPUT
+            tuning.warnings.append(f"all trainers would share {option.flag}; set it to {own} in the spec")
     return tuning
 
 
@@ -57,16 +57,21 @@ def _pass_as_args(tuning: Tuning, options: list[Option], names: dict[str, str], 
             tuning.args += [option.flag, f"$({names[option.flag]}...)"]
         elif option.flag in names:
             tuning.args.append(f"{option.flag}=$({names[option.flag]})")
-        elif option.is_output_folder or (option.is_required and _OUTPUT_FOLDER.fullmatch(option.last_name)):
+        elif own := own_output(option):
             # In Hydra's overrides, a path with a space or a comma needs quotes.
-            folder = _OUTPUT if option.prefix else f"'{_OUTPUT}'"
-            tuning.args.append(f"{option.flag}={folder}")
+            tuning.args.append(f"{option.flag}={own}" if option.prefix else f"{option.flag}='{own}'")
         elif option.is_required:
             tuning.warnings.append(f"{script} requires {option.flag}; add it to the command")
         elif option.kind == "str" and type(option.default) in (int, float) and is_tunable(option):
             tuning.warnings.append(
                 f"{option.flag} is not tuned: with no type, the script would get it as text"
             )
+
+
+def _outputs_in_file(in_file: list[Option], settings: Settings) -> dict[str, str]:
+    of_framework = {option.name for option in settings.options if option.is_output_folder}
+    outputs = {o.name: OUTPUT if o.name in of_framework else own_output(o) for o in in_file}
+    return {name: f'"{own}"' for name, own in outputs.items() if own}
 
 
 def _pass_as_file(tuning: Tuning, config: ConfigFile, position: int, tuned: dict[str, str]) -> None:

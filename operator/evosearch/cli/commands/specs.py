@@ -25,7 +25,7 @@ def init(
 ) -> None:
     """Write a commented spec for your script.
 
-    A Python script's argparse and click options become parameters. It is read, and never run.
+    Its options, or the numbers in its Hydra, YAML or JSON config, become parameters. It is never run.
     """
     from evosearch.cli import starting
 
