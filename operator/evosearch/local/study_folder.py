@@ -1,6 +1,7 @@
 """A run folder that a study holds, and writes as `evosearch run` would."""
 
 import contextlib
+import sys
 from datetime import datetime
 from pathlib import Path
 
@@ -65,6 +66,17 @@ class StudyFolder:
         self._stored = self._stored.but(status=status, saved_at=now)
         self._folder.save(self._stored)
         self._inbox.clear()
+
+    def note_function(self, name: str, digest: str) -> bool:
+        """Records which function is tuned. Returns whether the folder has scores of another one."""
+        # Each version of Python compiles a function in its own way.
+        file, status = self._folder.path / f"function.{sys.implementation.cache_tag}", self._stored.status
+        is_edited = file.exists() and file.read_text() != digest
+        if is_edited and any(individual.status.metrics for individual in self.search.history.finished):
+            self._stored = self._stored.but(status=status.but(edited_files=(f"The function {name}",)))
+            self._folder.save(self._stored)
+        file.write_text(digest)
+        return bool(self._stored.status.edited_files)
 
     def write_log(self, name: str, text: str) -> None:
         self._folder.log(name).write_text(text, encoding="utf-8")

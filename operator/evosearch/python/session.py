@@ -55,6 +55,11 @@ class Session:
                 self._hold(self._path)
             yield self.runner
 
+    def note_function(self, name: str, digest: str) -> bool:
+        """Returns whether the study's folder has scores of another function."""
+        with self.turn():
+            return self._folder is not None and self._folder.note_function(name, digest)
+
     def rest(self) -> None:
         """Gives back the open trials, stops the clock, and lets go of the folder until the next turn."""
         if os.getpid() != self._process:  # a forked child, at its exit

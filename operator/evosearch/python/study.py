@@ -16,6 +16,7 @@ from evosearch.api.individual import Individual
 from evosearch.api.requests import Request
 from evosearch.contract.spelling import spelling_warnings
 from evosearch.python.calling import Function, Raised, Returned, call
+from evosearch.python.function_digest import digest_of
 from evosearch.python.news import News
 from evosearch.python.results import Results
 from evosearch.python.session import Session
@@ -100,6 +101,7 @@ class Study(Results):
         elif limit and workers and workers > limit:
             self._news.warn(f"Calling the function {limit} at a time, not {workers}: see spec.parallelism.")
         with self._trials.loop():
+            self._warn_if_edited(function)
             try:
                 if workers and workers > 1:
                     from evosearch.python.workers import Workers
@@ -147,6 +149,14 @@ class Study(Results):
     def _best(self) -> Individual | None:
         history = self._session.runner.search.history
         return as_the_runner_reads(history.spec, [history.best])[0] if history.best else None
+
+    def _warn_if_edited(self, function: Function) -> None:
+        name = getattr(function, "__name__", type(function).__name__)
+        if self._session.note_function(name, digest_of(function)):
+            self._news.warn_once(
+                f"{self.dir} holds scores from before the function was edited, and they are ranked with its"
+                " new ones. If they cannot be compared, start again with a new `dir`."
+            )
 
     def _request(self, action: Json) -> None:
         self._trials.request(Request.model_validate({"id": ID_PREFIX + secrets.token_hex(4)} | action))
