@@ -33,7 +33,7 @@ class Trainer:
         """The size, and the metrics of each test set."""
         training = self._trained(parameters, seed)
         using = using_nuclei if isinstance(training, NucleusTraining) else using_gated_cnn
-        saved = Saved(training.configuration, [], training.network.state_dict())
+        saved = Saved(training.configuration, [], training.network.state_dict(), training.seen)
         records = using.score_test_sets(saved, str(self.data), self.device)
         return {"size": training.network.size} | {record.pop("split"): record for record in records}
 

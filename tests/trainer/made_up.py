@@ -111,3 +111,27 @@ def write_numbers(path):
     rows = [",".join([*map(str, row), label]) for row, label in zip(*blobs(), strict=True)]
     path.write_text("\n".join(["a,b,c,d,label", *rows]) + "\n")
     return path
+
+
+def write_random_labels(path, copies=1, ending=""):
+    """400 texts whose labels can be remembered and cannot be learnt."""
+    random = np.random.default_rng(0)
+    texts = [" ".join(f"w{n}" for n in random.integers(300, size=8)) for _ in range(400)]
+    rows = [f"{text}{ending},{random.choice(['yes', 'no'])}" for text in texts]
+    path.write_text("\n".join(["text,label", *rows * copies]) + "\n")
+    return path
+
+
+def write_noise_by_class(path, name, identifiers, european=False):
+    """200 rows of noise, sorted by class, after a column of identifiers."""
+    noise = np.random.default_rng(0).uniform(1, 9, (200, 2))
+    rows = [[name, "a", "b", "label"]] + [
+        [str(identifier), f"{a:.2f}", f"{b:.3f}", "no" if place < 100 else "yes"]
+        for place, (identifier, (a, b)) in enumerate(zip(identifiers, noise, strict=True))
+    ]
+    if european:  # `b` then holds thousands.
+        lines = [";".join([first, a.replace(".", ","), *rest]) for first, a, *rest in rows]
+    else:
+        lines = map(",".join, rows)
+    path.write_text("\n".join(lines) + "\n")
+    return path

@@ -66,6 +66,54 @@ def test_one_speaker_is_enough_with_a_warning(kaldi, prepare, capsys):
     assert "the sets share voices" in capsys.readouterr().err
 
 
+def test_windows_paths_and_capitals_give_the_same_corpus(kaldi, prepare):
+    table = kaldi / "table.csv"
+    table.write_text(table.read_text().replace(",0\n", ",zero\n"))
+    clean = prepare(table)
+    edit(table, ",zero\n", ",Zero\n")
+    edit(table, "talk1 take", ".\\talk1 take")
+    (kaldi.parent / "windows.csv").write_text(
+        table.read_text().replace("\ntalk", "\ndata\\talk").replace("\n.", "\ndata")
+    )
+    assert prepare(table) == prepare(kaldi.parent / "windows.csv") == clean
+
+
+@pytest.mark.parametrize("names", [("dev", "test"), ("train", "Test"), ("val", "train")])
+def test_a_manifests_splits_are_kept(kaldi, prepare, names):
+    splits = [*names, *names, "extra", "train", "train", "train"]
+    header, *rows = (kaldi / "table.csv").read_text().splitlines()
+    (kaldi / "table.csv").write_text(
+        "\n".join([f"{header},split", *(f"{r},{splits[int(r[4])]}" for r in rows)])
+    )
+    speakers = prepare(kaldi / "table.csv").speakers
+    everyone = sorted(name for names in speakers.values() for name in names)
+    assert everyone == [f"by-talk{number}" for number in range(8) if number != 4]
+    for number, split in enumerate(["validation", "test"]):
+        if names[number] != "train":
+            held = sorted(speakers[split] + speakers[f"{split} keywords"])
+            assert held == [f"by-talk{number}", f"by-talk{number + 2}"]
+
+
+def test_a_manifest_without_times_has_a_word_in_each_recording(tmp_path, prepare):
+    rows = ["audio,speaker,label"]
+    for speaker in range(6):
+        for label in "012":
+            speak(tmp_path / f"{speaker}/{label}.wav", label, pause=0.2)
+            rows.append(f"{speaker}/{label}.wav,{speaker},{label}")
+    (tmp_path / "words.csv").write_text("\n".join(rows))
+    corpus = prepare(tmp_path / "words.csv")
+    assert np.array(corpus.classes)[corpus.split("train").labels[[15, 23, 37, 45]]].tolist() == [
+        "sil",
+        "0",
+        "0",
+        "sil",
+    ]
+    (tmp_path / "words.csv").write_text("\n".join([*rows, "0/0.wav,0,1"]))
+    assert "gives 0.wav several words" in refusal(
+        "prepare", "speech", tmp_path / "words.csv", "--out", corpus.folder
+    )
+
+
 def test_a_command_in_wav_scp_is_never_run(kaldi, tmp_path):
     edit(kaldi / "wav.scp", "talk0 take.wav", f"touch {tmp_path / 'ran'} | ")
     assert "wav.scp, line 1: is a command" in refusal(

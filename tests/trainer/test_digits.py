@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 import soundfile
 
-from evosearch_trainer.speech.audio import read_audio
+from evosearch_trainer.speech.audio import find_audio, read_audio
 from evosearch_trainer.speech.corpus import open_corpus
 from evosearch_trainer.speech.endpoints import find_word
 from evosearch_trainer.speech.noise import add_noise, power, read_noises
 from evosearch_trainer.speech.speakers import assign_roles
+from evosearch_trainer.speech.takes import takes_by_speaker
 from tests.trainer.made_up import RATE, WORD_SECONDS, refusal, run, speak, write_digits
 
 
@@ -101,6 +102,38 @@ def test_a_bad_recording_is_named(tmp_path, name, samples, message):
     assert not (tmp_path / "corpus").exists()
 
 
+def test_every_recording_is_read_or_named(tmp_path, capsys):
+    for name in ("a.wav", "a.mp3", "b.MP3", "c.ogg"):
+        speak(tmp_path / name, "1")
+    (tmp_path / "d.m4a").touch()
+    paths = find_audio(tmp_path)
+    assert [path.name for path in paths] == ["a.wav", "b.MP3", "c.ogg"]
+    for path in paths:
+        assert find_word(path, read_audio(path, RATE), RATE).start / RATE == pytest.approx(0.1, abs=0.03)
+    notices = capsys.readouterr().err
+    assert "another format: 'a.mp3'" in notices and "is not read: 'd.m4a'" in notices
+
+
+@pytest.mark.parametrize(
+    ("layout", "words", "is_told"),
+    [
+        ("{word}/{speaker}_nohash_0", ["up", "down"], False),
+        ("{word}/{speaker}_NO_06", ["up", "down"], False),
+        ("{word}/{speaker}_1", ["one", "two"], False),
+        ("{word}/{speaker}_1", ["up", "down"], True),
+        ("{speaker}/{word}_{speaker}_1", ["one", "two"], False),
+        ("{word}/{word}_{speaker}_1", ["one", "two"], False),
+    ],
+)
+def test_words_and_speakers_are_found_in_each_layout(tmp_path, layout, words, is_told):
+    names = [layout.format(word=word, speaker=speaker) for word in words for speaker in ("ann", "bo")]
+    for name in [*names, "_background_noise_/running_tap"]:
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / f"{name}.wav").touch()
+    takes = takes_by_speaker(tmp_path, is_told)
+    assert {name: {take.word for take in takes[name]} for name in takes} == {"ann": {*words}, "bo": {*words}}
+
+
 def test_unusable_folders_are_refused(tmp_path, noise):
     takes, out = write_digits(tmp_path / "takes", 3, takes=1), tmp_path / "corpus"
     assert "at least 4" in refusal("prepare", "digits", takes, "--out", out)
@@ -117,6 +150,9 @@ def test_a_model_is_scored_beside_mfcc_on_every_test_set(digit_model, digit_corp
     records = run("test", digit_model, "--data", digit_corpus)
     assert [record["split"] for record in records] == ["test", "test-seen-noise", "test-unseen-noise"]
     assert all(record["map"] > 0.7 and record["mfccMap"] > 0.5 for record in records)
+    precisions = records[2]["keywordAp"]
+    assert list(precisions) == ["0", "1", "2"]
+    assert np.mean(list(precisions.values())) == pytest.approx(records[2]["map"])  # Each is said twice.
 
 
 def test_a_spoken_keyword_is_found_at_its_times(digit_model, tmp_path):

@@ -9,7 +9,15 @@ import safetensors.torch
 import torch
 
 from evosearch_trainer.saved import CHECKPOINT, load
-from tests.trainer.made_up import network_option, refusal, run, speak
+from tests.trainer.made_up import (
+    TINY_CNN,
+    network_option,
+    refusal,
+    run,
+    speak,
+    write_noise_by_class,
+    write_random_labels,
+)
 
 SAMPLES = Path(__file__).parent / "samples/version-1"
 
@@ -28,6 +36,39 @@ def test_a_version_1_text_model_predicts(tmp_path):
     assert [record["label"] for record in records] == ["glad", "sad", "calm"]
 
 
+@pytest.fixture(params=["gated-cnn", "nuclei"])
+def begun(request, tmp_path):
+    """A checkpoint's command and table. The table has copies, and words or numbers that format 1 misread."""
+    shutil.copy(SAMPLES / f"{request.param}-checkpoint.safetensors", tmp_path / CHECKPOINT)
+    if request.param == "nuclei":
+        table = write_noise_by_class(tmp_path / "table.csv", "id", range(200), european=True)
+        options = [network_option(1)]
+    else:
+        table = write_random_labels(tmp_path / "table.csv", copies=2, ending=" \u0e14\u0e35")
+        options = TINY_CNN[:3]
+    return [request.param, "--data", table, *options, "--epochs=3", "--out", tmp_path], table
+
+
+def test_a_version_1_checkpoint_of_a_table_ends_as_it_would_have(begun, tmp_path):
+    command, _ = begun
+    released = json.loads((SAMPLES / "last-epochs.json").read_text())[command[0]]
+    assert run(*command, "--device=cpu", "--precision=float32")[-1] == pytest.approx(released, rel=1e-3)
+    assert load(tmp_path).version == 1
+
+
+def test_a_version_1_model_is_tested_only_on_what_it_did_not_see(begun, tmp_path):
+    command, table = begun
+    run(*command)
+    (scores,) = run("test", tmp_path, "--data", table)
+    if command[0] == "nuclei":
+        assert (scores["examples"], scores["accuracy"] < 0.75) == (20, True)  # The id alone would give 1.
+    else:
+        assert scores["examples"] == 12  # The other 68 of its test rows have a copy that it saw.
+    header, *rows = table.read_text().splitlines()
+    table.write_text("\n".join([header, *sorted(rows)]))
+    assert "its rows were reordered" in refusal("test", tmp_path, "--data", table)
+
+
 def test_a_version_1_speech_model_predicts(tmp_path):
     spoken = speak(tmp_path / "talk.wav", "201")
     stretches = run("predict", SAMPLES / "speech.safetensors", tmp_path / "talk.wav")
@@ -37,7 +78,7 @@ def test_a_version_1_speech_model_predicts(tmp_path):
 
 @pytest.mark.parametrize(
     ("header", "message"),
-    [({"evosearch": '{"version": 2}'}, "has format version 2"), ({}, "has no format version")],
+    [({"evosearch": '{"version": 3}'}, "has format version 3"), ({}, "has no format version")],
 )
 def test_a_later_or_foreign_model_is_refused(tmp_path, header, message):
     safetensors.torch.save_file({"weight": torch.ones(1)}, tmp_path / "model.safetensors", header)

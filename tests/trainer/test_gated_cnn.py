@@ -36,8 +36,14 @@ def test_packed_texts_give_the_published_models_outputs_and_gradients(kernels, p
     torch.testing.assert_close(*gradients)
 
 
-def test_the_defaults_are_the_published_settings(texts, tmp_path):
-    epochs = run("gated-cnn", "--data", texts, "--out", tmp_path)
+def test_the_defaults_are_the_published_network_and_learn_rare_classes(tmp_path):
+    random = np.random.default_rng(0)
+    lines = ["text,label"]
+    for label in ["a"] * 1540 + ["b"] * 300 + ["c"] * 120 + ["d"] * 40:
+        words = [*(f"w{n}" for n in random.integers(300, size=5)), f"{label}{random.integers(3)}"]
+        lines.append(f"{' '.join(random.permutation(words))},{label}")
+    (tmp_path / "texts.csv").write_text("\n".join(lines))
+    epochs = run("gated-cnn", "--data", tmp_path / "texts.csv", "--out", tmp_path)
     saved = load(tmp_path)
     assert len(epochs) == 5
     assert saved.configuration["shape"] == vars(Shape([2, 2], 256, 256, 100, "max"))
@@ -46,6 +52,7 @@ def test_the_defaults_are_the_published_settings(texts, tmp_path):
         3,
     )
     assert epochs[-1]["size"] == sum(tensor.numel() for tensor in saved.tensors.values())
+    assert run("test", tmp_path, "--data", tmp_path / "texts.csv")[0]["macroF1"] > 0.95
 
 
 @pytest.mark.parametrize(
@@ -55,6 +62,10 @@ def test_the_defaults_are_the_published_settings(texts, tmp_path):
         ("\"a\" 'b'", ["a", "'", "b", "'"]),
         ("cafe\u0301 \U0001f600", ["caf\u00e9", "\U0001f600"]),
         ("良い映画 हिन्दी", ["良", "い", "映", "画", "हिन्दी"]),
+        ("ดีที่สุด ok", ["ดี", "ที่", "สุ", "ด", "ok"]),
+        ("ດີຫຼາຍ", ["ດີ", "ຫຼ", "າ", "ຍ"]),
+        ("ល្អណាស់", ["ល្", "អ", "ណា", "ស់"]),
+        ("ကောင်း བོད", ["ကော", "င်း", "བོད"]),
         ("", []),
     ],
 )

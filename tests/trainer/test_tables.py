@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 
 from evosearch_trainer.messages import TrainerError
-from evosearch_trainer.splits import split_rows
 from evosearch_trainer.tables import read_table
 
 
@@ -85,39 +84,45 @@ def test_numbers_with_a_decimal_comma_or_a_minus_sign(read):
     assert read("text;label\n1,5;1\n\u22122;1\n1e-3;1\n").numbers("text").tolist() == [1.5, -2, 0.001]
 
 
-@pytest.mark.parametrize("content", ['text,label\n"1,234",1', "text;label\n1.234,5;1", "text,label\nnan,1"])
+@pytest.mark.parametrize("content", ['text,label\n"1,234",1', "text;label\n1.23,5;1", "text,label\nnan,1"])
 def test_a_number_in_doubt_is_refused(read, content):
     with pytest.raises(TrainerError, match=r"line 2: 'text' holds .* not a plain number"):
         read(content).numbers("text")
 
 
-def test_missing_splits_are_taken_from_every_class():
-    labelled = split_rows("file", ["1"] * 80 + ["0.0"] * 10 + ["0"] * 10, None)
-    counts = {name: np.bincount(labelled.labels[rows]).tolist() for name, rows in labelled.rows.items()}
-    assert counts == {"train": [16, 64], "validation": [2, 8], "test": [2, 8]}
-    assert sorted(np.concatenate(list(labelled.rows.values()))) == list(range(100))
+@pytest.mark.parametrize(
+    ("content", "numbers"),
+    [
+        ("text;label\n1.523;0,5\n987;1", [1523, 987]),
+        ("text\tlabel\n1.523\t0,5\n-12.000\t1", [1523, -12000]),
+        ('text,label\n1.523,"0,5"', [1523]),
+        ("text;label\n1.234,5;1\n1.523;1", [1234.5, 1523]),
+        ("text;label\n1.523;1\n1.000.000;1", [1523, 1e6]),
+        ("text;label\n1,523;1", [1.523]),
+        ("text;label\n1.523;0.5\n987;1", [1.523, 987]),
+        ("text;label\n1.523;0,5\n0.25;1", [1.523, 0.25]),
+        ("text,label\n1.523,1\n987,1", [1.523, 987]),
+    ],
+)
+def test_the_column_or_else_the_file_shows_the_decimal_mark(read, content, numbers):
+    assert read(content).numbers("text").tolist() == numbers
 
 
-def test_given_splits_are_followed_and_others_left_out_with_a_notice(capsys):
-    labelled = split_rows("file", list("ababc"), ["Train", "train", "dev", "test", "extra"])
-    assert {name: rows.tolist() for name, rows in labelled.rows.items()} == {
-        "train": [0, 1],
-        "validation": [2],
-        "test": [3],
-    }
-    assert "leaving out 1 rows whose split is 'extra'" in capsys.readouterr().err
+@pytest.mark.parametrize("content", ["text;label\n1.523;1\n987;1", "text;label;c\n1.523;0,5;0.5"])
+def test_a_number_that_reads_either_way_is_refused(read, content):
+    with pytest.raises(TrainerError, match=r"line 2: 'text' holds '1.523', which is ambiguous"):
+        read(content).numbers("text")
 
 
 @pytest.mark.parametrize(
-    ("labels", "splits", "message"),
+    ("name", "start", "kind"),
     [
-        (["a"] * 9, None, "two classes are needed"),
-        (["a"] * 9 + ["b"], None, "class 'b' has 1 training rows"),
-        (["a", "a", "b"], ["train", "dev", "test"], "class 'b' has 0 training rows"),
-        (["yes", "Yes", "no"], None, "differ only in case"),
-        (["a", "b"], ["0", "1"], "no row's split is 'train'"),
+        ("a.XLSX", b"PK\3\4", "an Excel workbook"),
+        ("a.parquet", b"PAR1", "a Parquet"),
+        ("a.csv.gz", b"\x1f", "a comp"),
     ],
 )
-def test_unusable_classes_are_refused(labels, splits, message):
-    with pytest.raises(TrainerError, match=f"file: .*{message}"):
-        split_rows("file", labels, splits)
+def test_another_format_is_named(tmp_path, name, start, kind):
+    (tmp_path / name).write_bytes(start + b"\x8b\0")
+    with pytest.raises(TrainerError, match=f"is {kind}.*save the table as CSV"):
+        read_table(tmp_path / name, ["label"])

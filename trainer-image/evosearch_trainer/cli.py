@@ -62,6 +62,10 @@ def nuclei(
     batch_size: Annotated[int | None, Option(min=1, show_default="256; 32 under 20,000 examples")] = None,
     pretrain_epochs: Annotated[int, Option(min=0, help="RBM epochs for each hidden nucleus.")] = 1,
     label_column: LabelColumn = "label",
+    columns: Annotated[
+        list[str] | None, Option(help="A table's features, as a,b,c.", show_default="all but identifiers")
+    ] = None,
+    ignore_columns: Annotated[list[str] | None, Option(help="Columns that are no features.")] = None,
     out: ModelFolder = None,
     seed: Seed = 0,
     device: Device = "auto",
@@ -73,16 +77,21 @@ def nuclei(
     graph = None if network is None else parse_graph(network)
     with _importing_torch():
         from evosearch_trainer.device import choose_device
-        from evosearch_trainer.epochs import run_epochs
+        from evosearch_trainer.epochs import find_start, run_epochs
+        from evosearch_trainer.nuclei.numeric import Columns
         from evosearch_trainer.nuclei.tasks import load_task
         from evosearch_trainer.nuclei.training import NucleusTraining, Settings, default_batch_size
 
-    task = load_task(data, graph.frames if graph else None, label_column, choose_device(device))
+    start = find_start(out)
+    choice = Columns(_names(columns), _names(ignore_columns)) if columns or ignore_columns else None
+    task = load_task(
+        data, graph.frames if graph else None, label_column, choose_device(device), choice, start.version
+    )
     settings = Settings(
         epochs or task.default_epochs, batch_size or default_batch_size(task), pretrain_epochs, seed
     )
     training = NucleusTraining(graph or default_graph(task.frames), task, settings, precision)
-    run_epochs(training, settings.epochs, data, out)
+    run_epochs(training, settings.epochs, data, start)
 
 
 @app.command()
@@ -96,8 +105,10 @@ def gated_cnn(
     hidden_size: Annotated[int, Option(min=1, help="Of the sigmoid layer before the output.")] = 100,
     pooling: Annotated[Literal["max", "mean"], Option(help="Over the positions of a text.")] = "max",
     epochs: Annotated[int, Option(min=1)] = 5,
-    batch_size: Annotated[int, Option(min=1)] = 100,
-    learning_rate: Annotated[float, Option(min=0, max=1e30)] = 0.0003,
+    batch_size: Annotated[int | None, Option(min=1, show_default="100; less under 1,600 texts")] = None,
+    learning_rate: Annotated[
+        float | None, Option(min=0, max=1e30, show_default="0.0003; up to 0.003 under 16,000 texts")
+    ] = None,
     dropout: Annotated[float, Option(min=0, max=0.99, help="After the pooling.")] = 0,
     word_dropout: Annotated[float, Option(min=0, max=0.99, help="The share of words shown as <UNK>.")] = 0,
     min_count: Annotated[int, Option(min=1, help="Rarer words become <UNK>.")] = 3,
@@ -110,20 +121,29 @@ def gated_cnn(
     """Train a gated CNN to classify texts. Reports accuracy and size."""
     with _importing_torch():
         from evosearch_trainer.device import choose_device
-        from evosearch_trainer.epochs import run_epochs
+        from evosearch_trainer.epochs import find_start, run_epochs
         from evosearch_trainer.gated_cnn.network import Shape, parse_kernels
-        from evosearch_trainer.gated_cnn.training import GatedCnnTraining, Reading, Settings, load_task
+        from evosearch_trainer.gated_cnn.training import (
+            GatedCnnTraining,
+            Reading,
+            Settings,
+            default_batch_size,
+            default_learning_rate,
+            load_task,
+        )
 
     shape = Shape(parse_kernels(kernels), embedding_size, channels, hidden_size, pooling)
-    task = load_task(data, Reading(text_column, label_column, min_count, max_words), choose_device(device))
-    settings = Settings(epochs, batch_size, learning_rate, dropout, word_dropout, seed)
-    run_epochs(GatedCnnTraining(shape, task, settings, precision), epochs, str(data), out)
+    start, reading = find_start(out), Reading(text_column, label_column, min_count, max_words)
+    task = load_task(data, reading, choose_device(device), start.version)
+    rate = default_learning_rate(task) if learning_rate is None else learning_rate
+    settings = Settings(epochs, batch_size or default_batch_size(task), rate, dropout, word_dropout, seed)
+    run_epochs(GatedCnnTraining(shape, task, settings, precision), epochs, str(data), start)
 
 
 @app.command("test", cls=SingleOptions)
 def score_test_sets(
     model: Model,
-    data: Annotated[str, Option(help="What the model was trained with.")],
+    data: Annotated[str, Option(help="What the model was trained with, or a table of new rows.")],
     device: Device = "auto",
 ) -> None:
     """Score a saved model on the test split, which no search sees. Prints a JSON object for each set."""
@@ -169,7 +189,7 @@ def predict(
 
 @prepare.command(cls=SingleOptions)
 def digits(
-    source: Annotated[Path, Argument(help="A folder of recordings named <digit>_<speaker>_<take>.")],
+    source: Annotated[Path, Argument(help="Of <digit>_<speaker>_<take>, or <word>/<speaker>_<take>.")],
     out: CorpusFolder,
     noise: Annotated[Path | None, Option(help="A folder with a sub-folder for each kind of noise.")] = None,
     unseen_noise: Annotated[
@@ -177,6 +197,9 @@ def digits(
     ] = None,
     snr: Annotated[float, Option(min=-50, max=100, help="Of the noisy test sets, in decibels.")] = 15,
     clean_training: Annotated[bool, Option("--clean-training", help="Add noise to test sets only.")] = False,
+    word_folders: Annotated[
+        bool, Option("--word-folders", help="Each folder is named for its word.")
+    ] = False,
 ) -> None:
     """Join isolated digits into connected utterances for spoken keyword detection."""
     from evosearch_trainer.speech.corpus import check_destination
@@ -192,7 +215,7 @@ def digits(
     noises = read_noises(noise, unseen_noise or [], KEYWORDS.rate) if noise else None
     if noises:
         notice(f"Seen noise: {', '.join(noises.seen)}. Unseen: {', '.join(noises.unseen) or 'none'}")
-    _describe(prepare_digits(source, out, noises, snr, clean_training))
+    _describe(prepare_digits(source, out, noises, snr, clean_training, word_folders))
 
 
 @prepare.command(cls=SingleOptions)
@@ -221,6 +244,10 @@ def phones(
 
     check_destination(out)
     _describe(prepare_phones(source, out))
+
+
+def _names(lists: list[str] | None) -> list[str]:
+    return [name.strip() for names in lists or [] for name in names.split(",")]
 
 
 def _print(records: Iterable[dict[str, Any]]) -> None:

@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -10,6 +11,8 @@ import torch
 from torch import Tensor
 
 from evosearch_trainer.adam import Adam
+from evosearch_trainer.fingerprints import Fingerprints
+from evosearch_trainer.formats import VERSION
 from evosearch_trainer.messages import TrainerError, notice
 from evosearch_trainer.reporting import report
 from evosearch_trainer.saved import CHECKPOINT, MODEL, DamagedError, Saved, load, save
@@ -27,6 +30,10 @@ class Training(Protocol):
         """All that decides the result, and all that it takes to use the model."""
 
     @property
+    def seen(self) -> Fingerprints | None:
+        """The rows that must never be tested on. A corpus keeps its own splits."""
+
+    @property
     def loss(self) -> Tensor:
         """The mean over the epoch that last finished."""
 
@@ -36,9 +43,40 @@ class Training(Protocol):
     def evaluate(self) -> dict[str, float]: ...
 
 
-def run_epochs(training: Training, epochs: int, data: str, folder: Path | None) -> None:
-    """Train to the end, going on from what an earlier attempt left in `folder`."""
-    history = _resume(training, folder) if folder else []
+@dataclass(frozen=True)
+class Start:
+    """Where a training keeps its files, and what an earlier attempt left there."""
+
+    folder: Path | None
+    path: Path | None = None
+    saved: Saved | None = None
+
+    @property
+    def version(self) -> int:
+        """A training ends in the format in which it began."""
+        return self.saved.version if self.saved else VERSION
+
+
+def find_start(folder: Path | None) -> Start:
+    if folder:
+        for path in filter(Path.exists, (folder / MODEL, folder / CHECKPOINT)):
+            try:
+                return Start(folder, path, load(path))
+            except DamagedError:
+                notice(f"{path} is damaged and will be replaced")
+    return Start(folder)
+
+
+def run_epochs(training: Training, epochs: int, data: str, start: Start) -> None:
+    """Train to the end, going on from what an earlier attempt left."""
+    folder = start.folder
+    if folder:
+        folder.mkdir(parents=True, exist_ok=True)
+    history = _resume(training, start.path, start.saved) if start.saved else []
+
+    def snapshot(tensors: dict[str, Tensor]) -> Saved:
+        return Saved(training.configuration, history, tensors, training.seen, start.version)
+
     for epoch, metrics in enumerate(history, 1):
         report(step=epoch, **metrics)
     for epoch in range(len(history) + 1, epochs + 1):
@@ -48,31 +86,22 @@ def run_epochs(training: Training, epochs: int, data: str, folder: Path | None) 
             raise TrainerError(f"{data}: training diverged in epoch {epoch}; lower the learning rate")
         history.append(training.evaluate() | {"loss": loss})
         if folder and epoch < epochs:
-            save(folder / CHECKPOINT, Saved(training.configuration, history, _state(training)))
+            save(folder / CHECKPOINT, snapshot(_state(training)))
         elif folder:
-            save(folder / MODEL, Saved(training.configuration, history, training.network.state_dict()))
+            save(folder / MODEL, snapshot(training.network.state_dict()))
             (folder / CHECKPOINT).unlink(missing_ok=True)
         report(step=epoch, **history[-1])
 
 
-def _resume(training: Training, folder: Path) -> list[dict[str, float]]:
-    folder.mkdir(parents=True, exist_ok=True)
-    configuration = json.loads(json.dumps(training.configuration))
-    for path in filter(Path.exists, (folder / MODEL, folder / CHECKPOINT)):
-        try:
-            saved = load(path)
-        except DamagedError:
-            notice(f"{path} is damaged and will be replaced")
-            continue
-        if saved.configuration != configuration:
-            raise TrainerError(f"{path}: comes from other data or settings; remove it or give another --out")
-        state = _state(training)
-        for name, tensor in saved.tensors.items():
-            # Adam counts steps once for each piece of a tensor, and another device cuts other pieces.
-            state[name].copy_(tensor[0] if name.endswith(".steps") else tensor)
-        notice(f"Going on from {path}, which holds {len(saved.history)} epochs")
-        return saved.history
-    return []
+def _resume(training: Training, path: Path | None, saved: Saved) -> list[dict[str, float]]:
+    if saved.configuration != json.loads(json.dumps(training.configuration)):
+        raise TrainerError(f"{path}: comes from other data or settings; remove it or give another --out")
+    state = _state(training)
+    for name, tensor in saved.tensors.items():
+        # Adam counts steps once for each piece of a tensor, and another device cuts other pieces.
+        state[name].copy_(tensor[0] if name.endswith(".steps") else tensor)
+    notice(f"Going on from {path}, which holds {len(saved.history)} epochs")
+    return saved.history
 
 
 def _state(training: Training) -> dict[str, Tensor]:

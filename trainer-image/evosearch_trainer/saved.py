@@ -8,13 +8,16 @@ from pathlib import Path
 from typing import Any
 
 import safetensors.torch
+import torch
 from torch import Tensor
 
+from evosearch_trainer.fingerprints import Fingerprints
+from evosearch_trainer.formats import VERSION
 from evosearch_trainer.messages import TrainerError, check_version
 
 MODEL = "model.safetensors"
 CHECKPOINT = "checkpoint.safetensors"
-_VERSION = 1
+_SEEN = "seen"
 
 
 @dataclass(frozen=True)
@@ -22,11 +25,15 @@ class Saved:
     configuration: dict[str, Any]
     history: list[dict[str, float]]  # the metrics of each epoch
     tensors: Mapping[str, Tensor]
+    seen: Fingerprints | None = None  # of a table's training and validation rows, from format 2 on
+    version: int = VERSION
 
 
 def save(path: Path, saved: Saved) -> None:
-    header = {"version": _VERSION, "configuration": saved.configuration, "history": saved.history}
+    header = {"version": saved.version, "configuration": saved.configuration, "history": saved.history}
     tensors = {name: tensor.detach().cpu() for name, tensor in saved.tensors.items()}
+    if saved.seen is not None and saved.version > 1:
+        tensors[_SEEN] = torch.from_numpy(saved.seen)
     unfinished = path.with_suffix(".partial")
     with unfinished.open("wb") as file:
         file.write(safetensors.torch.save(tensors, {"evosearch": json.dumps(header)}))
@@ -49,9 +56,10 @@ def load(path: Path) -> Saved:
     try:
         with safetensors.safe_open(path, "pt") as file:
             header = json.loads((file.metadata() or {}).get("evosearch", "{}"))
-            check_version(path, header.get("version"), _VERSION)
+            check_version(path, header.get("version"), VERSION)
             names = file.keys()
             tensors = {name: file.get_tensor(name) for name in names}
     except (safetensors.SafetensorError, ValueError) as error:
         raise DamagedError(f"{path}: not a readable safetensors file ({error})") from error
-    return Saved(header["configuration"], header["history"], tensors)
+    seen = tensors.pop(_SEEN).numpy() if _SEEN in tensors else None
+    return Saved(header["configuration"], header["history"], tensors, seen, header["version"])

@@ -1,6 +1,7 @@
 """Turn labelled rows into classes and into training, validation and test rows.
 
 No split depends on an individual's seed, so all the individuals of a search are scored on the same rows.
+Copies of a row share a split, since a score on a copy of a training row measures only memory.
 """
 
 import re
@@ -11,6 +12,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from evosearch_trainer.fingerprints import Fingerprints
+from evosearch_trainer.formats import VERSION
 from evosearch_trainer.messages import TrainerError, listed, notice
 
 SPLIT_NAMES = {
@@ -18,6 +21,19 @@ SPLIT_NAMES = {
     **dict.fromkeys(["dev", "development", "val", "valid", "validation"], "validation"),
     **dict.fromkeys(["test", "testing"], "test"),
 }
+# What data sets write for a label that they withhold. Each is a class if a training row has it.
+_WITHHELD = {"-1", "-100", "?", "-", "na", "n/a", "nan", "none", "null", "unknown", "unlabeled", "unlabelled"}
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Rows as their file gives them."""
+
+    source: object
+    labels: Sequence[str]
+    splits: Sequence[str] | None
+    fingerprints: Fingerprints
+    held_out: float = 0.1  # the share of each split that is missing
 
 
 @dataclass(frozen=True)
@@ -25,32 +41,54 @@ class Labelled:
     classes: list[str]
     labels: NDArray[np.int64]  # each row's place in `classes`
     rows: dict[str, NDArray[np.int64]]  # of train, validation and test
+    seen: Fingerprints  # of the rows that train a model or choose it
 
 
-def split_rows(
-    source: object, labels: Sequence[str], splits: Sequence[str] | None, held_out: float = 0.1
-) -> Labelled:
-    """Follow `splits` where given, and take any split that is missing from each class's training rows."""
-    spelt = [re.sub(r"^(-?\d+)\.0+$", r"\1", label) for label in labels]
-    assigned = _assign(source, splits) if splits is not None else np.full(len(labels), "train", "U10")
-    classes = sorted({label for label, split in zip(spelt, assigned, strict=True) if split})
-    _check_classes(source, classes)
-    places = {label: place for place, label in enumerate(classes)}
-    numbers = np.array([places.get(label, -1) for label in spelt])
-    missing = [split for split in ("test", "validation") if split not in assigned]
-    random = np.random.RandomState(0)  # numpy keeps this generator's stream the same in every release
-    for place, label in enumerate(classes):
-        rows = random.permutation(np.flatnonzero((numbers == place) & (assigned == "train")))
-        if len(rows) <= len(missing):
-            raise TrainerError(
-                f"{source}: class {label[:60]!r} has {len(rows)} training rows, "
-                f"and needs at least {len(missing) + 1}"
-            )
-        count = max(1, round(held_out * len(rows)))
-        for turn, split in enumerate(missing):
-            assigned[rows[turn * count : (turn + 1) * count]] = split
-    return Labelled(
-        classes, numbers, {name: np.flatnonzero(assigned == name) for name in ("train", "validation", "test")}
+def split_rows(given: Rows, version: int = VERSION) -> Labelled:
+    """Follow the splits that are given, and take any that is missing from each class's training rows."""
+    labels, assigned = _labels_and_splits(given)
+    if "train" not in assigned:
+        found = f"; it has {listed(sorted(set(given.splits)))}" if given.splits else ""
+        raise TrainerError(f"{given.source}: no row's split is 'train', or none has a label{found}")
+    classes = sorted({label for label, split in zip(labels, assigned, strict=True) if split})
+    _check_classes(given.source, classes)
+    numbers = _places(labels, classes)
+    # Format 1 took every row for a new one.
+    inputs = given.fingerprints if version > 1 else np.arange(len(labels))
+    _hold_out(given, classes, numbers, inputs, assigned)
+    repeated = (assigned == "validation") & np.isin(inputs, inputs[assigned == "train"])
+    if repeated.any():
+        notice(f"{given.source}: leaving out {repeated.sum()} validation rows that repeat training rows")
+        assigned[repeated] = ""
+    rows = {name: np.flatnonzero(assigned == name) for name in ("train", "validation", "test")}
+    if not len(rows["validation"]):
+        raise TrainerError(f"{given.source}: has no row to validate on that differs from the training rows")
+    seen = np.unique(given.fingerprints[np.concatenate([rows["train"], rows["validation"]])])
+    return Labelled(classes, numbers, rows, seen)
+
+
+def unseen_rows(
+    given: Rows, classes: Sequence[str], seen: Fingerprints
+) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """The rows on which a model may be tested, and their places in its `classes`."""
+    labels, assigned = _labels_and_splits(given, classes)
+    found = {label for label, split in zip(labels, assigned, strict=True) if split}
+    if not found <= set(classes):
+        check_same_classes(given.source, sorted(found), classes)
+    offered = assigned == "test" if "test" in assigned else assigned != ""
+    known = offered & np.isin(given.fingerprints, seen)
+    rows = np.flatnonzero(offered & ~known)
+    if not len(rows):
+        raise TrainerError(f"{given.source}: has no labelled test row that the model has not seen")
+    if known.any():
+        notice(f"{given.source}: testing {len(rows)} rows, without the {known.sum()} that the model has seen")
+    return rows, _places(labels, classes)[rows]
+
+
+def changed_table(source: object) -> TrainerError:
+    return TrainerError(
+        f"{source}: is not the data that this model was trained with, or its rows were reordered. A model "
+        "of format 1 knows its test rows only by their places; give the original file, or train again"
     )
 
 
@@ -67,14 +105,54 @@ def check_case(source: object, what: str, names: Sequence[str]) -> None:
             raise TrainerError(f"{source}: the {what} {twin!r} and {name!r} differ only in case; use one")
 
 
-def _assign(source: object, splits: Sequence[str]) -> NDArray[np.str_]:
+def _labels_and_splits(given: Rows, classes: Sequence[str] = ()) -> tuple[list[str], NDArray[np.str_]]:
+    """Each row's label and split. A row that is left out has the split ""."""
+    labels = [re.sub(r"^(-?\d+)\.0+$", r"\1", label) for label in given.labels]
+    splits = given.splits or ["train"] * len(labels)
     assigned = np.array([SPLIT_NAMES.get(split.casefold(), "") for split in splits], "U10")
-    others = Counter(split for split in splits if split.casefold() not in SPLIT_NAMES)
-    if "train" not in assigned:
-        raise TrainerError(f"{source}: no row's split is 'train'; it has {listed(sorted(set(splits)))}")
-    if others:
-        notice(f"{source}: leaving out {others.total()} rows whose split is {listed(others)}")
-    return assigned
+    if others := Counter(split for split in splits if split.casefold() not in SPLIT_NAMES):
+        notice(f"{given.source}: leaving out {others.total()} rows whose split is {listed(others)}")
+    taught = set(classes) or {labels[row] for row in np.flatnonzero(assigned == "train")}
+    withheld = {label for label in set(labels) - taught if label.casefold() in _WITHHELD} | {""}
+    unlabelled = np.array([label in withheld for label in labels]) & (assigned != "")
+    if unlabelled.any():
+        notice(f"{given.source}: leaving out {unlabelled.sum()} rows that have no label")
+        assigned[unlabelled] = ""
+    return labels, assigned
+
+
+def _places(labels: Sequence[str], classes: Sequence[str]) -> NDArray[np.int64]:
+    places = {label: place for place, label in enumerate(classes)}
+    return np.array([places.get(label, -1) for label in labels])
+
+
+def _hold_out(
+    given: Rows,
+    classes: Sequence[str],
+    numbers: NDArray[np.int64],
+    inputs: Fingerprints,
+    assigned: NDArray[np.str_],
+) -> None:
+    """Move training rows into the missing splits. Each row takes its copies along."""
+    missing = [split for split in ("test", "validation") if split not in assigned]
+    training = np.flatnonzero(assigned == "train")
+    _, firsts, original_of = np.unique(inputs[training], return_index=True, return_inverse=True)
+    originals = np.sort(training[firsts])
+    random = np.random.RandomState(0)  # numpy keeps this generator's stream the same in every release
+    for place, label in enumerate(classes):
+        size = np.count_nonzero(numbers[training] == place)
+        if size <= len(missing):
+            raise TrainerError(
+                f"{given.source}: class {label[:60]!r} has {size} training rows, "
+                f"and needs at least {len(missing) + 1}"
+            )
+        rows = random.permutation(originals[numbers[originals] == place])
+        count = max(1, round(given.held_out * len(rows)))
+        # A class of very few distinct rows serves training first, and validation next.
+        served = missing[max(0, len(missing) + 1 - len(rows)) :]
+        for turn, split in enumerate(served):
+            assigned[rows[turn * count : (turn + 1) * count]] = split
+    assigned[training] = assigned[training[firsts][original_of]]
 
 
 def _check_classes(source: object, classes: Sequence[str]) -> None:

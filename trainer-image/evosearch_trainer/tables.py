@@ -1,22 +1,33 @@
 """Read a user's CSV, TSV or JSON Lines file into columns of text."""
 
 import csv
+import functools
 import io
 import json
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from evosearch_trainer.messages import TrainerError, listed
+from evosearch_trainer.numerals import decimal_mark_shown, first_decimal_mark, is_number, read_number
 
 _DELIMITERS = "\t,;|"
 _TITLE_LINES = 10
 _LONGEST_CELL = 2**24
+_OTHER_FORMATS = {
+    **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls"], "an Excel workbook"),
+    **dict.fromkeys([".ods", ".numbers"], "a spreadsheet"),
+    **dict.fromkeys([".parquet", ".pq"], "a Parquet file"),
+    **dict.fromkeys([".arrow", ".feather"], "an Arrow file"),
+    **dict.fromkeys([".h5", ".hdf5"], "an HDF5 file"),
+    **dict.fromkeys([".pkl", ".pickle"], "a pickle"),
+    **dict.fromkeys([".gz", ".bz2", ".xz", ".zst", ".zip"], "a compressed file"),
+}
 
 
 @dataclass(frozen=True)
@@ -40,23 +51,51 @@ class Table:
             raise TrainerError(f"{self.path}, line {self.lines[cells.index('')]}: {name!r} is empty")
         return cells
 
-    def names_in(self, name: str) -> list[str]:
+    def names_in(self, name: str, *, may_be_empty: bool = False) -> list[str]:
         """Labels or speakers, which are equal however their accents were typed."""
-        return [unicodedata.normalize("NFC", cell) for cell in self.column(name)]
+        return [unicodedata.normalize("NFC", cell) for cell in self.column(name, may_be_empty=may_be_empty)]
 
-    def numbers(self, name: str) -> NDArray[np.float64]:
+    def without_repeats(self) -> "Table":
+        lines = {tuple(row): line for row, line in zip(self.rows, self.lines, strict=True)}
+        return replace(self, lines=list(lines.values()), rows=list(map(list, lines)))
+
+    def numbers(self, name: str, decimal_mark: str | None = None) -> NDArray[np.float64]:
         cells = self.column(name)
-        spelt = cells
-        if self.delimiter == ";" and any("," in cell for cell in cells):
-            # Spreadsheets write semicolons where the comma is the decimal mark, and "." groups thousands.
-            spelt = [cell.replace(".", " ").replace(",", ".") for cell in cells]
-        values = np.array([_number(cell) for cell in spelt])
+        mark = decimal_mark or self._decimal_mark(name, cells)
+        values = np.array([read_number(cell, mark) for cell in cells])
         for row in np.flatnonzero(~np.isfinite(values))[:1]:
             raise TrainerError(
                 f"{self.path}, line {self.lines[row]}: {name!r} holds {cells[row][:40]!r}, "
                 "which is not a plain number such as 1234.5"
             )
         return values
+
+    def _decimal_mark(self, name: str, cells: list[str]) -> str:
+        """The column's own numbers decide. Where they read either way, as 1.523 does, the file's do."""
+        if not self.delimiter:  # JSON
+            return "."
+        if own := first_decimal_mark(cells):
+            return own
+        marked = [row for row, cell in enumerate(cells) if "." in cell or "," in cell]
+        if not marked or not is_number(cells[marked[0]]):
+            return "."
+        if self._decimal_marks == {","}:
+            return ","
+        if self._decimal_marks == {"."} or self.delimiter != ";":
+            return "."
+        # Spreadsheets write semicolons where the comma is the decimal mark, and points group thousands.
+        if not self._decimal_marks and "," in cells[marked[0]]:
+            return ","
+        if not self._decimal_marks and len(marked) == len(cells):
+            return "."
+        raise TrainerError(
+            f"{self.path}, line {self.lines[marked[0]]}: {name!r} holds {cells[marked[0]]!r}, which is "
+            "ambiguous here; save the table with one decimal mark and no separator of thousands"
+        )
+
+    @functools.cached_property
+    def _decimal_marks(self) -> set[str]:
+        return {mark for row in self.rows for cell in row if (mark := decimal_mark_shown(cell.strip()))}
 
 
 def column_key(name: str) -> str:
@@ -68,6 +107,10 @@ def read_text(path: Path) -> str:
     try:
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
+        if kind := _OTHER_FORMATS.get(path.suffix.lower()):
+            raise TrainerError(
+                f"{path}: is {kind}, which is not read; save the table as CSV, TSV or JSON Lines"
+            ) from error
         raise TrainerError(f"{path}: is not UTF-8 text (byte {error.start}); save it as UTF-8") from error
 
 
@@ -158,10 +201,3 @@ def _split(
             number = start + reader.line_num + 1
     except csv.Error as error:
         raise TrainerError(f"{path}, line {number}: {error}; check its quote marks") from error
-
-
-def _number(cell: str) -> float:
-    try:
-        return float(cell.replace("\N{MINUS SIGN}", "-"))
-    except ValueError:
-        return np.nan

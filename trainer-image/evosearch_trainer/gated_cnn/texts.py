@@ -1,7 +1,9 @@
 """Labelled texts from a user's table, as numbered words."""
 
+import functools
 import re
 import unicodedata
+import zlib
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,16 +13,19 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from evosearch_trainer.splits import Labelled, split_rows
+from evosearch_trainer import fingerprints
+from evosearch_trainer.formats import VERSION
+from evosearch_trainer.splits import Labelled, Rows, split_rows
 from evosearch_trainer.tables import read_table
 
 SPECIAL_WORDS = ["<PAD>", "<UNK>"]
 PAD, UNKNOWN = 0, 1
 
-_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"  # kana and Chinese characters count as a word each
-_MARKS = "\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0970-\u0dff"  # vowel signs are not in \w
-# Double quote marks are no words, so a table gives the same texts however its writer quoted them.
-_WORD = re.compile(rf"[{_UNSPACED}]|(?:[^\W{_UNSPACED}]+|[{_MARKS}]|\b'\b)+|[^\s\"\u201c\u201d]")
+_KANA_AND_CHINESE = "\u3040-\u30ff\u3400-\u9fff"
+# These scripts put no space between words, so each letter counts as one: also Thai, Lao, Burmese and Khmer.
+_UNSPACED = _KANA_AND_CHINESE + "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"
+_FORMAT_1_MARKS = "\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0970-\u0dff"
+_VARIATION_SELECTORS = range(0xFE00, 0xFE10)  # They follow emoji, and belong to no letter.
 
 
 @dataclass(frozen=True)
@@ -29,17 +34,43 @@ class Texts:
     bounds: NDArray[np.int64]  # text i has the words from bounds[i] up to bounds[i + 1]
 
 
-def read_labelled(path: Path, text_column: str, label_column: str) -> tuple[list[str], Labelled]:
+def read_texts(path: Path, text_column: str, label_column: str) -> tuple[list[str], Rows]:
     table = read_table(path, [text_column, label_column])
+    texts = table.column(text_column, may_be_empty=True)
+    labels = table.names_in(label_column, may_be_empty=True)
     splits = table.column("split") if table.has("split") else None
-    return table.column(text_column, may_be_empty=True), split_rows(
-        path, table.names_in(label_column), splits
-    )
+    return texts, Rows(path, labels, splits, fingerprints.of_texts(texts))
 
 
-def split_words(text: str, most: int) -> list[str]:
+def read_labelled(
+    path: Path, text_column: str, label_column: str, version: int = VERSION
+) -> tuple[list[str], Labelled]:
+    texts, rows = read_texts(path, text_column, label_column)
+    return texts, split_rows(rows, version)
+
+
+def split_words(text: str, most: int, version: int = VERSION) -> list[str]:
     """Lower-cased words, with each punctuation mark and emoji as a word of its own."""
-    return _WORD.findall(unicodedata.normalize("NFKC", text).replace("\u2019", "'").lower())[:most]
+    plain = unicodedata.normalize("NFKC", text).replace("\u2019", "'").lower()
+    return _word_pattern(version).findall(plain)[:most]
+
+
+@functools.cache
+def _word_pattern(version: int) -> re.Pattern[str]:
+    if version == 1:
+        unspaced, marks = _KANA_AND_CHINESE, _FORMAT_1_MARKS
+        letter = f"[{unspaced}]"
+    else:
+        unspaced, marks = _UNSPACED, _combining_marks()
+        letter = f"[{unspaced}][{marks}]*"
+    # Double quote marks are no words, so a table gives the same texts however its writer quoted them.
+    return re.compile(rf"{letter}|(?:[^\W{unspaced}]+|[{marks}]|\b'\b)+|[^\s\"\u201c\u201d]")
+
+
+def _combining_marks() -> str:
+    """Accents, vowel signs and tone marks, which `re` does not count as parts of a word."""
+    letters = (chr(code) for code in range(0x20000) if code not in _VARIATION_SELECTORS)
+    return "".join(letter for letter in letters if unicodedata.category(letter) in ("Mn", "Mc"))
 
 
 def build_vocabulary(texts: Sequence[Sequence[str]], min_count: int) -> list[str]:
@@ -52,6 +83,10 @@ def number_words(texts: Sequence[Sequence[str]], vocabulary: Sequence[str], shor
     numbers = {word: number for number, word in enumerate(vocabulary)}
     rows = [[numbers.get(word, UNKNOWN) for word in text] + [PAD] * (shortest - len(text)) for text in texts]
     return Texts(np.fromiter(chain.from_iterable(rows), np.int64), np.cumsum([0, *map(len, rows)]))
+
+
+def checksum(texts: Texts, labels: NDArray[np.int64]) -> int:
+    return zlib.crc32(texts.words.data, zlib.crc32(labels.data))
 
 
 def pack(texts: Texts, rows: NDArray[np.int64], field: int, multiple: int = 1) -> NDArray[np.int64]:

@@ -1,6 +1,5 @@
 """Train a gated CNN with Adam."""
 
-import zlib
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -12,6 +11,8 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from evosearch_trainer.adam import Adam
+from evosearch_trainer.fingerprints import Fingerprints
+from evosearch_trainer.formats import VERSION
 from evosearch_trainer.gated_cnn.network import GatedCnn, Shape
 from evosearch_trainer.gated_cnn.texts import (
     PAD,
@@ -19,6 +20,7 @@ from evosearch_trainer.gated_cnn.texts import (
     UNKNOWN,
     Texts,
     build_vocabulary,
+    checksum,
     number_words,
     pack,
     read_labelled,
@@ -32,6 +34,9 @@ _TEXTS_AT_ONCE = 100
 # Each length of batch costs a CUDA graph, or kernels that oneDNN generates, so lengths come in steps: this
 # many to the mean length.
 _LENGTH_STEPS = {"cuda": 8, "cpu": 32}
+_PUBLISHED_RATE, _FASTEST_RATE = 0.0003, 0.003
+_ENOUGH_TEXTS = 16_000  # for five epochs at the published rate
+_FEWEST_STEPS = 16  # in an epoch
 
 
 @dataclass(frozen=True)
@@ -46,7 +51,7 @@ class Reading:
 class Settings:
     epochs: int = 5
     batch_size: int = 100
-    learning_rate: float = 0.0003
+    learning_rate: float = _PUBLISHED_RATE
     dropout: float = 0
     word_dropout: float = 0
     seed: int = 0
@@ -59,19 +64,34 @@ class Task:
     vocabulary: list[str]
     words: dict[str, list[list[str]]]  # of the train and validation texts
     labels: dict[str, Tensor]
+    seen: Fingerprints
+    version: int
 
 
-def load_task(path: Path, reading: Reading, device: torch.device) -> Task:
-    texts, labelled = read_labelled(path, reading.text_column, reading.label_column)
+def load_task(path: Path, reading: Reading, device: torch.device, version: int = VERSION) -> Task:
+    texts, labelled = read_labelled(path, reading.text_column, reading.label_column, version)
     rows = {name: labelled.rows[name] for name in ("train", "validation")}
-    words = {name: [split_words(texts[row], reading.max_words) for row in rows[name]] for name in rows}
+    words = {
+        name: [split_words(texts[row], reading.max_words, version) for row in rows[name]] for name in rows
+    }
     if long := sum(len(text) == reading.max_words for text in words["train"]):
         notice(f"{path}: {long} training texts are read only as far as --max-words={reading.max_words}")
     vocabulary = build_vocabulary(words["train"], reading.min_count)
     if vocabulary == SPECIAL_WORDS:
         raise TrainerError(f"{path}: no word occurs {reading.min_count} times in training; lower --min-count")
     labels = {name: torch.from_numpy(labelled.labels[rows[name]]).to(device) for name in rows}
-    return Task(reading, labelled.classes, vocabulary, words, labels)
+    return Task(reading, labelled.classes, vocabulary, words, labels, labelled.seen, version)
+
+
+def default_learning_rate(task: Task) -> float:
+    """A small table gives few steps, so each must go further, or only the commonest class is learnt."""
+    shortfall = _ENOUGH_TEXTS / len(task.labels["train"]) if task.version > 1 else 1
+    return min(_FASTEST_RATE, _PUBLISHED_RATE * max(1, shortfall))
+
+
+def default_batch_size(task: Task) -> int:
+    fitting = len(task.labels["train"]) // _FEWEST_STEPS
+    return min(Settings.batch_size, max(8, fitting)) if task.version > 1 else Settings.batch_size
 
 
 @torch.no_grad()
@@ -91,12 +111,13 @@ def accuracy(network: GatedCnn, texts: Texts, labels: Tensor) -> float:
 
 class GatedCnnTraining:
     def __init__(self, shape: Shape, task: Task, settings: Settings, precision: str = "auto") -> None:
-        self.task, self.settings = task, settings
+        self.task, self.settings, self.seen = task, settings, task.seen
         self.device = task.labels["train"].device
         self.texts = {name: number_words(w, task.vocabulary, shape.field) for name, w in task.words.items()}
         torch.manual_seed(settings.seed)
         self.network = GatedCnn(shape, len(task.vocabulary), len(task.classes), settings.dropout)
         self.network.to(self.device)
+        self._class_weights = self._favour_rare_classes() if task.version > 1 else None
         words_a_batch = len(self.texts["train"].words) * settings.batch_size // len(task.labels["train"])
         products = words_a_batch * sum(layer.weight.numel() for layer in self.network.layers)
         self.step_type = step_type(precision, self.device, products)
@@ -108,11 +129,19 @@ class GatedCnnTraining:
             "classes": task.classes,
             "vocabulary": task.vocabulary,
             "reading": asdict(task.reading),
-            "checksum": zlib.crc32(self.texts["train"].words.data, zlib.crc32(labels.data)),
+            "checksum": checksum(self.texts["train"], labels),
             "settings": asdict(settings),
         }
         self.loss = torch.zeros((), device=self.device)
         self._replay = Replay()
+
+    def _favour_rare_classes(self) -> Tensor:
+        """Weights of the loss. Their square root gets a rare class learnt, and costs little accuracy."""
+        counts = torch.bincount(self.task.labels["train"], minlength=len(self.task.classes)).clamp(min=1)
+        weighted_shares = (counts / counts.max()).sqrt()
+        # The output starts at these shares, so the first steps are not spent on learning them.
+        self.network.output.bias.data += weighted_shares.log()
+        return weighted_shares.reciprocal()
 
     def train_epoch(self, epoch: int) -> None:
         random = np.random.default_rng([self.settings.seed, epoch])
@@ -147,6 +176,6 @@ class GatedCnnTraining:
 
     def _descend(self, packed: Tensor, labels: Tensor) -> None:
         (optimiser,) = self.optimisers
-        loss = cross_entropy(self.network(packed, len(labels), self.step_type), labels)
+        loss = cross_entropy(self.network(packed, len(labels), self.step_type), labels, self._class_weights)
         optimiser.step(torch.autograd.grad(loss, optimiser.parameters))
         self.loss += loss.detach()

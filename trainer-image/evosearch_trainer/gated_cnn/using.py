@@ -6,12 +6,14 @@ from typing import Any
 
 import torch
 
+from evosearch_trainer.fingerprints import Fingerprints
 from evosearch_trainer.gated_cnn.network import GatedCnn, Shape
-from evosearch_trainer.gated_cnn.texts import Texts, number_words, read_labelled, split_words
-from evosearch_trainer.gated_cnn.training import Reading, accuracy, probabilities
+from evosearch_trainer.gated_cnn.texts import Texts, checksum, number_words, read_texts, split_words
+from evosearch_trainer.gated_cnn.training import Reading, probabilities
 from evosearch_trainer.messages import TrainerError
 from evosearch_trainer.saved import Saved
-from evosearch_trainer.splits import check_same_classes
+from evosearch_trainer.scores import class_scores
+from evosearch_trainer.splits import Rows, changed_table, check_same_classes, split_rows, unseen_rows
 from evosearch_trainer.tables import read_table, read_text
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson")
@@ -27,12 +29,23 @@ def restore(saved: Saved, device: torch.device) -> GatedCnn:
 
 def score_test_sets(saved: Saved, data: str, device: torch.device) -> Iterator[dict[str, Any]]:
     reading = Reading(**saved.configuration["reading"])
-    texts, labelled = read_labelled(Path(data), reading.text_column, reading.label_column)
-    check_same_classes(data, labelled.classes, saved.configuration["classes"])
-    rows = labelled.rows["test"]
-    numbered = _number(saved, [texts[row] for row in rows])
-    labels = torch.from_numpy(labelled.labels[rows]).to(device)
-    yield {"split": "test", "accuracy": accuracy(restore(saved, device), numbered, labels)}
+    texts, given = read_texts(Path(data), reading.text_column, reading.label_column)
+    classes = saved.configuration["classes"]
+    seen = _seen_in_format_1(saved, texts, given) if saved.seen is None else saved.seen
+    rows, labels = unseen_rows(given, classes, seen)
+    guesses = probabilities(restore(saved, device), _number(saved, [texts[row] for row in rows])).argmax(1)
+    yield {"split": "test", **class_scores(labels, guesses.cpu().numpy(), classes)}
+
+
+def _seen_in_format_1(saved: Saved, texts: Sequence[str], given: Rows) -> Fingerprints:
+    """Split the table as the training did, and make sure that this gives the same training rows."""
+    labelled = split_rows(given, version=1)
+    check_same_classes(given.source, labelled.classes, saved.configuration["classes"])
+    train = labelled.rows["train"]
+    numbered = _number(saved, [texts[row] for row in train])
+    if checksum(numbered, labelled.labels[train]) != saved.configuration["checksum"]:
+        raise changed_table(given.source)
+    return labelled.seen
 
 
 def label_texts(saved: Saved, path: Path, device: torch.device) -> Iterator[dict[str, Any]]:
@@ -52,5 +65,5 @@ def label_texts(saved: Saved, path: Path, device: torch.device) -> Iterator[dict
 
 def _number(saved: Saved, texts: Sequence[str]) -> Texts:
     configuration = saved.configuration
-    words = [split_words(text, configuration["reading"]["max_words"]) for text in texts]
+    words = [split_words(text, configuration["reading"]["max_words"], saved.version) for text in texts]
     return number_words(words, configuration["vocabulary"], Shape(**configuration["shape"]).field)

@@ -9,11 +9,22 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from evosearch_trainer.messages import TrainerError, listed
-from evosearch_trainer.splits import Labelled, split_rows
+from evosearch_trainer import fingerprints
+from evosearch_trainer.formats import VERSION
+from evosearch_trainer.messages import TrainerError, listed, notice
+from evosearch_trainer.nuclei.identifiers import identifier_columns
+from evosearch_trainer.splits import Rows
 from evosearch_trainer.tables import Table, column_key, read_table
 
 HANDWRITTEN_DIGITS = "sklearn-digits"
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The user's choice of features."""
+
+    chosen: Sequence[str] = ()
+    ignored: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -21,35 +32,59 @@ class Numeric:
     values: NDArray[np.float64]
     columns: list[str]
     frames: int  # what the data itself suggests
-    labelled: Labelled
+    rows: Rows
+    identifiers: Sequence[str] = ()  # those among `columns` that format 1 took for features
 
 
-def read_numeric(data: str, label_column: str, columns: Sequence[str] | None = None) -> Numeric:
-    """Read labelled rows. A table's features are `columns`, or all but the label and the split."""
+def read_numeric(data: str, label_column: str, choice: Columns, version: int = VERSION) -> Numeric:
     if data == HANDWRITTEN_DIGITS:
         return _handwritten_digits()
     path = Path(data)
     if path.suffix.lower() == ".npz":
         return _labelled_arrays(path)
-    table = read_table(path, [label_column])
+    table = read_table(path, [label_column, *choice.chosen, *choice.ignored])
+    columns = _feature_columns(table, label_column, choice, version)
+    values = _values(table, columns, version)
+    identifiers = identifier_columns(table, columns) if version == 1 else []
+    features = [place for place, name in enumerate(columns) if name not in identifiers]
+    labels = table.names_in(label_column, may_be_empty=True)
     splits = table.column("split") if table.has("split") else None
-    labelled = split_rows(path, table.names_in(label_column), splits)
-    if columns is None:
-        # A column without a name is the index that pandas and R write.
-        others = {column_key(label_column), "split", ""}
-        columns = [name for name in table.names if column_key(name) not in others]
-    return Numeric(_values(table, columns), list(columns), 1, labelled)
+    rows = Rows(path, labels, splits, fingerprints.of_numbers(values[:, features]))
+    return Numeric(values, columns, 1, rows, identifiers)
 
 
-def read_unlabelled(path: Path, columns: Sequence[str]) -> NDArray[np.float64]:
+def is_table(data: str) -> bool:
+    return data != HANDWRITTEN_DIGITS and Path(data).suffix.lower() != ".npz" and not Path(data).is_dir()
+
+
+def read_unlabelled(path: Path, columns: Sequence[str], version: int) -> NDArray[np.float64]:
     if path.suffix.lower() == ".npz":
         return _features(path, _arrays(path, ["x"])["x"])
-    return _values(read_table(path, columns), columns)
+    return _values(read_table(path, columns), columns, version)
 
 
-def _values(table: Table, columns: Sequence[str]) -> NDArray[np.float64]:
+def _feature_columns(table: Table, label_column: str, choice: Columns, version: int) -> list[str]:
+    for name in (*choice.chosen, *choice.ignored):
+        if not table.has(name):
+            raise TrainerError(f"{table.path}: has no column named {name!r}; it has {listed(table.names)}")
+    if column_key(label_column) in map(column_key, choice.chosen):
+        raise TrainerError(f"--columns: {label_column!r} is the label, and cannot be a feature too")
+    # A column without a name is the index that pandas and R write.
+    others = {column_key(label_column), "split", "", *map(column_key, choice.ignored)}
+    columns = [name for name in choice.chosen or table.names if column_key(name) not in others]
+    if choice.chosen or version == 1:
+        return columns
+    if identifiers := identifier_columns(table, columns):
+        notice(f"{table.path}: leaving out the identifiers {listed(identifiers)}; --columns chooses features")
+    return [name for name in columns if name not in identifiers]
+
+
+def _values(table: Table, columns: Sequence[str], version: int) -> NDArray[np.float64]:
     if not columns:
-        raise TrainerError(f"{table.path}: has no column of numbers beside {listed(table.names)}")
+        raise TrainerError(f"{table.path}: has no column of features among {listed(table.names)}")
+    if version == 1:  # A column without a comma had decimal points, whatever the rest of the file had.
+        marks = ["," if table.delimiter == ";" and "," in "".join(table.column(c)) else "." for c in columns]
+        return np.stack(list(map(table.numbers, columns, marks)), axis=1)
     return np.stack([table.numbers(name) for name in columns], axis=1)
 
 
@@ -59,9 +94,10 @@ def _handwritten_digits() -> Numeric:
     if package is None or package.origin is None:
         raise TrainerError(f"--data={HANDWRITTEN_DIGITS}: scikit-learn is not installed")
     rows = np.loadtxt(Path(package.origin).parent / "datasets/data/digits.csv.gz", delimiter=",")
-    labelled = split_rows(HANDWRITTEN_DIGITS, [f"{digit:.0f}" for digit in rows[:, -1]], None, held_out=0.2)
+    values, labels = rows[:, :-1], [f"{digit:.0f}" for digit in rows[:, -1]]
+    given = Rows(HANDWRITTEN_DIGITS, labels, None, fingerprints.of_numbers(values), held_out=0.2)
     columns = [f"pixel_{row}_{column}" for row in range(8) for column in range(8)]
-    return Numeric(rows[:, :-1], columns, 8, labelled)
+    return Numeric(values, columns, 8, given)
 
 
 def _labelled_arrays(path: Path) -> Numeric:
@@ -72,9 +108,11 @@ def _labelled_arrays(path: Path) -> Numeric:
         if array.shape not in ((len(values),), (len(values), 1)):
             raise TrainerError(f"{path}: {name} has the shape {array.shape}, and x has {len(values)} rows")
     splits = texts["split"].ravel().tolist() if "split" in texts else None
-    labelled = split_rows(path, texts["y"].ravel().tolist(), splits)
+    if arrays["y"].dtype.kind == "f":
+        texts["y"][np.isnan(arrays["y"])] = ""
+    rows = Rows(path, texts["y"].ravel().tolist(), splits, fingerprints.of_numbers(values))
     frames = arrays["x"].shape[1] if arrays["x"].ndim > 2 else 1
-    return Numeric(values, [f"x{i}" for i in range(values.shape[1])], frames, labelled)
+    return Numeric(values, [f"x{i}" for i in range(values.shape[1])], frames, rows)
 
 
 def _arrays(path: Path, required: Sequence[str]) -> dict[str, NDArray[np.generic]]:

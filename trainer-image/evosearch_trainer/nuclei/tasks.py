@@ -9,12 +9,15 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from evosearch_trainer.fingerprints import Fingerprints
+from evosearch_trainer.formats import VERSION
 from evosearch_trainer.messages import TrainerError
 from evosearch_trainer.nuclei.examples import Examples, accuracy, from_rows, from_utterances, posteriors
 from evosearch_trainer.nuclei.network import NucleusNetwork
-from evosearch_trainer.nuclei.numeric import Numeric, read_numeric
+from evosearch_trainer.nuclei.numeric import Columns, Numeric, is_table, read_numeric
 from evosearch_trainer.speech.corpus import Corpus, Split, open_corpus
 from evosearch_trainer.speech.keywords import mean_average_precision, posterior_vectors
+from evosearch_trainer.splits import Labelled, split_rows
 
 
 @dataclass(frozen=True)
@@ -42,15 +45,26 @@ class Task:
     default_epochs: int
     train: Examples
     validation: Exam
+    seen: Fingerprints | None = None
 
 
-def load_task(data: str, frames: int | None, label_column: str, device: torch.device) -> Task:
+def load_task(
+    data: str,
+    frames: int | None,
+    label_column: str,
+    device: torch.device,
+    columns: Columns | None = None,
+    version: int = VERSION,
+) -> Task:
     """Load the training and validation splits. Without `frames`, the data's own window is used."""
+    if columns and not is_table(data):
+        raise TrainerError(f"{data}: is not a table, so its columns cannot be chosen")
     if Path(data).is_dir():
         corpus = open_corpus(Path(data))
         return _speech_task(corpus, frames or corpus.frames, device)
-    numeric = read_numeric(data, label_column)
-    return _numeric_task(data, numeric, frames or numeric.frames, label_column, device)
+    numeric = read_numeric(data, label_column, columns or Columns(), version)
+    labelled = split_rows(numeric.rows, version)
+    return _numeric_task(data, numeric, labelled, frames or numeric.frames, label_column, device)
 
 
 def speech_exam(split: Split, frames: int, device: torch.device) -> Exam:
@@ -62,6 +76,10 @@ def standardise(data: object, values: NDArray[np.float64], scaling: dict[str, An
         raise TrainerError(f"{data}: has {values.shape[1]} features, and the model {len(scaling['mean'])}")
     scaled: NDArray[np.float32] = ((values - scaling["mean"]) / scaling["deviation"]).astype(np.float32)
     return scaled
+
+
+def checksum(values: NDArray[np.float32], labels: NDArray[np.int64]) -> int:
+    return zlib.crc32(values.tobytes(), zlib.crc32(labels.tobytes()))
 
 
 def _speech_task(corpus: Corpus, frames: int, device: torch.device) -> Task:
@@ -78,13 +96,15 @@ def _speech_task(corpus: Corpus, frames: int, device: torch.device) -> Task:
     )
 
 
-def _numeric_task(data: str, numeric: Numeric, frames: int, label_column: str, device: torch.device) -> Task:
+def _numeric_task(
+    data: str, numeric: Numeric, labelled: Labelled, frames: int, label_column: str, device: torch.device
+) -> Task:
     width = numeric.values.shape[1]
     if width % frames:
         raise TrainerError(
             f"{data}: its {width} features do not divide into {frames} frames; use frames: {numeric.frames}"
         )
-    rows, labels = numeric.labelled.rows, numeric.labelled.labels
+    rows, labels = labelled.rows, labelled.labels
     seen = numeric.values[rows["train"]]
     deviation = np.where(np.ptp(seen, axis=0) > 0, seen.std(axis=0), 1)
     scaling = {"mean": seen.mean(axis=0).tolist(), "deviation": deviation.tolist()}
@@ -93,10 +113,11 @@ def _numeric_task(data: str, numeric: Numeric, frames: int, label_column: str, d
     return Task(
         frames=frames,
         frame_width=width // frames,
-        classes=numeric.labelled.classes,
+        classes=labelled.classes,
         input={"columns": numeric.columns, "labelColumn": label_column, **scaling},
-        checksum=zlib.crc32(values.tobytes(), zlib.crc32(labels.tobytes())),
+        checksum=checksum(values, labels),
         default_epochs=30,
         train=from_rows(values[train], labels[train], device),
         validation=Exam(from_rows(values[validation], labels[validation], device)),
+        seen=labelled.seen,
     )

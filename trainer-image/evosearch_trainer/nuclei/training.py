@@ -30,7 +30,7 @@ def default_batch_size(task: Task) -> int:
 
 class NucleusTraining:
     def __init__(self, graph: Graph, task: Task, settings: Settings, precision: str = "auto") -> None:
-        self.task, self.settings = task, settings
+        self.task, self.settings, self.seen = task, settings, task.seen
         self.device = task.train.windows.device
         torch.manual_seed(settings.seed)
         self.network = NucleusNetwork(graph, task.frame_width, len(task.classes)).to(self.device)

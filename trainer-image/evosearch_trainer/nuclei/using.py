@@ -9,21 +9,28 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from evosearch_trainer.messages import TrainerError
+from evosearch_trainer.fingerprints import Fingerprints
+from evosearch_trainer.messages import TrainerError, listed, notice
 from evosearch_trainer.nuclei.examples import from_rows, from_utterances, posteriors
 from evosearch_trainer.nuclei.graph import graph_from_json
 from evosearch_trainer.nuclei.network import NucleusNetwork
-from evosearch_trainer.nuclei.numeric import read_numeric, read_unlabelled
-from evosearch_trainer.nuclei.tasks import Exam, speech_exam, standardise
+from evosearch_trainer.nuclei.numeric import Columns, read_numeric, read_unlabelled
+from evosearch_trainer.nuclei.tasks import checksum, speech_exam, standardise
 from evosearch_trainer.saved import Saved
+from evosearch_trainer.scores import class_scores
 from evosearch_trainer.speech.audio import find_audio, read_audio
 from evosearch_trainer.speech.corpus import open_corpus
 from evosearch_trainer.speech.endpoints import find_word
 from evosearch_trainer.speech.features import Recipe, mfcc, normalise
 from evosearch_trainer.speech.hits import find_hits
-from evosearch_trainer.speech.keywords import mean_average_precision, posterior_vectors, unit_vectors
+from evosearch_trainer.speech.keywords import (
+    average_precisions,
+    mean_average_precision,
+    posterior_vectors,
+    unit_vectors,
+)
 from evosearch_trainer.speech.matching import LONGEST_KEYWORD
-from evosearch_trainer.splits import check_same_classes
+from evosearch_trainer.splits import Rows, changed_table, check_same_classes, split_rows, unseen_rows
 
 Record = dict[str, Any]
 
@@ -37,38 +44,61 @@ def restore(saved: Saved, device: torch.device) -> NucleusNetwork:
 
 
 def score_test_sets(saved: Saved, data: str, device: torch.device) -> Iterator[Record]:
-    network, classes, known = (
-        restore(saved, device),
-        saved.configuration["classes"],
-        saved.configuration["input"],
-    )
-    if "speech" not in known:
-        numeric = read_numeric(data, known["labelColumn"], known["columns"])
-        check_same_classes(data, numeric.labelled.classes, classes)
-        rows = numeric.labelled.rows["test"]
-        examples = from_rows(
-            standardise(data, numeric.values[rows], known), numeric.labelled.labels[rows], device
-        )
-        yield {"split": "test", **Exam(examples).score(network)}
-        return
-    corpus = open_corpus(Path(data))
-    if corpus.front_end["recipe"] != known["speech"]["recipe"]:
+    if "speech" in saved.configuration["input"]:
+        yield from _score_corpus(saved, data, device)
+    else:
+        yield _score_rows(saved, data, device)
+
+
+def _score_rows(saved: Saved, data: str, device: torch.device) -> Record:
+    classes, known = saved.configuration["classes"], saved.configuration["input"]
+    numeric = read_numeric(data, known["labelColumn"], Columns(known["columns"]), saved.version)
+    values = standardise(data, numeric.values, known)
+    seen = _seen_in_format_1(saved, values, numeric.rows) if saved.seen is None else saved.seen
+    if numeric.identifiers:
+        notice(f"{data}: hiding the identifiers {listed(numeric.identifiers)}, which this model learnt from")
+        values[:, [numeric.columns.index(name) for name in numeric.identifiers]] = 0  # their mean
+    rows, labels = unseen_rows(numeric.rows, classes, seen)
+    guesses = posteriors(restore(saved, device), from_rows(values[rows], labels, device)).argmax(1)
+    return {"split": "test", **class_scores(labels, guesses.cpu().numpy(), classes)}
+
+
+def _seen_in_format_1(saved: Saved, values: NDArray[np.float32], given: Rows) -> Fingerprints:
+    """Split the table as the training did, and make sure that it is the same table."""
+    labelled = split_rows(given, version=1)
+    check_same_classes(given.source, labelled.classes, saved.configuration["classes"])
+    if checksum(values, labelled.labels) != saved.configuration["checksum"]:
+        raise changed_table(given.source)
+    return labelled.seen
+
+
+def _score_corpus(saved: Saved, data: str, device: torch.device) -> Iterator[Record]:
+    network, corpus = restore(saved, device), open_corpus(Path(data))
+    if corpus.front_end["recipe"] != saved.configuration["input"]["speech"]["recipe"]:
         raise TrainerError(f"{data}: was prepared with other features than the model's")
-    check_same_classes(data, corpus.classes, classes)
+    check_same_classes(data, corpus.classes, saved.configuration["classes"])
     names = [name for name in corpus.splits if name.startswith("test")]
     if not names:
         raise TrainerError(f"{data}: has no test set")
     for name in names:
         split = corpus.split(name)
-        record: Record = {"split": name, **speech_exam(split, network.graph.frames, device).score(network)}
+        examples = speech_exam(split, network.graph.frames, device).examples
+        posterior = posteriors(network, examples).cpu().numpy()
+        record: Record = {"split": name}
         if split.queries:
+            precisions = average_precisions(posterior_vectors(posterior), split)
+            words = split.queries.keywords[:, 2]
+            record["map"] = float(precisions.mean())
             record["mfccMap"] = mean_average_precision(unit_vectors(split.features), split)
-        yield record
+            record["keywordAp"] = {
+                corpus.classes[word]: float(precisions[words == word].mean()) for word in np.unique(words)
+            }
+        yield record | class_scores(split.labels, posterior.argmax(1), corpus.classes)
 
 
 def label_rows(saved: Saved, path: Path, device: torch.device) -> Iterator[Record]:
     known = saved.configuration["input"]
-    values = standardise(path, read_unlabelled(path, known["columns"]), known)
+    values = standardise(path, read_unlabelled(path, known["columns"], saved.version), known)
     best = posteriors(restore(saved, device), from_rows(values, np.zeros(len(values), int), device)).max(1)
     for row, (place, probability) in enumerate(
         zip(best.indices.tolist(), best.values.tolist(), strict=True), 1

@@ -1,29 +1,15 @@
-"""Read where words lie in recordings, from a Kaldi data folder with a CTM or from a table of segments."""
+"""Read where words lie in recordings, from a Kaldi data folder with a CTM or from a manifest."""
 
 import math
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import pairwise
 from pathlib import Path
 
 from evosearch_trainer.messages import TrainerError, listed, notice
+from evosearch_trainer.speech.aligned import Aligned, audio_path, checked_segment, in_order
 from evosearch_trainer.speech.assembly import Segment
-from evosearch_trainer.splits import check_case
-from evosearch_trainer.tables import read_table, read_text
-
-_OVERLAP_SECONDS = 0.025  # rounded times overlap a little
-
-
-@dataclass(frozen=True)
-class Aligned:
-    """One speaker's stretch of a recording. All times count from the start of the recording."""
-
-    audio: Path
-    speaker: str
-    start: float
-    end: float  # infinite for "to the end"
-    segments: list[Segment]
+from evosearch_trainer.speech.manifest import read_manifest
+from evosearch_trainer.tables import read_text
 
 
 def read_alignments(source: Path, ctm: Path | None) -> list[Aligned]:
@@ -31,35 +17,7 @@ def read_alignments(source: Path, ctm: Path | None) -> list[Aligned]:
         return _read_kaldi(source, ctm or _find_ctm(source))
     if ctm:
         raise TrainerError(f"{source}: --ctm goes with a Kaldi data folder, and this is not a folder")
-    return _read_segment_table(source)
-
-
-def _read_segment_table(path: Path) -> list[Aligned]:
-    table = read_table(path, ["audio", "start", "end", "label"])
-    files = table.column("audio")
-    if not table.has("speaker"):
-        notice(f"{path}: has no speaker column, so each recording counts as a speaker")
-    speakers = table.names_in("speaker") if table.has("speaker") else files
-    # Or one voice could be in both training and test.
-    check_case(path, "speakers", speakers)
-    columns = (table.numbers("start"), table.numbers("end"), table.names_in("label"))
-    found = defaultdict(list)
-    for line, file, speaker, start, end, label in zip(table.lines, files, speakers, *columns, strict=True):
-        found[file].append((speaker, _segment(f"{path}, line {line}", start, end, label)))
-    return [turn for file in sorted(found) for turn in _turns(path, path.parent / file, found[file])]
-
-
-def _turns(table: Path, audio: Path, spoken: list[tuple[str, Segment]]) -> Iterator[Aligned]:
-    """Cut a recording wherever the speaker changes."""
-    speakers = {segment: speaker for speaker, segment in spoken}
-    start = 0.0
-    turn: list[Segment] = []
-    for segment in _in_order(f"{table}, {audio.name}", list(speakers)):
-        if turn and speakers[segment] != speakers[turn[0]]:
-            yield Aligned(audio, speakers[turn[0]], start, segment.start, turn)
-            start, turn = segment.start, []
-        turn.append(segment)
-    yield Aligned(audio, speakers[turn[0]], start, math.inf, turn)
+    return read_manifest(source)
 
 
 def _find_ctm(folder: Path) -> Path:
@@ -84,7 +42,7 @@ def _read_kaldi(folder: Path, ctm: Path) -> list[Aligned]:
     if unaligned := spans.keys() - words.keys():
         notice(f"{ctm}: leaving out {len(unaligned)} utterances that it does not align")
     return [
-        Aligned(recordings[recording], speakers[name], start, end, _in_order(f"{ctm}, {name}", words[name]))
+        Aligned(recordings[recording], speakers[name], start, end, in_order(f"{ctm}, {name}", words[name]))
         for name, (recording, start, end) in sorted(spans.items())
         if name in words
     ]
@@ -98,8 +56,8 @@ def _read_wav_scp(path: Path) -> dict[str, Path]:
         if name in recordings:
             raise TrainerError(f"{where}: lists {name!r} a second time")
         # Kaldi's paths start from the working directory; a folder that was moved often holds its own audio.
-        beside = path.parent / location
-        recordings[name] = beside if beside.exists() and not Path(location).exists() else Path(location)
+        here, beside = audio_path(Path(), location), audio_path(path.parent, location)
+        recordings[name] = beside if beside.exists() and not here.exists() else here
     return recordings
 
 
@@ -111,7 +69,7 @@ def _read_spans(path: Path, recordings: dict[str, Path]) -> dict[str, tuple[str,
         if recording not in recordings:
             raise TrainerError(f"{where}: wav.scp has no recording {recording!r}")
         last = _seconds(where, end)
-        span = _segment(where, _seconds(where, start), math.inf if last == -1 else last, name)
+        span = checked_segment(where, _seconds(where, start), math.inf if last == -1 else last, name)
         spans[name] = (recording, span.start, span.end)
     return spans
 
@@ -124,7 +82,7 @@ def _read_ctm(path: Path, spans: dict[str, tuple[str, float, float]]) -> dict[st
     words = defaultdict(list)
     for where, (name, _, time, duration, label, *_) in _lines(path, "NAME CHANNEL START DURATION WORD"):
         start = _seconds(where, time) + (spans[name][1] if name in spans else 0)
-        word = _segment(where, start, start + _seconds(where, duration), label)
+        word = checked_segment(where, start, start + _seconds(where, duration), label)
         if name not in spans:
             if name not in utterances_of:
                 raise TrainerError(f"{where}: {name!r} is neither an utterance nor a recording")
@@ -155,17 +113,3 @@ def _seconds(where: str, text: str) -> float:
     if not math.isfinite(seconds):
         raise TrainerError(f"{where}: {text!r} is not a number of seconds")
     return seconds
-
-
-def _segment(where: str, start: float, end: float, label: str) -> Segment:
-    if not 0 <= start <= end:
-        raise TrainerError(f"{where}: runs from {start:g} s to {end:g} s")
-    return Segment(float(start), float(end), label)
-
-
-def _in_order(where: str, segments: list[Segment]) -> list[Segment]:
-    ordered = sorted(segments, key=lambda segment: (segment.start, segment.end))
-    for first, second in pairwise(ordered):
-        if second.start < first.end - _OVERLAP_SECONDS:
-            raise TrainerError(f"{where}: {first.label!r} and {second.label!r} overlap at {second.start:g} s")
-    return ordered

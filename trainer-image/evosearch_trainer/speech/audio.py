@@ -7,10 +7,32 @@ import soundfile
 import soxr
 from numpy.typing import NDArray
 
-from evosearch_trainer.messages import TrainerError
+from evosearch_trainer.messages import TrainerError, listed, notice
 
 Samples = NDArray[np.float32]
-SUFFIXES = (".wav", ".flac")
+# Of one recording in several formats, the earliest here is read.
+_SUFFIXES = (".wav", ".flac", ".aiff", ".aif", ".au", ".caf", ".w64", ".sph", ".ogg", ".oga", ".opus", ".mp3")
+_UNREAD_SUFFIXES = (
+    ".m4a",
+    ".m4b",
+    ".aac",
+    ".mp4",
+    ".mov",
+    ".webm",
+    ".mka",
+    ".mkv",
+    ".wma",
+    ".amr",
+    ".3gp",
+    ".ape",
+    ".wv",
+    ".ac3",
+    ".spx",
+    ".gsm",
+    ".mp2",
+    ".pcm",
+    ".raw",
+)
 SHORTEST_SECONDS = 0.05
 
 
@@ -18,9 +40,22 @@ def find_audio(folder: Path) -> list[Path]:
     """Every recording under `folder`, less hidden files such as the `._` twins that macOS leaves."""
     if not folder.is_dir():
         raise TrainerError(f"{folder}: no such folder")
-    paths = sorted(p for p in folder.rglob("[!.]*") if p.suffix.lower() in SUFFIXES and p.is_file())
+    files = sorted(path for path in folder.rglob("[!.]*") if path.is_file())
+    readable = [path for path in files if path.suffix.lower() in _SUFFIXES]
+    chosen: dict[Path, Path] = {}
+    for path in sorted(readable, key=lambda path: _SUFFIXES.index(path.suffix.lower())):
+        chosen.setdefault(path.with_suffix(""), path)
+    paths = sorted(chosen.values())
+    reasons = {
+        "that are also there in another format": sorted(set(readable) - set(paths)),
+        "whose format is not read": [path for path in files if path.suffix.lower() in _UNREAD_SUFFIXES],
+    }
+    for reason, unread in reasons.items():
+        if unread:
+            names = listed(str(path.relative_to(folder)) for path in unread)
+            notice(f"{folder}: leaving out {len(unread)} recordings {reason}: {names}")
     if not paths:
-        raise TrainerError(f"{folder}: holds no WAV or FLAC file")
+        raise TrainerError(f"{folder}: holds no WAV, FLAC, MP3, Ogg or AIFF file")
     return paths
 
 

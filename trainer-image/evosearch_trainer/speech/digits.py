@@ -1,6 +1,5 @@
 """`prepare digits`: join recordings of single digits into connected utterances, after AURORA2."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,14 +7,14 @@ from pathlib import Path
 import numpy as np
 import soxr
 
-from evosearch_trainer.messages import TrainerError
 from evosearch_trainer.speech.assembly import TARGET_COUNT, Part, Segment, Utterance, assemble
-from evosearch_trainer.speech.audio import Samples, find_audio, read_audio
+from evosearch_trainer.speech.audio import Samples, read_audio
 from evosearch_trainer.speech.corpus import Corpus
 from evosearch_trainer.speech.endpoints import find_word
 from evosearch_trainer.speech.features import KEYWORD_WINDOW, KEYWORDS, mfcc
 from evosearch_trainer.speech.noise import Noises, add_noise, power
 from evosearch_trainer.speech.speakers import assign_roles
+from evosearch_trainer.speech.takes import Take, takes_by_speaker
 
 SHORT_PAUSE = "sp"
 _MOST_DIGITS = 7
@@ -44,9 +43,9 @@ _CLEAN = Condition({}, [None])
 
 
 def prepare_digits(
-    source: Path, out: Path, noises: Noises | None, snr: float, clean_training: bool
+    source: Path, out: Path, noises: Noises | None, snr: float, clean_training: bool, word_folders: bool
 ) -> Corpus:
-    takes = _takes_by_speaker(source)
+    takes = takes_by_speaker(source, word_folders)
     roles = assign_roles(source, takes)
     training = validation = _CLEAN
     tests = {"test": _CLEAN}
@@ -74,23 +73,13 @@ def prepare_digits(
     return assemble(source, parts, KEYWORDS, KEYWORD_WINDOW, out)
 
 
-def _takes_by_speaker(source: Path) -> dict[str, list[Path]]:
-    takes = defaultdict(list)
-    for path in find_audio(source):
-        words = path.stem.split("_")
-        if len(words) < 3 or not all(words):
-            raise TrainerError(f"{path}: must be named <digit>_<speaker>_<take>, such as 7_maria_12.wav")
-        takes["_".join(words[1:-1])].append(path)
-    return takes
-
-
-def _connect(takes: Mapping[str, list[Path]], fewest: int, speed: float) -> Iterator[Connected]:
+def _connect(takes: Mapping[str, list[Take]], fewest: int, speed: float) -> Iterator[Connected]:
     """Use every take once, and go round again in a new order until there are `fewest` utterances."""
     random = np.random.default_rng([0, round(100 * speed)])
     count = 0
     while count < fewest:
-        for speaker, paths in takes.items():
-            waiting = [paths[i] for i in random.permutation(len(paths))]
+        for speaker, spoken in takes.items():
+            waiting = [spoken[i] for i in random.permutation(len(spoken))]
             while waiting:
                 length = int(random.integers(1, _MOST_DIGITS + 1))
                 yield _join(speaker, waiting[:length], speed, random)
@@ -98,17 +87,17 @@ def _connect(takes: Mapping[str, list[Path]], fewest: int, speed: float) -> Iter
                 count += 1
 
 
-def _join(speaker: str, paths: list[Path], speed: float, random: np.random.Generator) -> Connected:
+def _join(speaker: str, takes: list[Take], speed: float, random: np.random.Generator) -> Connected:
     rate = KEYWORDS.rate
-    margins = (random.uniform(*_MARGIN_SECONDS, (len(paths), 2)) * rate).astype(int)
+    margins = (random.uniform(*_MARGIN_SECONDS, (len(takes), 2)) * rate).astype(int)
     margins[0, 0] = margins[-1, 1] = _EDGE_SECONDS * rate
     pieces: list[Samples] = []
     segments: list[Segment] = []
-    for path, (before, after) in zip(paths, margins, strict=True):
-        clip = read_audio(path, rate)
+    for take, (before, after) in zip(takes, margins, strict=True):
+        clip = read_audio(take.path, rate)
         if speed != 1:
             clip = soxr.resample(clip, rate * speed, rate)
-        word = find_word(path, clip, rate)
+        word = find_word(take.path, clip, rate)
         # Takes were recorded apart, and an utterance has one loudness.
         clip = (clip - clip.mean()) / max(float(clip[word].std()), 1e-12)
         hiss = random.normal(0, 10 ** (_HISS_DB / 20), before + after).astype(np.float32)
@@ -116,7 +105,7 @@ def _join(speaker: str, paths: list[Path], speed: float, random: np.random.Gener
         start = (sum(map(len, pieces)) + before) / rate
         if segments:
             segments.append(Segment(segments[-1].end, start, SHORT_PAUSE))
-        segments.append(Segment(start, start + (word.stop - word.start) / rate, path.stem.split("_")[0]))
+        segments.append(Segment(start, start + (word.stop - word.start) / rate, take.word))
         pieces.append(padded[word.start : before + word.stop + after])
     samples = np.concatenate(pieces)
     words = [samples[round(s.start * rate) : round(s.end * rate)] for s in segments[::2]]

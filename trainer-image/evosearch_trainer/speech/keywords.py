@@ -19,6 +19,10 @@ def unit_vectors(features: NDArray[np.float32]) -> Vectors:
 
 
 def mean_average_precision(vectors: Vectors, split: Split) -> float:
+    return float(average_precisions(vectors, split).mean())
+
+
+def average_precisions(vectors: Vectors, split: Split) -> NDArray[np.float64]:
     """Seek each keyword of the split in its utterances. `vectors` has a row for every frame."""
     assert split.queries is not None
     by_feature = np.asfortranarray(vectors)  # the order in which `match` copies them
@@ -28,7 +32,7 @@ def mean_average_precision(vectors: Vectors, split: Split) -> float:
         matches = match(vectors[first:end], [by_feature[span] for span in spans])
         relevant = np.concatenate([split.labels[span] for span in spans]) == label
         precisions.append(average_precision(frame_distances(matches), relevant))
-    return float(np.mean(precisions))
+    return np.array(precisions)
 
 
 def average_precision(distances: NDArray[np.float32], relevant: NDArray[np.bool_]) -> float:

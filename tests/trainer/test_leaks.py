@@ -1,0 +1,94 @@
+"""Data in which there is nothing to learn must score at chance."""
+
+import numpy as np
+import pytest
+from sklearn.metrics import f1_score
+
+from evosearch_trainer.nuclei.numeric import Columns, read_numeric
+from evosearch_trainer.saved import load
+from evosearch_trainer.scores import class_scores
+from tests.trainer.made_up import (
+    TINY_CNN,
+    network_option,
+    refusal,
+    run,
+    write_noise_by_class,
+    write_random_labels,
+)
+
+SHUFFLED = np.random.default_rng(0).permutation(200)
+
+
+@pytest.mark.parametrize("copies", [1, 3])
+def test_remembered_texts_are_never_scored(tmp_path, copies):
+    table = write_random_labels(tmp_path / "table.csv", copies)
+    last = run("gated-cnn", "--data", table, *TINY_CNN, "--batch-size=40", "--out", tmp_path)[-1]
+    assert last["loss"] < 0.2 and last["accuracy"] < 0.7
+    (scores,) = run("test", tmp_path, "--data", table)
+    assert scores["accuracy"] < 0.7 and scores["examples"] == 40 * copies
+    header, *rows = table.read_text().splitlines()
+    table.write_text("\n".join([header, *sorted(rows)]))
+    assert run("test", tmp_path, "--data", table) == [scores]
+    table.write_text("\n".join([f"{header},split", *(f"{row},test" for row in rows)]))
+    assert run("test", tmp_path, "--data", table) == [scores]
+    table.write_text("text,label\nw1 w2,yes\nw3,yes\n")
+    assert run("test", tmp_path, "--data", table)[0]["examples"] == 2
+
+
+def test_an_id_is_not_learnt_and_tells_no_copies_apart(tmp_path):
+    table = write_noise_by_class(tmp_path / "table.csv", "id", range(200))
+    header, *rows = table.read_text().splitlines()
+    table.write_text("\n".join([header, *rows, *(f"9{row}" for row in rows)]))
+    run("nuclei", "--data", table, network_option(1), "--epochs=5", "--out", tmp_path)
+    (scores,) = run("test", tmp_path, "--data", table)
+    assert scores["accuracy"] < 0.75 and len(load(tmp_path).seen) == 180
+    table.write_text("\n".join([header, *sorted(rows, reverse=True)]))
+    assert run("test", tmp_path, "--data", table)[0]["accuracy"] == scores["accuracy"]
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "is_feature"),
+    [
+        ("PatientID", np.arange(200) // 4, False),
+        ("Unnamed: 0", SHUFFLED % 50, False),
+        ("n", SHUFFLED + 1000, False),
+        ("n", SHUFFLED * 10.0, False),
+        ("stamp", 10**20 + np.arange(200, dtype=object) ** 2, False),
+        ("sample", [f"S-{number}" for number in SHUFFLED], False),
+        ("price", SHUFFLED**2, True),
+        ("age", np.arange(200) // 4, True),
+        ("acid", np.sqrt(np.arange(200)), True),
+    ],
+)
+def test_identifiers_are_told_from_measurements(tmp_path, name, cells, is_feature):
+    table = write_noise_by_class(tmp_path / "table.csv", name, cells)
+    assert read_numeric(str(table), "label", Columns()).columns == [name] * is_feature + ["a", "b"]
+
+
+def test_columns_can_be_chosen(tmp_path):
+    table = write_noise_by_class(tmp_path / "table.csv", "id", range(200))
+    command = ["nuclei", "--data", table, network_option(1), "--epochs=1"]
+    for option, columns in [("--columns=b, id", ["b", "id"]), ("--ignore-columns=A", ["b"])]:
+        run(*command, option, "--out", tmp_path / option)
+        assert load(tmp_path / option).configuration["input"]["columns"] == columns
+    assert "has no column named 'c'" in refusal(*command, "--ignore-columns=c")
+    assert "cannot be a feature too" in refusal(*command, "--columns=a,label")
+    assert "is not a table" in refusal("nuclei", "--data=sklearn-digits", "--columns=a")
+
+
+def test_scores_show_a_classifier_that_only_names_the_majority():
+    scores = class_scores(np.array([0, 0, 0, 1]), np.zeros(4, int), ["a", "b", "absent"])
+    assert scores == {
+        "accuracy": 0.75,
+        "macroF1": pytest.approx(3 / 7),
+        "majorityShare": 0.75,
+        "examples": 4,
+        "confusion": {"a": {"a": 3}, "b": {"a": 1}},
+    }
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_macro_f1_is_scikit_learns(seed):
+    labels, guesses = np.random.default_rng(seed).integers(6, size=(2, 12))
+    expected = f1_score(labels, guesses, average="macro")
+    assert class_scores(labels, guesses, list("abcdef"))["macroF1"] == pytest.approx(expected)
