@@ -13,8 +13,8 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
 from evosearch.api.individual import Individual
 from evosearch.api.status import SearchStatus
-from evosearch.cli.progress import finished_count, seconds_left, share_done
 from evosearch.cli.terminal import console, printable
+from evosearch.report.progress import finished_count, seconds_left, share_done
 from evosearch.report.wording import duration, in_one_line, number, score_at_step
 from evosearch.search import Search
 from evosearch.sources.last_score import last_score

@@ -9,7 +9,6 @@ from types import FrameType
 from evosearch.api.errors import SpecError
 from evosearch.cli import winner
 from evosearch.cli.announcing import announcing
-from evosearch.cli.progress import finished_count
 from evosearch.cli.terminal import notice, say
 from evosearch.errors import UserError
 from evosearch.local.folder import RunFolder
@@ -17,6 +16,7 @@ from evosearch.local.machine import machine_for
 from evosearch.local.opening import open_search
 from evosearch.local.origin import note_outputs, working_directory
 from evosearch.local.runner import Runner
+from evosearch.report.progress import finished_count
 from evosearch.report.wording import counted, duration
 from evosearch.sources import open_source
 from evosearch.specfile.advice import aims, spec_warnings

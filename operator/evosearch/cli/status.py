@@ -10,8 +10,8 @@ from rich.table import Table
 from rich.text import Text
 
 from evosearch.api.base import Json
-from evosearch.cli.progress import seconds_left, share_done
 from evosearch.cli.terminal import console, printable
+from evosearch.report.progress import seconds_left, share_done
 from evosearch.report.wording import counted, duration, in_one_line, number
 from evosearch.search.export import export
 from evosearch.sources import Snapshot, Source

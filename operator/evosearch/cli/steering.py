@@ -2,21 +2,18 @@
 
 import shlex
 from pathlib import Path
-from typing import Any
 
-from evosearch.api.base import Parameters
-from evosearch.api.parameters import Parameter
 from evosearch.cli.terminal import notice, say
 from evosearch.errors import UserError
 from evosearch.report.wording import counted, in_full
 from evosearch.sources import Receipt, Source
-from evosearch.specfile import kubectl_yaml
+from evosearch.specfile.typed_values import typed_values
 
 
 def try_point(source: Source, settings: list[str], folder: Path | None) -> None:
     if not settings:
         raise UserError("give at least one parameter, as in lr=0.003")
-    receipt = source.try_point(_values(settings, source.snapshot().spec.parameters))
+    receipt = source.try_point(typed_values(settings, source.snapshot().spec.parameters))
     [spec] = [individual.spec for individual in receipt.expected]
     again = f", as {spec.retry_of} was" if spec.retry_of else ""
     say("\n  ".join([f"This will be trained next{again}:", *in_full(spec.parameters)]))
@@ -48,24 +45,3 @@ def _tell_if_it_waits(source: Source, receipt: Receipt, folder: Path | None) -> 
         command = f"Go on with: evosearch run --dir {shlex.quote(str(folder))}"
         advice = command if source.snapshot().spec.trainer else "Its Study takes this up at the next `ask`."
         notice(f"Nothing runs this folder now. {advice}")
-
-
-def _values(settings: list[str], parameters: list[Parameter]) -> Parameters:
-    choices = {parameter.name: parameter.values or [] for parameter in parameters}
-    values: Parameters = {}
-    for setting in settings:
-        name, equals, text = setting.partition("=")
-        if not (name and equals):
-            raise UserError(f"{setting}: must be name=value, such as lr=0.003")
-        if name in values:
-            raise UserError(f"{name}: is given twice")
-        # A choice that is text stays text, even if YAML would read `no`, `1.10` or `a: b` as something else.
-        values[name] = text if text in choices.get(name, ()) else _read(name, text)
-    return values
-
-
-def _read(name: str, text: str) -> Any:
-    if not text.strip():
-        raise UserError(f"{name}: has no value after the =")
-    documents = kubectl_yaml.load_all(text.encode(errors="surrogateescape"), name)
-    return documents[0] if documents else None

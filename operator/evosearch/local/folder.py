@@ -62,7 +62,7 @@ class RunFolder:
         return self.path / "search.json"
 
     @property
-    def _journal(self) -> Path:
+    def journal(self) -> Path:
         return self.path / "individuals.jsonl"
 
     @property
@@ -86,10 +86,10 @@ class RunFolder:
         return f"individuals/{name}"
 
     def holds_a_search(self) -> bool:
-        return self._search_file.exists() or self._journal.exists()
+        return self._search_file.exists() or self.journal.exists()
 
     def status_if_begun(self) -> SearchStatus | None:
-        has_individuals = self._journal.exists() and self._journal.stat().st_size > 0
+        has_individuals = self.journal.exists() and self.journal.stat().st_size > 0
         return self.search().status if has_individuals else None
 
     def last_sign_of_life(self) -> float:
@@ -127,18 +127,22 @@ class RunFolder:
 
     def individuals(self) -> list[Individual]:
         latest = {}
-        with contextlib.suppress(FileNotFoundError), self._journal.open("rb") as journal:
+        with contextlib.suppress(FileNotFoundError), self.journal.open("rb") as journal:
             for number, line in enumerate(journal, 1):
                 if not line.endswith(b"\n"):
                     break
-                try:
-                    individual = Individual.model_validate_json(line)
-                except ValueError:
-                    raise FolderError(
-                        f"{self._journal}: line {number} is damaged; delete that line to go on without it"
-                    ) from None
+                individual = self.record(line, number)
                 latest[individual.index] = individual
         return list(latest.values())
+
+    def record(self, line: bytes, number: int) -> Individual:
+        """What the line of this number in the journal holds."""
+        try:
+            return Individual.model_validate_json(line)
+        except ValueError:
+            raise FolderError(
+                f"{self.journal}: line {number} is damaged; delete that line to go on without it"
+            ) from None
 
     def is_running(self) -> bool:
         try:
@@ -180,12 +184,12 @@ class RunFolder:
 
     def append(self, individuals: Sequence[Individual]) -> None:
         if individuals:
-            with self._journal.open("a", encoding="utf-8") as journal:
+            with self.journal.open("a", encoding="utf-8") as journal:
                 _write_through(journal, _lines(individuals))
 
     def rewrite(self, individuals: Sequence[Individual]) -> None:
         """One line for each individual, which also leaves a torn line behind."""
-        _replace(self._journal, _lines(individuals))
+        _replace(self.journal, _lines(individuals))
 
     def remove_output(self, name: str) -> None:
         shutil.rmtree(self.path / self.output_path(name), ignore_errors=True)
