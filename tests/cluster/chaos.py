@@ -53,8 +53,6 @@ class Chaos:
         )
         self.node = cluster.items("nodes")[0]["metadata"]["name"]
         cluster.kubectl("label", "node", self.node, f"{HEALTH_LABEL}=sound", "--overwrite")
-        self.namespace.kubectl("create", "quota", "chaos", f"--hard={COUNTED}=99999")
-        self.namespace.wait_until(lambda: self.namespace.get("quota", "chaos")["status"]["used"][COUNTED])
         trainer = shell(cluster.python_image, TRAINER, "$(a)", "$(b)", jobTemplate=template, maxRetries=1000)
         self.search = apply_search(
             self.namespace, trainer, **SPEC, parallelism=PARALLELISM, budget={"maxGenerations": 9999}
@@ -62,6 +60,8 @@ class Chaos:
 
     def run(self, **faults):
         """Makes each fault that often, in a seeded order, checks the outcome, and returns its figures."""
+        if "refuse_individuals" in faults:
+            self.namespace.quota("chaos", COUNTED, 99999)
         schedule = list(Counter(faults).elements())
         self.rng.shuffle(schedule)
         self.search.until(lambda status: status["counts"]["running"])

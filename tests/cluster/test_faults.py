@@ -104,9 +104,8 @@ def test_a_wrong_image_waits_and_goes_on_when_mended(apply, image):
 @pytest.mark.parametrize(("counted", "reason"), [("pods", "PodRefused"), ("count/jobs.batch", "JobRefused")])
 def test_a_full_quota_waits_and_goes_on_when_lifted(apply, kubelet, counted, reason):
     namespace = kubelet.namespace
-    namespace.kubectl("create", "quota", "full", f"--hard={counted}=0")
     try:
-        namespace.wait_until(lambda: namespace.get("quota", "full")["status"]["used"])
+        namespace.quota("full", counted, 0)
         search = apply(played("1"))
         assert "exceeded quota" in search.waiting_for(reason)
     finally:

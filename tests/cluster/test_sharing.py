@@ -13,9 +13,7 @@ touch checkpoint; echo epoch=1 score=1; sleep 999 & wait
 
 
 def test_a_quota_on_individuals_blocks_only_new_individuals(operator, namespace):
-    counted = "count/individuals.evosearch.dev"
-    namespace.kubectl("create", "quota", "few", f"--hard={counted}=2")
-    namespace.wait_until(lambda: namespace.get("quota", "few")["status"]["used"][counted])
+    namespace.quota("few", "count/individuals.evosearch.dev", 2)
     with StandInKubelet(namespace):
         search = apply_search(namespace, played("$(x)"), individuals=4, parallelism=4)
         assert "exceeded quota: few" in search.waiting_for("IndividualRefused")

@@ -112,6 +112,18 @@ class Namespace(Api):
         self.kubectl("wait", f"pvc/{name}", "--for=jsonpath={.status.phase}=Bound", "--timeout=60s")
         return folder
 
+    def quota(self, name, counted, most):
+        """Makes a ResourceQuota, and returns when it is in force."""
+
+        # The controller learns of a new CRD within 30 s, but looks at an older quota only after 5 minutes.
+        def is_counted():
+            self.kubectl("delete", "quota", name, "--ignore-not-found")
+            self.kubectl("create", "quota", name, f"--hard={counted}={most}")
+            time.sleep(1)
+            return self.get("quota", name)["status"]["used"][counted]
+
+        wait_until(is_counted, f"a count of {counted}")
+
 
 @dataclass(frozen=True)
 class Cluster(Api):
