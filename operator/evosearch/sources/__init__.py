@@ -6,12 +6,13 @@ Nothing here prints. What a user should hear while a call is under way goes to a
 from pathlib import Path
 
 from evosearch.errors import UserError
+from evosearch.sources.catalog import Catalog, FolderCatalog
 from evosearch.sources.folder import FolderSource
 from evosearch.sources.snapshot import Snapshot
 from evosearch.sources.source import Source
 from evosearch.sources.steering import Receipt
 
-__all__ = ["Receipt", "Snapshot", "Source", "open_source"]
+__all__ = ["Catalog", "Receipt", "Snapshot", "Source", "open_catalog", "open_source"]
 
 
 def open_source(
@@ -33,3 +34,17 @@ def open_source(
     from evosearch.sources.cluster.search import ClusterSource
 
     return ClusterSource(Cluster(namespace, context), name, reader_image)
+
+
+def open_catalog(
+    folder: Path | None = None, namespace: str | None = None, context: str | None = None
+) -> Catalog:
+    """The searches in and below `folder`, or else those on a cluster."""
+    if folder and (namespace or context):
+        raise UserError(f"{folder}: is a folder, which has no namespace or context")
+    if folder:
+        return FolderCatalog(folder)
+    from evosearch.sources.cluster.catalog import ClusterCatalog
+    from evosearch.sources.cluster.connection import Cluster
+
+    return ClusterCatalog(Cluster(namespace, context))

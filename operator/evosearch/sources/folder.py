@@ -4,6 +4,7 @@ import os
 import shutil
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -15,8 +16,10 @@ from evosearch.errors import UserError
 from evosearch.local.folder import RunFolder
 from evosearch.local.inbox import Inbox, with_changes
 from evosearch.sources.download import download_into, output_path_of
-from evosearch.sources.snapshot import Snapshot, as_the_runner_reads
-from evosearch.sources.source import Notify
+from evosearch.sources.journal import Journal
+from evosearch.sources.score_file import FILE, ScoreFile, read_score_file
+from evosearch.sources.snapshot import Snapshot
+from evosearch.sources.source import LOG_END_BYTES, Notify
 from evosearch.sources.steering import Steering
 
 _FOLLOW_SECONDS = 0.5
@@ -26,9 +29,13 @@ _PIECE_BYTES = 2**20
 class FolderSource(Steering):
     def __init__(self, path: Path) -> None:
         self._folder = RunFolder(path)
-        self._inbox = Inbox(self._folder)
+        self._inbox, self._journal = Inbox(self._folder), Journal(self._folder)
 
     def snapshot(self) -> Snapshot:
+        overview = self.overview()
+        return replace(overview, individuals=self._journal.records().as_read(overview.spec))
+
+    def overview(self) -> Snapshot:
         # The lock is tried before the status is read. In the other order, a run that finished in between
         # would look abandoned.
         is_running = self._folder.is_running()
@@ -40,7 +47,7 @@ class FolderSource(Steering):
             stored.name,
             spec,
             stored.status,
-            as_the_runner_reads(spec, self._folder.individuals()),
+            [],
             datetime.now(UTC) if is_running else stored.saved_at,
             abandoned=not is_running and not stored.status.completion_time,
             filed_requests=filed,
@@ -50,6 +57,27 @@ class FolderSource(Steering):
         if not self._folder.log(individual.name).exists():
             return None
         return self._log_pieces(individual, follow)
+
+    def log_end(self, individual: Individual) -> bytes | None:
+        try:
+            with self._folder.log(individual.name).open("rb") as log:
+                log.seek(max(os.fstat(log.fileno()).st_size - LOG_END_BYTES, 0))
+                return log.read(LOG_END_BYTES)
+        except FileNotFoundError:
+            return None
+
+    def test_scores(self) -> list[ScoreFile | str]:
+        found: list[ScoreFile | str] = []
+        for file in sorted(self._folder.path.glob(f"{RunFolder.output_path('*')}/{FILE}")):
+            try:
+                found.append(read_score_file(file).but(individual=file.parent.name))
+            except (UserError, OSError) as error:
+                found.append(str(error))
+        return found
+
+    def why_read_only(self) -> str | None:
+        path = self._folder.path
+        return None if os.access(path, os.W_OK) else f"You may not write to {path}."
 
     def files_location(self, individual: Individual) -> str | None:
         path = individual.status.output_path
@@ -64,7 +92,7 @@ class FolderSource(Steering):
     def _submit(self, request: Request, snapshot: Snapshot) -> None:
         self._inbox.put(request)
 
-    def _has_a_runner(self) -> bool:
+    def has_a_runner(self) -> bool:
         return self._folder.is_running()
 
     def _edit(self, changes: Json) -> None:

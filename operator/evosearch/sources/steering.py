@@ -38,7 +38,7 @@ class Steering(ABC):
     def _edit(self, changes: Json) -> None: ...
 
     @abstractmethod
-    def _has_a_runner(self) -> bool: ...
+    def has_a_runner(self) -> bool: ...
 
     def try_point(self, values: Parameters) -> Receipt:
         return self._ask(self.snapshot(), {"try": json.loads(json.dumps(values, default=as_json))})
@@ -67,7 +67,7 @@ class Steering(ABC):
         expected = _rehearsed(snapshot, request)
         if expected:
             self._submit(request, snapshot)
-        return Receipt(request.id, expected, self._has_a_runner())
+        return Receipt(request.id, expected, self.has_a_runner())
 
 
 def _rehearsed(snapshot: Snapshot, request: Request) -> list[Individual]:

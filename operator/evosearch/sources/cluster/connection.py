@@ -42,6 +42,10 @@ class Cluster:
 
     def listed(self, plural: str, label_selector: str | None = None) -> Iterator[Json]:
         """Our resources of one kind in the namespace, fetched a page at a time."""
+        for page in self.pages(plural, label_selector):
+            yield from page["items"]
+
+    def pages(self, plural: str, label_selector: str | None = None) -> Iterator[Json]:
         api, next_page = client.CustomObjectsApi(self.client), None
         while True:
             page = api.list_namespaced_custom_object(
@@ -54,7 +58,7 @@ class Cluster:
                 _continue=next_page,
                 _request_timeout=TIMEOUT,
             )
-            yield from page["items"]
+            yield page
             next_page = page["metadata"].get("continue")
             if not next_page:
                 return

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from http import HTTPStatus
 from pathlib import Path
+from typing import Any
 
 from kubernetes import client
 
@@ -21,17 +22,28 @@ from evosearch.kube.names import ATTEMPT_LABEL, INDIVIDUAL_LABEL, Owner
 from evosearch.sources.cluster import claim, edits
 from evosearch.sources.cluster.connection import INDIVIDUALS, SEARCHES, TIMEOUT, Cluster
 from evosearch.sources.download import download_into, output_path_of
+from evosearch.sources.score_file import ScoreFile
 from evosearch.sources.snapshot import Snapshot, as_the_runner_reads
-from evosearch.sources.source import Notify
+from evosearch.sources.source import LOG_END_BYTES, LOG_END_LINES, Notify
 from evosearch.sources.steering import Steering
 
 
 @dataclass(frozen=True)
-class _Search:
+class SearchObject:
     owner: Owner
     spec: SearchSpec
     status: SearchStatus
     body: Json
+
+    @staticmethod
+    def of(body: Json) -> "SearchObject":
+        status = SearchStatus.model_validate(body.get("status", {}))
+        return SearchObject(Owner.of(body), read_spec(body["spec"], status), status, body)
+
+    def snapshot(self, individuals: list[Individual]) -> Snapshot:
+        is_behind = self.status.observed_generation != self.body["metadata"]["generation"]
+        now = datetime.now(UTC)
+        return Snapshot(self.owner.name, self.spec, self.status, individuals, now, is_behind=is_behind)
 
 
 class ClusterSource(Steering):
@@ -40,24 +52,43 @@ class ClusterSource(Steering):
 
     def snapshot(self) -> Snapshot:
         search = self._search()
-        with self._cluster.explaining():
-            bodies = self._cluster.listed(INDIVIDUALS, label_selector=search.owner.selector)
-            individuals = as_the_runner_reads(search.spec, map(Individual.model_validate, bodies))
-        is_behind = search.status.observed_generation != search.body["metadata"]["generation"]
-        now = datetime.now(UTC)
-        return Snapshot(self._name, search.spec, search.status, individuals, now, is_behind=is_behind)
+        return search.snapshot(self._individuals(search))
+
+    def overview(self) -> Snapshot:
+        return self._search().snapshot([])
 
     def log(self, individual: Individual, follow: bool = False) -> Iterator[bytes] | None:
-        cluster, selector = self._cluster, f"{INDIVIDUAL_LABEL}={individual.name}"
-        with cluster.explaining():
-            pods = client.CoreV1Api(cluster.client).list_namespaced_pod(
-                cluster.namespace, label_selector=selector, _request_timeout=TIMEOUT
-            )
-        started = [pod.metadata for pod in pods.items if pod.status.phase != "Pending"]
-        if not started:
+        pod = self._latest_pod(individual)
+        return self._log_pieces(pod, follow=follow) if pod else None
+
+    def log_end(self, individual: Individual) -> bytes | None:
+        if not (pod := self._latest_pod(individual)):
             return None
-        latest = max(started, key=lambda metadata: int(metadata.labels[ATTEMPT_LABEL]))
-        return self._log_pieces(latest.name, follow)
+        # `limitBytes` would cut off the end, so lines of any length are cut here.
+        end = b""
+        for piece in self._log_pieces(pod, tail_lines=LOG_END_LINES, _request_timeout=TIMEOUT):
+            end = (end + piece)[-LOG_END_BYTES:]
+        return end
+
+    def test_scores(self) -> list[ScoreFile | str]:
+        """None, since it takes a pod to read the claim."""
+        return []
+
+    def why_read_only(self) -> str | None:
+        cluster = self._cluster
+        action = {"verb": "patch", "group": GROUP, "resource": SEARCHES}
+        attributes = client.V1ResourceAttributes(namespace=cluster.namespace, name=self._name, **action)
+        question = client.V1SelfSubjectAccessReviewSpec(resource_attributes=attributes)
+        with cluster.explaining():
+            answer = client.AuthorizationV1Api(cluster.client).create_self_subject_access_review(
+                client.V1SelfSubjectAccessReview(spec=question), _request_timeout=TIMEOUT
+            )
+        if answer.status.allowed:
+            return None
+        return (
+            f"You may not patch {SEARCHES} in the namespace {cluster.namespace}."
+            " The role evosearch-edit gives that right."
+        )
 
     def files_location(self, individual: Individual) -> str | None:
         trainer, path = self._search().spec.trainer, individual.status.output_path
@@ -79,7 +110,7 @@ class ClusterSource(Steering):
     def _submit(self, request: Request, snapshot: Snapshot) -> None:
         edits.add_request(self._cluster, lambda: self._search().body, request, snapshot)
 
-    def _has_a_runner(self) -> bool:
+    def has_a_runner(self) -> bool:
         return True
 
     def _edit(self, changes: Json) -> None:
@@ -87,7 +118,12 @@ class ClusterSource(Steering):
         read_spec(with_limits(search.body["spec"], changes), search.status)
         edits.merge(self._cluster, self._name, changes)
 
-    def _search(self) -> _Search:
+    def _individuals(self, search: SearchObject) -> list[Individual]:
+        with self._cluster.explaining():
+            bodies = self._cluster.listed(INDIVIDUALS, label_selector=search.owner.selector)
+            return as_the_runner_reads(search.spec, map(Individual.model_validate, bodies))
+
+    def _search(self) -> SearchObject:
         cluster = self._cluster
         with cluster.explaining():
             try:
@@ -98,8 +134,7 @@ class ClusterSource(Steering):
                 if error.status != HTTPStatus.NOT_FOUND:
                     raise
                 raise UserError(self._why_missing()) from None
-        status = SearchStatus.model_validate(body.get("status", {}))
-        return _Search(Owner.of(body), read_spec(body["spec"], status), status, body)
+        return SearchObject.of(body)
 
     def _why_missing(self) -> str:
         try:
@@ -111,9 +146,19 @@ class ClusterSource(Steering):
         hint = suggestion(self._name, names)
         return f"namespace {self._cluster.namespace} has no search named {self._name}{hint}"
 
-    def _log_pieces(self, pod: str, follow: bool) -> Iterator[bytes]:
+    def _latest_pod(self, individual: Individual) -> str | None:
+        cluster, selector = self._cluster, f"{INDIVIDUAL_LABEL}={individual.name}"
+        with cluster.explaining():
+            pods = client.CoreV1Api(cluster.client).list_namespaced_pod(
+                cluster.namespace, label_selector=selector, _request_timeout=TIMEOUT
+            )
+        started = [pod.metadata for pod in pods.items if pod.status.phase != "Pending"]
+        latest = max(started, key=lambda metadata: int(metadata.labels[ATTEMPT_LABEL]), default=None)
+        return latest.name if latest else None
+
+    def _log_pieces(self, pod: str, **options: Any) -> Iterator[bytes]:
         with self._cluster.explaining():
             reply = client.CoreV1Api(self._cluster.client).read_namespaced_pod_log(
-                pod, self._cluster.namespace, container=CONTAINER, follow=follow, _preload_content=False
+                pod, self._cluster.namespace, container=CONTAINER, _preload_content=False, **options
             )
             yield from reply.stream()
