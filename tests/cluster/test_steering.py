@@ -4,11 +4,10 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-import yaml
 
 from evosearch.sources import open_source
 from tests.cluster.searches import choice, manifest, played
-from tests.harness.chart import render
+from tests.cluster.users import kubeconfig_with_role
 from tests.harness.programs import CommandFailed
 from tests.unit.cli.commands import evosearch
 
@@ -19,21 +18,7 @@ PARAMETERS = choice("x", 1, 2, 3) + choice("depth", None, 4)
 def as_an_editor(shared_operator, monkeypatch, tmp_path):
     """Runs a command as a user who has the rules of `evosearch-edit` in the namespace, and nothing else."""
     namespace = shared_operator.namespace
-    [role] = [each for each in render() if each["metadata"]["name"] == "evosearch-edit"]
-    metadata, group = {"name": "editor"}, "rbac.authorization.k8s.io"
-    binding = {
-        "roleRef": {"apiGroup": group, "kind": "Role", "name": "editor"},
-        "subjects": [{"kind": "ServiceAccount", "name": "editor"}],
-    }
-    namespace.apply(
-        {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata},
-        {"apiVersion": f"{group}/v1", "kind": "Role", "metadata": metadata, "rules": role["rules"]},
-        {"apiVersion": f"{group}/v1", "kind": "RoleBinding", "metadata": metadata} | binding,
-    )
-    config = yaml.safe_load(namespace.kubectl("config", "view", "--minify", "--flatten"))
-    config["users"][0]["user"] = {"token": namespace.kubectl("create", "token", "editor").strip()}
-    (tmp_path / "kubeconfig").write_text(json.dumps(config))
-    monkeypatch.setenv("KUBECONFIG", str(tmp_path / "kubeconfig"))
+    monkeypatch.setenv("KUBECONFIG", str(kubeconfig_with_role(namespace, "edit", tmp_path)))
     return lambda *args: evosearch(*args, "-n", namespace.name)
 
 

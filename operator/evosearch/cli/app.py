@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from evosearch.cli.commands import results, runners, specs, steering, tooling
+from evosearch.cli.commands import dashboard, results, runners, specs, steering, tooling
 from evosearch.cli.commands.options import examples
 from evosearch.cli.commands.repeats import RefusingRepeats
 
@@ -16,7 +16,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for group in (specs, runners, results, steering, tooling):
+for group in (specs, runners, results, dashboard, steering, tooling):
     app.add_typer(group.commands)
 
 

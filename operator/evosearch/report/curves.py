@@ -60,8 +60,24 @@ def curves_chart(snapshot: Snapshot) -> Chart | None:
     if "range" in score_axis:
         note += " Double-click to see the curves that lie far behind."
     note += figure.shown_of(len(curves), len(everyone))
-    drawing = figure.figure([*lines, *ends], figure.titled("step"), score_axis, height=380)
-    return Chart("curves", "Learning curves", note, drawing, is_wide=True)
+    drawing = figure.figure([*lines, *ends], figure.titled("step"), score_axis)
+    return Chart("curves", "Learning curves", note, drawing)
+
+
+def own_curve_chart(snapshot: Snapshot, individual: Individual) -> Chart | None:
+    """One individual's curve, over the winner's."""
+    if not (curve := individual.status.curve):
+        return None
+    own = figure.line(figure.text(individual.name), list(curve.steps), list(curve.scores), color=figure.BLUE)
+    marks = {"mode": "lines+markers", "marker": {"size": 5}, "hoverinfo": "text"}
+    traces, scores = [own | marks | {"hovertext": _hovers(individual, curve)}], list(curve.scores)
+    best = snapshot.ranked[0] if snapshot.ranked else individual
+    if best.name != individual.name and (lead := best.status.curve):
+        traces.insert(0, _lines("winner", [(best, lead)]) | {"name": "winner", "showlegend": True})
+        scores += lead.scores
+    note = "Evaluations were left out, but not the first, the best or the last." if curve.thinned else ""
+    axes = figure.titled("step"), figure.titled(snapshot.spec.objective.metric, scores)
+    return Chart("curve", "Learning curve", note, figure.figure(traces, *axes))
 
 
 def _by_kind(snapshot: Snapshot) -> dict[str, list[_Training]]:
@@ -88,13 +104,15 @@ def _lines(kind: str, trainings: list[_Training]) -> Json:
     steps: list[float | None] = []
     scores: list[float | None] = []
     hovers: list[str] = []
+    names: list[str] = []
     for individual, curve in trainings:
         steps += [*map(whole_if_possible, curve.steps), None]
         scores += [*curve.scores, None]
         hovers += [*_hovers(individual, curve), ""]
+        names += [individual.name] * (len(curve) + 1)
     look = _LOOKS[kind]
     trace = figure.line("", steps, scores, color=look.colour, width=look.width, dash=look.dash)
-    return trace | {"legendgroup": kind, "hoverinfo": "text", "hovertext": hovers}
+    return trace | {"legendgroup": kind, "hoverinfo": "text", "hovertext": hovers, "customdata": names}
 
 
 def _hovers(individual: Individual, curve: Curve) -> list[str]:

@@ -21,7 +21,22 @@ from evosearch.sources.last_score import last_score
 
 BLUE, PALE_BLUE, ORANGE, RED = "#2f6fd0", "#9dbcea", "#e8770e", "#cf3a3a"
 GREEN, GREY, INK, GRID = "#14907f", "#9aa3af", "#273142", "#e9ecf1"
+PAPER, VEIL, IDLE = "#ffffff", "rgba(255, 255, 255, 0.85)", "#fdf0d5"
+# What charts.js puts in their place under a dark theme. Any other colour suits both.
+DARK_COLOURS = {
+    BLUE: "#4f8fef",
+    PALE_BLUE: "#5276ab",
+    GREEN: "#2bbfa9",
+    RED: "#ec6262",
+    GREY: "#7c8798",
+    INK: "#dde3ec",
+    GRID: "#2b3442",
+    PAPER: "#1b212b",
+    VEIL: "rgba(27, 33, 43, 0.85)",
+    IDLE: "#3a3326",
+}
 MOST_POINTS = 1500
+AXIS = {"gridcolor": GRID, "zeroline": False, "automargin": True, "exponentformat": "SI"}
 _HOVER_LINES, _HOVER_METRICS, _FIRST_FEW = 12, 4, 10
 T = TypeVar("T")
 
@@ -35,17 +50,35 @@ class Chart:
     is_wide: bool = False
 
 
+@dataclass(frozen=True)
+class Sheet:
+    """A small table. Its first column names the rows."""
+
+    key: str
+    title: str
+    note: str
+    columns: Sequence[str] = ()
+    rows: Sequence[Sequence[str]] = ()
+    leading: int | None = None
+    """The row that stands out."""
+    is_wide: bool = False
+
+
+Card = Chart | Sheet
+
+
 def figure(traces: list[Json], x: Json, y: Json, **layout: object) -> Json:
-    axis = {"gridcolor": GRID, "zeroline": False, "automargin": True, "exponentformat": "SI"}
     common = {
+        "paper_bgcolor": PAPER,
+        "plot_bgcolor": PAPER,
         "height": 310,
         "margin": {"l": 10, "r": 10, "t": 10, "b": 10},
         "font": {"family": "system-ui, sans-serif", "size": 12, "color": INK},
         "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
         "hovermode": "closest",
-        "hoverlabel": {"bgcolor": "white", "bordercolor": GREY, "font": {"color": INK}, "align": "left"},
+        "hoverlabel": {"bgcolor": PAPER, "bordercolor": GREY, "font": {"color": INK}, "align": "left"},
     }
-    return {"data": traces, "layout": common | {"xaxis": axis | x, "yaxis": axis | y} | layout}
+    return {"data": traces, "layout": common | {"xaxis": AXIS | x, "yaxis": AXIS | y} | layout}
 
 
 def text(words: str, longest: int = 60) -> str:
@@ -64,6 +97,11 @@ def titled(name: str, values: Sequence[float] = ()) -> Json:
     if spans_decades(values):
         axis |= {"type": "log", "dtick": 1}
     return axis
+
+
+def labelled(names: Sequence[str], longest: int) -> Json:
+    """An axis with these names at 0, 1, 2 and so on."""
+    return {"tickvals": list(range(len(names))), "ticktext": [text(name, longest) + " " for name in names]}
 
 
 def with_margin(low: float, high: float) -> list[float]:
@@ -116,7 +154,7 @@ def dots(name: str, individuals: Sequence[Individual], x: object, y: object, **m
 
 
 def star(best: Individual, x: float, y: float) -> Json:
-    outline = {"color": "white", "width": 1}
+    outline = {"color": PAPER, "width": 1}
     trace = dots("winner", [best], [x], [y], symbol="star", size=16, color=ORANGE, line=outline)
     return trace | {"cliponaxis": False}
 
@@ -127,7 +165,9 @@ def line(name: str, x: object, y: object, **style: object) -> Json:
 
 
 def pointing_at(individuals: Sequence[Individual]) -> Json:
-    return {"hoverinfo": "text", "hovertext": [hover(individual) for individual in individuals]}
+    """The dashboard opens the individual that `customdata` names."""
+    hovers = [hover(individual) for individual in individuals]
+    return {"hoverinfo": "text", "hovertext": hovers, "customdata": [i.name for i in individuals]}
 
 
 def thinned(ranked: Sequence[T], most: int = MOST_POINTS) -> list[T]:

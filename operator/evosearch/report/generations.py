@@ -1,4 +1,4 @@
-"""Charts along the generations: a metric's course, and the winner's ancestry."""
+"""Charts along the generations: a metric's course, and an individual's ancestry."""
 
 import math
 import statistics
@@ -59,11 +59,16 @@ def course(snapshot: Snapshot, key: str, metric: str) -> Chart | None:
     return Chart(key, f"{key.title()} by generation", note, figure.figure(traces, *axes))
 
 
-def ancestry(snapshot: Snapshot) -> Chart | None:
-    if not snapshot.ranked or not snapshot.ranked[0].spec.parents:
+def ancestry(
+    snapshot: Snapshot, child: Individual | None, title: str = "The winner's ancestry"
+) -> Chart | None:
+    """A child that has reported nothing has no place on the chart, which then shows its ancestors alone."""
+    if not child:
         return None
-    best, metric, places = snapshot.ranked[0], snapshot.spec.objective.metric, _places(snapshot)
-    ancestors, links = _family(snapshot, best)
+    ancestors, links = _family(snapshot, child)
+    if not ancestors:
+        return None
+    metric, places = snapshot.spec.objective.metric, _places(snapshot)
 
     def coordinates(individuals: Sequence[Individual]) -> tuple[list[float], list[float]]:
         return [places[i.name] for i in individuals], [i.status.metrics[metric] for i in individuals]
@@ -71,23 +76,23 @@ def ancestry(snapshot: Snapshot) -> Chart | None:
     # All links are one line, in which None leaves a gap.
     links_x: list[float | None] = []
     links_y: list[float | None] = []
-    for link in links:
-        x, y = coordinates(link)
-        links_x += [*x, None]
-        links_y += [*y, None]
+    for parent, descendant in links:
+        if metric in descendant.status.metrics:
+            x, y = coordinates([parent, descendant])
+            links_x += [*x, None]
+            links_y += [*y, None]
     dots = figure.dots("ancestor", ancestors, *coordinates(ancestors), color=figure.BLUE, size=9)
     if len(ancestors) <= _MOST_LABELS:
         labels = [str(ancestor.index) for ancestor in ancestors]
         dots |= {"mode": "markers+text", "text": labels, "textposition": "top center"}
-    traces = [
-        figure.line("parent to child", links_x, links_y, color=figure.PALE_BLUE, width=1.5),
-        dots,
-        figure.star(best, places[best.name], best.status.metrics[metric]),
-    ]
+    traces = [figure.line("parent to child", links_x, links_y, color=figure.PALE_BLUE, width=1.5), dots]
+    if metric in child.status.metrics:
+        star = figure.star(child, places[child.name], child.status.metrics[metric])
+        traces.append(star | {"name": figure.text(child.name)})
     which = "nearest ancestor" if len(ancestors) == _MOST_ANCESTORS else "ancestor"
-    axes = _generation_axis(places[i.name] for i in (best, *ancestors)), figure.titled(metric)
-    note = f"The {counted(len(ancestors), which)} of {best.name}."
-    return Chart("ancestry", "The winner's ancestry", note, figure.figure(traces, *axes))
+    axes = _generation_axis(places[i.name] for i in (child, *ancestors)), figure.titled(metric)
+    note = f"The {counted(len(ancestors), which)} of {child.name}."
+    return Chart("ancestry", title, note, figure.figure(traces, *axes))
 
 
 def _setting_the_axis(snapshot: Snapshot) -> list[Individual]:
@@ -103,14 +108,14 @@ def _setting_the_axis(snapshot: Snapshot) -> list[Individual]:
 
 
 def _family(
-    snapshot: Snapshot, best: Individual
+    snapshot: Snapshot, youngest: Individual
 ) -> tuple[list[Individual], list[tuple[Individual, Individual]]]:
-    """The ancestors that have a score to draw, and the pairs of parent and child among them and `best`."""
+    """The ancestors that have a score to draw, and the pairs of parent and child among all of these."""
     metric = snapshot.spec.objective.metric
     ancestors: dict[str, Individual] = {}
     links = []
     # Breadth first, so that the limit leaves out the remotest.
-    children = deque([best])
+    children = deque([youngest])
     while children:
         child = children.popleft()
         for name in child.spec.parents:

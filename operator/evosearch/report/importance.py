@@ -53,10 +53,7 @@ def importance_chart(shares: dict[str, float], explained: float) -> Chart | None
         "width": 0.6,
         "marker": {"color": figure.BLUE},
     }
-    labels = {
-        "tickvals": list(range(len(names))),
-        "ticktext": [figure.text(name, 28) + " " for name in names],
-    }
+    labels = figure.labelled(names, 28)
     note = f"By a random forest, which explains {max(explained, 0):.0%} of the ranking."
     return Chart(
         "importance",

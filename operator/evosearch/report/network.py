@@ -1,4 +1,4 @@
-"""The winning nucleus graph, drawn from left to right."""
+"""An individual's nucleus graph, drawn from left to right."""
 
 from collections.abc import Iterator
 
@@ -6,21 +6,21 @@ import numpy as np
 from scipy.interpolate import PchipInterpolator
 
 from evosearch.api.base import Json
+from evosearch.api.individual import Individual
 from evosearch.report import figure
 from evosearch.report.figure import Chart
 from evosearch.report.wording import number
-from evosearch.sources import Snapshot
 
 _HIDDEN = ("#2f6fd0", "#14907f", "#8455c9", "#c2477f")
 Point = tuple[float, float]
 
 
-def network_charts(snapshot: Snapshot) -> Iterator[Chart]:
-    parameters = snapshot.ranked[0].spec.parameters if snapshot.ranked else {}
+def network_charts(individual: Individual | None, whose: str = "The winning") -> Iterator[Chart]:
+    parameters = individual.spec.parameters if individual else {}
     graphs = {name: value for name, value in parameters.items() if isinstance(value, dict)}
     for position, (name, graph) in enumerate(graphs.items()):
         note = "Each nucleus with its units and learning rate. An edge has the colour of its target."
-        yield Chart(f"network{position or ''}", f"The winning {name}", note, _drawing(graph))
+        yield Chart(f"network{position or ''}", f"{whose} {name}", note, _drawing(graph))
 
 
 def _drawing(graph: Json) -> Json:
@@ -62,7 +62,7 @@ def _drawing(graph: Json) -> Json:
 
 def _box(place: Point, label: str, colour: str) -> Json:
     font = {"size": 11, "color": figure.GREY if colour == figure.GRID else figure.INK}
-    style = {"showarrow": False, "bgcolor": "white", "bordercolor": colour, "borderpad": 4, "font": font}
+    style = {"showarrow": False, "bgcolor": figure.PAPER, "bordercolor": colour, "borderpad": 4, "font": font}
     return {"x": place[0], "y": place[1], "text": label} | style
 
 

@@ -1,10 +1,9 @@
-// Draws the figures and runs the table. Users' text is only ever set as textContent.
-"use strict";
+// Draws the figures and runs the table. It follows charts.js in one module.
+// Users' text is only ever set as textContent.
 
 const PAGE = 50;
 const NAME_COLUMN = 1;
-const CONFIG = { responsive: true, displaylogo: false, modeBarButtons: [["toImage", "autoScale2d"]] };
-const { figures, table } = JSON.parse(document.getElementById("data").textContent);
+const { name: searchName, figures, table } = JSON.parse(document.getElementById("data").textContent);
 const view = { column: 0, direction: 1, words: "", selected: null, page: 0, rows: table.rows };
 const collator = new Intl.Collator(undefined, { numeric: true });
 const isNumeric = table.columns.map((_, column) => table.rows.some((row) => typeof row[column] === "number"));
@@ -37,7 +36,7 @@ function turn(pages) {
   view.page += pages;
   const first = view.page * PAGE;
   const rows = view.rows.slice(first, first + PAGE);
-  const body = document.querySelector("tbody");
+  const body = document.querySelector("#individuals tbody");
   body.replaceChildren();
   for (const row of rows) {
     const line = body.insertRow();
@@ -46,7 +45,7 @@ function turn(pages) {
       Object.assign(line.insertCell(), { textContent: shown(cell), title: cell ?? "", className });
     });
   }
-  document.querySelectorAll("th").forEach((heading, column) => {
+  document.querySelectorAll("#individuals th").forEach((heading, column) => {
     const direction = view.direction > 0 ? "ascending" : "descending";
     heading.ariaSort = column === view.column ? direction : null;
   });
@@ -62,7 +61,7 @@ function setUpTable() {
     heading.className = isNumeric[column] ? "numeric" : "";
     heading.append(Object.assign(document.createElement("button"), { textContent: name }));
     heading.onclick = () => change({ column, direction: column === view.column ? -view.direction : 1 });
-    document.querySelector("thead tr").append(heading);
+    document.querySelector("#individuals thead tr").append(heading);
   });
   document.getElementById("filter").oninput = (event) => change({ words: event.target.value.toLowerCase() });
   document.getElementById("previous").onclick = () => turn(-1);
@@ -78,8 +77,10 @@ function within(box, { names, positions }) {
 }
 
 async function drawCharts() {
-  for (const [key, { data, layout, lines }] of Object.entries(figures)) {
-    const chart = await Plotly.newPlot(key, data, layout, { ...CONFIG });
+  for (const [key, { lines, ...figure }] of Object.entries(figures)) {
+    const chart = await draw(document.getElementById(key), figure);
+    darkTheme.addEventListener("change", () => draw(chart, figure));
+    document.querySelector(`[data-saves="${key}"]`).onclick = () => saveAsSvg(chart, searchName);
     if (lines) {
       chart.on("plotly_selected", (event) => change({ selected: event?.range ? within(event.range, lines) : null }));
       chart.on("plotly_deselect", () => change({ selected: null }));

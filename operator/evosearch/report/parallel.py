@@ -1,5 +1,6 @@
 """Parallel coordinates, from plain lines: plotly's own chart of that name needs WebGL."""
 
+import itertools
 from dataclasses import replace
 
 import numpy as np
@@ -8,17 +9,19 @@ from numpy.typing import NDArray
 from evosearch.api.base import Json
 from evosearch.report import figure
 from evosearch.report.figure import Chart
+from evosearch.report.importance import importances
 from evosearch.report.traits import Trait, numeric, traits_of
 from evosearch.sources import Snapshot
 
 _MOST_LINES, _MOST_AXES, _INACTIVE = 400, 12, -0.1
 
 
-def parallel_chart(snapshot: Snapshot, importance: dict[str, float]) -> Chart | None:
+def parallel_chart(snapshot: Snapshot) -> Chart | None:
     ranked = snapshot.ranked
     traits = traits_of(snapshot.spec.parameters, ranked)
     if not traits:
         return None
+    importance = importances(snapshot)[0] if len(traits) > _MOST_AXES else {}
     kept = sorted(traits, key=lambda trait: -importance.get(trait.name, 0))[:_MOST_AXES]
     axes = [*(trait for trait in traits if any(trait is other for other in kept)), _score(snapshot)]
     positions = np.nan_to_num(np.column_stack([axis.positions for axis in axes]), nan=_INACTIVE).round(3)
@@ -62,6 +65,15 @@ def parallel_chart(snapshot: Snapshot, importance: dict[str, float]) -> Chart | 
     return Chart("parallel", "Parallel coordinates", note, drawing | {"lines": lines}, is_wide=True)
 
 
+def names_within(chart: Chart, across: tuple[float, float], up: tuple[float, float]) -> set[str]:
+    """Those whose lines pass through this box at every axis that it covers. page.js has the same rule."""
+    lines = chart.figure["lines"]
+    positions = np.array(lines["positions"])
+    covered = positions[:, [axis for axis in range(positions.shape[1]) if min(across) <= axis <= max(across)]]
+    passes = np.all((min(up) <= covered) & (covered <= max(up)), axis=1)
+    return set(itertools.compress(lines["names"], passes.tolist()))
+
+
 def _lines(name: str, rows: list[list[float]], style: Json) -> Json:
     """A line across the axes for each row of positions. They are one trace, in which None leaves a gap."""
     x: list[float | None] = []
@@ -84,7 +96,7 @@ def _score(snapshot: Snapshot) -> Trait:
 
 def _labels(place: int, axis: Trait) -> list[Json]:
     ticks = axis.ticks | ({_INACTIVE: "inactive"} if np.isnan(axis.positions).any() else {})
-    style = {"showarrow": False, "xanchor": "left", "xshift": 2, "bgcolor": "rgba(255, 255, 255, 0.85)"}
+    style = {"showarrow": False, "xanchor": "left", "xshift": 2, "bgcolor": figure.VEIL}
     return [
         {"x": place, "y": y, "text": figure.text(label, 18), "font": {"size": 11}} | style
         for y, label in ticks.items()

@@ -23,7 +23,6 @@ _COLOURS = {
     "Stopped": figure.GREY,
     "Failed": figure.RED,
 }
-_IDLE = "#fdf0d5"
 _BINS = 150
 
 
@@ -72,14 +71,14 @@ def timeline_chart(snapshot: Snapshot, stints: list[Stint]) -> Chart | None:
         traces, y = _bars(stints, seconds), figure.titled(slot) | {"range": [lanes + 0.5, 0.5]}
     else:
         traces, y = [_load(stints, span, seconds)], figure.titled(f"{slot}s busy") | {"range": [0, slots]}
-    idle = figure.dots("idle", [], [None], [None], color=_IDLE, symbol="square", size=14)
+    idle = figure.dots("idle", [], [None], [None], color=figure.IDLE, symbol="square", size=14)
     drawing = figure.figure(
         [*traces, idle],
         figure.titled(unit) | {"range": [0, span / seconds], "showgrid": False},
         y | {"showgrid": False} | ({"dtick": 1} if slots < 10 else {}),
         barmode="overlay",
         bargap=0.12 if slots < 30 else 0,
-        plot_bgcolor=_IDLE,
+        plot_bgcolor=figure.IDLE,
         height=min(130 + 25 * slots, 380),
     )
     idle_share = 1 - busy_share(stints, snapshot.most_at_once)
@@ -87,7 +86,8 @@ def timeline_chart(snapshot: Snapshot, stints: list[Stint]) -> Chart | None:
         "timeline",
         "Timeline",
         f"{counted(slots, slot)}, idle {idle_share:.0%} of the time.",
-        drawing,
+        # The unit grows with the search, and the dashboard must keep a zoom across that.
+        drawing | {"units": {"xaxis": seconds}},
         is_wide=True,
     )
 
@@ -116,7 +116,7 @@ def _bars(stints: list[Stint], seconds: int) -> list[Json]:
             "base": [stint.start / seconds for stint in group],
             "x": [(stint.end - stint.start) / seconds for stint in group],
             "y": [stint.lane + 1 for stint in group],
-            "marker": {"color": _COLOURS[phase], "line": {"color": "white", "width": 0.5}},
+            "marker": {"color": _COLOURS[phase], "line": {"color": figure.PAPER, "width": 0.5}},
         }
         | figure.pointing_at([stint.individual for stint in group])
         for phase, group in groups.items()

@@ -15,8 +15,10 @@ from pathlib import Path
 import pytest
 from packaging.requirements import Requirement
 
+from tests.harness.browser import chromium, drawn
 from tests.harness.programs import ROOT, run
 from tests.unit.cli.commands import spec_file
+from tests.unit.dashboard.served import ready, tab
 
 PIP = (sys.executable, "-m", "pip", "--disable-pip-version-check")
 OFFLINE = ("--no-deps", "--no-index", "--no-build-isolation", "--no-cache-dir")
@@ -69,6 +71,21 @@ def link_dependencies(distribution, site, linked):
             link_dependencies(dependency, site, linked)
 
 
+def assert_the_dashboard_is_whole(program, runs):
+    words = [program, "dashboard", "--dir", runs, "--port=0", "--no-open"]
+    with (
+        subprocess.Popen(words, cwd=runs, stdout=subprocess.PIPE, text=True) as server,
+        chromium() as browser,
+    ):
+        try:
+            server.stdout.readline()
+            with tab(browser) as page:
+                page.goto(server.stdout.readline().strip().replace("/#", "/searches/t#"))
+                assert "score" in drawn(ready(page))
+        finally:
+            server.terminate()
+
+
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_a_search_runs_without_torch(tmp_path, wheel, repository, source):
     site = installed(tmp_path / "env", wheel if source == "wheel" else f"git+{repository.as_uri()}")
@@ -83,6 +100,7 @@ def test_a_search_runs_without_torch(tmp_path, wheel, repository, source):
     assert outcome.returncode == 0 and "Best: t-" in outcome.stdout, outcome.stderr
     if source == "wheel":
         assert "Score by generation" in evosearch("report", "--dir", "runs/t", "-o", "-").stdout
+        assert_the_dashboard_is_whole(tmp_path / "env/bin/evosearch", tmp_path / "runs")
         assert (
             "install evosearch[trainer]"
             in evosearch("run", ROOT / "manifests/examples/01-digits.yaml").stderr

@@ -1,32 +1,25 @@
 """The page in headless Chromium, without a network."""
 
-import shutil
 from dataclasses import replace
+from xml.etree import ElementTree
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from evosearch.api.status import SearchStatus
 from evosearch.report.page import page as report
-from tests.harness.programs import unavailable
+from evosearch.sources.score_file import ScoreFile
+from tests.harness.browser import MARKUP, chromium, column, drag, drawn, point_at, saved_svg
 from tests.unit.cli.commands import choice, numbers
 from tests.unit.report.searches import repeated, snapshot, under_way
 
 CHARTS = ["score", "network", "size", "front", "importance", "ancestry", "parallel", "timeline"]
-MARKUP = [
-    "</script><script>window.hit=1</script>",
-    "<img src=x onerror='window.hit=1'>",
-    '<a href="#x">a</a>',
-    "<!--<script>",
-    "{{7*7}} &lt;",
-]
 
 
 @pytest.fixture(scope="module")
 def browser():
-    path = shutil.which("chromium") or shutil.which("google-chrome") or unavailable("install chromium")
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=path) as chromium:
-        yield chromium
+    with chromium() as browser:
+        yield browser
 
 
 @pytest.fixture
@@ -34,8 +27,8 @@ def opened(browser, tmp_path):
     """Opens a search's report. Any error in the page, or any request from it, fails the test."""
     file, trouble = tmp_path / "report.html", []
 
-    def opened(search):
-        file.write_text(report(search))
+    def opened(search, *tested):
+        file.write_text(report(search, tested))
         page.goto(file.as_uri())
         page.wait_for_selector("body[data-ready]")
         return page
@@ -48,15 +41,6 @@ def opened(browser, tmp_path):
         page.on("request", lambda request: request.url == file.as_uri() or trouble.append(request.url))
         yield opened
     assert not trouble
-
-
-def drawn(page):
-    return page.eval_on_selector_all(".chart:has(svg)", "charts => charts.map(chart => chart.id)")
-
-
-def column(page, name):
-    place = page.locator("th").all_text_contents().index(name)
-    return page.locator(f"tbody td:nth-child({place + 1})").all_text_contents()
 
 
 def test_every_part_is_drawn_and_the_table_answers(opened):
@@ -86,12 +70,7 @@ def test_a_box_on_an_axis_filters_the_table(opened):
     page = opened(
         snapshot(lambda p: {"score": p["x"]}, 10, parameters=numbers(1, 10), algorithm={"name": "Random"})
     )
-    page.locator("#parallel").scroll_into_view_if_needed()
-    area = page.locator("#parallel .nsewdrag").bounding_box()
-    page.mouse.move(area["x"] + area["width"] * 0.1, area["y"] + 2)
-    page.mouse.down()
-    page.mouse.move(area["x"] + area["width"] * 0.4, area["y"] + area["height"] / 2, steps=3)
-    page.mouse.up()
+    drag(page, "parallel", (0.1, 0.01), (0.4, 0.5))
     expect(page.locator("#extent")).to_contain_text("in the box", timeout=60_000)
     assert column(page, "x") == ["10", "9", "8", "7", "6"]
 
@@ -108,13 +87,6 @@ def test_twenty_thousand_individuals(opened):
     assert column(page, "individual")[:3] == ["i0", "i1", "i2"]
     page.fill("#filter", "i19999")
     assert column(page, "individual") == ["i19999"]
-
-
-def point_at(page, mark):
-    """Moves the mouse as a user does. A layer above the marks takes its events."""
-    mark.scroll_into_view_if_needed()
-    box = mark.bounding_box()
-    page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
 
 
 def test_curves_are_drawn_and_a_stopped_individual_shows_its_last_score(opened):
@@ -179,3 +151,21 @@ def test_a_search_that_has_not_begun(opened):
     page = opened(replace(snapshot(individuals=1), individuals=[], status=SearchStatus()))
     assert drawn(page) == [] and "Nothing has started" in page.inner_text("header")
     assert "None" not in page.inner_text("header")
+
+
+def test_test_scores_are_drawn_and_a_figure_is_saved_on_white_from_a_dark_page(opened):
+    search = under_way(individuals=3)
+    results = {"name": MARKUP[1], "scores": {"map": 0.81}, "baselines": {MARKUP[2]: {"map": 0.35}}}
+    results |= {"confusion": {MARKUP[2]: {MARKUP[2]: 7, "no": 3}}, "byClass": {"map": {MARKUP[2]: 0.9}}}
+    page = opened(search, ScoreFile(version=1, individual=search.ranked[0].name, sets=[results]))
+    assert page.locator("#test td").all_text_contents()[1:] == ["0.81", f"baseline: {MARKUP[2]}", "0.35"]
+    assert page.locator("#test-confusion .bartext").all_text_contents() == ["7", "3"]
+    assert MARKUP[2] in page.text_content("#test-classes .legend")
+    assert page.evaluate("window.hit") is None and page.locator("img, a[*|href]").count() == 0
+
+    page.emulate_media(color_scheme="dark")
+    expect(page.locator("#test-confusion .main-svg").first).to_have_css("background-color", "rgb(27, 33, 43)")
+    name, svg = saved_svg(page, "test-confusion")
+    texts = list(ElementTree.fromstring(svg).itertext())
+    assert name == "tune-test-confusion.svg" and {"7", "3", "truth"} <= set(texts)
+    assert "rgb(27, 33, 43)" not in svg and "rgb(255, 255, 255)" in svg and "<image" not in svg

@@ -57,7 +57,7 @@ def test_the_timeline_shows_a_generation_waiting_for_its_slowest():
 
 def test_the_ancestry_has_the_winners_parents():
     search = snapshot()
-    ancestors = " ".join(ancestry(search).figure["data"][1]["hovertext"])
+    ancestors = " ".join(ancestry(search, search.ranked[0]).figure["data"][1]["hovertext"])
     parents = [search.original_of(search.by_name[name]) for name in search.ranked[0].spec.parents]
     assert parents and all(f"<b>{parent.name}</b>" in ancestors for parent in parents)
 

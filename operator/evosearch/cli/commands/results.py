@@ -80,16 +80,25 @@ def report(
         Path | None,
         Option("--output", "--out", "-o", metavar="FILE", help="If absent, NAME.html; - is standard output."),
     ] = None,
+    test_scores: Annotated[
+        list[Path] | None,
+        Option(
+            metavar="PATH", help="Also show this test-scores.json, or the one in this folder. Repeatable."
+        ),
+    ] = None,
 ) -> None:
     """Write one HTML page about a search. It works offline."""
     from evosearch.report.page import page
+    from evosearch.sources.score_file import read_score_file
 
-    snapshot = _source(name, folder, namespace, context).snapshot()
+    named, source = map(read_score_file, test_scores or ()), _source(name, folder, namespace, context)
+    snapshot = source.snapshot()
+    html = page(snapshot, [*named, *source.test_scores()]).encode()
     if str(file) == "-":
-        sys.stdout.buffer.write(page(snapshot).encode())
+        sys.stdout.buffer.write(html)
     else:
         file = file or Path(f"{snapshot.name[:240]}.html")
-        file.write_bytes(page(snapshot).encode())
+        file.write_bytes(html)
         print(f"Wrote {file}")
 
 

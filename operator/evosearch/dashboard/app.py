@@ -1,0 +1,126 @@
+"""The routes. Every page is the same empty shell, and all that it shows comes from /api, behind the key."""
+
+import asyncio
+from collections.abc import Callable
+from importlib import resources
+from pathlib import Path
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+from pydantic import TypeAdapter, ValidationError
+
+from evosearch.api.base import Json
+from evosearch.dashboard import access, actions
+from evosearch.dashboard.board import Board
+from evosearch.dashboard.rendering import render
+from evosearch.dashboard.renewed import EXPECTED, explained
+from evosearch.dashboard.views import forms, individual, search, searches
+from evosearch.dashboard.visit import Look, Visit
+
+_BOARD = web.AppKey("board", Board)
+_FIELDS = TypeAdapter(actions.Fields)
+_SEARCH = "/searches/{name:[^/]+}"
+_SEARCH_VIEWS: dict[str, Callable[..., str]] = {
+    _SEARCH: search.progress,
+    f"{_SEARCH}/analysis": search.analysis,
+    f"{_SEARCH}/individuals": search.individuals,
+    f"{_SEARCH}/individuals/{{wanted:[^/]+}}": individual.individual,
+}
+_BORROWED = {
+    "page.css": resources.files("evosearch.report") / "page.css",
+    "charts.js": resources.files("evosearch.report") / "charts.js",
+    "plotly.js": resources.files("plotly") / "package_data/plotly.min.js",
+}
+
+
+def application(board: Board, door: access.Door) -> web.Application:
+    api = web.Application(middlewares=[door.require_key, _explaining])
+    api[_BOARD] = board
+    api.router.add_get("/", _viewing(searches.searches))
+    for path, view in _SEARCH_VIEWS.items():
+        api.router.add_get(path, _viewing(_of_a_search(view)))
+    api.router.add_get(f"{_SEARCH}/actions/{{action:{'|'.join(forms.FORMS)}}}", _form)
+    api.router.add_post(f"{_SEARCH}/actions/{{action:{'|'.join(actions.ACTIONS)}}}", _act)
+
+    app = web.Application(middlewares=[access.refuse_other_sites])
+    app.on_response_prepare.append(access.add_headers)
+    app.router.add_post("/enter", door.enter)
+    for path in ("/", *_SEARCH_VIEWS):
+        app.router.add_get(path, _shell)
+    app.router.add_get(f"/static/{{name:{'|'.join(_BORROWED)}}}", _borrowed)
+    app.router.add_static("/static", Path(__file__).with_name("static"))
+    app.add_subapp("/api", api)
+    return app
+
+
+async def _shell(request: web.Request) -> web.Response:
+    return web.Response(text=render("shell.html"), content_type="text/html")
+
+
+async def _borrowed(request: web.Request) -> web.FileResponse:
+    return web.FileResponse(str(_BORROWED[request.match_info["name"]]))
+
+
+@web.middleware
+async def _explaining(request: web.Request, handler: Handler) -> web.StreamResponse:
+    try:
+        return await handler(request)
+    except web.HTTPException:
+        raise
+    except Exception as error:
+        text = explained(error).encode(errors="backslashreplace").decode()
+        return web.Response(status=422 if isinstance(error, EXPECTED) else 500, text=text)
+
+
+def _viewing(view: Callable[..., str]) -> Handler:
+    async def handle(request: web.Request) -> web.Response:
+        visit = Visit(request.app[_BOARD], {name: request.query.getall(name) for name in request.query})
+        html = await asyncio.to_thread(view, visit, **request.match_info)
+        return web.json_response(
+            {
+                "html": html,
+                "figures": _figures(visit, request.headers.get("Known-Figures", "").split()),
+                "isPartial": visit.is_partial,
+                "troubles": list(dict.fromkeys(visit.troubles)),
+            }
+        )
+
+    return handle
+
+
+def _of_a_search(view: Callable[..., str]) -> Callable[..., str]:
+    def look_at(visit: Visit, name: str, **further: str) -> str:
+        look = Look(visit, name)
+        if not look.overview:
+            return render("waiting.html", visit=visit, name=name)
+        # Asked before the individuals are, so that the first paint already tells a reader's rights.
+        _ = look.why_read_only
+        return view(look, **further)
+
+    return look_at
+
+
+def _figures(visit: Visit, known: list[str]) -> Json:
+    """One that the browser has already is sent as its digest alone."""
+    return {
+        drawn.card.key: {"digest": drawn.digest} | ({} if drawn.digest in known else drawn.figure)
+        for drawn in visit.drawn
+        if drawn.figure
+    }
+
+
+async def _form(request: web.Request) -> web.Response:
+    board, name, action = request.app[_BOARD], request.match_info["name"], request.match_info["action"]
+    wanted = request.query.get("individual", "")
+    html = await asyncio.to_thread(lambda: forms.form(board.source(name), action, wanted))
+    return web.json_response({"html": html})
+
+
+async def _act(request: web.Request) -> web.Response:
+    board, name, action = request.app[_BOARD], request.match_info["name"], request.match_info["action"]
+    try:
+        fields = _FIELDS.validate_json(await request.read())
+    except ValidationError:
+        raise web.HTTPBadRequest(text="The body must be a JSON object of texts.") from None
+    outcome = await asyncio.to_thread(lambda: actions.perform(board.source(name), action, fields))
+    return web.json_response({"outcome": outcome})

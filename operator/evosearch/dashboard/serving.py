@@ -1,0 +1,53 @@
+"""Listening on loopback, and handing out the links that let a browser in."""
+
+import os
+import socket
+import tempfile
+import threading
+import webbrowser
+from collections.abc import Callable
+from pathlib import Path
+
+from aiohttp import web
+
+from evosearch.dashboard.access import HOST, Door
+from evosearch.dashboard.app import application
+from evosearch.dashboard.board import Board
+from evosearch.errors import UserError
+
+# The same for everybody, so that one person's address works in another's dashboard.
+USUAL_PORT = 8642
+
+
+def serve(board: Board, port: int | None, opens_browser: bool, say: Callable[[str], None]) -> None:
+    """Until SIGINT or SIGTERM."""
+    door = Door()
+    with _listening(port) as listener, tempfile.TemporaryDirectory(prefix="evosearch-") as private:
+        start = f"http://{HOST}:{listener.getsockname()[1]}/#ticket="
+
+        def offer_link(words: str = "A browser has used that link. For another:") -> None:
+            say(f"{words}\n  {start}{door.ticket(offer_link)}")
+
+        offer_link(f"Showing {board.catalog.place} until Ctrl-C. This link lets one browser in:")
+        if opens_browser:
+            _open(start + door.ticket(), Path(private))
+        web.run_app(application(board, door), sock=listener, print=None, access_log=None, shutdown_timeout=1)
+
+
+def _listening(port: int | None) -> socket.socket:
+    try:
+        return socket.create_server((HOST, USUAL_PORT if port is None else port))
+    except OSError as error:
+        if port is None:
+            return socket.create_server((HOST, 0))
+        raise UserError(
+            f"--port {port}: {os.strerror(error.errno or 0)}; name another, or 0 for any"
+        ) from None
+
+
+def _open(link: str, private: Path) -> None:
+    """Through a file that only this user can read, since anybody can read a browser's command line."""
+    file = private / "dashboard.html"
+    file.write_text(f'<!DOCTYPE html><meta http-equiv="refresh" content="0; url={link}">')
+    # Some browsers return only when they are closed.
+    threading.Thread(target=webbrowser.open, args=(file.as_uri(),), daemon=True).start()

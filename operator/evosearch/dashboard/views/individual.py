@@ -1,0 +1,81 @@
+"""One individual: its parameters, curve, network, ancestry and log, and why it failed."""
+
+from collections.abc import Iterator
+
+from evosearch.api.individual import Individual
+from evosearch.contract.log_tail import COLOUR
+from evosearch.dashboard.rendering import render
+from evosearch.dashboard.visit import OFTEN, SELDOM, Look
+from evosearch.errors import UserError
+from evosearch.report.curves import own_curve_chart
+from evosearch.report.figure import Chart
+from evosearch.report.generations import ancestry
+from evosearch.report.network import network_charts
+from evosearch.sources import Snapshot
+from evosearch.sources.source import LOG_END_BYTES, LOG_END_LINES
+
+
+def individual(look: Look, wanted: str) -> str:
+    visit, source = look.visit, look.source
+    if not look.snapshot:
+        return render("waiting.html", visit=visit, name=look.name)
+    try:
+        shown = look.snapshot.find(wanted)
+    except UserError as error:
+        visit.troubles.append(str(error))
+        return render("waiting.html", visit=visit, name=look.name)
+    # A duplicate was never trained, so its original stands for it.
+    trained = look.snapshot.original_of(shown)
+    pace = SELDOM if trained.finished else OFTEN
+    log = visit.ask((look.name, trained.name, "log"), lambda: _text(source.log_end(trained)), pace, trained)
+    files = visit.ask(
+        (look.name, trained.name, "files"), lambda: source.files_location(trained), SELDOM, trained
+    )
+    return render(
+        "individual.html",
+        look=look,
+        visit=visit,
+        search=look.overview,
+        individual=shown,
+        trained=trained,
+        cards=look.cards_under((shown.name, "cards"), lambda snapshot: _charts(snapshot, shown)),
+        rank=look.derived((shown.name, "rank"), lambda snapshot: _rank(snapshot, trained)),
+        relatives=look.derived((shown.name, "relatives"), lambda snapshot: _relatives(snapshot, shown)) or {},
+        log=log,
+        files=files.value,
+    )
+
+
+def _charts(snapshot: Snapshot, shown: Individual) -> Iterator[Chart | None]:
+    trained = snapshot.original_of(shown)
+    yield own_curve_chart(snapshot, trained)
+    yield from network_charts(shown, "Its")
+    yield ancestry(snapshot, trained, "Ancestry")
+
+
+def _rank(snapshot: Snapshot, trained: Individual) -> str | None:
+    places = (place for place, other in enumerate(snapshot.ranked, 1) if other.index == trained.index)
+    return next((f"{place:,} of {len(snapshot.ranked):,}" for place in places), None)
+
+
+def _relatives(snapshot: Snapshot, shown: Individual) -> dict[str, list[str]]:
+    spec, name, everyone = shown.spec, shown.name, snapshot.individuals
+    relatives: dict[str, list[str | None]] = {
+        "duplicate of": [spec.duplicate_of],
+        "retry of": [spec.retry_of],
+        "parents": list(dict.fromkeys(spec.parents)),
+        "children": [other.name for other in everyone if name in other.spec.parents],
+        "retried as": [other.name for other in everyone if other.spec.retry_of == name],
+    }
+    return {kind: known for kind, names in relatives.items() if (known := list(filter(None, names)))}
+
+
+def _text(end: bytes | None) -> str | None:
+    """As a terminal would show it: without colours, and a progress bar only as it was last drawn."""
+    if end is None:
+        return None
+    lines = COLOUR.sub("", end.decode(errors="replace")).replace("\0", "").rstrip().split("\n")
+    shown = [line.rstrip("\r").rpartition("\r")[2] for line in lines[-LOG_END_LINES:]]
+    if len(end) >= LOG_END_BYTES or len(lines) >= LOG_END_LINES:
+        shown.insert(0, "… `evosearch logs` prints what came before.")
+    return "\n".join(shown)
