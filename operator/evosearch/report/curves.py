@@ -54,11 +54,11 @@ def curves_chart(snapshot: Snapshot) -> Chart | None:
     ends = [_ends(kind, trainings) for kind, trainings in drawn.items()]
     curves = [curve for trainings in drawn.values() for _, curve in trainings]
 
-    note = "A mark ends each curve. Click the legend to hide a kind."
+    note = "Click the legend to hide a kind."
     winner = kinds["winner"][0][1] if "winner" in kinds else None
     score_axis = _score_axis(snapshot.spec.objective, curves, winner)
     if "range" in score_axis:
-        note += " Double-click to see the curves that lie far behind."
+        note += " Double-click to see those far behind."
     note += figure.shown_of(len(curves), len(everyone))
     drawing = figure.figure([*lines, *ends], figure.titled("step"), score_axis)
     return Chart("curves", "Learning curves", note, drawing)

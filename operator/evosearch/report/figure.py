@@ -22,10 +22,12 @@ from evosearch.sources.last_score import last_score
 BLUE, PALE_BLUE, ORANGE, RED = "#2f6fd0", "#9dbcea", "#e8770e", "#cf3a3a"
 GREEN, GREY, INK, GRID = "#14907f", "#9aa3af", "#273142", "#e9ecf1"
 PAPER, VEIL, IDLE = "#ffffff", "rgba(255, 255, 255, 0.85)", "#fdf0d5"
+DEEP_BLUE = "rgba(30, 85, 175, 0.8)"
 # What charts.js puts in their place under a dark theme. Any other colour suits both.
 DARK_COLOURS = {
     BLUE: "#4f8fef",
     PALE_BLUE: "#5276ab",
+    DEEP_BLUE: "rgba(165, 205, 255, 0.95)",
     GREEN: "#2bbfa9",
     RED: "#ec6262",
     GREY: "#7c8798",
@@ -71,10 +73,10 @@ def figure(traces: list[Json], x: Json, y: Json, **layout: object) -> Json:
     common = {
         "paper_bgcolor": PAPER,
         "plot_bgcolor": PAPER,
-        "height": 310,
+        "height": 330,
         "margin": {"l": 10, "r": 10, "t": 10, "b": 10},
         "font": {"family": "system-ui, sans-serif", "size": 12, "color": INK},
-        "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
+        "legend": {"orientation": "h", "x": 0, "y": 1.01, "yanchor": "bottom", "font": {"size": 11}},
         "hovermode": "closest",
         "hoverlabel": {"bgcolor": PAPER, "bordercolor": GREY, "font": {"color": INK}, "align": "left"},
     }

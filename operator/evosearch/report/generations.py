@@ -27,10 +27,9 @@ def course(snapshot: Snapshot, key: str, metric: str) -> Chart | None:
         return [places[i.name] for i in individuals], [i.status.metrics[metric] for i in individuals]
 
     shown, greyed = figure.thinned(inside), figure.thinned(others, figure.MOST_POINTS // 3)
+    unranked = "stopped or out of bounds" if snapshot.spec.constraints else "stopped"
     traces = [
-        figure.dots(
-            "stopped or out of bounds", greyed, *coordinates(greyed), color=figure.GREY, symbol="circle-open"
-        ),
+        figure.dots(unranked, greyed, *coordinates(greyed), color=figure.GREY, symbol="circle-open"),
         figure.dots("individual", shown, *coordinates(shown), color=figure.PALE_BLUE),
         figure.line("median", *_medians(inside, metric), color=figure.BLUE, width=2),
     ]

@@ -37,7 +37,7 @@ def parallel_chart(snapshot: Snapshot) -> Chart | None:
         (
             "best tenth",
             drawn[(drawn > 0) & (drawn < tenth)],
-            {"color": "rgba(30, 85, 175, 0.8)", "width": 1.3},
+            {"color": figure.DEEP_BLUE, "width": 1.3},
         ),
         ("winner", drawn[:1], {"color": figure.ORANGE, "width": 3}),
     ]

@@ -17,7 +17,8 @@ from tests.unit.dashboard.served import Served, ready, stored, tab
 from tests.unit.report.searches import snapshot, under_way
 
 expect.set_options(timeout=60_000)
-RANGES = "key => ['xaxis', 'yaxis'].flatMap(axis => document.getElementById(key).layout[axis].range)"
+RANGES = """key => ["xaxis", "yaxis"].map(name => document.getElementById(key).layout[name])
+    .flatMap(axis => axis.range.map(end => axis.type == "log" ? 10 ** end : end))"""
 
 
 @pytest.fixture(scope="module")
@@ -62,6 +63,7 @@ def test_updates_keep_the_zoom_and_all_else_that_the_reader_chose(page, served, 
     page.get_by_role("button", name="Try parameters").click()
     page.locator("[data-field=x]").press_sequentially("12")
 
+    # It lies so far ahead that the axis turns logarithmic.
     best = add(folder, search, score=5, x=1000)
     page.wait_for_function(
         "name => [score, curves].every(chart => chart.data.at(-1).customdata[0] == name)",
@@ -74,7 +76,7 @@ def test_updates_keep_the_zoom_and_all_else_that_the_reader_chose(page, served, 
     page.reload()
     assert ready(page).evaluate(RANGES, "score") == pytest.approx(zoom)
     page.locator("[data-resets=score]").press("Enter")
-    page.wait_for_function("() => document.getElementById('score').layout.yaxis.range[1] > 5")
+    page.wait_for_function("() => 10 ** score.layout.yaxis.range[1] > 5")
     assert saved_svg(page, "score")[0] == "tune-score.svg"
 
     page.get_by_role("link", name="Individuals").press("Enter")

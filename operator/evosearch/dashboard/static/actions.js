@@ -48,11 +48,12 @@ async function ask(path, individual, whenDone) {
 }
 
 export function act(button, whenDone) {
-  const { action, individual, asks } = button.dataset;
-  if (button.ariaDisabled === "true") return tell(button.title, true);
+  const { action, individual } = button.dataset;
+  const refuse = (text) => tell(text, true);
   tell("");
-  const work = asks === undefined ? () => send(action, { individual }, whenDone) : () => ask(action, individual, whenDone);
-  attempt(work, (text) => tell(text, true));
+  if (button.ariaDisabled === "true") refuse(button.title);
+  else if ("asks" in button.dataset) attempt(() => ask(action, individual, whenDone), refuse);
+  else attempt(() => send(action, { individual }, whenDone), refuse);
 }
 
 outcome.onclick = () => tell("");

@@ -70,7 +70,8 @@ function loadPlotly() {
       plotly = null;
       reject(new Error("plotly.js could not be loaded"));
     };
-    document.head.append(Object.assign(document.createElement("script"), { src: "/static/plotly.js", onload, onerror }));
+    const script = document.createElement("script");
+    document.head.append(Object.assign(script, { src: "/static/plotly.js", onload, onerror }));
   });
   return plotly;
 }
