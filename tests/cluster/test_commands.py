@@ -5,9 +5,8 @@ import json
 
 import pytest
 
-from tests.cluster.searches import AppliedSearch, choice, shell
+from tests.cluster.searches import choice, shell
 from tests.unit.cli.commands import evosearch, start
-from tests.unit.katib.importing import PRIMARY, importing
 
 # The model holds every byte. Its link leads out of the folder.
 SAVING = """
@@ -98,23 +97,3 @@ def test_status_says_why_a_search_waits(apply, image, ask):
     ]:
         outcome = ask(*words)
         assert outcome.code == 2 and cause in outcome.err
-
-
-def test_an_imported_katib_experiment_runs(shared_operator, image, ask, tmp_path):
-    namespace = shared_operator.namespace
-    # The script names the file itself, as most do, so it needs the folder that Katib mounts.
-    script = """cd /katib; for value in ${trialParameters.units}0 1; do
-        echo "{metricName: accuracy, metricValue: $value}" >> metrics.log; done"""
-    outcome = importing(tmp_path, {f"{PRIMARY}.image": image, f"{PRIMARY}.args": [script]}, "file-collector")
-    assert "grid becomes Random" in outcome.err
-    search = AppliedSearch(
-        namespace,
-        "from-file",
-        namespace.kubectl("apply", "--filename=-", "--output=jsonpath={.metadata.uid}", stdin=outcome.out),
-    )
-    try:
-        assert search.finished()["phase"] == "Succeeded"
-        assert {result["width"]: result["score"] for result in search.results()} == {1: 10, 2: 20, 3: 30}
-        assert ask("best", "from-file", "-o", "json").json["parameters"] == {"width": 3}
-    finally:
-        namespace.kubectl("delete", "evs", "from-file", "--wait=false")

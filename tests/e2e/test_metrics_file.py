@@ -1,6 +1,7 @@
 """Several searches at once whose trainers report to files, since each pod takes seconds."""
 
-from tests.cluster.searches import apply_search, choice, pod_template, shell
+from tests.cluster.searches import AppliedSearch, apply_search, choice, pod_template, shell
+from tests.unit.katib.importing import PRIMARY, importing
 
 QUICK = 'printf "epoch,score\\n1,0.1\\n2,0.5" >m.csv; echo score=99'
 RESUMES = """
@@ -54,3 +55,16 @@ def test_scores_come_from_files(cluster, release, namespace):
     assert (last_of(resumed)["score"], last_of(resumed)["curve"]["scores"]) == (0.9, [0.6, 0.9, 0.7])
     assert "left by an earlier attempt" in last_of(stale)["message"]
     assert (last_of(stopped)["reason"], last_of(stopped)["logTail"]) == ("EarlyStopped", "trailing")
+
+
+def test_an_imported_katib_experiment_runs(cluster, release, namespace, tmp_path):
+    # The script names the file itself, as most do, so it needs the folder that Katib mounts.
+    script = """cd /katib; for value in ${trialParameters.units}0 1; do
+        echo "{metricName: accuracy, metricValue: $value}" >> metrics.log; done"""
+    changes = {f"{PRIMARY}.image": cluster.python_image, f"{PRIMARY}.args": [script]}
+    outcome = importing(tmp_path, changes, "file-collector")
+    assert "grid becomes Random" in outcome.err
+    uid = namespace.kubectl("apply", "--filename=-", "--output=jsonpath={.metadata.uid}", stdin=outcome.out)
+    search = AppliedSearch(namespace, "from-file", uid)
+    assert search.finished(timeout=240)["best"]["parameters"] == {"width": 3}
+    assert {result["width"]: result["score"] for result in search.results()} == {1: 10, 2: 20, 3: 30}
