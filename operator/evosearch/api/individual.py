@@ -34,6 +34,12 @@ class IndividualSpec(Record):
     """An earlier individual with the same parameters, whose result this one shares."""
     retry_of: str | None = None
     """An earlier individual with the same parameters, in whose place this one is trained."""
+    final_of: str | None = None
+    """For a final: the individual whose parameters it trains again, in full."""
+    seed: int | None = None
+    """For a final: its EVOSEARCH_SEED."""
+    finals: str | None = None
+    """For a final: a digest of `finals.args` and `finals.env` at the time."""
     request: str | None = None
     """The id of the request that it was made for."""
     space: str | None = None

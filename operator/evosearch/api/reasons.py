@@ -10,6 +10,7 @@ class Reason(StrEnum):
     SPACE_EXHAUSTED = "SpaceExhausted"
     TOO_MANY_FAILURES = "TooManyFailures"
     NO_RESULT = "NoResult"
+    FINALS_FAILED = "FinalsFailed"
     INVALID_SPEC = "InvalidSpec"
 
     # What an open search is doing, or waiting for.
@@ -41,6 +42,7 @@ class Reason(StrEnum):
     SEARCH_ENDED = "SearchEnded"
     STOPPED_BY_USER = "StoppedByUser"
     SPACE_EDITED = "SpaceEdited"
+    FINALS_EDITED = "FinalsEdited"
     OUT_OF_RANGE = "OutOfRange"
     RECORD_LOST = "RecordLost"
     INTERRUPTED = "Interrupted"

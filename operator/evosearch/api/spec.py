@@ -7,6 +7,8 @@ from pydantic import Field, model_validator
 
 from evosearch.api.algorithm import Algorithm
 from evosearch.api.base import WHOLE, Count, Duration, FieldError, Json, Model, ObjectName, Parameters, cel
+from evosearch.api.finals import Finals
+from evosearch.api.individual import Individual
 from evosearch.api.objective import Constraint, EarlyStopping, Goal, Objective
 from evosearch.api.parameters import Parameter, identity
 from evosearch.api.requests import MAX_REQUESTS, Request
@@ -20,6 +22,7 @@ EDITABLE = (
     "initial",
     "requests",
     "budget",
+    "finals",
     "parallelism",
     "suspend",
     "retention",
@@ -108,6 +111,9 @@ class SearchSpec(Model):
     """Trains each individual this many times, each with its own seed, and averages the metrics."""
     budget: Budget
     """The first limit reached ends the search. Raising it reopens a finished search."""
+    finals: Finals | None = None
+    """When the budget is spent, the best few are trained again with several seeds and without early
+    stopping, and these scores decide the winner. They come on top of the budget. `{}` is enough."""
     parallelism: Annotated[int, Field(ge=1, le=1000), WHOLE] = 1
     """The most individuals that train at once."""
     suspend: bool = False
@@ -140,6 +146,21 @@ class SearchSpec(Model):
         if self.budget.max_gpu_hours and not self.gpus:
             raise FieldError("budget.maxGpuHours", "is never reached, since trainer.gpus is 0")
         return self
+
+    @model_validator(mode="after")
+    def _finals_have_a_trainer_to_change(self) -> Self:
+        for field in ("args", "env", "timeout"):
+            if self.finals and getattr(self.finals, field) and not self.trainer:
+                raise FieldError(f"finals.{field}", "needs a trainer; from Python, look at trial.is_final")
+        return self
+
+    def for_individual(self, individual: Individual) -> Self:
+        """The spec under which it trains."""
+        return self.for_finals() if individual.spec.final_of else self
+
+    def for_finals(self) -> Self:
+        trainer = self.finals.applied_to(self.trainer) if self.finals and self.trainer else self.trainer
+        return self.model_copy(update={"trainer": trainer, "repeats": 1, "early_stopping": None})
 
     @property
     def goals(self) -> list[Goal]:

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from evosearch.api.base import LEFT_OUT_IF_EMPTY, Parameters, Record
 from evosearch.api.direction import Direction
+from evosearch.api.finals import Finalist
 from evosearch.api.individual import Phase
 from evosearch.api.objective import StoppingPolicy
 from evosearch.api.requests import RefusedRequest
@@ -39,6 +40,8 @@ class Counts(Record):
     """Ended without a score."""
     stopped: int = 0
     """Stopped early, on request, by an edit or by the end of the search."""
+    finals: Annotated[int, LEFT_OUT_IF_EMPTY] = 0
+    """Finals that have finished. They are not among the succeeded, failed or stopped."""
     deleted: Annotated[int, LEFT_OUT_IF_EMPTY] = 0
     """Their Individual was deleted. They still count towards the budget."""
     duplicates: int = 0
@@ -112,7 +115,10 @@ class SearchStatus(Record):
     counts: Counts = Counts()
     """Individuals by state."""
     best: Best | None = None
-    """The best individual that meets the constraints."""
+    """The best individual that meets the constraints. After `finals`, it is the winner's best final, with the
+    means of all its finals for a score and metrics."""
+    finals: Annotated[tuple[Finalist, ...], LEFT_OUT_IF_EMPTY] = ()
+    """Up to 20 finalists, best first, with each seed's score and the spread."""
     pareto_front: tuple[Result, ...] = ()
     """With `secondaryObjectives`: up to 20 individuals that no other beats on every goal."""
     latest: tuple[LatestScore, ...] = ()
@@ -132,7 +138,7 @@ class SearchStatus(Record):
     active_seconds: float = 0
     """Time counted towards `maxDuration` before `activeSince`."""
     active_since: datetime | None = None
-    """When the search last began or went on. Absent while it is suspended or finished."""
+    """When the search last began or went on. Absent while it is suspended, in its finals or finished."""
     fingerprints: dict[str, str] = {}
     """Digests of the fields that may not be edited."""
     pruned_at: int = 0

@@ -1,6 +1,6 @@
 """What `evosearch run` shows while the search goes on.
 
-A terminal gets a bar, and a line for each failure and each new best. A log gets a line for every individual.
+A terminal gets a bar, and a line for each failure, new best and final. A log gets one for every individual.
 """
 
 import contextlib
@@ -15,7 +15,7 @@ from evosearch.api.individual import Individual
 from evosearch.api.status import SearchStatus
 from evosearch.cli.terminal import console, printable
 from evosearch.report.progress import finished_count, seconds_left, share_done
-from evosearch.report.wording import duration, in_one_line, number, score_at_step
+from evosearch.report.wording import counted, duration, in_one_line, number, score_at_step
 from evosearch.search import Search
 from evosearch.sources.last_score import last_score
 
@@ -45,16 +45,16 @@ def announcing(search: Search, warnings_told: Iterable[str]) -> Iterator[Callabl
 class _News:
     def __init__(self, search: Search, output: Console, warnings_told: Iterable[str]) -> None:
         self._search, self._output = search, output
-        self._finished_told = len(search.history.finished)
+        self._finished_told = len(search.history.ended)
         self._warnings_told = set(warnings_told)
         self._last_failure: str | None = None
 
     def tell(self, status: SearchStatus) -> None:
         history = self._search.history
-        for individual in history.finished[self._finished_told :]:
+        for individual in history.ended[self._finished_told :]:
             self._tell_warnings(individual)
             self._tell_outcome(individual)
-        self._finished_told = len(history.finished)
+        self._finished_told = len(history.ended)
         for individual in history.active.values():
             self._tell_warnings(individual)
         refusals = [f"{each.id} cannot be met: {each.message}" for each in status.refused_requests]
@@ -72,8 +72,10 @@ class _News:
     def _tell_outcome(self, individual: Individual) -> None:
         status = individual.status
         has_failed = status.phase == "Failed"
-        if has_failed or individual is self._search.history.best or not self._output.is_terminal:
-            self._print(f"{individual.name}  {_outcome(self._search, individual)}")
+        is_news = has_failed or individual.spec.final_of or individual is self._search.history.best
+        if is_news or not self._output.is_terminal:
+            role = f"  final of {individual.spec.final_of}" if individual.spec.final_of else ""
+            self._print(f"{individual.name}{role}  {_outcome(self._search, individual)}")
         # A failure that repeats has its trainer's last lines shown only the first time.
         if has_failed and status.log_tail and status.message != self._last_failure:
             self._last_failure = status.message
@@ -99,7 +101,9 @@ def _outcome(search: Search, individual: Individual) -> str:
 
 def _state(search: Search, status: SearchStatus, now: datetime) -> str:
     parts = [f"{finished_count(status)} done", f"{status.counts.running} running"]
-    if search.spec.algorithm.name in ("GA", "CMA-ES"):
+    if search.is_in_finals:
+        parts.append(f"{counted(status.counts.finals, 'final')} done")
+    elif search.spec.algorithm.name in ("GA", "CMA-ES"):
         parts.append(f"generation {status.generation}")
     if status.best:
         parts.append(f"best {number(status.best.score)}")

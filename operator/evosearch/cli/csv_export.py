@@ -31,6 +31,9 @@ def _row(entry: Json) -> Json:
     for group in _NESTED:
         for name, value in row.pop(group).items():
             row[f"{group}.{name}"] = value
+    # Each seed has a row of its own.
+    finals = row.pop("finals") or {}
+    row["finals.score"], row["finals.spread"] = finals.get("score"), finals.get("spread")
     curve = row.pop("curve")
     row["curve.steps"] = [point["step"] for point in curve]
     row["curve.scores"] = [point["score"] for point in curve]

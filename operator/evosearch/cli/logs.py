@@ -32,7 +32,7 @@ def _chosen(snapshot: Snapshot, wanted: str | None) -> Individual:
     if wanted is not None:
         # A duplicate was never trained, so its original stands for it.
         return snapshot.original_of(snapshot.find(wanted))
-    for individual in (*snapshot.ranked, *reversed(snapshot.originals)):
-        if individual.status.attempts:
+    for individual in (snapshot.winner, *snapshot.ranked, *reversed(snapshot.originals)):
+        if individual and individual.status.attempts:
             return individual
     raise UserError(f"{snapshot.name}: no trainer has started; see `evosearch status`")

@@ -54,10 +54,13 @@ def run(file: Path | None, path: Path | None, name: str | None, settings: list[s
         notice(f"Stopped after {tried}. Run the same command again to resume.")
         return 128 + received[0]
     spent = f"{tried} in {duration(status.active_seconds)}"
+    if status.counts.finals:
+        spent += f", and {counted(status.counts.finals, 'final')}"
     say(f"{status.phase} ({finished.reason}) after {spent}: {finished.message}")
-    if search.history.best:
-        location = open_source(folder=folder.path).files_location(search.history.best)
-        say(winner.described(search.spec, search.history.best, location))
+    source = open_source(folder=folder.path)
+    snapshot = source.snapshot()
+    if snapshot.winner:
+        say(winner.described(source, snapshot, snapshot.winner))
     return 0 if status.phase == "Succeeded" else 1
 
 

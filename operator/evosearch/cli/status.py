@@ -10,10 +10,13 @@ from rich.table import Table
 from rich.text import Text
 
 from evosearch.api.base import Json
+from evosearch.api.finals import Finalist
+from evosearch.cli.finals import standing
 from evosearch.cli.terminal import console, printable
+from evosearch.history import finalists
 from evosearch.report.progress import seconds_left, share_done
 from evosearch.report.wording import counted, duration, in_one_line, number
-from evosearch.search.export import export
+from evosearch.search.export import best_entry, export
 from evosearch.sources import Snapshot, Source
 
 _WATCH_SECONDS = 1
@@ -79,7 +82,8 @@ def _summary(snapshot: Snapshot, top: int) -> Json:
         "generation": status.generation,
         "counts": counts.to_json(),
         "gpuHours": status.gpu_hours,
-        "best": leaders[0] if leaders else None,
+        "best": best_entry(spec, snapshot.individuals),
+        "finals": [finalist.to_json() for finalist in finalists(spec, snapshot.individuals)],
         "top": leaders,
         "training": [
             {"individual": latest.individual, "score": latest.score}
@@ -128,7 +132,10 @@ def _facts(summary: Json) -> Iterator[tuple[str, str]]:
     yield "Progress", ", ".join(progress)
     yield "Individuals", ", ".join(f"{n} {kind}" for kind, n in summary["counts"].items() if n) or "none"
     if best := summary["best"]:
-        yield "Best", f"{best['name']}, {metric} {number(best['score'])}"
+        where = " in the finals" if best["finalOf"] else ""
+        yield "Best", f"{best['finalOf'] or best['name']}, {metric} {number(best['score'])}{where}"
+    if ranked := summary["finals"]:
+        yield "Finals", "\n".join(standing(Finalist.model_validate(finalist)) for finalist in ranked)
     if training := summary["training"]:
         yield "Training", ", ".join(f"{one['individual']} at {number(one['score'])}" for one in training)
     if front := summary["paretoFront"]:

@@ -5,28 +5,34 @@ from pathlib import Path
 
 from evosearch.api.individual import Individual
 from evosearch.api.spec import SearchSpec
+from evosearch.cli.finals import standing
 from evosearch.cli.shell_command import command_line
 from evosearch.cli.terminal import notice, say
 from evosearch.errors import UserError
+from evosearch.history import finalists
 from evosearch.report.wording import counted, in_full, in_one_line, number
-from evosearch.search.export import export
-from evosearch.sources import Source
+from evosearch.search.export import best_entry
+from evosearch.sources import Snapshot, Source
 
 
 def show(source: Source, target: Path | None, as_json: bool) -> None:
     snapshot = source.snapshot()
-    if not snapshot.ranked:
+    spec, best = snapshot.spec, snapshot.winner
+    if not best:
         lack = "meets the constraints" if snapshot.status.counts.succeeded else "has a score"
         raise UserError(f"{snapshot.name}: no individual {lack}; see `evosearch status`")
-    spec, best = snapshot.spec, snapshot.ranked[0]
     command = _repeating(spec, best, snapshot.status.seed or 0) if spec.trainer else None
     if as_json:
-        print(json.dumps(export([best])[0] | {"command": command}, indent=2))
+        entry = best_entry(spec, snapshot.individuals)
+        assert entry
+        print(json.dumps({**entry, "command": command}, indent=2))
     elif not command:
-        say(described(spec, best, source.files_location(best)))
+        say(described(source, snapshot, best))
     else:
         where = f", in the image {snapshot.status.trainer_image}" if snapshot.status.trainer_image else ""
-        say(f"{described(spec, best, source.files_location(best))}\nTo train it again{where}:\n  {command}")
+        say(f"{described(source, snapshot, best)}\nTo train it again{where}:\n  {command}")
+    if spec.finals and not (best.spec.final_of and snapshot.status.completion_time):
+        notice("warning: The finals have yet to decide, so this is only the best so far.")
     if edit := _edit_since(spec, best):
         notice(f"warning: {edit} since {best.name} was trained, so this command may not repeat it.")
     if target:
@@ -34,14 +40,20 @@ def show(source: Source, target: Path | None, as_json: bool) -> None:
         notice(f"Copied {counted(count, 'file')} to {target}.")
 
 
-def described(spec: SearchSpec, best: Individual, files_location: str | None) -> str:
-    metric, metrics = spec.objective.metric, best.status.metrics
-    lines = [f"Best: {best.name} of generation {best.spec.generation}, {metric} {number(metrics[metric])}"]
+def described(source: Source, snapshot: Snapshot, best: Individual) -> str:
+    metric, metrics = snapshot.spec.objective.metric, best.status.metrics
+    score = f"{metric} {number(metrics[metric])}"
+    if best.spec.final_of:
+        lines = [f"Best: {best.spec.final_of}, with a mean {score} in the finals"]
+    else:
+        lines = [f"Best: {best.name} of generation {best.spec.generation}, {score}"]
     lines += [f"  {line}" for line in in_full(best.spec.parameters)]
     if others := {name: value for name, value in metrics.items() if name not in (metric, "step", "epoch")}:
         lines.append(f"Metrics: {in_one_line(others)}")
-    if files_location:
-        lines.append(f"Files: {files_location}")
+    if ranked := finalists(snapshot.spec, snapshot.individuals):
+        lines += ["Finals:", *(f"  {standing(finalist)}" for finalist in ranked)]
+    if files_location := source.files_location(best):
+        lines.append(f"Files{' of its best seed' if best.spec.final_of else ''}: {files_location}")
     return "\n".join(lines)
 
 

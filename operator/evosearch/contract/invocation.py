@@ -35,6 +35,7 @@ def invocation(
     spec: SearchSpec, individual: Individual, seed: int, output: str, files_folder: str = FILES_MOUNT
 ) -> Invocation:
     """`seed` is the search's. `output` and `files_folder` are paths as the trainer sees them."""
+    spec = spec.for_individual(individual)
     trainer = spec.trainer
     assert trainer
     parameters = as_defined(spec.parameters, individual.spec.parameters)
@@ -66,6 +67,8 @@ def _files(
 
 def trainer_seed(seed: int, individual: Individual) -> int:
     """The same on a retry and new for each repeat, and small enough for any library."""
+    if individual.spec.seed is not None:
+        return individual.spec.seed
     key = f"{seed}/{individual.index}/{individual.status.repeats}"
     return int.from_bytes(hashlib.sha256(key.encode()).digest()[:4]) >> 1
 

@@ -1,6 +1,7 @@
 """A search's individuals, which are its only state, and how they rank."""
 
+from evosearch.history.finals import finalists, winner
 from evosearch.history.history import History
 from evosearch.history.ranking import dominates, rank_key, violation
 
-__all__ = ["History", "dominates", "rank_key", "violation"]
+__all__ = ["History", "dominates", "finalists", "rank_key", "violation", "winner"]

@@ -8,6 +8,7 @@ from evosearch.api.individual import Individual
 from evosearch.api.parameters import identity, with_earlier_values
 from evosearch.api.reasons import Reason
 from evosearch.api.spec import SearchSpec
+from evosearch.history.finals import winner_of_finals
 from evosearch.history.ranking import Standing, dominates, rank_key
 
 
@@ -21,8 +22,12 @@ class History:
         self.active: dict[int, Individual] = {}
         """Those that have not finished, by index."""
         self.finished: list[Individual] = []
-        """Those trained here, in the order in which they became known as finished. A restart may change
-        that order, so a generational algorithm must not depend on it."""
+        """Those trained here but for finals, in the order in which they became known as finished. A restart
+        may change that order, so a generational algorithm must not depend on it."""
+        self.ended: list[Individual] = []
+        """The same with finals."""
+        self.finals: dict[int, Individual] = {}
+        """By index. They spend no budget, and take no part in the totals and rankings below."""
         self.outcomes: Counter[tuple[str, str]] = Counter()
         """`finished`, by phase and reason."""
         self.duplicates = self.retries = 0
@@ -39,6 +44,7 @@ class History:
         self.generation = 0
         """The newest."""
         self._superseded_failures = 0
+        self._retried_as: dict[int, int] = {}
         self._first_indices: dict[int, int] = {}
         self.training_seconds = 0.0
         self.best: Individual | None = None
@@ -57,7 +63,7 @@ class History:
     @property
     def trained(self) -> int:
         """Individuals that count towards `maxIndividuals`."""
-        return len(self.individuals) - self.duplicates - self.retries - self._dropped
+        return len(self.individuals) - self.duplicates - self.retries - self._dropped - len(self.finals)
 
     @property
     def spent(self) -> int:
@@ -68,6 +74,22 @@ class History:
     def failures(self) -> int:
         """Failed individuals that are not superseded."""
         return self.count("Failed") - self._superseded_failures
+
+    @property
+    def winner(self) -> Individual | None:
+        """That of the finals or, until they have one, `best`."""
+        return (winner_of_finals(self.spec, self.finals.values()) if self.finals else None) or self.best
+
+    @property
+    def searching(self) -> list[Individual]:
+        """The active individuals that are no finals."""
+        return [individual for individual in self.active.values() if not individual.spec.final_of]
+
+    def last_retry_of(self, individual: Individual) -> Individual:
+        """The end of its chain of retries, which may be itself."""
+        while individual.index in self._retried_as:
+            individual = self[self._retried_as[individual.index]]
+        return individual
 
     def first_index_of(self, individual: Individual) -> int:
         """The index of the individual that a chain of retries began with."""
@@ -125,7 +147,7 @@ class History:
 
     def _note_point(self, individual: Individual) -> None:
         is_a_hint = individual.status.reason == Reason.OUT_OF_RANGE
-        if individual.spec.duplicate_of or is_a_hint or _was_dropped(individual):
+        if individual.spec.duplicate_of or individual.spec.final_of or is_a_hint or _was_dropped(individual):
             return
         digest = _digest(self.as_today(individual.spec.parameters))
         known = self._index_by_parameters.setdefault(digest, individual.index)
@@ -136,8 +158,12 @@ class History:
             self._index_by_parameters[digest] = individual.index
 
     def _note_retry(self, retry: Individual) -> None:
-        self.retries += 1
         earlier = self.named(retry.spec.retry_of) or self.original(retry.spec.parameters)
+        if earlier:
+            self._retried_as[earlier.index] = retry.index
+        if retry.spec.final_of:
+            return
+        self.retries += 1
         if earlier and earlier.index not in self.superseded:
             self.superseded.add(earlier.index)
             self.cut_short.pop(earlier.index, None)
@@ -146,12 +172,19 @@ class History:
 
     def _note_progress(self, individual: Individual, before: Individual | None) -> None:
         status = individual.status
-        self.training_seconds += status.training_seconds - (before.status.training_seconds if before else 0)
+        if individual.spec.final_of:
+            self.finals[individual.index] = individual
+        else:
+            seconds_before = before.status.training_seconds if before else 0
+            self.training_seconds += status.training_seconds - seconds_before
         if not individual.finished:
             self.active[individual.index] = individual
             return
         self.active.pop(individual.index, None)
-        if individual.index >= 0 and not individual.spec.duplicate_of:
+        was_trained_here = individual.index >= 0 and not individual.spec.duplicate_of
+        if was_trained_here:
+            self.ended.append(individual)
+        if was_trained_here and not individual.spec.final_of:
             self.finished.append(individual)
             self.outcomes[status.phase, status.reason or ""] += 1
             if status.reason == Reason.SEARCH_ENDED:

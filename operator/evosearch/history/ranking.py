@@ -19,6 +19,7 @@ class Standing(IntEnum):
     HINT = 3
     """Inherited from outside today's ranges, so its metrics are those of a point nearby."""
     UNSCORED = 4
+    """Or a final, whose score is of a longer training, and can be compared only with other finals'."""
 
 
 def violation(spec: SearchSpec, individual: Individual) -> float:
@@ -35,6 +36,8 @@ def merit_key(spec: SearchSpec, metrics: dict[str, float]) -> tuple[float, float
 def rank_key(spec: SearchSpec, individual: Individual) -> tuple[Standing, float, float]:
     """Lower is better."""
     status, objective = individual.status, spec.objective
+    if individual.spec.final_of:
+        return (Standing.UNSCORED, 0, 0)
     if status.score is not None:
         outside = violation(spec, individual)
         return (Standing.OUTSIDE if outside else Standing.SCORED, outside, -objective.gain(status.score))

@@ -87,7 +87,7 @@ class HistoryMetrics:
 
     def update(self, status: SearchStatus, parallelism: int, now: datetime) -> None:
         history, labels = self._history, self._labels
-        for individual in history.finished[self._counted :]:
+        for individual in history.ended[self._counted :]:
             result = individual.status
             _INDIVIDUALS.labels(*labels, result.phase, result.reason or "").inc()
             self._retries_of_finished += result.retries
@@ -98,7 +98,7 @@ class HistoryMetrics:
                 _QUEUE.labels(*labels).observe(result.queue_seconds)
                 _TRAINING.labels(*labels).observe(result.training_seconds)
                 self._last_end = max(self._last_end, result.completion_time.timestamp())
-        self._counted = len(history.finished)
+        self._counted = len(history.ended)
 
         for individual in history.active.values():
             self._count_node_faults(individual)

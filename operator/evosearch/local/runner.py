@@ -74,11 +74,11 @@ class Runner:
         return self._status
 
     def _pass(self) -> None:
-        before = len(self._attempts), len(self._search.history.finished)
+        before = len(self._attempts), len(self._search.history.ended)
         self._look()
         self._store()
         self._end_unwanted()
-        has_changed = before != (len(self._attempts), len(self._search.history.finished))
+        has_changed = before != (len(self._attempts), len(self._search.history.ended))
         has_mail = self._read_inbox()
         if has_changed or has_mail or (self._plan_at and self._clock() >= self._plan_at):
             self._plan()

@@ -131,7 +131,8 @@ class TrialRunner:
     def _save_status(self) -> None:
         if self._folder and (self._has_news or self.open):
             self._store()
-            self._folder.save(self.verdict, self._seconds, self._active_since, self._clock())
+            now = self._clock()
+            self._folder.save(self.verdict, self._elapsed(now), self._active_since and now, now)
             self._has_news = False
 
     def _open(self, attempt: Attempt) -> None:
@@ -150,7 +151,9 @@ class TrialRunner:
         slots = self.limit or len(self.open) + 1
         if may_launch and slots != search.spec.parallelism:
             search.edit(search.spec.model_copy(update={"parallelism": slots}))
-        plan = search.plan(now, self._elapsed(now), launched, None if may_launch else 0)
+        # The plan may begin or end the finals, during which the clock stands.
+        self._seconds, self._active_since = self._elapsed(now), self._active_since and now
+        plan = search.plan(now, self._seconds, launched, None if may_launch else 0)
         self._note(plan.new + plan.changed)
         self._proposed.extend(individual.index for individual in plan.start)
         for individual in plan.changed:
@@ -170,4 +173,6 @@ class TrialRunner:
             self._folder.store(self._clock())
 
     def _elapsed(self, now: datetime) -> float:
-        return self._seconds + ((now - self._active_since).total_seconds() if self._active_since else 0)
+        if not self._active_since or self.search.is_in_finals:
+            return self._seconds
+        return self._seconds + (now - self._active_since).total_seconds()

@@ -4,7 +4,7 @@ import json
 import logging
 import os
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
 
@@ -87,11 +87,9 @@ class SearchHandle(Results):
         """Pause or resume the search, or change limits, as in `budget={"maxIndividuals": 200}`."""
         self._source.edit(suspend, json.loads(json.dumps(budget, default=as_json)))
 
-    def _individuals(self) -> Iterable[Individual]:
-        return self._source.snapshot().individuals
-
-    def _best(self) -> Individual | None:
-        return next(iter(self._source.snapshot().ranked), None)
+    def _read(self) -> tuple[SearchSpec, list[Individual]]:
+        snapshot = self._source.snapshot()
+        return snapshot.spec, snapshot.individuals
 
 
 def load(
@@ -133,4 +131,4 @@ def _show(snapshot: Snapshot, news: News) -> None:
     counts = snapshot.status.counts
     done = counts.succeeded + counts.failed + counts.stopped
     news.show_bar(snapshot.spec, done)
-    news.advance(done, next(iter(snapshot.ranked), None), snapshot.state.reason)
+    news.advance(done, snapshot.winner, snapshot.state.reason)

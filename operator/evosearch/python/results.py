@@ -2,12 +2,12 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from evosearch.api.individual import Individual
+from evosearch.api.spec import SearchSpec
 from evosearch.search.entry import Entry
-from evosearch.search.export import entries_of
+from evosearch.search.export import best_entry, whole_export
 
 if TYPE_CHECKING:
     import pandas
@@ -18,21 +18,25 @@ _NESTED = ("parameters", "metrics")
 
 class Results(ABC):
     @abstractmethod
-    def _individuals(self) -> Iterable[Individual]: ...
+    def _read(self) -> tuple[SearchSpec, list[Individual]]: ...
 
-    @abstractmethod
-    def _best(self) -> Individual | None: ...
+    def _read_for_best(self) -> tuple[SearchSpec, list[Individual]]:
+        """It may leave out individuals that cannot be part of the answer."""
+        return self._read()
 
     @property
     def individuals(self) -> list[Entry]:
         """Every individual in order of creation, as `evosearch export` lists them."""
-        return _entries(self._individuals())
+        return [_detached(entry) for entry in whole_export(*self._read())]
 
     @property
     def best(self) -> Entry | None:
-        """The best individual that meets the constraints, or None while there is none."""
-        best = self._best()
-        return _entries([best])[0] if best else None
+        """The best individual that meets the constraints, or None while there is none.
+
+        After `finals`, its `score` and `metrics` are the means over the seeds, and `finals` lists each.
+        """
+        best = best_entry(*self._read_for_best())
+        return _detached(best) if best else None
 
     def to_dataframe(self) -> "pandas.DataFrame":
         """A row for each individual, with columns such as `score`, `parameters.lr` and `metrics.size`."""
@@ -53,12 +57,10 @@ class Results(ABC):
         return frame
 
 
-def _entries(individuals: Iterable[Individual]) -> list[Entry]:
-    """Copies, which the caller may change."""
-    entries = entries_of(individuals)
-    for entry in entries:
-        entry["parameters"], entry["metrics"] = copy.deepcopy(entry["parameters"]), dict(entry["metrics"])
-    return entries
+def _detached(entry: Entry) -> Entry:
+    """From the search's own records, so that the caller may change it."""
+    entry["parameters"], entry["metrics"] = copy.deepcopy(entry["parameters"]), dict(entry["metrics"])
+    return entry
 
 
 def _row(entry: Entry) -> dict[str, Any]:

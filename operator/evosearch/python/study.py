@@ -6,7 +6,7 @@ import os
 import secrets
 import warnings
 import weakref
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,6 +14,7 @@ from evosearch.api.base import Json
 from evosearch.api.errors import SpecError, as_json
 from evosearch.api.individual import Individual
 from evosearch.api.requests import Request
+from evosearch.api.spec import SearchSpec
 from evosearch.contract.spelling import spelling_warnings
 from evosearch.python.calling import Function, Raised, Returned, call
 from evosearch.python.function_digest import digest_of
@@ -54,7 +55,8 @@ class Study(Results):
 
     def __repr__(self) -> str:
         history = self._session.runner.search.history
-        best = f", best {history.best.status.score:.6g}" if history.best else ""
+        winner = history.winner
+        best = f", best {winner.status.score:.6g}" if winner else ""
         return f"<Study: {len(history.finished)} finished{best}>"
 
     @property
@@ -141,14 +143,16 @@ class Study(Results):
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _individuals(self) -> Iterable[Individual]:
+    def _read(self) -> tuple[SearchSpec, list[Individual]]:
         with self._session.lock:
             history = self._session.runner.search.history
-            return as_the_runner_reads(history.spec, history.inherited + history.individuals)
+            return history.spec, as_the_runner_reads(history.spec, history.inherited + history.individuals)
 
-    def _best(self) -> Individual | None:
-        history = self._session.runner.search.history
-        return as_the_runner_reads(history.spec, [history.best])[0] if history.best else None
+    def _read_for_best(self) -> tuple[SearchSpec, list[Individual]]:
+        with self._session.lock:
+            history = self._session.runner.search.history
+            best = [history.best] if history.best else []
+            return history.spec, as_the_runner_reads(history.spec, [*best, *history.finals.values()])
 
     def _warn_if_edited(self, function: Function) -> None:
         name = getattr(function, "__name__", type(function).__name__)

@@ -25,6 +25,8 @@ class Trial:
         self.parameters: dict[str, Any] = copy.deepcopy(search.history.as_today(individual.spec.parameters))
         self.seed: int = trainer_seed(search.seed, individual)
         """For the training's own randomness: new for each repeat, and the same after an interruption."""
+        self.is_final: bool = individual.spec.final_of is not None
+        """Whether this is one of the `finals`, which are meant to be trained in full."""
         self._session, self._attempt = session, attempt
         self._asker = threading.current_thread()
         self._is_told = False

@@ -119,7 +119,7 @@ class Trials:
 
     def _after_a_change(self) -> None:
         search, verdict = self._session.runner.search, self._session.runner.verdict
-        self._news.advance(_count_done(search.history), search.history.best)
+        self._news.advance(_count_done(search.history), search.history.winner)
         if verdict:
             self._news.tell_the_end(search, verdict)
             self._rest_if_idle()

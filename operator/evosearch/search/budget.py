@@ -24,7 +24,13 @@ EXHAUSTED = Verdict(Reason.SPACE_EXHAUSTED, "Every possible individual has been 
 
 
 def gpu_hours(history: History, now: datetime) -> float:
-    running = sum(seconds_running(individual, now) for individual in history.active.values())
+    """All that the search has used, its finals included."""
+    finals = sum(f.status.training_seconds + seconds_running(f, now) for f in history.finals.values())
+    return _gpu_hours_counted(history, now) + finals * history.spec.gpus / 3600
+
+
+def _gpu_hours_counted(history: History, now: datetime) -> float:
+    running = sum(seconds_running(individual, now) for individual in history.searching)
     return (history.training_seconds + running) * history.spec.gpus / 3600
 
 
@@ -49,7 +55,7 @@ def out_of_time(spec: SearchSpec, history: History, now: datetime, elapsed: floa
     budget = spec.budget
     if budget.max_duration and elapsed >= seconds(budget.max_duration):
         return _spent("maxDuration", budget.max_duration)
-    if budget.max_gpu_hours and gpu_hours(history, now) >= budget.max_gpu_hours:
+    if budget.max_gpu_hours and _gpu_hours_counted(history, now) >= budget.max_gpu_hours:
         return _spent("maxGpuHours", f"{budget.max_gpu_hours:g}")
     return None
 
@@ -70,9 +76,10 @@ def seconds_until_hard_stop(
     waits = []
     if spec.budget.max_duration and not spec.suspend:
         waits.append(seconds(spec.budget.max_duration) - elapsed)
-    running = sum(individual.status.phase == "Running" for individual in history.active.values())
+    running = sum(individual.status.phase == "Running" for individual in history.searching)
     if spec.budget.max_gpu_hours and running:
-        waits.append((spec.budget.max_gpu_hours - gpu_hours(history, now)) * 3600 / (running * spec.gpus))
+        hours_left = spec.budget.max_gpu_hours - _gpu_hours_counted(history, now)
+        waits.append(hours_left * 3600 / (running * spec.gpus))
     return min(waits, default=None)
 
 

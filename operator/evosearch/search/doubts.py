@@ -8,7 +8,8 @@ from evosearch.api.parameters import identity
 from evosearch.api.spec import SearchSpec
 from evosearch.api.status import SearchStatus
 from evosearch.contract.passing import problems_when_inactive, unpassed_parameters
-from evosearch.history import History
+from evosearch.history import History, finalists
+from evosearch.search.finals import doubts_about_finals
 from evosearch.space.steps import step_problems
 
 # Two equal scores may be chance. With a parameter that nothing passes on, they are enough.
@@ -35,7 +36,13 @@ class Doubts:
             if individual.status.score is not None:
                 self._note(individual)
         self._looked_at = len(history.finished)
-        return (*self._mistakes, *self._about_ties(), *_about_directions(self._spec), *_about_edits(status))
+        return (
+            *self._mistakes,
+            *self._about_ties(),
+            *doubts_about_finals(finalists(history.spec, history.finals.values())),
+            *_about_directions(self._spec),
+            *_about_edits(status),
+        )
 
     def _note(self, individual: Individual) -> None:
         self._scored += 1

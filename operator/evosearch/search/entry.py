@@ -10,6 +10,21 @@ class CurvePoint(TypedDict):
     score: float
 
 
+class FinalRun(TypedDict):
+    individual: str
+    seed: int
+    phase: Phase
+    score: float | None
+
+
+class Finals(TypedDict):
+    score: float | None
+    """The mean over the seeds."""
+    spread: float | None
+    """The sample standard deviation."""
+    runs: list[FinalRun]
+
+
 class Entry(TypedDict):
     """One individual, as `evosearch export` prints it."""
 
@@ -27,6 +42,11 @@ class Entry(TypedDict):
     warnings: list[str]
     duplicateOf: str | None
     retryOf: str | None
+    finalOf: str | None
+    seed: int | None
+    """For a final."""
+    finals: Finals | None
+    """For a finalist, and for the `best` of a search with finals."""
     request: str | None
     parents: list[str]
     attempts: int

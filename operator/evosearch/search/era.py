@@ -93,7 +93,8 @@ class Era:
 
     def _is_telling(self, individual: Individual) -> bool:
         is_ranked = rank_key(self._spec, individual)[0] != Standing.UNSCORED
-        return not individual.spec.duplicate_of and (is_ranked or individual.status.phase == "Failed")
+        repeats_another = individual.spec.duplicate_of or individual.spec.final_of
+        return not repeats_another and (is_ranked or individual.status.phase == "Failed")
 
     def _rank(self, individual: Individual) -> tuple[float, ...]:
         if _has_a_result(individual):

@@ -1,12 +1,34 @@
 """Individuals as plain data: what `evosearch export` prints, `optimize` returns and `warmStart` reads."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from evosearch.api.base import Json, whole_if_possible
 from evosearch.api.errors import SpecError, read_spec
+from evosearch.api.finals import Finalist
 from evosearch.api.individual import Individual
 from evosearch.api.parameters import with_earlier_values
-from evosearch.search.entry import Entry
+from evosearch.api.spec import SearchSpec
+from evosearch.history import finalists, winner
+from evosearch.search.entry import Entry, Finals
+
+
+def whole_export(spec: SearchSpec, individuals: Sequence[Individual]) -> list[Entry]:
+    """With what only all the individuals together can tell."""
+    standings = {finalist.individual: finalist for finalist in finalists(spec, individuals)}
+    entries = entries_of(individuals)
+    for entry in entries:
+        entry["finals"] = _finals(standings.get(entry["name"]))
+    return entries
+
+
+def best_entry(spec: SearchSpec, individuals: Sequence[Individual]) -> Entry | None:
+    """After finals it is the winner's best final, with the means over the seeds for its score and metrics."""
+    if not (best := winner(spec, individuals)):
+        return None
+    entry = _entry(best)
+    if best.spec.final_of:
+        entry["finals"] = _finals(finalists(spec, individuals)[0])
+    return entry
 
 
 def export(individuals: Iterable[Individual]) -> list[Json]:
@@ -35,6 +57,9 @@ def _entry(individual: Individual) -> Entry:
         "warnings": list(status.warnings),
         "duplicateOf": spec.duplicate_of,
         "retryOf": spec.retry_of,
+        "finalOf": spec.final_of,
+        "seed": spec.seed,
+        "finals": None,
         "request": spec.request,
         "parents": list(spec.parents),
         "attempts": status.attempts,
@@ -43,6 +68,19 @@ def _entry(individual: Individual) -> Entry:
         "completionTime": status.completion_time.isoformat() if status.completion_time else None,
         "logTail": status.log_tail if status.phase == "Failed" else None,
         "outputPath": status.output_path,
+    }
+
+
+def _finals(finalist: Finalist | None) -> Finals | None:
+    if not finalist:
+        return None
+    return {
+        "score": finalist.score,
+        "spread": finalist.spread,
+        "runs": [
+            {"individual": run.individual, "seed": run.seed, "phase": run.phase, "score": run.score}
+            for run in finalist.runs
+        ],
     }
 
 

@@ -27,7 +27,7 @@ class Initial:
         self._spec, self._history = spec, history
         self._unclaimed: dict[frozenset[str], Counter[str]] = {}
         """For each set of names, how many individuals have each combination of values."""
-        proposed = len(history) - history.retries - history.tries
+        proposed = len(history) - history.retries - history.tries - len(history.finals)
         for position, values in enumerate(spec.initial):
             field, rng = f"initial[{position}]", algorithms.generator(seed, _INITIAL, position)
             try:

@@ -44,10 +44,13 @@ class Observer:
         self, spec: SearchSpec, history: History, before: Individual, seen: Training, now: datetime
     ) -> Individual:
         individual = progress.with_readings(spec, before, seen.readings, seen.bookmark)
-        individual = self.stopping.while_training(history, before, individual, seen.readings, now)
+        if spec.early_stopping:
+            individual = self.stopping.while_training(history, before, individual, seen.readings, now)
         timeout = _timeout(spec, individual)
         if spec.trainer and timeout and now >= timeout:
-            message = f"The trainer was still running after trainer.timeout, {spec.trainer.timeout}."
+            has_its_own = individual.spec.final_of and spec.finals and spec.finals.timeout
+            field = "finals.timeout" if has_its_own else "trainer.timeout"
+            message = f"The trainer was still running after {field}, {spec.trainer.timeout}."
             individual = attempts.failed(individual, now, Failure(Reason.TIMED_OUT, message))
         return individual.with_status(log_tail=seen.log_tail() or None) if individual.finished else individual
 
@@ -58,7 +61,8 @@ class Observer:
         if seen.failure:
             individual = attempts.failed(individual, seen.until, seen.failure)
         else:
-            individual = self.stopping.after_training(history, individual, seen.readings)
+            if spec.early_stopping:
+                individual = self.stopping.after_training(history, individual, seen.readings)
             metrics = progress.result(spec, individual, seen.readings)
             individual = attempts.exited(spec, individual, seen.until, metrics, seen.readings.why_missing())
         return individual.with_status(log_tail=seen.log_tail() or None)

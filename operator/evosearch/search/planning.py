@@ -8,7 +8,8 @@ from evosearch.api.individual import Individual
 from evosearch.api.reasons import Reason
 from evosearch.api.spec import SearchSpec
 from evosearch.history import History
-from evosearch.search import attempts, budget
+from evosearch.history.finals import is_current
+from evosearch.search import attempts, budget, finals
 from evosearch.search.budget import Verdict
 from evosearch.search.obstacle import Obstacle
 from evosearch.search.outage import Outage
@@ -32,6 +33,8 @@ class Plan:
     """Set if the search itself holds trainers back."""
     verdict: Verdict | None = None
     """Set once the search is over."""
+    is_in_finals: bool = False
+    """Whether finals are all that is left to train."""
     wake_at: datetime | None = None
     """When to observe and plan again, even if nothing happens."""
 
@@ -62,15 +65,18 @@ class Planner:
         self._drop_misfits()
         self._meet_requests(out_of_time)
         verdict = budget.hard_stop(self._spec, history, self._now, elapsed, self._outage.failures(history))
-        for individual in self._own_active() if out_of_time else self._unwanted(verdict):
+        for individual in self._searching() if out_of_time else self._unwanted(verdict):
             self._change(
                 attempts.stopped(individual, self._now, Reason.SEARCH_ENDED, "The search ended first.")
             )
         self._settle_duplicates()
         room = self._start_pending(launched, most_waiting)
         verdict = verdict or self._propose_within_the_rules(room)
-        if verdict and not history.active:
-            self._plan.verdict = budget.concluded(history, verdict)
+        if not history.searching:
+            waits_for_room = bool(verdict and verdict.succeeded and self._propose_finals(room))
+            self._plan.is_in_finals = waits_for_room or bool(history.active)
+        if verdict and not history.active and not self._plan.is_in_finals:
+            self._plan.verdict = finals.after_finals(history, budget.concluded(history, verdict))
         elif self._holds:
             self._plan.obstacle = self._outage.obstacle()
         return self._plan
@@ -78,7 +84,10 @@ class Planner:
     def _drop_misfits(self) -> None:
         """A trainer that runs at an edit may finish, but none starts on a point that no longer fits."""
         for individual in self._own_active():
-            if individual.status.phase == "Pending" and not self._proposer.era.fits(individual):
+            if individual.spec.final_of and not is_current(self._spec, individual):
+                message = "After an edit of `finals`, its score would not count."
+                self._change(attempts.stopped(individual, self._now, Reason.FINALS_EDITED, message))
+            elif individual.status.phase == "Pending" and not self._proposer.era.fits(individual):
                 message = "After an edit, its parameters no longer fit `parameters` and `where`."
                 self._change(attempts.stopped(individual, self._now, Reason.SPACE_EDITED, message))
 
@@ -91,7 +100,7 @@ class Planner:
 
     def _unwanted(self, verdict: Verdict | None) -> list[Individual]:
         """Those that the user has asked for are trained in any case."""
-        return [i for i in (self._own_active() if verdict else self._beyond_budget()) if not i.spec.request]
+        return [i for i in (self._searching() if verdict else self._beyond_budget()) if not i.spec.request]
 
     def _start_pending(self, launched: Set[int], most_waiting: int | None) -> int:
         """Start or withdraw individuals that exist. Returns the number of slots left for new ones."""
@@ -154,6 +163,17 @@ class Planner:
                 self._plan.start.append(individual)
                 room -= 1
 
+    def _propose_finals(self, room: int) -> bool:
+        """Fill that many slots. Returns whether more finals are to come."""
+        history, proposer = self._history, self._proposer
+        missing = finals.missing_finals(history, proposer.era, proposer.seed)
+        for finalist, seed in missing[:room]:
+            final = proposer.final(history, finalist, seed, self._now)
+            history.put(final)
+            self._plan.new.append(final)
+            self._plan.start.append(final)
+        return len(missing) > room
+
     def _next_owed(self) -> Individual | None:
         """The oldest point that an outage or the end of the search kept from its training."""
         history, outage = self._history, self._outage
@@ -170,14 +190,14 @@ class Planner:
         return min(filter(self._proposer.era.fits, owed), key=history.first_index_of, default=None)
 
     def _limit_for_new_point(self) -> Verdict | None:
-        generation = self._proposer.generation_of(len(self._history))
+        generation = self._proposer.generation_of(self._history, len(self._history))
         given_up = sum(not self._proposer.era.fits(i) for i in self._history.cut_short.values())
         return budget.limit_passed(self._spec, self._history.trained - given_up + 1, generation)
 
     def _beyond_budget(self) -> list[Individual]:
         """After a budget cut: the newest individuals that it no longer covers, unless they are training."""
         beyond: list[Individual] = []
-        for individual in reversed(self._own_active()):
+        for individual in reversed(self._searching()):
             if individual.spec.request:
                 continue
             spent = self._history.spent - self._history.tries - len(beyond)
@@ -204,6 +224,10 @@ class Planner:
 
     def _wake_at(self, time: datetime) -> None:
         self._plan.wake_at = min(self._plan.wake_at or time, time)
+
+    def _searching(self) -> list[Individual]:
+        """Those that the budget applies to."""
+        return [individual for individual in self._history.searching if not individual.spec.duplicate_of]
 
     def _own_active(self) -> list[Individual]:
         return [

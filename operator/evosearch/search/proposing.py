@@ -21,7 +21,7 @@ class Proposer:
     def __init__(
         self, spec: SearchSpec, seed: int, name_of: Callable[[int], str], records: Sequence[Individual]
     ) -> None:
-        self._spec, self._seed, self._name_of = spec, seed, name_of
+        self._spec, self.seed, self._name_of = spec, seed, name_of
         self.space = RuledSpace(spec.parameters, spec.where)
         self.era = Era(spec, self.space, seed, records)
         self.algorithm = self._new_algorithm()
@@ -31,14 +31,15 @@ class Proposer:
         self._dead_end: tuple[int, str] | None = None
         """The length of the history when no allowed point was found, and the message."""
 
-    def generation_of(self, index: int) -> int:
+    def generation_of(self, history: History, index: int) -> int:
         era = self.era
         if index < era.start:
             return min(algorithms.generation_of(self.algorithm, index), era.generations_before)
-        return era.generations_before + algorithms.generation_of(self.algorithm, index - era.start)
+        place = index - era.start - sum(era.start <= final < index for final in history.finals)
+        return era.generations_before + algorithms.generation_of(self.algorithm, place)
 
     def initial(self, history: History) -> Initial:
-        self._initial = self._initial or Initial(self._spec, self.space, self._seed, history)
+        self._initial = self._initial or Initial(self._spec, self.space, self.seed, history)
         return self._initial
 
     def record(self, spec: IndividualSpec, now: datetime) -> Individual:
@@ -57,8 +58,23 @@ class Proposer:
 
     def given(self, history: History, point: Starter, now: datetime) -> Individual:
         index = len(history)
+        generation = self.generation_of(history, index)
         spec = IndividualSpec(
-            index=index, generation=self.generation_of(index), gene=point.gene, parameters=point.parameters
+            index=index, generation=generation, gene=point.gene, parameters=point.parameters
+        )
+        return self.record(spec, now)
+
+    def final(self, history: History, finalist: Individual, seed: int, now: datetime) -> Individual:
+        assert history.spec.finals
+        point, _ = self.era.point_of(finalist)
+        spec = IndividualSpec(
+            index=len(history),
+            generation=history.generation,
+            gene=point.gene,
+            parameters=point.parameters,
+            final_of=finalist.name,
+            seed=seed,
+            finals=history.spec.finals.digest,
         )
         return self.record(spec, now)
 
@@ -108,7 +124,7 @@ class Proposer:
     def _shown(self, history: History) -> History:
         """The history as the algorithm is to see it."""
         era = self.era
-        if not era.is_edited and not self.space.rules:
+        if not era.is_edited and not self.space.rules and not history.finals:
             return history
         if era.read_earlier(history) or self._view is None:
             self._view = View(history, self.space, era.start, era.inherited(history))

@@ -15,6 +15,7 @@ from evosearch.api.reasons import Reason
 from evosearch.api.requests import MAX_REQUESTS, NEEDS_ONE_ACTION, RefusedRequest, Request
 from evosearch.api.spec import MAX_INDIVIDUALS
 from evosearch.history import History
+from evosearch.history.finals import is_current, runs_by_finalist
 from evosearch.search import attempts, starters
 from evosearch.search.budget import Verdict
 from evosearch.search.proposing import Proposer
@@ -78,16 +79,25 @@ class Meeting:
             return self._stop(request.stop)
         if first := self._history.made_for.get(request.id):
             # The runner may have been killed when it had stored only some of them.
-            rest = self._failed_before(first) if request.retry_failed and not self._limit else []
-            return [self._add(self._again(individual), request) for individual in rest]
-        if self._limit:
-            raise CannotBeMet(f"{self._limit.message} Raise it, and ask again.")
+            rest = self._failed_before(first) if request.retry_failed else []
+            return [self._add(self._again(individual), request) for individual in self._affordable(rest)]
         if len(self._history) >= 2 * MAX_INDIVIDUALS:
             raise CannotBeMet("The search holds as many individuals as it can.")
         if request.point is not None:
+            self._refuse_if_out_of_time()
             return [self._add(self._tried(request.point), request)]
-        chosen = [self._to_retry(request.retry)] if request.retry else self._all_failed()
+        chosen = self._affordable([self._to_retry(request.retry)] if request.retry else self._all_failed())
+        if not chosen:
+            self._refuse_if_out_of_time()
         return [self._add(self._again(individual), request) for individual in chosen]
+
+    def _refuse_if_out_of_time(self) -> None:
+        if self._limit:
+            raise CannotBeMet(f"{self._limit.message} Raise it, and ask again.")
+
+    def _affordable(self, to_retry: list[Individual]) -> list[Individual]:
+        """Finals come on top of the budget."""
+        return [individual for individual in to_retry if individual.spec.final_of or not self._limit]
 
     def _stop(self, wanted: str) -> list[Individual]:
         individual = self._found(wanted)
@@ -104,7 +114,8 @@ class Meeting:
     def _tried(self, values: Parameters) -> Individual:
         history, proposer = self._history, self._proposer
         rng = algorithms.generator(proposer.era.seed, _TRIED, len(history))
-        best = history.as_today(history.best.spec.parameters) if history.best else None
+        winner = history.winner
+        best = history.as_today(winner.spec.parameters) if winner else None
         try:
             point = starters.given_point(history.spec, proposer.space, values, "try", rng, best)
         except SpecError as error:
@@ -123,7 +134,11 @@ class Meeting:
                 f"The parameters of {individual.name} do not fit today's `parameters` and `where`."
                 " Use `try` with values that do."
             )
-        return self._idle(self._history.original(individual.spec.parameters) or individual)
+        if not individual.spec.final_of:
+            return self._idle(self._history.original(individual.spec.parameters) or individual)
+        if not is_current(self._history.spec, individual):
+            raise CannotBeMet(f"{individual.name} is a final from before an edit of `finals`.")
+        return self._idle(self._history.last_retry_of(individual))
 
     def _all_failed(self) -> list[Individual]:
         failed = self._failed()
@@ -141,8 +156,10 @@ class Meeting:
 
     def _failed(self) -> list[Individual]:
         history = self._history
-        failed = (i for i in history.finished if i.status.phase == "Failed")
-        return sorted((i for i in failed if i.index not in history.superseded), key=lambda i: i.index)
+        latest = [i for i in history.finished if i.index not in history.superseded]
+        for runs in runs_by_finalist(history.spec, history.finals.values()).values():
+            latest += runs.values()
+        return sorted((i for i in latest if i.status.phase == "Failed"), key=lambda i: i.index)
 
     def _found(self, wanted: str) -> Individual:
         """By name or index. A duplicate stands for its original."""

@@ -49,6 +49,8 @@ class Search:
         self._observer = Observer(spec)
         self.doubts = Doubts(spec)
         self._outage = Outage() if waits_out_outages else None
+        self.is_in_finals = False
+        """As of the last plan, only finals are left. That time does not count towards `maxDuration`."""
         for individual in stored:
             self._restore(self._observer.stopping.restored(individual))
         self._stand_in_for(range(len(self.history), ever_stored))
@@ -106,7 +108,7 @@ class Search:
         if not self.wants(index, attempt):
             return None
         before = self.history[index]
-        after = self._observer.observed(self.spec, self.history, before, seen, now)
+        after = self._observer.observed(self.spec.for_individual(before), self.history, before, seen, now)
         if after is before or after == before:
             return None
         # Last lines are bulky, and only a failure's are ever shown from memory.
@@ -124,6 +126,7 @@ class Search:
         plan = Planner(self.spec, self.history, self._proposer, self.requests, self._outage, now).plan(
             elapsed, launched, most_waiting
         )
+        self.is_in_finals = plan.is_in_finals
         plan.wake_at = min(filter(None, [plan.wake_at, self.wake_at(now, elapsed)]), default=None)
         return plan
 
@@ -135,9 +138,9 @@ class Search:
 
     def wake_at(self, now: datetime, elapsed: float) -> datetime | None:
         """When the clock alone would end an attempt or the search."""
-        times = [deadline(self.spec, individual) for individual in self.history.active.values()]
+        times = [deadline(self.spec.for_individual(each), each) for each in self.history.active.values()]
         left = budget.seconds_until_hard_stop(self.spec, self.history, now, elapsed)
-        if left is not None:
+        if left is not None and not self.is_in_finals:
             times.append(now + timedelta(seconds=min(left, _FAR_OFF_SECONDS)))
         return min(filter(None, times), default=None)
 
@@ -156,7 +159,6 @@ class Search:
         gene = (0.5,) * len(self.space.loci)
         lost = IndividualStatus(phase="Stopped", reason=Reason.RECORD_LOST)
         for index in deleted:
-            spec = IndividualSpec(
-                index=index, generation=self._proposer.generation_of(index), gene=gene, parameters={}
-            )
+            generation = self._proposer.generation_of(self.history, index)
+            spec = IndividualSpec(index=index, generation=generation, gene=gene, parameters={})
             self.history.put(self._proposer.record(spec, datetime.min).but(status=lost))

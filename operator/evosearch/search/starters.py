@@ -89,7 +89,8 @@ def inherit(
     scored: dict[str, tuple[dict[str, float], Json]] = {}
     for entry in earlier:
         usable = isinstance(entry, dict) and entry.get("phase", "Succeeded") == "Succeeded"
-        if usable and isinstance(entry.get("parameters"), dict):
+        # A final's score is of a longer training than the others'.
+        if usable and not entry.get("finalOf") and isinstance(entry.get("parameters"), dict):
             metrics = finite_numbers(entry.get("metrics") or {spec.objective.metric: entry.get("score")})
             if metrics.keys() >= set(spec.needed_metrics):
                 scored.setdefault(identity(entry["parameters"]), (metrics, entry))

@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import TypeVar
 
 from evosearch.api.defaults import with_defaults_recorded
+from evosearch.api.finals import MAX_FINALISTS
 from evosearch.api.individual import Individual
 from evosearch.api.reasons import Reason
 from evosearch.api.status import (
@@ -17,7 +18,7 @@ from evosearch.api.status import (
     SearchPhase,
     SearchStatus,
 )
-from evosearch.history import History, rank_key
+from evosearch.history import History, finalists, rank_key
 from evosearch.search.budget import Verdict, gpu_hours
 from evosearch.search.obstacle import Obstacle
 from evosearch.search.search import Search
@@ -35,7 +36,7 @@ def summarize(
 ) -> SearchStatus:
     history = search.history
     training = [i for i in history.active.values() if i.status.phase == "Running" and i.status.curve]
-    finished = [i for i in history.finished[-_LATEST:] if i.status.reason != Reason.RECORD_LOST]
+    finished = [i for i in history.ended[-_LATEST:] if i.status.reason != Reason.RECORD_LOST]
     latest = [*training[:_LATEST], *reversed(finished)]
     generations = _evenly_spaced(sorted(history.generation_best), _GENERATIONS)
     status = with_defaults_recorded(before, search.spec, search.seed).but(
@@ -44,6 +45,7 @@ def summarize(
         counts=_counts(history),
         refused_requests=search.refusals,
         best=_best(history),
+        finals=tuple(finalists(search.spec, history.finals.values())[:MAX_FINALISTS]),
         pareto_front=_front(history),
         latest=tuple(map(_latest, latest)),
         generations=tuple(
@@ -53,20 +55,23 @@ def summarize(
     )
     if search.spec.suspend:
         obstacle = Obstacle(Reason.SUSPENDED, "spec.suspend is set, so no more trainers start.")
-    return with_state(status, now, verdict, obstacle)
+    return with_state(status, now, verdict, obstacle, search.is_in_finals)
 
 
 def with_state(
-    status: SearchStatus, now: datetime, verdict: Verdict | None, obstacle: Obstacle | None
+    status: SearchStatus,
+    now: datetime,
+    verdict: Verdict | None,
+    obstacle: Obstacle | None,
+    is_in_finals: bool = False,
 ) -> SearchStatus:
     """The status with its phase, conditions and clock set."""
     phase: SearchPhase = "Suspended" if obstacle and obstacle.reason == Reason.SUSPENDED else "Running"
     if verdict:
         phase = "Succeeded" if verdict.succeeded else "Failed"
     cause = verdict or obstacle
-    reason, message = (
-        (cause.reason, cause.message) if cause else (Reason.TRAINING, "Individuals are training.")
-    )
+    at_work = "The finals are training." if is_in_finals else "Individuals are training."
+    reason, message = (cause.reason, cause.message) if cause else (Reason.TRAINING, at_work)
     holds = {
         "Finished": str(verdict is not None),
         "Succeeded": str(verdict.succeeded) if verdict else "Unknown",
@@ -83,7 +88,7 @@ def with_state(
         )
         for kind, value in holds.items()
     )
-    clock_runs = phase == "Running"
+    clock_runs = phase == "Running" and not is_in_finals
     return status.but(
         phase=phase,
         conditions=conditions,
@@ -107,6 +112,7 @@ def _counts(history: History) -> Counts:
         succeeded=history.count("Succeeded"),
         failed=history.count("Failed"),
         stopped=history.count("Stopped") - deleted,
+        finals=len(history.ended) - len(history.finished),
         deleted=deleted,
         duplicates=history.duplicates,
         inherited=sum(i.status.reason != Reason.RECORD_LOST for i in history.inherited),
@@ -114,7 +120,7 @@ def _counts(history: History) -> Counts:
 
 
 def _best(history: History) -> Best | None:
-    best = history.best
+    best = history.winner
     if not best or best.status.score is None:
         return None
     return Best(

@@ -27,11 +27,21 @@ def checked_spec(document: Mapping[str, Any], status: SearchStatus | None = None
     if is_new:
         problems += [*step_problems(spec.parameters), *problems_when_inactive(spec)]
         problems += _problems_in_initial(spec, space)
+    problems += _problems_in_finals(spec)
     if problems:
         raise SpecError(*problems)
     if is_new:
         check_that_some_are_allowed(space)
     return spec
+
+
+def _problems_in_finals(spec: SearchSpec) -> Iterator[str]:
+    """Found now, and not when the budget is spent."""
+    if spec.finals and spec.trainer:
+        in_any_case = set(problems_when_inactive(spec))
+        for problem in problems_when_inactive(spec.for_finals()):
+            if problem not in in_any_case:
+                yield f"spec.finals: with its args and env, {problem}"
 
 
 def _problems_in_initial(spec: SearchSpec, space: RuledSpace) -> Iterator[str]:

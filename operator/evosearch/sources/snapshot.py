@@ -13,6 +13,7 @@ from evosearch.api.requests import Request
 from evosearch.api.spec import SearchSpec
 from evosearch.api.status import SearchStatus
 from evosearch.errors import UserError
+from evosearch.history import winner
 from evosearch.history.ranking import Standing, rank_key
 from evosearch.search.stopping import Stopping
 
@@ -93,9 +94,14 @@ class Snapshot:
 
     @cached_property
     def ranked(self) -> list[Individual]:
-        """Those with a score within the constraints, best first."""
+        """Those with a score within the constraints, best first. Finals are not among them."""
         scored = [i for i in self.originals if rank_key(self.spec, i)[0] == Standing.SCORED]
         return sorted(scored, key=lambda i: (rank_key(self.spec, i), i.index))
+
+    @cached_property
+    def winner(self) -> Individual | None:
+        """That of the finals, with its mean for a score, or else the first of `ranked`."""
+        return winner(self.spec, self.individuals)
 
     @cached_property
     def unranked(self) -> list[Individual]:

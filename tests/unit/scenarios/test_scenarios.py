@@ -4,6 +4,9 @@ import math
 
 import pytest
 
+from evosearch.history import winner
+from evosearch.search.finals import final_seeds
+from tests.builders import spec
 from tests.unit.scenarios.runners import CRASH, EXIT, LOST, RESTART, RUNNERS, WIPED, Budget, Wait
 
 BEST = {"metric": "score", "aggregate": "Best"}
@@ -109,6 +112,26 @@ SCENARIOS = {
         [[*epochs(1), EXIT], [*epochs(2), Budget(1), EXIT], []],
         [record("Succeeded", 1, [1]), record("Succeeded", 2, [2])],
     ),
+    "a final is trained once and in full, however it trails": (
+        {"budget": {"maxIndividuals": 1}, "earlyStopping": HALVING, "finals": {"repeats": 1}},
+        [[*epochs(5, 6, 7), EXIT], [*epochs(1, 2, 3, 4), EXIT]],
+        [record("Succeeded", 7, [5, 6, 7]), record("Succeeded", 4, [1, 2, 3, 4])],
+    ),
+    "the finals follow the end of the time": (
+        {"budget": {"maxDuration": "1m"}, "finals": {"repeats": 2}},
+        [[*epochs(1), EXIT], [*epochs(2), Wait(61)], [*epochs(3), Wait(99), EXIT], [*epochs(4), EXIT]],
+        [
+            record("Succeeded", 1, [1]),
+            record("SearchEnded", None, [2]),
+            record("Succeeded", 3, [3]),
+            record("Succeeded", 4, [4]),
+        ],
+    ),
+    "the finals use none of the time that a raised budget has left": (
+        {"budget": {"maxIndividuals": 1, "maxDuration": "1m"}, "finals": {"best": 1, "repeats": 1}},
+        [[*epochs(5), EXIT], [*epochs(6), Wait(99), Budget(2), EXIT], [*epochs(1), Wait(50), EXIT]],
+        [record("Succeeded", 5, [5]), record("Succeeded", 6, [6]), record("Succeeded", 1, [1])],
+    ),
 }
 
 
@@ -135,3 +158,19 @@ def test_a_restart_at_any_point_changes_no_record(runner, index, place, tmp_path
         record("Succeeded", 6, [6, 6, 6]),
         record("EarlyStopped", None, [1], size=4),
     ]
+
+
+FINALS = [[*epochs(score), EXIT] for score in (9, 8, 1, 3, 5, 7)]
+
+
+@on_every_runner
+@pytest.mark.parametrize(("index", "place"), [(2, 0), (3, 1), (4, 0)])
+def test_a_restart_in_the_finals_trains_each_seed_once(runner, index, place, tmp_path):
+    scripts = [list(script) for script in FINALS]
+    scripts[index].insert(place, RESTART)
+    fields = {"seed": 1, "budget": {"maxIndividuals": 2}, "finals": {"best": 2, "repeats": 2}}
+    first, second, *finals = individuals = runner(fields, scripts, tmp_path)
+    assert [final.spec.final_of for final in finals] == [first.name, first.name, second.name, second.name]
+    assert [final.spec.seed for final in finals] == final_seeds(1, 2) * 2
+    best = winner(spec(**fields), individuals)
+    assert (best.name, best.status.score) == (finals[3].name, 6)

@@ -88,6 +88,15 @@ spec:
               retryOf:
                 type: string
                 description: An earlier individual with the same parameters, in whose place this one is trained.
+              finalOf:
+                type: string
+                description: 'For a final: the individual whose parameters it trains again, in full.'
+              seed:
+                type: integer
+                description: 'For a final: its EVOSEARCH_SEED.'
+              finals:
+                type: string
+                description: 'For a final: a digest of `finals.args` and `finals.env` at the time.'
               request:
                 type: string
                 description: The id of the request that it was made for.

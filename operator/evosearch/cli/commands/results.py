@@ -116,9 +116,10 @@ def export(
 ) -> None:
     """Print every individual, in order of creation."""
     from evosearch.cli.csv_export import write_csv
-    from evosearch.search import export
+    from evosearch.search.export import whole_export
 
-    entries = export.export(_source(name, folder, namespace, context).snapshot().individuals)
+    snapshot = _source(name, folder, namespace, context).snapshot()
+    entries = [dict(entry) for entry in whole_export(snapshot.spec, snapshot.individuals)]
     if form == "csv":
         write_csv(entries, sys.stdout)
     else:

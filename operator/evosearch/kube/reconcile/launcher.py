@@ -24,6 +24,7 @@ _ENDED_BY_US = (
     Reason.SEARCH_ENDED,
     Reason.STOPPED_BY_USER,
     Reason.SPACE_EDITED,
+    Reason.FINALS_EDITED,
 )
 
 
