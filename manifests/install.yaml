@@ -658,6 +658,55 @@ spec:
                 - message: needs one of maxGenerations, maxIndividuals, maxDuration, maxGpuHours
                   rule: has(self.maxGenerations) || has(self.maxIndividuals) || has(self.maxDuration) || has(self.maxGpuHours)
                 description: The first limit reached ends the search. Raising it reopens a finished search.
+              finals:
+                properties:
+                  best:
+                    description: This many of the best individuals are trained again.
+                    maximum: 20
+                    minimum: 1
+                    type: integer
+                  repeats:
+                    description: Each is trained with this many seeds, and the best mean wins.
+                    maximum: 20
+                    minimum: 1
+                    type: integer
+                  args:
+                    description: Appended to `trainer.args`, as in `[--epochs=100]`. After an edit, the finals are
+                      trained anew.
+                    items:
+                      maxLength: 32768
+                      pattern: ^[^\x00]*$
+                      type: string
+                    maxItems: 256
+                    type: array
+                  env:
+                    description: Added to `trainer.env`, in place of any variable of the same name. An edit acts
+                      as one of `args`.
+                    items:
+                      properties:
+                        name:
+                          description: The variable's name.
+                          maxLength: 253
+                          pattern: ^[A-Za-z_][A-Za-z0-9_.\-]*$
+                          type: string
+                        value:
+                          description: Its value, with `$(name)` for a parameter. For `valueFrom`, use `jobTemplate`.
+                          maxLength: 32768
+                          pattern: ^[^\x00]*$
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    maxItems: 256
+                    type: array
+                  timeout:
+                    maxLength: 32
+                    pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$
+                    type: string
+                    description: Takes the place of `trainer.timeout`.
+                type: object
+                description: When the budget is spent, the best few are trained again with several seeds and without
+                  early stopping, and these scores decide the winner. They come on top of the budget. `{}` is enough.
               parallelism:
                 description: The most individuals that train at once.
                 maximum: 1000
@@ -1021,6 +1070,9 @@ spec:
                   stopped:
                     description: Stopped early, on request, by an edit or by the end of the search.
                     type: integer
+                  finals:
+                    description: Finals that have finished. They are not among the succeeded, failed or stopped.
+                    type: integer
                   deleted:
                     description: Their Individual was deleted. They still count towards the budget.
                     type: integer
@@ -1058,7 +1110,61 @@ spec:
                 - metrics
                 - parameters
                 type: object
-                description: The best individual that meets the constraints.
+                description: The best individual that meets the constraints. After `finals`, it is the winner's
+                  best final, with the means of all its finals for a score and metrics.
+              finals:
+                description: Up to 20 finalists, best first, with each seed's score and the spread.
+                items:
+                  properties:
+                    individual:
+                      description: The name of the Individual whose parameters are trained again.
+                      type: string
+                    score:
+                      type: number
+                      description: The mean of its finals' scores.
+                    spread:
+                      type: number
+                      description: Their sample standard deviation, once there are two.
+                    metrics:
+                      description: The mean of each metric that all of them have.
+                      type: object
+                      additionalProperties:
+                        type: number
+                    canWin:
+                      description: Whether all its finals have finished, and their means meet the constraints.
+                      type: boolean
+                    runs:
+                      description: One for each seed.
+                      items:
+                        properties:
+                          individual:
+                            description: The name of the Individual that was trained with this seed.
+                            type: string
+                          seed:
+                            description: Its EVOSEARCH_SEED.
+                            type: integer
+                          phase:
+                            description: Its phase.
+                            enum:
+                            - Pending
+                            - Running
+                            - Succeeded
+                            - Failed
+                            - Stopped
+                            type: string
+                          score:
+                            type: number
+                            description: Its score.
+                        required:
+                        - individual
+                        - seed
+                        - phase
+                        type: object
+                      type: array
+                  required:
+                  - individual
+                  type: object
+                type: array
               paretoFront:
                 description: 'With `secondaryObjectives`: up to 20 individuals that no other beats on every goal.'
                 items:
@@ -1145,7 +1251,8 @@ spec:
               activeSince:
                 format: date-time
                 type: string
-                description: When the search last began or went on. Absent while it is suspended or finished.
+                description: When the search last began or went on. Absent while it is suspended, in its finals
+                  or finished.
               fingerprints:
                 description: Digests of the fields that may not be edited.
                 type: object
@@ -1250,6 +1357,15 @@ spec:
               retryOf:
                 type: string
                 description: An earlier individual with the same parameters, in whose place this one is trained.
+              finalOf:
+                type: string
+                description: 'For a final: the individual whose parameters it trains again, in full.'
+              seed:
+                type: integer
+                description: 'For a final: its EVOSEARCH_SEED.'
+              finals:
+                type: string
+                description: 'For a final: a digest of `finals.args` and `finals.env` at the time.'
               request:
                 type: string
                 description: The id of the request that it was made for.
