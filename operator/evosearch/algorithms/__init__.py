@@ -2,11 +2,11 @@
 
 from importlib import import_module
 
-from evosearch.algorithms.interface import Algorithm, Proposal, generation_of, generator
+from evosearch.algorithms.interface import Algorithm, Inheriting, Proposal, generation_of, generator
 from evosearch.api.spec import SearchSpec
 from evosearch.space import Space
 
-__all__ = ["Algorithm", "Proposal", "create", "generation_of", "generator"]
+__all__ = ["Algorithm", "Inheriting", "Proposal", "create", "generation_of", "generator"]
 
 # Imported on first use: scipy and scikit-learn take seconds and 100 MB that a GA has no need of.
 _CLASSES = {
@@ -14,6 +14,7 @@ _CLASSES = {
     "CMA-ES": ("cmaes", "CmaEs"),
     "GP-UCB": ("gp_ucb", "GpUcb"),
     "Random": ("random_search", "RandomSearch"),
+    "PBT": ("pbt", "PopulationBasedTraining"),
 }
 
 

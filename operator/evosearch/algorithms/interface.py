@@ -5,10 +5,11 @@ on. Its randomness comes from `generator`, keyed by what it is proposing and nev
 """
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
+from evosearch.api.individual import Individual
 from evosearch.history import History
 from evosearch.space import Gene
 
@@ -20,6 +21,8 @@ class Proposal:
     """Indices in the history."""
     sample: tuple[float, ...] | None = None
     """Stored with the individual, for an algorithm whose own coordinates are not the gene."""
+    inherits_from: int | None = None
+    """The index of a succeeded individual from whose folder it is to start. It is then never a duplicate."""
 
 
 class Algorithm(Protocol):
@@ -35,6 +38,14 @@ class Algorithm(Protocol):
         A gene with known parameters is kept as a duplicate and shares their result. That spends no budget,
         so an algorithm must come to something new soon.
         """
+
+
+@runtime_checkable
+class Inheriting(Protocol):
+    """What an algorithm adds if it sets `inherits_from`. The spec's `algorithm.inherits` must say so too."""
+
+    def possible_parents(self, history: History) -> list[Individual]:
+        """All that a proposal may yet inherit from, the most deserving first. Their folders are kept."""
 
 
 def generation_of(algorithm: Algorithm, index: int) -> int:

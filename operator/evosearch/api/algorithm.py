@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from evosearch.api.base import WHOLE, FieldError, MetricName, Model, cel
+from evosearch.api.pbt import PbtSettings
 
 Share = Annotated[float, Field(gt=0, le=1)]
 
@@ -97,14 +98,15 @@ class GpUcbSettings(Model):
 
 class Algorithm(Model):
     model_config = cel(
-        ("self.schedule != 'Async' || self.name != 'CMA-ES'", "CMA-ES learns from whole generations")
+        ("self.schedule != 'Async' || self.name != 'CMA-ES'", "CMA-ES learns from whole generations"),
+        ("self.schedule != 'Async' || self.name != 'PBT'", "PBT learns from whole generations"),
     )
 
-    name: Literal["GA", "CMA-ES", "GP-UCB", "Random"] = "GP-UCB"
+    name: Literal["GA", "CMA-ES", "GP-UCB", "Random", "PBT"] = "GP-UCB"
     """The algorithm."""
     population_size: Annotated[int, Field(ge=2, le=1000), WHOLE] | None = None
-    """Individuals in a generation, whatever the parallelism. If absent: 20 for GA, and 4 + 3 ln(loci) for
-    CMA-ES. GP-UCB and Random only count by it."""
+    """Individuals in a generation, whatever the parallelism. If absent: 20 for GA, 8 for PBT, and
+    4 + 3 ln(loci) for CMA-ES. GP-UCB and Random only count by it."""
     schedule: Literal["Generational", "Async"] = "Generational"
     """GA: Async breeds whenever a slot is free. GP-UCB and Random always fill free slots."""
     ga: GaSettings = GaSettings()
@@ -113,12 +115,21 @@ class Algorithm(Model):
     """Settings that CMA-ES reads."""
     gp_ucb: GpUcbSettings = GpUcbSettings()
     """Settings that GP-UCB reads."""
+    pbt: PbtSettings = PbtSettings()
+    """Settings that PBT reads."""
 
     @model_validator(mode="after")
     def _can_be_scheduled(self) -> Self:
-        if self.schedule == "Async" and self.name == "CMA-ES":
-            raise FieldError("schedule", "cannot be Async for CMA-ES, which learns from whole generations")
+        if self.schedule == "Async" and self.name in ("CMA-ES", "PBT"):
+            raise FieldError(
+                "schedule", f"cannot be Async for {self.name}, which learns from whole generations"
+            )
         return self
+
+    @property
+    def inherits(self) -> bool:
+        """Whether individuals start from their parents' folders, which then have to be kept somewhere."""
+        return self.name == "PBT"
 
     @property
     def size_metric(self) -> str | None:

@@ -24,6 +24,10 @@ class IndividualSpec(Record):
     """The generation, from 1. Inherited individuals are generation 0."""
     parents: tuple[str, ...] = ()
     """The individuals that it was bred from."""
+    inherits_from: str | None = None
+    """The individual from whose folder it starts, as under PBT."""
+    ancestors: Annotated[int, LEFT_OUT_IF_EMPTY] = 0
+    """How many individuals have trained its weights before it."""
     gene: tuple[float, ...]
     """What the algorithm varied: numbers between 0 and 1."""
     sample: tuple[float, ...] | None = None
@@ -174,6 +178,11 @@ class Individual(Record):
     @property
     def finished(self) -> bool:
         return self.status.phase in FINAL_PHASES
+
+    @property
+    def is_its_point(self) -> bool:
+        """Whether any individual with these parameters would be the same training."""
+        return not self.spec.final_of and not self.spec.inherits_from
 
     @property
     def attempt(self) -> int:

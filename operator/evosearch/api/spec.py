@@ -11,6 +11,7 @@ from evosearch.api.finals import Finals
 from evosearch.api.individual import Individual
 from evosearch.api.objective import Constraint, EarlyStopping, Goal, Objective
 from evosearch.api.parameters import Parameter, identity
+from evosearch.api.pbt import check_parameters
 from evosearch.api.requests import MAX_REQUESTS, Request
 from evosearch.api.trainer import Trainer
 
@@ -152,6 +153,25 @@ class SearchSpec(Model):
         for field in ("args", "env", "timeout"):
             if self.finals and getattr(self.finals, field) and not self.trainer:
                 raise FieldError(f"finals.{field}", "needs a trainer; from Python, look at trial.is_final")
+        return self
+
+    @model_validator(mode="after")
+    def _suits_pbt(self) -> Self:
+        if self.algorithm.name != "PBT":
+            return self
+        check_parameters(self.algorithm.pbt, self.parameters)
+        for field, is_set, reason in (
+            ("earlyStopping", self.early_stopping, "it drops the poor ones itself, after each generation"),
+            ("repeats", self.repeats > 1, "a child can continue only one of several trainings"),
+            ("finals", self.finals, "its winner comes of a schedule, and not of one set of parameters"),
+            (
+                "warmStart",
+                self.warm_start,
+                "earlier results bring no weights; give their parameters in initial",
+            ),
+        ):
+            if is_set:
+                raise FieldError(field, f"cannot be combined with PBT: {reason}")
         return self
 
     def for_individual(self, individual: Individual) -> Self:

@@ -103,7 +103,7 @@ def _state(search: Search, status: SearchStatus, now: datetime) -> str:
     parts = [f"{finished_count(status)} done", f"{status.counts.running} running"]
     if search.is_in_finals:
         parts.append(f"{counted(status.counts.finals, 'final')} done")
-    elif search.spec.algorithm.name in ("GA", "CMA-ES"):
+    elif search.spec.algorithm.name in ("GA", "CMA-ES", "PBT"):
         parts.append(f"generation {status.generation}")
     if status.best:
         parts.append(f"best {number(status.best.score)}")

@@ -9,7 +9,7 @@ from evosearch.contract.references import spelt
 
 _FIRST = ("name", "index", "generation", "phase", "score", "reason", "duplicateOf")
 # The longest cells come last, where they push nothing out of view.
-_LAST = ("warnings", "curve.steps", "curve.scores")
+_LAST = ("warnings", "schedule", "curve.steps", "curve.scores")
 _NESTED = ("parameters", "metrics")
 # How a cell begins that a spreadsheet would evaluate. The last four are the full-width + - = and @.
 _FORMULA = re.compile(r"[\t\r\n]|\s*[-+=@\uff0b\uff0d\uff1d\uff20]")

@@ -31,7 +31,8 @@ def command_line(spec: SearchSpec, individual: Individual, seed: int, contract: 
 
 
 def call_in_a_shell(spec: SearchSpec, individual: Individual, seed: int) -> Invocation:
-    return invocation(spec, individual, seed, individual.name, f"{individual.name}/files")
+    name = individual.name
+    return invocation(spec, individual, seed, name, f"{name}/files", individual.spec.inherits_from)
 
 
 def _left_to_the_shell(call: Invocation) -> set[str]:

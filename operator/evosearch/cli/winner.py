@@ -9,7 +9,7 @@ from evosearch.cli.finals import standing
 from evosearch.cli.shell_command import command_line
 from evosearch.cli.terminal import notice, say
 from evosearch.errors import UserError
-from evosearch.history import finalists
+from evosearch.history import finalists, lineage
 from evosearch.report.wording import counted, in_full, in_one_line, number
 from evosearch.search.export import best_entry
 from evosearch.sources import Snapshot, Source
@@ -21,7 +21,9 @@ def show(source: Source, target: Path | None, as_json: bool) -> None:
     if not best:
         lack = "meets the constraints" if snapshot.status.counts.succeeded else "has a score"
         raise UserError(f"{snapshot.name}: no individual {lack}; see `evosearch status`")
-    command = _repeating(spec, best, snapshot.status.seed or 0) if spec.trainer else None
+    stages = lineage(best, snapshot.by_name) if spec.trainer else []
+    commands = [_repeating(spec, stage, snapshot.status.seed or 0) for stage in stages]
+    command = " &&\n  ".join(commands) or None
     if as_json:
         entry = best_entry(spec, snapshot.individuals)
         assert entry
@@ -50,11 +52,18 @@ def described(source: Source, snapshot: Snapshot, best: Individual) -> str:
     lines += [f"  {line}" for line in in_full(best.spec.parameters)]
     if others := {name: value for name, value in metrics.items() if name not in (metric, "step", "epoch")}:
         lines.append(f"Metrics: {in_one_line(others)}")
+    if best.spec.inherits_from:
+        lines += ["Schedule:", *(f"  {_stage(each, metric)}" for each in lineage(best, snapshot.by_name))]
     if ranked := finalists(snapshot.spec, snapshot.individuals):
         lines += ["Finals:", *(f"  {standing(finalist)}" for finalist in ranked)]
     if files_location := source.files_location(best):
         lines.append(f"Files{' of its best seed' if best.spec.final_of else ''}: {files_location}")
     return "\n".join(lines)
+
+
+def _stage(individual: Individual, metric: str) -> str:
+    score = number(individual.status.metrics[metric])
+    return f"{individual.name}  {metric} {score}  {in_one_line(individual.spec.parameters)}"
 
 
 def _edit_since(spec: SearchSpec, best: Individual) -> str | None:

@@ -16,8 +16,11 @@ from evosearch.contract.references import escape, expand, spelt
 from evosearch.contract.words import Words
 
 FILES_MOUNT = "/evosearch/files"
-CONTRACT_VARIABLES = tuple(
-    f"EVOSEARCH_{name}" for name in ("PARAMETERS", "INDIVIDUAL", "SEED", "OUTPUT", "METRIC", "FILES")
+PARENT, LAST_STEP = "EVOSEARCH_PARENT", "EVOSEARCH_LAST_STEP"
+CONTRACT_VARIABLES = (
+    *(f"EVOSEARCH_{name}" for name in ("PARAMETERS", "INDIVIDUAL", "SEED", "OUTPUT", "METRIC", "FILES")),
+    PARENT,
+    LAST_STEP,
 )
 
 
@@ -32,9 +35,14 @@ class Invocation:
 
 
 def invocation(
-    spec: SearchSpec, individual: Individual, seed: int, output: str, files_folder: str = FILES_MOUNT
+    spec: SearchSpec,
+    individual: Individual,
+    seed: int,
+    output: str,
+    files_folder: str = FILES_MOUNT,
+    parent: str | None = None,
 ) -> Invocation:
-    """`seed` is the search's. `output` and `files_folder` are paths as the trainer sees them."""
+    """`seed` is the search's. `output`, `files_folder` and `parent` are folders as the trainer sees them."""
     spec = spec.for_individual(individual)
     trainer = spec.trainer
     assert trainer
@@ -48,7 +56,11 @@ def invocation(
     }
     if trainer.files:
         contract["EVOSEARCH_FILES"] = files_folder
-    words = Words(spec, parameters)
+    if parent:
+        contract[PARENT] = parent
+    if step := last_step(spec, individual):
+        contract[LAST_STEP] = str(step)
+    words = Words(spec, parameters, unset={PARENT, LAST_STEP} - contract.keys())
     env = {name: escape(value) for name, value in contract.items()} | words.env()
     command, args = words.command_and_args()
     return Invocation(command, args, env, _files(trainer.files, parameters, env, words.inactive))
@@ -71,6 +83,15 @@ def trainer_seed(seed: int, individual: Individual) -> int:
         return individual.spec.seed
     key = f"{seed}/{individual.index}/{individual.status.repeats}"
     return int.from_bytes(hashlib.sha256(key.encode()).digest()[:4]) >> 1
+
+
+def last_step(spec: SearchSpec, individual: Individual) -> int | None:
+    """Under PBT: the step up to which it trains, counted from its founder's start."""
+    return (
+        spec.algorithm.pbt.interval * (individual.spec.ancestors + 1)
+        if spec.algorithm.name == "PBT"
+        else None
+    )
 
 
 def repeat_folder(output: str, individual: Individual) -> str:

@@ -6,8 +6,11 @@ from typing import NamedTuple
 from evosearch.api.parameters import identity
 from evosearch.api.spec import SearchSpec
 from evosearch.api.trainer import Trainer
+from evosearch.contract.invocation import LAST_STEP, PARENT
 from evosearch.contract.references import names_in, sole_reference
 from evosearch.contract.words import follows_an_option
+
+_AT_TIMES = (PARENT, LAST_STEP)
 
 
 class Template(NamedTuple):
@@ -54,7 +57,9 @@ def problems_when_inactive(spec: SearchSpec) -> Iterator[str]:
         name = next((name for name in names_in(template.text) if conditions.get(name)), None)
         if not name:
             continue
-        start = f"{template.field}: is left out while {name} is inactive"
+        start = (
+            f"{template.field}: is left out while {name} is {'unset' if name in _AT_TIMES else 'inactive'}"
+        )
         is_a_word = position < len(words)
         if position == 0 and spec.trainer.command:
             yield f"{start}, and then nothing names the program"
@@ -83,6 +88,10 @@ def _conditions(spec: SearchSpec) -> dict[str, dict[str, set[str]]]:
         }
         for parameter in spec.parameters
     }
+    # A founder has no parent. That depends on no parameter, so the variable stands as its own condition.
+    conditions[PARENT] = {PARENT: {"set"}}
+    if spec.algorithm.name != "PBT":
+        conditions[LAST_STEP] = {LAST_STEP: {"set"}}
     for variable in spec.trainer.env:
         conditions.setdefault(variable.name, _needed_by(variable.value, conditions))
     return conditions

@@ -19,11 +19,12 @@ _OPTION = re.compile(r"--?[A-Za-z][\w.-]*")
 
 
 class Words:
-    def __init__(self, spec: SearchSpec, parameters: Parameters) -> None:
+    def __init__(self, spec: SearchSpec, parameters: Parameters, unset: set[str]) -> None:
+        """`unset` names the variables of the contract that this individual does not get."""
         assert spec.trainer
         self._spec, self._trainer, self._parameters = spec, spec.trainer, parameters
         self._texts = texts_of(parameters)
-        self.inactive = {parameter.name for parameter in spec.parameters} - parameters.keys()
+        self.inactive = {parameter.name for parameter in spec.parameters} - parameters.keys() | unset
         """The inactive parameters, and the variables that are left out with them."""
         for variable in self._trainer.env:
             if self._is_inactive(variable.value) and variable.name not in parameters:

@@ -107,6 +107,10 @@ class History:
         index = self._index_by_name.get(name or "")
         return None if index is None else self[index]
 
+    def parent_of(self, individual: Individual) -> Individual | None:
+        """The individual from whose folder it starts."""
+        return self.named(individual.spec.inherits_from)
+
     def as_today(self, parameters: Parameters) -> Parameters:
         """With the `was` of each parameter that has been added since."""
         return with_earlier_values(self.spec.parameters, parameters)
@@ -120,6 +124,10 @@ class History:
 
     def is_new(self, parameters: Parameters) -> bool:
         return _digest(parameters) not in self._index_by_parameters
+
+    def is_allowed(self, parameters: Parameters) -> bool:
+        """Under the rules of `where`. Where there are any, an algorithm is shown a View, which knows them."""
+        return True
 
     def put(self, individual: Individual) -> None:
         """Add the next individual, or update an active one. A finished one never changes."""
@@ -147,7 +155,12 @@ class History:
 
     def _note_point(self, individual: Individual) -> None:
         is_a_hint = individual.status.reason == Reason.OUT_OF_RANGE
-        if individual.spec.duplicate_of or individual.spec.final_of or is_a_hint or _was_dropped(individual):
+        if (
+            individual.spec.duplicate_of
+            or not individual.is_its_point
+            or is_a_hint
+            or _was_dropped(individual)
+        ):
             return
         digest = _digest(self.as_today(individual.spec.parameters))
         known = self._index_by_parameters.setdefault(digest, individual.index)

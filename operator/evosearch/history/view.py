@@ -23,7 +23,10 @@ class View(History):
             self.put(individual)
 
     def is_new(self, parameters: Parameters) -> bool:
-        return self._whole.is_new(parameters) and not self._space.broken_rule(parameters)
+        return self._whole.is_new(parameters) and self.is_allowed(parameters)
+
+    def is_allowed(self, parameters: Parameters) -> bool:
+        return not self._space.broken_rule(parameters)
 
     def catch_up(self) -> None:
         whole = self._whole

@@ -1,6 +1,7 @@
 """Which algorithm stands in for each of Katib's, and what becomes of its settings."""
 
 from evosearch.api.base import Json
+from evosearch.katib.checkpoints import FOLDER_SETTING
 from evosearch.katib.experiment import Algorithm, Notes
 from evosearch.katib.parameters import number_in
 
@@ -21,9 +22,11 @@ _MOOT = ("acq_func", "acq_optimizer", "base_estimator", "gamma", "n_ei_candidate
 _MEDIAN_START_STEP = 4
 
 
-def algorithm_fields(old: Algorithm, notes: Notes) -> Json:
+def algorithm_fields(old: Algorithm, parameters: list[str], notes: Notes) -> Json:
     """The spec's `algorithm`, and perhaps its `seed`."""
     path, written = "spec.algorithm.algorithmName", old.algorithm_name
+    if written == "pbt":
+        return {"algorithm": _pbt(old, parameters, notes)}
     if not (name := _STAND_INS.get(written)):
         notes.refuse(path, f"{written} has no counterpart{_ADVICE.get(written, '')}")
         return {}
@@ -47,6 +50,28 @@ def algorithm_fields(old: Algorithm, notes: Notes) -> Json:
         else:
             notes.refuse(path, f"has no counterpart in {name}")
     return fields
+
+
+def _pbt(old: Algorithm, parameters: list[str], notes: Notes) -> Json:
+    notes.state(
+        "spec.algorithm.algorithmName",
+        "under PBT the worst give way to perturbed copies of the best, with their checkpoints,"
+        " and the others go on unchanged",
+    )
+    # Katib perturbs every parameter, so none of them can be a network's shape.
+    settings: Json = {"perturb": parameters}
+    algorithm: Json = {"name": "PBT", "pbt": settings}
+    for setting in old.algorithm_settings:
+        path = f"spec.algorithm.algorithmSettings[{setting.name}]"
+        if setting.name == "n_population":
+            algorithm["populationSize"] = number_in(setting.value, path, notes)
+        elif setting.name == "truncation_threshold":
+            settings["truncation"] = number_in(setting.value, path, notes)
+        elif setting.name == "resample_probability":
+            settings["resampleRate"] = number_in(setting.value, path, notes)
+        elif setting.name != FOLDER_SETTING:
+            notes.refuse(path, "has no counterpart in PBT")
+    return algorithm
 
 
 def early_stopping(old: Algorithm | None, notes: Notes) -> Json:

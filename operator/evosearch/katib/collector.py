@@ -78,8 +78,8 @@ def collecting(trainer: Json, old: MetricsCollector, metric: str, notes: Notes) 
     path = (old.source.file_system_path.path or _DEFAULT_PATHS[kind]).rstrip("/")
     if kind == "File":
         file = _FILES[old.source.file_system_path.format]
-        moved = _moved(trainer, path, f"{_OUTPUT}/{file}", notes)
-        return (moved or _wrapped(trainer, path, file, notes)) | {"metricsFile": file}
+        changed = _moved(trainer, path, f"{_OUTPUT}/{file}", notes)
+        return (changed or _wrapped(trainer, path, file, notes)) | {"metricsFile": file}
     trainer = _moved(trainer, path, _OUTPUT, notes) or _wrapped(trainer, path, None, notes)
     # Katib takes `test/accuracy` from each folder whose path ends in `test`, which may be the top one.
     folder = posixpath.basename(posixpath.dirname(metric))
@@ -103,6 +103,12 @@ def _of_the_last_command(trainer: Json, notes: Notes) -> Json:
 
 
 def _moved(trainer: Json, path: str, own: str, notes: Notes) -> Json | None:
+    if changed := moved(trainer, path, own):
+        notes.state(_SOURCE, f"{path} becomes {own}, one for each individual")
+    return changed
+
+
+def moved(trainer: Json, path: str, own: str) -> Json | None:
     """The trainer with `own` in place of the path. None if it is never told the path."""
     mention = re.compile(rf"(?<![\w./-]){re.escape(path)}(?![\w.-])")
 
@@ -112,7 +118,7 @@ def _moved(trainer: Json, path: str, own: str, notes: Notes) -> Json | None:
     def in_script(text: str) -> str:
         return mention.sub(lambda found: own if is_within_quotes(text, found.start()) else f'"{own}"', text)
 
-    moved = trainer | {
+    changed = trainer | {
         "command": list(map(in_word, trainer["command"])),
         "args": list(map(in_script if script_of(trainer) else in_word, trainer["args"])),
         "env": [
@@ -120,10 +126,14 @@ def _moved(trainer: Json, path: str, own: str, notes: Notes) -> Json | None:
             for variable in trainer["env"]
         ],
     }
-    if moved == trainer:
-        return None
-    notes.state(_SOURCE, f"{path} becomes {own}, one for each individual")
-    return moved
+    return None if changed == trainer else changed
+
+
+def mount_an_empty_folder(trainer: Json, volume: str, folder: str) -> None:
+    mounts = own_container(trainer).setdefault("volumeMounts", [])
+    if all(mount.get("mountPath") != folder for mount in mounts):
+        mounts.append({"name": volume, "mountPath": folder})
+        template_pod(trainer).setdefault("volumes", []).append({"name": volume, "emptyDir": {}})
 
 
 def _wrapped(trainer: Json, path: str, file: str | None, notes: Notes) -> Json:
@@ -136,11 +146,7 @@ def _wrapped(trainer: Json, path: str, file: str | None, notes: Notes) -> Json:
         _SOURCE, f"no argument names {path}, so a few lines of sh bring it to the individual's folder"
     )
     # The empty folder that Katib gives the trainer.
-    folder = posixpath.dirname(path) if file else path
-    mounts = own_container(trainer).setdefault("volumeMounts", [])
-    if all(mount.get("mountPath") != folder for mount in mounts):
-        mounts.append({"name": _VOLUME, "mountPath": folder})
-        template_pod(trainer).setdefault("volumes", []).append({"name": _VOLUME, "emptyDir": {}})
+    mount_an_empty_folder(trainer, _VOLUME, posixpath.dirname(path) if file else path)
     words = trainer["command"] + trainer["args"]
     script = [_LINK_THE_FILE, "sh", escape(path), file] if file else [_COPY_THE_EVENTS, "sh", escape(path)]
     return trainer | {"command": ["sh", "-c", *script], "args": words}

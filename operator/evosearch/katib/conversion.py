@@ -9,6 +9,7 @@ from evosearch.api.base import Json
 from evosearch.api.errors import SpecError
 from evosearch.api.spec import MAX_INDIVIDUALS, Budget
 from evosearch.katib.algorithms import algorithm_fields, early_stopping
+from evosearch.katib.checkpoints import inheriting
 from evosearch.katib.collector import check_collector, collecting, reading
 from evosearch.katib.experiment import Experiment, Job, Notes, Objective, Part, Spec, TrialTemplate
 from evosearch.katib.parameters import parameters_of
@@ -30,7 +31,7 @@ def converted(document: Json) -> tuple[Json, list[str]]:
     check_collector(collector, notes)
     spec = {
         "objective": _objective(old.objective, notes) | reading(collector, metric, notes),
-        **algorithm_fields(old.algorithm, notes),
+        **algorithm_fields(old.algorithm, [parameter["name"] for parameter in parameters.values()], notes),
         "parameters": list(parameters.values()),
         **early_stopping(old.early_stopping, notes),
         "budget": _budget(old, notes),
@@ -42,7 +43,8 @@ def converted(document: Json) -> tuple[Json, list[str]]:
             trainer_of(old.trial_template, job, notes), old.trial_template, job, names, notes
         )
         trainer = as_katib_runs_it(trainer, parameters.values(), notes)
-        spec["trainer"] = tidied(collecting(trainer, collector, metric, notes))
+        trainer = collecting(trainer, collector, metric, notes)
+        spec["trainer"] = tidied(inheriting(trainer, old.algorithm, notes))
     if old.nas_config:
         notes.refuse("spec.nasConfig", "has no counterpart; see the types Sequence and NucleusGraph")
     if old.resume_policy:

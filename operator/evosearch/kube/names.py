@@ -62,6 +62,7 @@ class Owner:
                 parents=tuple(names.get(parent, parent) for parent in old.parents),
                 duplicate_of=names.get(old.duplicate_of or "", old.duplicate_of),
                 retry_of=names.get(old.retry_of or "", old.retry_of),
+                inherits_from=names.get(old.inherits_from or "", old.inherits_from),
                 final_of=names.get(old.final_of or "", old.final_of),
             )
             return individual.but(metadata=individual.metadata.but(name=names[individual.name]), spec=spec)

@@ -30,8 +30,9 @@ class Attempt:
 
     def start(self, machine: Machine, on_exit: Callable[[], None]) -> None:
         search, folder, individual = self._search, self._folder, self._individual
-        output, files = (folder.path / self._output).resolve(), folder.files(individual.name).resolve()
-        call = invocation(search.spec, individual, search.seed, str(output), str(files))
+        output, files = folder.output(individual.name), folder.files(individual.name).resolve()
+        parent = individual.spec.inherits_from and str(folder.output(individual.spec.inherits_from))
+        call = invocation(search.spec, individual, search.seed, str(output), str(files), parent)
         nodes = search.spec.trainer.nodes if search.spec.trainer else 1
         environments = node_environments(machine.slots[self.slot], nodes)
         own_folder = folder.path / resolved(call, environments[0])[1]["EVOSEARCH_OUTPUT"]

@@ -85,6 +85,10 @@ class RunFolder:
     def output_path(name: str) -> str:
         return f"individuals/{name}"
 
+    def output(self, name: str) -> Path:
+        """Absolute, as a trainer is told it."""
+        return (self.path / self.output_path(name)).resolve()
+
     def holds_a_search(self) -> bool:
         return self._search_file.exists() or self.journal.exists()
 

@@ -14,9 +14,9 @@ from evosearch.local.folder import RunFolder, StoredSearch
 from evosearch.local.inbox import Inbox
 from evosearch.local.machine import Machine
 from evosearch.local.opening import RUN_STOPPED, paused
+from evosearch.local.pruning import Pruner
 from evosearch.search import Search, summarize
 from evosearch.search.budget import Verdict
-from evosearch.search.retention import kept_indices
 from evosearch.search.saving import Unsaved
 from evosearch.search.seen import Seen
 
@@ -45,7 +45,7 @@ class Runner:
         self._plan_at: datetime | None = clock()
         self._save_at = clock()
         self._verdict: Verdict | None = None
-        self._pruned: set[int] = set()
+        self._pruner = Pruner(folder, search)
 
     def interrupt(self) -> None:
         """Make `run` stop its trainers and return. Safe in a signal handler."""
@@ -67,7 +67,7 @@ class Runner:
         for index, number in attempts.items():
             self._observe(index, number, RUN_STOPPED)
         self._store()
-        self._prune()
+        self._pruner.prune()
         self._summarize()
         self._status = paused(self._status, self._clock())
         self._save_status()
@@ -132,7 +132,7 @@ class Runner:
         for individual in plan.start:
             if not self._interrupted:
                 self._start(individual)
-        self._prune()
+        self._pruner.prune(self._attempts.keys())
         now = self._clock()
         self._verdict, self._plan_at = plan.verdict, self._search.wake_at(now, self._status.elapsed(now))
 
@@ -145,14 +145,6 @@ class Runner:
         self._observe(individual.index, attempt.number, attempt.look(self._clock()))
         self._store()
         attempt.start(self._machine, on_exit=lambda: self._wake_ups.put(None))
-
-    def _prune(self) -> None:
-        spec, history = self._search.spec, self._search.history
-        if spec.retention:
-            finished = {individual.index for individual in history.finished}
-            for index in finished - kept_indices(spec, history) - self._attempts.keys() - self._pruned:
-                self._folder.remove_output(history[index].name)
-                self._pruned.add(index)
 
     def _summarize(self) -> None:
         self._status = summarize(self._search, self._status, self._clock(), self._verdict)

@@ -10,6 +10,7 @@ from evosearch.api.individual import Individual
 from evosearch.local.folder import FolderError, RunFolder
 from evosearch.local.inbox import Inbox
 from evosearch.local.opening import open_search
+from evosearch.local.pruning import Pruner
 from evosearch.search import checked_spec, summarize
 from evosearch.search.budget import Verdict
 from evosearch.search.saving import Unsaved
@@ -35,6 +36,7 @@ class StudyFolder:
             self._lock = stack.pop_all()
         self.search.requests.remember(self._stored.status.refused_requests)
         self._unsaved, self._inbox = Unsaved(spec.objective), Inbox(self._folder)
+        self.pruner = Pruner(self._folder, self.search)
 
     @property
     def active_seconds(self) -> float:
@@ -77,6 +79,12 @@ class StudyFolder:
             self._folder.save(self._stored)
         file.write_text(digest)
         return bool(self._stored.status.edited_files)
+
+    def output(self, name: str) -> Path:
+        return self._folder.output(name)
+
+    def output_path_if_used(self, name: str) -> str | None:
+        return self._folder.output_path(name) if self.output(name).is_dir() else None
 
     def write_log(self, name: str, text: str) -> None:
         self._folder.log(name).write_text(text, encoding="utf-8")

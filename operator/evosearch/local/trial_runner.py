@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from pathlib import Path
 
 from evosearch.api.individual import Individual
 from evosearch.api.requests import Request
@@ -79,12 +80,20 @@ class TrialRunner:
         if not self.is_open(attempt):
             return
         tail = traceback[-_LONGEST_TRACEBACK:].rstrip()
-        ended = Ended(attempt.since, self._clock(), attempt.readings, failure, log_tail=lambda: tail)
+        name = self.search.name_of(attempt.index)
+        output = self._folder.output_path_if_used(name) if self._folder else None
+        ended = Ended(attempt.since, self._clock(), attempt.readings, failure, output, lambda: tail)
         self._observe(attempt, ended)
         self._plan(may_launch=False)
         self._store()
+        if self._folder:
+            self._folder.pruner.prune()
         if self._folder and traceback:
-            self._folder.write_log(self.search.name_of(attempt.index), traceback)
+            self._folder.write_log(name, traceback)
+
+    def output_of(self, name: str | None) -> Path | None:
+        """The folder for the files of the individual of this name, if the study has a folder."""
+        return self._folder.output(name) if self._folder and name else None
 
     def give_back(self, attempt: Attempt) -> None:
         """Its individual will be handed out again."""

@@ -10,7 +10,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-Function = Callable[[dict[str, Any]], Any]
+from evosearch.python.briefing import Briefing
+
+Function = Callable[[dict[str, Any]], Any] | Callable[[dict[str, Any], Briefing], Any]
 
 
 @dataclass(frozen=True)
@@ -33,11 +35,24 @@ Outcome = Returned | Raised | None
 """None if the reports are all that there is to tell."""
 
 
-def call(function: Function, parameters: dict[str, Any], report: Callable[[Any], bool]) -> Outcome:
+def takes_the_trial(function: Function) -> bool:
+    """Whether it requires a second argument."""
+    try:
+        arguments = inspect.signature(function).parameters.values()
+    except ValueError:  # a function that is written in C may have no signature
+        return False
+    positional = [
+        each for each in arguments if each.kind in (each.POSITIONAL_ONLY, each.POSITIONAL_OR_KEYWORD)
+    ]
+    return sum(each.default is each.empty for each in positional) == 2
+
+
+def call(function: Function, trial: Briefing, report: Callable[[Any], bool]) -> Outcome:
     """Each evaluation that the function yields goes to `report`, which returns True to stop it."""
     is_reporting = False
+    arguments: list[Any] = [trial.parameters, trial] if takes_the_trial(function) else [trial.parameters]
     try:
-        result = function(parameters)
+        result = function(*arguments)
         if not inspect.isgenerator(result):
             return Returned(result)
         with contextlib.closing(result):

@@ -22,7 +22,8 @@ def optimize(
 
     `spec` is an EvolutionSearch's spec without `trainer`; a bad one raises ValueError. `function` takes the
     parameters and returns a score or a dict of metrics; for a curve and `earlyStopping` it yields one after
-    each step instead. An exception that it raises fails that individual alone.
+    each step instead. An exception that it raises fails that individual alone. If it requires a second
+    argument, that is the trial, with its `seed`, `is_final`, `output`, `parent` and `last_step`.
 
     It is called in your own thread, one individual at a time, unless `workers` asks for several processes.
     With `dir`, the same call goes on with the search after Ctrl-C or a crash. Without it, Ctrl-C returns the

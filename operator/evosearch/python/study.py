@@ -16,7 +16,7 @@ from evosearch.api.individual import Individual
 from evosearch.api.requests import Request
 from evosearch.api.spec import SearchSpec
 from evosearch.contract.spelling import spelling_warnings
-from evosearch.python.calling import Function, Raised, Returned, call
+from evosearch.python.calling import Function, Raised, Returned, call, takes_the_trial
 from evosearch.python.function_digest import digest_of
 from evosearch.python.news import News
 from evosearch.python.results import Results
@@ -45,6 +45,8 @@ class Study(Results):
             raise SpecError("spec.trainer: does not apply here, where your own code is the trainer")
         if checked.suspend:
             raise SpecError("spec.suspend: does not apply here, where nothing trains unless you ask")
+        if checked.algorithm.inherits and dir is None:
+            raise SpecError(f"spec.algorithm.name: {checked.algorithm.name} needs a `dir` to keep weights in")
         for warning in spelling_warnings(checked):
             warnings.warn(warning, stacklevel=2)
         self.dir: Path | None = None if dir is None else Path(dir).expanduser().resolve()
@@ -94,6 +96,11 @@ class Study(Results):
     def optimize(self, function: Function, workers: int | None = None) -> None:
         """Call `function` for each trial until the search ends, as `evosearch.optimize` describes."""
         check_arguments(function, workers)
+        if self._session.runner.search.spec.algorithm.inherits and not takes_the_trial(function):
+            raise TypeError(
+                "To start from its parent's weights, the function needs a second argument, as in"
+                " train(parameters, trial), which has the folders trial.parent and trial.output."
+            )
         limit = self._session.runner.limit
         if limit and limit > 1 and workers is None:
             self._news.warn(
@@ -112,7 +119,7 @@ class Study(Results):
                     pool.train(lambda may_wait: self._trials.ask_or_wait() if may_wait else self.ask())
                 else:
                     while trial := self._trials.ask_or_wait():
-                        self._trials.tell(trial, call(function, trial.parameters, trial.report))
+                        self._trials.tell(trial, call(function, trial, trial.report))
             except BaseException:
                 self._trials.give_back(self._trials.of_this_thread())
                 raise
@@ -152,6 +159,8 @@ class Study(Results):
         with self._session.lock:
             history = self._session.runner.search.history
             best = [history.best] if history.best else []
+            while best and (parent := history.parent_of(best[-1])):
+                best.append(parent)
             return history.spec, as_the_runner_reads(history.spec, [*best, *history.finals.values()])
 
     def _warn_if_edited(self, function: Function) -> None:

@@ -3,30 +3,38 @@
 import copy
 import threading
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, SupportsFloat
 
-from evosearch.contract.invocation import trainer_seed
+from evosearch.contract.invocation import last_step, repeat_folder, trainer_seed
 from evosearch.contract.returned import add_returned
 from evosearch.local.trial_runner import Attempt
+from evosearch.python.briefing import Briefing
 from evosearch.python.session import Session
 
 Result = SupportsFloat | Mapping[str, Any]
 """A score, or metrics by name."""
 
 
-class Trial:
+class Trial(Briefing):
     """`Study.ask` makes it, and `Study.tell` ends it."""
 
     def __init__(self, session: Session, attempt: Attempt) -> None:
         search = session.runner.search
         individual = search.history[attempt.index]
-        self.name: str = individual.name
-        self.index: int = individual.index
-        self.parameters: dict[str, Any] = copy.deepcopy(search.history.as_today(individual.spec.parameters))
-        self.seed: int = trainer_seed(search.seed, individual)
-        """For the training's own randomness: new for each repeat, and the same after an interruption."""
-        self.is_final: bool = individual.spec.final_of is not None
-        """Whether this is one of the `finals`, which are meant to be trained in full."""
+        output = session.runner.output_of(individual.name)
+        self._briefing = Briefing(
+            name=individual.name,
+            index=individual.index,
+            parameters=copy.deepcopy(search.history.as_today(individual.spec.parameters)),
+            seed=trainer_seed(search.seed, individual),
+            is_final=individual.spec.final_of is not None,
+            parent=session.runner.output_of(individual.spec.inherits_from),
+            last_step=last_step(search.spec, individual),
+            _output=output and Path(repeat_folder(str(output), individual)),
+        )
+        """The part of it that can be sent to a worker process."""
+        super().__init__(**vars(self._briefing))
         self._session, self._attempt = session, attempt
         self._asker = threading.current_thread()
         self._is_told = False

@@ -1,6 +1,6 @@
 """The program of a worker process. It loads the user's function, and calls it for one trial after another.
 
-It is sent the parent's `sys.argv` with the pickled function, and then parameters. It sends READY, and
+It is sent the parent's `sys.argv` with the pickled function, and then briefings. It sends READY, and
 for each call a Yielded for each evaluation, an Outcome, and READY again.
 """
 

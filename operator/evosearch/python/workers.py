@@ -91,7 +91,7 @@ class Workers:
                 if not (trial := ask(self._are_idle())):
                     break
                 worker.trial, worker.is_ready = trial, False
-                worker.send(trial.parameters)
+                worker.send(trial._briefing)
         return not self._are_idle()
 
     def _are_idle(self) -> bool:

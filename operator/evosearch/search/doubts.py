@@ -10,6 +10,7 @@ from evosearch.api.status import SearchStatus
 from evosearch.contract.passing import problems_when_inactive, unpassed_parameters
 from evosearch.history import History, finalists
 from evosearch.search.finals import doubts_about_finals
+from evosearch.search.inheritance_doubts import InheritanceDoubts
 from evosearch.space.steps import step_problems
 
 # Two equal scores may be chance. With a parameter that nothing passes on, they are enough.
@@ -24,6 +25,7 @@ class Doubts:
         self._spec, self._unpassed = spec, unpassed_parameters(spec)
         self._mistakes = [*step_problems(spec.parameters), *problems_when_inactive(spec)][:_MOST_NAMED]
         """A new search is refused for these. One that has begun goes on, also if an edit brought them."""
+        self._inheritance = InheritanceDoubts(spec)
         self._looked_at = self._scored = 0
         self._first: Individual | None = None
         self._scores_differ = self._points_differ = False
@@ -35,10 +37,13 @@ class Doubts:
         for individual in history.finished[self._looked_at :]:
             if individual.status.score is not None:
                 self._note(individual)
+            if parent := history.parent_of(individual):
+                self._inheritance.note(individual, parent)
         self._looked_at = len(history.finished)
         return (
             *self._mistakes,
             *self._about_ties(),
+            *self._inheritance.warnings(),
             *doubts_about_finals(finalists(history.spec, history.finals.values())),
             *_about_directions(self._spec),
             *_about_edits(status),

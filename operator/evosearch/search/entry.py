@@ -25,6 +25,13 @@ class Finals(TypedDict):
     runs: list[FinalRun]
 
 
+class Stage(TypedDict):
+    individual: str
+    generation: int
+    parameters: dict[str, Any]
+    score: float | None
+
+
 class Entry(TypedDict):
     """One individual, as `evosearch export` prints it."""
 
@@ -49,6 +56,9 @@ class Entry(TypedDict):
     """For a finalist, and for the `best` of a search with finals."""
     request: str | None
     parents: list[str]
+    inheritsFrom: str | None
+    schedule: list[Stage] | None
+    """For the winner under PBT: the individuals that trained its weights, from its founder to itself."""
     attempts: int
     trainingSeconds: float
     startTime: str | None

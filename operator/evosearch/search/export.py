@@ -1,5 +1,6 @@
 """Individuals as plain data: what `evosearch export` prints, `optimize` returns and `warmStart` reads."""
 
+import copy
 from collections.abc import Iterable, Sequence
 
 from evosearch.api.base import Json, whole_if_possible
@@ -8,16 +9,18 @@ from evosearch.api.finals import Finalist
 from evosearch.api.individual import Individual
 from evosearch.api.parameters import with_earlier_values
 from evosearch.api.spec import SearchSpec
-from evosearch.history import finalists, winner
-from evosearch.search.entry import Entry, Finals
+from evosearch.history import finalists, lineage, winner
+from evosearch.search.entry import Entry, Finals, Stage
 
 
 def whole_export(spec: SearchSpec, individuals: Sequence[Individual]) -> list[Entry]:
     """With what only all the individuals together can tell."""
     standings = {finalist.individual: finalist for finalist in finalists(spec, individuals)}
-    entries = entries_of(individuals)
+    entries, best = entries_of(individuals), winner(spec, individuals)
     for entry in entries:
         entry["finals"] = _finals(standings.get(entry["name"]))
+        if best and entry["name"] == best.name:
+            entry["schedule"] = _schedule(spec, best, individuals)
     return entries
 
 
@@ -26,6 +29,7 @@ def best_entry(spec: SearchSpec, individuals: Sequence[Individual]) -> Entry | N
     if not (best := winner(spec, individuals)):
         return None
     entry = _entry(best)
+    entry["schedule"] = _schedule(spec, best, individuals)
     if best.spec.final_of:
         entry["finals"] = _finals(finalists(spec, individuals)[0])
     return entry
@@ -62,6 +66,8 @@ def _entry(individual: Individual) -> Entry:
         "finals": None,
         "request": spec.request,
         "parents": list(spec.parents),
+        "inheritsFrom": spec.inherits_from,
+        "schedule": None,
         "attempts": status.attempts,
         "trainingSeconds": status.training_seconds,
         "startTime": status.start_time.isoformat() if status.start_time else None,
@@ -69,6 +75,20 @@ def _entry(individual: Individual) -> Entry:
         "logTail": status.log_tail if status.phase == "Failed" else None,
         "outputPath": status.output_path,
     }
+
+
+def _schedule(spec: SearchSpec, best: Individual, individuals: Sequence[Individual]) -> list[Stage] | None:
+    if not spec.algorithm.inherits:
+        return None
+    return [
+        {
+            "individual": each.name,
+            "generation": each.spec.generation,
+            "parameters": copy.deepcopy(each.spec.parameters),
+            "score": each.status.score,
+        }
+        for each in lineage(best, {individual.name: individual for individual in individuals})
+    ]
 
 
 def _finals(finalist: Finalist | None) -> Finals | None:

@@ -58,6 +58,7 @@ class Observer:
         self, spec: SearchSpec, history: History, individual: Individual, seen: Ended
     ) -> Individual:
         individual = progress.with_readings(spec, individual, seen.readings)
+        individual = individual.with_status(output_path=individual.status.output_path or seen.folder)
         if seen.failure:
             individual = attempts.failed(individual, seen.until, seen.failure)
         else:

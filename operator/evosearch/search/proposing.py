@@ -64,6 +64,20 @@ class Proposer:
         )
         return self.record(spec, now)
 
+    def child(self, history: History, point: Starter, parent: Individual, now: datetime) -> Individual:
+        """One that starts from this parent's folder."""
+        individual = self.given(history, point, now)
+        ancestors = parent.spec.ancestors + 1
+        spec = individual.spec.but(parents=(parent.name,), inherits_from=parent.name, ancestors=ancestors)
+        return individual.but(spec=spec)
+
+    def possible_parents(self, history: History) -> list[Individual]:
+        """Those that the algorithm may yet let an individual inherit from."""
+        shown = self._shown(history)
+        assert isinstance(self.algorithm, algorithms.Inheriting)
+        names = (individual.name for individual in self.algorithm.possible_parents(shown))
+        return [individual for individual in map(history.named, names) if individual]
+
     def final(self, history: History, finalist: Individual, seed: int, now: datetime) -> Individual:
         assert history.spec.finals
         point, _ = self.era.point_of(finalist)
@@ -90,12 +104,14 @@ class Proposer:
             return None
         original = history.original(individual.spec.parameters)
         # An inherited score may come from a shorter schedule, and `initial` asks for this search's.
-        if not original or (is_initial and original.index < 0):
+        if not original or not individual.is_its_point or (is_initial and original.index < 0):
             return individual
         individual = individual.but(spec=individual.spec.but(duplicate_of=original.name))
         return attempts.shared(individual, original, now) if original.finished else individual
 
     def _to_retrain(self, history: History) -> Starter | None:
+        if self._spec.algorithm.name == "PBT":  # it goes on from their weights instead
+            return None
         shown = self._shown(history)
         place = len(shown) - shown.retries - shown.tries
         if not self.era.start:
@@ -117,7 +133,14 @@ class Proposer:
             raise
         if not proposal:
             return None
-        individual = self.given(history, Starter(proposal.gene, self.space.decode(proposal.gene)), now)
+        if proposal.inherits_from is None:
+            individual = self.given(history, Starter(proposal.gene, self.space.decode(proposal.gene)), now)
+        else:
+            parent = shown[proposal.inherits_from]
+            its_point = Starter(parent.spec.gene, history.as_today(parent.spec.parameters))
+            individual = self.child(
+                history, starters.child_of(self.space, proposal.gene, its_point), parent, now
+            )
         parents = tuple(shown[index].name for index in proposal.parents)
         return individual.but(spec=individual.spec.but(parents=parents, sample=proposal.sample))
 

@@ -19,6 +19,7 @@ from evosearch.history.finals import is_current, runs_by_finalist
 from evosearch.search import attempts, starters
 from evosearch.search.budget import Verdict
 from evosearch.search.proposing import Proposer
+from evosearch.search.retention import kept_indices
 
 # The key of a random stream, apart from any that an algorithm derives from an index.
 _TRIED = 2**31 + 4
@@ -120,10 +121,25 @@ class Meeting:
             point = starters.given_point(history.spec, proposer.space, values, "try", rng, best)
         except SpecError as error:
             raise CannotBeMet(str(error).removeprefix("try.").removeprefix("try: ")) from None
+        if parent := self._parent_for(point.parameters):
+            return proposer.child(history, point, parent, self._now)
         original = history.original(point.parameters)
         if original and original.index >= 0:
             return self._again(self._idle(original))
         return proposer.given(history, point, self._now)
+
+    def _parent_for(self, parameters: Parameters) -> Individual | None:
+        """Under PBT, a point that started from nothing would stand no chance against the others."""
+        history, spec = self._history, self._history.spec
+        if spec.algorithm.name != "PBT":
+            return None
+        fixed = parameters.keys() - spec.algorithm.pbt.perturbed(spec.parameters)
+        for parent in self._proposer.possible_parents(history):
+            values = history.as_today(parent.spec.parameters)
+            has_trained = parent.status.score is not None and not parent.spec.duplicate_of
+            if has_trained and all(values.get(name) == parameters[name] for name in fixed):
+                return parent
+        return None
 
     def _to_retry(self, wanted: str) -> Individual:
         individual = self._found(wanted)
@@ -134,11 +150,17 @@ class Meeting:
                 f"The parameters of {individual.name} do not fit today's `parameters` and `where`."
                 " Use `try` with values that do."
             )
-        if not individual.spec.final_of:
-            return self._idle(self._history.original(individual.spec.parameters) or individual)
-        if not is_current(self._history.spec, individual):
+        history = self._history
+        if individual.is_its_point:
+            return self._idle(history.original(individual.spec.parameters) or individual)
+        if individual.spec.final_of and not is_current(history.spec, individual):
             raise CannotBeMet(f"{individual.name} is a final from before an edit of `finals`.")
-        return self._idle(self._history.last_retry_of(individual))
+        parent = history.parent_of(individual)
+        if parent and history.spec.retention and parent.index not in kept_indices(history, self._proposer):
+            raise CannotBeMet(
+                f"{individual.name} started from {parent.name}, whose folder is no longer kept."
+            )
+        return self._idle(history.last_retry_of(individual))
 
     def _all_failed(self) -> list[Individual]:
         failed = self._failed()

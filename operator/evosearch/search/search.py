@@ -10,7 +10,7 @@ from evosearch.api.reasons import Reason
 from evosearch.api.requests import MAX_REQUESTS, RefusedRequest, Request
 from evosearch.api.spec import SearchSpec
 from evosearch.history import History
-from evosearch.search import budget, starters
+from evosearch.search import budget, retention, starters
 from evosearch.search.doubts import Doubts
 from evosearch.search.observing import Observer, deadline
 from evosearch.search.outage import Outage
@@ -129,6 +129,10 @@ class Search:
         self.is_in_finals = plan.is_in_finals
         plan.wake_at = min(filter(None, [plan.wake_at, self.wake_at(now, elapsed)]), default=None)
         return plan
+
+    def kept_indices(self) -> set[int]:
+        """Under `retention`: the individuals whose folders have to stay."""
+        return retention.kept_indices(self.history, self._proposer)
 
     def rehearse(self, requests: list[Request], now: datetime, elapsed: float) -> list[Individual]:
         """Meets these requests and nothing else, for a copy of a search that only asks what would happen."""

@@ -118,6 +118,13 @@ def as_a_hint(metrics: dict[str, float]) -> IndividualStatus:
     return IndividualStatus(phase="Stopped", metrics=metrics, reason=Reason.OUT_OF_RANGE)
 
 
+def child_of(space: RuledSpace, gene: Gene, parent: Starter) -> Starter:
+    """Where its gene decodes as its parent's does, it has the parent's value to the last digit."""
+    own, parents = space.decode(gene), space.decode(parent.gene)
+    kept = {name: value for name, value in parent.parameters.items() if own.get(name) == parents.get(name)}
+    return Starter(gene, _decoded(space, gene, kept))
+
+
 def worth_retraining(space: RuledSpace, inherited: list[Individual]) -> list[Starter]:
     """The nearest points to the best earlier results that no longer fit the space."""
     leaders = [i.spec for i in inherited[:MOST_RETRAINED] if i.status.reason == Reason.OUT_OF_RANGE]

@@ -7,8 +7,8 @@ from pathlib import PurePath
 
 from evosearch.api.errors import suggestion
 from evosearch.api.spec import SearchSpec
-from evosearch.api.trainer import Trainer
-from evosearch.contract.invocation import CONTRACT_VARIABLES
+from evosearch.api.trainer import BUNDLED_COMMAND, Trainer
+from evosearch.contract.invocation import CONTRACT_VARIABLES, PARENT
 from evosearch.contract.passing import (
     Template,
     all_templates,
@@ -53,6 +53,14 @@ def placeholder_warnings(spec: SearchSpec, sources: list[str]) -> Iterator[str]:
     if trainer.files and not any("EVOSEARCH_FILES" in text for text in texts + sources):
         first = next(iter(trainer.files))
         yield f"spec.trainer.files: nothing tells the trainer where they are; pass $(EVOSEARCH_FILES)/{first}"
+    is_bundled = trainer.program[:1] == [BUNDLED_COMMAND]
+    if spec.algorithm.inherits and not is_bundled and not any(PARENT in text for text in texts + sources):
+        yield (
+            f"spec.trainer: nothing passes on $({PARENT}), so unless the trainer reads that variable itself,"
+            " every individual starts from nothing"
+        )
+    if spec.finals and spec.finals.args and _ignores_further_words(word_templates(trainer)):
+        yield 'spec.finals.args: go to the shell and no further; use finals.env, or end the script with "$@"'
     yield from _about_words_that_a_shell_ignores(word_templates(trainer), parameters)
     yield from _about_overridden_options(word_templates(trainer), parameters)
 
@@ -90,12 +98,16 @@ def _about_an_unknown(field: str, name: str, trainer: Trainer, known: list[str])
         yield f"{field}: $({name}) is set only on this machine; on a cluster, set it in trainer.jobTemplate"
 
 
+def _ignores_further_words(words: list[Template]) -> bool:
+    if len(words) < 3 or PurePath(words[0].text).name not in _SHELLS:
+        return False
+    _, option, script = words[:3]
+    return bool(re.fullmatch(r"-[a-z]*c", option.text)) and not _USES_ARGUMENTS.search(script.text)
+
+
 def _about_words_that_a_shell_ignores(words: list[Template], parameters: list[str]) -> Iterator[str]:
-    if len(words) < 4 or PurePath(words[0].text).name not in _SHELLS:
-        return
-    _, option, script, *rest = words
-    if re.fullmatch(r"-[a-z]*c", option.text) and not _USES_ARGUMENTS.search(script.text):
-        for field, text in rest:
+    if _ignores_further_words(words):
+        for field, text in words[3:]:
             if not set(names_in(text)).isdisjoint(parameters):
                 remedy = 'end the script with "$@", and follow it with the word sh'
                 yield f"{field}: goes to the shell and no further; {remedy}"

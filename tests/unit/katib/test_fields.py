@@ -174,7 +174,7 @@ def test_a_reference_to_the_trial(tmp_path, reference, word):
         ({STRATEGIES: settings(**{"Validation-accuracy": "min"})}, "min takes the worst"),
         *(
             ({"algorithm.algorithmName": name}, f"algorithmName: {name} has no counterpart")
-            for name in ("hyperband", "pbt", "darts", "enas")
+            for name in ("hyperband", "darts", "enas")
         ),
         ({"algorithm.algorithmSettings": settings(magic="1")}, "[magic]: has no counterpart"),
         ({"earlyStopping": {"algorithmName": "other"}}, "earlyStopping.algorithmName: other"),
@@ -219,7 +219,7 @@ def test_what_cannot_be_carried_over_is_refused_by_name(tmp_path, changes, messa
 
 def test_every_refusal_is_given_at_once(tmp_path):
     outcome = importing(
-        tmp_path, {"algorithm.algorithmName": "pbt", f"{LR}.max": "x", f"{JOB}.kind": "TFJob"}
+        tmp_path, {"algorithm.algorithmName": "enas", f"{LR}.max": "x", f"{JOB}.kind": "TFJob"}
     )
     assert outcome.err.count("error: ") == 3
 

@@ -1,5 +1,6 @@
 """An imported Experiment gives the scores that it gave under Katib."""
 
+import os
 import subprocess
 
 import pytest
@@ -204,3 +205,38 @@ def test_the_events_that_keras_writes(tmp_path, is_told, below, metric):
     }
     found = run_imported(tmp_path, changes)
     assert [(i["score"], len(i["curve"])) for i in found] == [(0.4, 3)] * 3
+
+
+def pbt_changes(folder, script):
+    given = {"suggestion_trial_dir": f"{folder}/", "n_population": "3", "truncation_threshold": "0.34"}
+    return {
+        "algorithm": {"algorithmName": "pbt", "algorithmSettings": settings(**given)},
+        "maxTrialCount": 9,
+        f"{PRIMARY}.args": [script],
+    }
+
+
+def test_under_pbt_a_trial_finds_its_parent_s_checkpoint_where_it_saves_its_own(tmp_path):
+    script = f"""sum=0; [ ! -f /checkpoints/sum ] || read sum < /checkpoints/sum
+        sum=`expr $sum + {UNITS}`; echo $sum > /checkpoints/sum
+        echo "{{metricName: accuracy, metricValue: $sum}}" >> /katib/metrics.log"""
+    found = run_imported(tmp_path, pbt_changes("/checkpoints", script))
+    assert [stage["score"] for entry in found for stage in entry["schedule"] or ()] == [3, 6, 9]
+
+
+def test_a_checkpoint_folder_that_is_written_into_the_script_is_copied_in_and_out(tmp_path):
+    mounted, parent, own = (tmp_path / name for name in ("mounted", "parent", "own"))
+    spec, _ = imported(tmp_path, pbt_changes(mounted, "train /katib/metrics.log"), "file-collector")
+    [container] = spec["trainer"]["jobTemplate"]["spec"]["template"]["spec"]["containers"]
+    assert container["volumeMounts"] == [{"name": "checkpoints", "mountPath": str(mounted)}]
+
+    def train(output, **variables):
+        command = [*spec["trainer"]["command"], "sh", "-c", f"echo epoch >> {mounted}/log"]
+        return subprocess.run(command, env=os.environ | {"EVOSEARCH_OUTPUT": output} | variables).returncode
+
+    mounted.mkdir()
+    assert train(parent) == 0
+    assert train(own, EVOSEARCH_PARENT=parent) == 1  # without a cluster, the folder is not its own
+    (mounted / "log").unlink()
+    assert train(own, EVOSEARCH_PARENT=parent) == 0
+    assert (own / "checkpoints/log").read_text() == "epoch\nepoch\n"

@@ -174,3 +174,23 @@ def test_a_restart_in_the_finals_trains_each_seed_once(runner, index, place, tmp
     assert [final.spec.seed for final in finals] == final_seeds(1, 2) * 2
     best = winner(spec(**fields), individuals)
     assert (best.name, best.status.score) == (finals[3].name, 6)
+
+
+GENERATIONS = [[*epochs(score), EXIT] for score in (1, 2, 3, 4, 5)]
+
+
+@on_every_runner
+@pytest.mark.parametrize(("index", "place"), [(2, 0), (3, 1)])
+def test_a_restart_under_pbt_changes_no_parent(runner, index, place, tmp_path):
+    scripts = [list(script) for script in GENERATIONS]
+    scripts[index].insert(place, RESTART)
+    fields = {
+        "seed": 1,
+        "algorithm": {"name": "PBT", "populationSize": 2, "pbt": {"perturb": ["x"]}},
+        "budget": {"maxIndividuals": 5},
+        "trainer": {"command": ["train"], "output": {"claimName": "results"}},
+    }
+    individuals = runner(fields, scripts, tmp_path)
+    names, points = zip(*((each.name, each.spec.parameters) for each in individuals), strict=True)
+    assert [each.spec.inherits_from for each in individuals] == [None, None, names[1], names[1], names[3]]
+    assert points[1] == points[2] != points[3] == points[4]

@@ -9,7 +9,6 @@ from evosearch.contract.invocation import invocation
 from evosearch.history import finalists, winner
 from evosearch.search import attempts, summarize
 from evosearch.search.export import export
-from evosearch.search.retention import kept_indices
 from evosearch.search.seen import Training, bad_exit
 from tests import builders
 from tests.builders import START, at, begin, finish, readings_of
@@ -261,7 +260,7 @@ def test_a_trainer_that_ignores_its_seed_is_pointed_out():
 def test_retention_keeps_every_final():
     search = search_with(retention={"keepBest": 1})
     run(search, {4: [10, 20], 3: [17, 19]})
-    assert kept_indices(search.spec, search.history) == {3, 4, 5, 6, 7}
+    assert search.kept_indices() == {3, 4, 5, 6, 7}
 
 
 def test_a_warm_start_takes_no_score_from_finals_and_its_best_can_be_a_finalist():

@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 from evosearch.api.individual import Individual
 from evosearch.api.status import SearchStatus
 from evosearch.search import attempts, budget, summarize
-from evosearch.search.retention import kept_indices
 from tests import builders
 from tests.builders import START, at, begin, finish, first_individual, run_to_end
 
@@ -122,7 +121,7 @@ def test_retention_keeps_the_best_and_the_unfinished():
     started = search.plan(START, 0, set()).start
     for individual, metrics in zip(started, [{"score": 1}, {"score": 2}, {}], strict=False):
         finish(search, individual, **metrics)
-    assert kept_indices(search.spec, search.history) == {1, 3}
+    assert search.kept_indices() == {1, 3}
 
 
 @settings(derandomize=True, deadline=None, max_examples=30)

@@ -68,6 +68,12 @@ spec:
                 items:
                   type: string
                 type: array
+              inheritsFrom:
+                type: string
+                description: The individual from whose folder it starts, as under PBT.
+              ancestors:
+                description: How many individuals have trained its weights before it.
+                type: integer
               gene:
                 description: 'What the algorithm varied: numbers between 0 and 1.'
                 items:

@@ -30,6 +30,11 @@ async def spec_of(context: Context, body: Json, status: SearchStatus) -> SearchS
     spec = await asyncio.to_thread(checked_spec, body["spec"], status)
     if not status.trainer_image:
         raise SpecError("spec.trainer.image: is required, since this install names no bundled trainer image")
+    if spec.algorithm.inherits and spec.trainer and not spec.trainer.output:
+        raise SpecError(
+            f"spec.trainer.output: is required, since under {spec.algorithm.name} an individual starts from"
+            " its parent's folder. Apply the search anew with a claim that all its pods can mount"
+        )
     check_sidecar(context.settings, spec)
     return spec
 

@@ -12,7 +12,6 @@ from evosearch.kube.workload.chores import chore_job
 from evosearch.kube.workload.pods import Exited, Running
 from evosearch.kube.workload.storage import OUTPUT_ROOT
 from evosearch.search import Search
-from evosearch.search.retention import kept_indices
 from evosearch.search.seen import Waiting
 
 _EVERY = 50
@@ -39,7 +38,7 @@ async def prune(
         pruned_at = int(chore.name.rpartition("-")[2])
     is_wanted = spec.retention and spec.trainer and spec.trainer.output and context.settings.operator_image
     if spec.trainer and is_wanted and len(history.finished) - pruned_at >= (1 if is_over else _EVERY):
-        kept = map(str, sorted(index for index in kept_indices(spec, history) if index >= 0))
+        kept = map(str, sorted(index for index in search.kept_indices() if index >= 0))
         folder = f"{OUTPUT_ROOT}/{owner.prefix}"
         command = ["python", "-m", "evosearch.kube.remove_folders", folder, str(len(history)), *kept]
         name = f"{owner.prefix}-prune-{len(history.finished)}"

@@ -54,7 +54,11 @@ def trainer_job(
     assert trainer
     name = owner.job_name(individual.index, individual.attempt)
     folder = owner.output_path(individual.index)
-    told = invocation(search.spec, individual, search.seed, f"{OUTPUT_ROOT}/{folder}")
+    parent = search.history.parent_of(individual)
+    # A search that was restored has its earlier folders under its earlier name.
+    parent_folder = (parent.status.output_path or owner.output_path(parent.index)) if parent else None
+    parent_mount = parent_folder and f"{OUTPUT_ROOT}/{parent_folder}"
+    told = invocation(search.spec, individual, search.seed, f"{OUTPUT_ROOT}/{folder}", parent=parent_mount)
     env = {"EVOSEARCH_GPUS": str(trainer.gpus)} | told.env
     if trainer.reports_to_status:
         status_path = path(INDIVIDUALS, owner.namespace, individual.name, "status")
@@ -88,7 +92,7 @@ def trainer_job(
         _defaults(settings, owner, trainer, circumstances),
         trainer.job_template,
         pod_layer({}, {field: value for field, value in container.items() if value}),
-        storage(trainer, own_folder),
+        storage(trainer, own_folder, parent_folder),
         files_layer(told.files),
         ownership(owner, name, labels),
         {"metadata": {"annotations": annotations}},

@@ -9,13 +9,16 @@ OUTPUT_VOLUME = "evosearch-output"
 FOLDER_MAKER = "evosearch-folder"
 
 
-def storage(trainer: Trainer, folder: str) -> Json:
-    """Only the folder itself is mounted, so that no trainer can touch another's."""
+def storage(trainer: Trainer, folder: str, parent: str | None = None) -> Json:
+    """Only the folder itself is mounted, and its parent's to read, so that no trainer can touch another's."""
     source = {"persistentVolumeClaim": trainer.output.to_json()} if trainer.output else {"emptyDir": {}}
     volumes: list[Json] = [{"name": OUTPUT_VOLUME} | source]
     mounts: list[Json] = [{"name": OUTPUT_VOLUME, "mountPath": f"{OUTPUT_ROOT}/{folder}"}]
     if trainer.output:
         mounts[0]["subPath"] = folder
+    if parent:
+        place = {"mountPath": f"{OUTPUT_ROOT}/{parent}", "subPath": parent}
+        mounts.append({"name": OUTPUT_VOLUME, "readOnly": True} | place)
     # A pod that names one claim in two volumes never starts.
     if trainer.data and trainer.data == trainer.output:
         mounts.append({"name": OUTPUT_VOLUME, "mountPath": "/data", "readOnly": True})
