@@ -1,5 +1,7 @@
 import re
 
+import pytest
+
 import evosearch
 from tests.harness.programs import ROOT
 
@@ -23,3 +25,12 @@ def test_the_first_example_survives_failed_individuals(tmp_path, monkeypatch, ca
     exec(failing_below_zero.replace("spec = {", 'spec = {"seed": 1,'), names)
     assert "Failed" in [entry["phase"] for entry in names["study"].individuals]
     assert capsys.readouterr().out.startswith(str(names["study"].best["score"]))
+
+
+@pytest.mark.parametrize(("page", "key", "count"), [("finals.md", "runs", 5), ("pbt.md", "schedule", 5)])
+def test_the_examples_of_finals_and_pbt_run(page, key, count, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    [block] = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+    exec(block, names := {})
+    best = names["study"].best
+    assert len((best["finals"] or best)[key]) == count
