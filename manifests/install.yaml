@@ -194,13 +194,14 @@ spec:
                     - CMA-ES
                     - GP-UCB
                     - Random
+                    - PBT
                     type: string
                   populationSize:
                     maximum: 1000
                     minimum: 2
                     type: integer
-                    description: 'Individuals in a generation, whatever the parallelism. If absent: 20 for GA, and
-                      4 + 3 ln(loci) for CMA-ES. GP-UCB and Random only count by it.'
+                    description: 'Individuals in a generation, whatever the parallelism. If absent: 20 for GA, 8
+                      for PBT, and 4 + 3 ln(loci) for CMA-ES. GP-UCB and Random only count by it.'
                   schedule:
                     default: Generational
                     description: 'GA: Async breeds whenever a slot is free. GP-UCB and Random always fill free slots.'
@@ -357,10 +358,49 @@ spec:
                         type: integer
                     type: object
                     description: Settings that GP-UCB reads.
+                  pbt:
+                    properties:
+                      perturb:
+                        items:
+                          maxLength: 63
+                          type: string
+                        maxItems: 100
+                        type: array
+                        description: The parameters that may change while a network trains. If absent, every Real
+                          one. The others are drawn for each founder and then kept, since they may decide the network's
+                          shape.
+                      interval:
+                        description: The steps of one generation. EVOSEARCH_LAST_STEP counts by it, for a script
+                          that wants a total.
+                        minimum: 1
+                        type: integer
+                      truncation:
+                        description: This share of each generation, its worst, gives way to perturbed copies of
+                          as many of its best.
+                        exclusiveMinimum: true
+                        maximum: 0.5
+                        type: number
+                        minimum: 0
+                      stepSize:
+                        description: A perturbed parameter moves up or down by up to this share of its range.
+                        exclusiveMinimum: true
+                        maximum: 1
+                        type: number
+                        minimum: 0
+                      resampleRate:
+                        description: The chance that it is drawn afresh instead. An unordered Choice changes in
+                          no other way.
+                        maximum: 1
+                        minimum: 0
+                        type: number
+                    type: object
+                    description: Settings that PBT reads.
                 type: object
                 x-kubernetes-validations:
                 - message: CMA-ES learns from whole generations
                   rule: self.schedule != 'Async' || self.name != 'CMA-ES'
+                - message: PBT learns from whole generations
+                  rule: self.schedule != 'Async' || self.name != 'PBT'
                 description: What proposes individuals.
               parameters:
                 description: What is searched. After an edit, the algorithm begins anew from the results so far.
@@ -1337,6 +1377,12 @@ spec:
                 items:
                   type: string
                 type: array
+              inheritsFrom:
+                type: string
+                description: The individual from whose folder it starts, as under PBT.
+              ancestors:
+                description: How many individuals have trained its weights before it.
+                type: integer
               gene:
                 description: 'What the algorithm varied: numbers between 0 and 1.'
                 items:
