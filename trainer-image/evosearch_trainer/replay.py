@@ -19,6 +19,7 @@ class Replay:
 
     def __init__(self) -> None:
         self._graphs: dict[tuple[torch.Size, ...], tuple[torch.cuda.CUDAGraph, list[Tensor]]] = {}
+        self._stream: torch.cuda.Stream | None = None
 
     def __call__(self, step: Callable[..., None], *inputs: Tensor) -> None:
         if not inputs[0].is_cuda:
@@ -40,9 +41,11 @@ class Replay:
         graph = torch.cuda.CUDAGraph()
         # No step leaves anything in its scratch memory, so all the graphs can share one pool.
         pool = next((earlier.pool() for earlier, _ in self._graphs.values()), None)
-        stream = current = torch.cuda.current_stream()
-        if current == torch.cuda.default_stream():  # which cannot be recorded
-            stream = torch.cuda.Stream()  # type: ignore[no-untyped-call]
+        # The allocator hands a block on only within its stream, so graphs share memory only if one stream
+        # records them all. The default stream cannot be recorded.
+        if self._stream is None:
+            self._stream = torch.cuda.Stream()  # type: ignore[no-untyped-call]
+        stream, current = self._stream, torch.cuda.current_stream()
         stream.wait_stream(current)
         with torch.cuda.stream(stream):
             step(*slots)  # The real step, which also loads the libraries. Recording runs nothing.
