@@ -19,7 +19,7 @@ install: .venv/.installed ## Set up .venv
 .venv/.installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Needs Python 3.11 or later: set PYTHON.")'
 	test -x .venv/bin/pip || $(PYTHON) -m venv .venv
-	.venv/bin/pip install --quiet --constraint constraints.txt --editable '.[trainer,dev]'
+	.venv/bin/pip install --quiet --constraint constraints.txt --editable '.[trainer,onnx,dev]'
 	touch $@
 
 demo: install ## Evolve a network for handwritten digits, without a cluster

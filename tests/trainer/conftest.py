@@ -3,6 +3,7 @@ import pytest
 import soundfile
 import torch
 
+from evosearch_trainer import epochs
 from tests.trainer.made_up import RATE, network_option, run, write_digits, write_numbers, write_texts
 
 
@@ -43,6 +44,26 @@ def texts(tmp_path):
 @pytest.fixture
 def numbers(tmp_path):
     return write_numbers(tmp_path / "numbers.csv")
+
+
+class EvictedError(Exception):
+    pass
+
+
+@pytest.fixture
+def interrupt(monkeypatch):
+    """Runs a command until it has reported its second epoch."""
+
+    def report(step, **_):
+        if step == 2:
+            raise EvictedError
+
+    def interrupted(*command):
+        with monkeypatch.context() as patch, pytest.raises(EvictedError):
+            patch.setattr(epochs, "report", report)
+            run(*command)
+
+    return interrupted
 
 
 @pytest.fixture(params=["cpu", "cuda"])

@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from evosearch_trainer.adam import Adam
+from evosearch_trainer.judging.scores import own_scores
 from evosearch_trainer.replay import Replay
 from tests.trainer.made_up import TINY_CNN, network_option, run
 
@@ -21,6 +22,18 @@ def test_each_step_runs_once_with_its_own_input_and_python_only_records():
         replay(step, torch.full((count,), float(value), device="cuda"))
     assert total.item() == 2 + 6 + 6 + 8 + 15
     assert calls == [2, 2, 3, 3]
+
+
+def test_one_stream_records_all_the_graphs_of_a_pool():
+    total, streams, replay = torch.zeros((), device="cuda"), set(), Replay()
+
+    def step(values):
+        streams.add(torch.cuda.current_stream())
+        total.add_(values.sum())
+
+    for count in (2, 3, 4):
+        replay(step, torch.ones(count, device="cuda"))
+    assert len(streams) == 1 and total.item() == 9
 
 
 @pytest.mark.parametrize("rows", [3, 301, 9001])
@@ -44,4 +57,4 @@ def test_a_gpu_learns_as_the_cpu_does_and_its_model_works_there(trainer, texts, 
     for ours, theirs in zip(on_gpu, run(*command, "--device=cpu"), strict=True):
         assert ours == pytest.approx(theirs, abs=0.02)
     tests = [run("test", tmp_path, "--data", data, "--device", name)[0] for name in ("cuda", "cpu")]
-    assert tests[0] == pytest.approx(tests[1], abs=0.01)
+    assert own_scores(tests[0]) == pytest.approx(own_scores(tests[1]), abs=0.01)

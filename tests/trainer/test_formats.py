@@ -52,7 +52,8 @@ def begun(request, tmp_path):
 def test_a_version_1_checkpoint_of_a_table_ends_as_it_would_have(begun, tmp_path):
     command, _ = begun
     released = json.loads((SAMPLES / "last-epochs.json").read_text())[command[0]]
-    assert run(*command, "--device=cpu", "--precision=float32")[-1] == pytest.approx(released, rel=1e-3)
+    last = run(*command, "--device=cpu", "--precision=float32")[-1]
+    assert {name: last[name] for name in released} == pytest.approx(released, rel=1e-3)
     assert load(tmp_path).version == 1
 
 

@@ -4,14 +4,15 @@ import numpy as np
 import pytest
 from sklearn.metrics import f1_score
 
+from evosearch_trainer.judging.scores import class_scores
 from evosearch_trainer.nuclei.numeric import Columns, read_numeric
 from evosearch_trainer.saved import load
-from evosearch_trainer.scores import class_scores
 from tests.trainer.made_up import (
     TINY_CNN,
     network_option,
     refusal,
     run,
+    write_digits,
     write_noise_by_class,
     write_random_labels,
 )
@@ -63,6 +64,25 @@ def test_an_id_is_not_learnt_and_tells_no_copies_apart(tmp_path):
 def test_identifiers_are_told_from_measurements(tmp_path, name, cells, is_feature):
     table = write_noise_by_class(tmp_path / "table.csv", name, cells)
     assert read_numeric(str(table), "label", Columns()).columns == [name] * is_feature + ["a", "b"]
+
+
+def test_equal_rows_of_a_coarse_table_are_separate_observations(tmp_path):
+    table, rows = tmp_path / "table.csv", [f"{a},{b},{a ^ b}" for a in (0, 1) for b in (0, 1)] * 50
+    table.write_text("\n".join(["a,b,label", *rows]))
+    run("nuclei", "--data", table, network_option(1, rate=0.1), "--out", tmp_path)
+    (scores,) = run("test", tmp_path)
+    assert (scores["accuracy"], scores["examples"]) == (1, 20)
+    table.write_text("\n".join(["a,b,label", *sorted(rows)]))
+    assert run("test", tmp_path) == [scores]
+
+
+def test_a_corpus_prepared_again_cannot_test_on_voices_that_trained_the_model(digit_model, tmp_path):
+    takes, corpus = write_digits(tmp_path / "takes", 5, takes=1), tmp_path / "corpus"
+    run("prepare", "digits", takes, "--out", corpus)
+    assert "has speakers that this model heard" in refusal("test", digit_model, "--data", corpus)
+    manifest = corpus / "corpus.json"
+    manifest.write_text(manifest.read_text().replace("speaker_", "stranger_"))
+    assert run("test", digit_model, "--data", corpus)[0]["map"] > 0.5
 
 
 def test_columns_can_be_chosen(tmp_path):

@@ -67,7 +67,7 @@ def test_the_longest_keyword_neither_overflows_nor_loses_its_start():
     random = np.random.default_rng(0)
     keyword = vectors(random, LONGEST_KEYWORD)
     slow = np.concatenate([vectors(random, 900), np.repeat(keyword, 2, axis=0)])
-    (hit,) = find_hits(keyword, slow, 1)
+    hit = find_hits([keyword], slow, 0)[0]
     assert (hit.first, hit.end, hit.distance) == pytest.approx((900, 1900, 0), abs=2)
     assert hit.distance < 0.001
     steady = np.repeat(keyword[:1], LONGEST_KEYWORD, axis=0)
@@ -78,8 +78,11 @@ def test_hits_are_separate():
     random = np.random.default_rng(0)
     keyword = vectors(random, 10)
     recording = np.concatenate([vectors(random, 30), keyword, vectors(random, 20), keyword])
-    assert sorted((hit.first, hit.end) for hit in find_hits(keyword, recording, 2)) == [(30, 40), (60, 70)]
-    assert find_hits(keyword, recording[:3], 2) == []
+    assert sorted((hit.first, hit.end) for hit in find_hits([keyword], recording, 10)[:2]) == [
+        (30, 40),
+        (60, 70),
+    ]
+    assert find_hits([keyword], recording[:3], 10) == []
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -27,7 +27,7 @@ def test_phones_get_the_papers_features_and_are_learnt(recordings, tmp_path):
     last = run(
         "nuclei", "--data", corpus.folder, network_option(5), "--epochs=3", "--out", tmp_path / "model"
     )[-1]
-    assert last.keys() == {"accuracy", "size", "loss", "step"}
+    assert last.keys() == {"accuracy", "macroF1", "size", "loss", "step"}
     assert run("test", tmp_path / "model", "--data", corpus.folder)[0]["accuracy"] > 0.9
 
 
@@ -39,6 +39,15 @@ def test_a_listing_chooses_the_splits(recordings, tmp_path):
         "validation": 2,
         "train": 1,
     }
+
+
+def test_phones_split_anew_cannot_test_a_model_on_its_training_utterances(recordings, tmp_path):
+    run("prepare", "phones", recordings, "--out", tmp_path / "corpus")
+    run("nuclei", "--data", tmp_path / "corpus", network_option(5), "--epochs=1", "--out", tmp_path / "model")
+    (recordings / "utterances.tsv").write_text("id\tsplit\nu0\ttest\nu1\tdev\nu5\ttrain\n")
+    speak(recordings / "audio/u5.flac", "012210", voice=1.1, rate=16000)
+    run("prepare", "phones", recordings, "--out", tmp_path / "corpus")
+    assert "has utterances that this model heard" in refusal("test", tmp_path / "model")
 
 
 def test_deltas_are_slopes():

@@ -1,13 +1,8 @@
 import pytest
 import torch
 
-from evosearch_trainer import epochs
 from evosearch_trainer.saved import CHECKPOINT, load
 from tests.trainer.made_up import TINY_CNN, network_option, refusal, run
-
-
-class EvictedError(Exception):
-    pass
 
 
 @pytest.fixture(params=["nuclei", "gated-cnn"])
@@ -15,22 +10,6 @@ def command(request, numbers, texts):
     if request.param == "nuclei":
         return ["nuclei", "--data", numbers, network_option(1), "--epochs=4"]
     return ["gated-cnn", "--data", texts, *TINY_CNN, "--epochs=4", "--dropout=0.1", "--word-dropout=0.1"]
-
-
-@pytest.fixture
-def interrupt(monkeypatch):
-    """Runs a command until it has reported its second epoch."""
-
-    def report(step, **_):
-        if step == 2:
-            raise EvictedError
-
-    def interrupted(*command):
-        with monkeypatch.context() as patch, pytest.raises(EvictedError):
-            patch.setattr(epochs, "report", report)
-            run(*command)
-
-    return interrupted
 
 
 def test_a_retry_goes_on_from_its_last_epoch_to_the_same_model(command, interrupt, tmp_path, capsys):

@@ -17,15 +17,15 @@ def of_texts(texts: Iterable[str]) -> Fingerprints:
     to_spaces = dict.fromkeys(map(ord, punctuation), " ")
     # A text such as ":)" has nothing but its punctuation.
     words = (text.translate(to_spaces).split() or text.split() for text in plain)
-    return _digests(" ".join(text).encode(errors="replace") for text in words)
+    return of_bytes(" ".join(text).encode(errors="replace") for text in words)
 
 
 def of_numbers(values: NDArray[np.float64]) -> Fingerprints:
     """Single precision lets a row survive a spreadsheet, which drops the last digits."""
     rounded = values.astype(np.float32) + np.float32(0)  # Adding 0 turns -0 into 0.
-    return _digests(row.tobytes() for row in rounded)
+    return of_bytes(row.tobytes() for row in rounded)
 
 
-def _digests(inputs: Iterable[bytes]) -> Fingerprints:
+def of_bytes(inputs: Iterable[bytes]) -> Fingerprints:
     digests = b"".join(hashlib.blake2b(content, digest_size=8).digest() for content in inputs)
     return np.frombuffer(digests, "<i8")

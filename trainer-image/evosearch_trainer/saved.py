@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ from evosearch_trainer.messages import TrainerError, check_version
 
 MODEL = "model.safetensors"
 CHECKPOINT = "checkpoint.safetensors"
+TEST_SCORES = "test-scores.json"
 _SEEN = "seen"
 
 
@@ -25,12 +26,32 @@ class Saved:
     configuration: dict[str, Any]
     history: list[dict[str, float]]  # the metrics of each epoch
     tensors: Mapping[str, Tensor]
-    seen: Fingerprints | None = None  # of a table's training and validation rows, from format 2 on
+    seen: Fingerprints | None = None  # of what trained it and chose it, from format 2 on
     version: int = VERSION
+    origin: dict[str, str] = field(default_factory=dict)  # its `data` and `individual`, where known
+
+    @property
+    def weights(self) -> dict[str, Tensor]:
+        """Without the optimiser's state, which a checkpoint also holds."""
+        return {name: tensor for name, tensor in self.tensors.items() if not name.startswith("adam.")}
+
+    @property
+    def is_for_speech(self) -> bool:
+        return "speech" in self.configuration.get("input", {})
+
+
+def training_data(model: Path, saved: Saved) -> str:
+    """What a command uses when it is given no --data."""
+    data = saved.origin.get("data")
+    if not data:
+        raise TrainerError(f"{model}: does not record where its data is; give --data")
+    if Path(data).is_absolute() and not Path(data).exists():
+        raise TrainerError(f"{model}: was trained with {data}, which is not here; give --data")
+    return data
 
 
 def save(path: Path, saved: Saved) -> None:
-    header = {"version": saved.version, "configuration": saved.configuration, "history": saved.history}
+    header = {name: getattr(saved, name) for name in ("version", "configuration", "history", "origin")}
     tensors = {name: tensor.detach().cpu() for name, tensor in saved.tensors.items()}
     if saved.seen is not None and saved.version > 1:
         tensors[_SEEN] = torch.from_numpy(saved.seen)
@@ -62,4 +83,5 @@ def load(path: Path) -> Saved:
     except (safetensors.SafetensorError, ValueError) as error:
         raise DamagedError(f"{path}: not a readable safetensors file ({error})") from error
     seen = tensors.pop(_SEEN).numpy() if _SEEN in tensors else None
-    return Saved(header["configuration"], header["history"], tensors, seen, header["version"])
+    origin = header.get("origin", {})
+    return Saved(header["configuration"], header["history"], tensors, seen, header["version"], origin)

@@ -4,15 +4,16 @@ No split depends on an individual's seed, so all the individuals of a search are
 Copies of a row share a split, since a score on a copy of a training row measures only memory.
 """
 
+import json
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from evosearch_trainer.fingerprints import Fingerprints
+from evosearch_trainer.fingerprints import Fingerprints, of_bytes
 from evosearch_trainer.formats import VERSION
 from evosearch_trainer.messages import TrainerError, listed, notice
 
@@ -34,6 +35,7 @@ class Rows:
     splits: Sequence[str] | None
     fingerprints: Fingerprints
     held_out: float = 0.1  # the share of each split that is missing
+    is_coarse: bool = False  # Equal inputs are separate observations.
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,19 @@ class Labelled:
     labels: NDArray[np.int64]  # each row's place in `classes`
     rows: dict[str, NDArray[np.int64]]  # of train, validation and test
     seen: Fingerprints  # of the rows that train a model or choose it
+
+
+def told_apart(given: Rows) -> Rows:
+    """Number the rows that are alike in every way. The numbers are the same however the table is sorted."""
+    counts: Counter[tuple[int, str, str]] = Counter()
+    numbered = []
+    splits = [
+        SPLIT_NAMES.get(split.casefold(), "") for split in given.splits or ["train"] * len(given.labels)
+    ]
+    for row in zip(given.fingerprints.tolist(), map(_plain, given.labels), splits, strict=True):
+        counts[row] += 1
+        numbered.append(json.dumps([*row, counts[row]]).encode())
+    return replace(given, fingerprints=of_bytes(numbered), is_coarse=True)
 
 
 def split_rows(given: Rows, version: int = VERSION) -> Labelled:
@@ -107,7 +122,7 @@ def check_case(source: object, what: str, names: Sequence[str]) -> None:
 
 def _labels_and_splits(given: Rows, classes: Sequence[str] = ()) -> tuple[list[str], NDArray[np.str_]]:
     """Each row's label and split. A row that is left out has the split ""."""
-    labels = [re.sub(r"^(-?\d+)\.0+$", r"\1", label) for label in given.labels]
+    labels = list(map(_plain, given.labels))
     splits = given.splits or ["train"] * len(labels)
     assigned = np.array([SPLIT_NAMES.get(split.casefold(), "") for split in splits], "U10")
     if others := Counter(split for split in splits if split.casefold() not in SPLIT_NAMES):
@@ -119,6 +134,11 @@ def _labels_and_splits(given: Rows, classes: Sequence[str] = ()) -> tuple[list[s
         notice(f"{given.source}: leaving out {unlabelled.sum()} rows that have no label")
         assigned[unlabelled] = ""
     return labels, assigned
+
+
+def _plain(label: str) -> str:
+    """pandas writes 1.0 for 1 in a column that has an empty cell."""
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", label)
 
 
 def _places(labels: Sequence[str], classes: Sequence[str]) -> NDArray[np.int64]:

@@ -10,6 +10,7 @@ from torch.nn.functional import dropout, glu, pad
 from evosearch_trainer.gated_cnn.max_pooling import gated_maximum
 from evosearch_trainer.messages import TrainerError
 from evosearch_trainer.precision import apply
+from evosearch_trainer.saved import Saved
 
 MOST_WEIGHTS = 1_000_000_000
 MOST_LAYERS = 64
@@ -105,6 +106,14 @@ class GatedCnn(nn.Module):
         for shift in range(1, width):
             sums += (vectors @ taps[shift].T).index_select(0, places[shift : shift + length])
         return sums
+
+
+def restore(saved: Saved, device: torch.device) -> GatedCnn:
+    configuration = saved.configuration
+    shape = Shape(**configuration["shape"])
+    network = GatedCnn(shape, len(configuration["vocabulary"]), len(configuration["classes"]))
+    network.load_state_dict(saved.weights)
+    return network.to(device)
 
 
 def _windows(values: Tensor, width: int) -> Tensor:

@@ -52,11 +52,11 @@ def read_labelled(
 def split_words(text: str, most: int, version: int = VERSION) -> list[str]:
     """Lower-cased words, with each punctuation mark and emoji as a word of its own."""
     plain = unicodedata.normalize("NFKC", text).replace("\u2019", "'").lower()
-    return _word_pattern(version).findall(plain)[:most]
+    return word_pattern(version).findall(plain)[:most]
 
 
 @functools.cache
-def _word_pattern(version: int) -> re.Pattern[str]:
+def word_pattern(version: int) -> re.Pattern[str]:
     if version == 1:
         unspaced, marks = _KANA_AND_CHINESE, _FORMAT_1_MARKS
         letter = f"[{unspaced}]"

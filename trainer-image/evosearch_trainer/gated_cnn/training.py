@@ -13,7 +13,8 @@ from torch.nn.functional import cross_entropy
 from evosearch_trainer.adam import Adam
 from evosearch_trainer.fingerprints import Fingerprints
 from evosearch_trainer.formats import VERSION
-from evosearch_trainer.gated_cnn.network import GatedCnn, Shape
+from evosearch_trainer.gated_cnn.inheriting import inherit
+from evosearch_trainer.gated_cnn.network import GatedCnn, Shape, restore
 from evosearch_trainer.gated_cnn.texts import (
     PAD,
     SPECIAL_WORDS,
@@ -26,9 +27,11 @@ from evosearch_trainer.gated_cnn.texts import (
     read_labelled,
     split_words,
 )
+from evosearch_trainer.judging.scores import accuracy_and_f1
 from evosearch_trainer.messages import TrainerError, notice
 from evosearch_trainer.precision import step_type
 from evosearch_trainer.replay import Replay
+from evosearch_trainer.saved import Saved
 
 _TEXTS_AT_ONCE = 100
 # Each length of batch costs a CUDA graph, or kernels that oneDNN generates, so lengths come in steps: this
@@ -105,10 +108,6 @@ def probabilities(network: GatedCnn, texts: Texts) -> Tensor:
     return torch.cat(logits).softmax(1)
 
 
-def accuracy(network: GatedCnn, texts: Texts, labels: Tensor) -> float:
-    return int((probabilities(network, texts).argmax(1) == labels).sum()) / len(labels)
-
-
 class GatedCnnTraining:
     def __init__(self, shape: Shape, task: Task, settings: Settings, precision: str = "auto") -> None:
         self.task, self.settings, self.seen = task, settings, task.seen
@@ -143,6 +142,10 @@ class GatedCnnTraining:
         self.network.output.bias.data += weighted_shares.log()
         return weighted_shares.reciprocal()
 
+    def inherit(self, parent: Saved) -> None:
+        words = parent.configuration["vocabulary"]
+        inherit(self.network, self.task.vocabulary, restore(parent, self.device), words)
+
     def train_epoch(self, epoch: int) -> None:
         random = np.random.default_rng([self.settings.seed, epoch])
         torch.manual_seed(int(random.integers(2**62)))
@@ -154,8 +157,9 @@ class GatedCnnTraining:
         self.loss /= len(batches)
 
     def evaluate(self) -> dict[str, float]:
-        score = accuracy(self.network, self.texts["validation"], self.task.labels["validation"])
-        return {"accuracy": score, "size": self.network.size}
+        guesses = probabilities(self.network, self.texts["validation"]).argmax(1).cpu().numpy()
+        labels = self.task.labels["validation"].cpu().numpy()
+        return accuracy_and_f1(labels, guesses) | {"size": self.network.size}
 
     def shuffled_batches(self, random: np.random.Generator) -> Iterator[tuple[Tensor, Tensor]]:
         """The few texts left over are others in every epoch."""

@@ -56,7 +56,3 @@ def from_utterances(
 def posteriors(network: NucleusNetwork, examples: Examples) -> Tensor:
     pieces = examples.rows.split(_ROWS_AT_ONCE[examples.rows.device.type])  # type: ignore[no-untyped-call]
     return torch.cat([network(examples.windows.index_select(0, rows)).softmax(1) for rows in pieces])
-
-
-def accuracy(posterior: Tensor, examples: Examples) -> float:
-    return int((posterior.argmax(1) == examples.labels[examples.rows]).sum()) / len(posterior)

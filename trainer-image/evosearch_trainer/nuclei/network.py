@@ -7,8 +7,9 @@ from torch import Tensor, nn
 from torch.nn.functional import nll_loss
 
 from evosearch_trainer.messages import TrainerError
-from evosearch_trainer.nuclei.graph import Graph, fixed_names
+from evosearch_trainer.nuclei.graph import Graph, fixed_names, graph_from_json
 from evosearch_trainer.precision import apply
+from evosearch_trainer.saved import Saved
 
 MOST_WEIGHTS = 1_000_000_000
 
@@ -85,3 +86,11 @@ class NucleusNetwork(nn.Module):
             for name in names
         ]
         return parts[0] if len(parts) == 1 else torch.cat(parts, dim=1)
+
+
+def restore(saved: Saved, device: torch.device) -> NucleusNetwork:
+    configuration = saved.configuration
+    graph = graph_from_json(configuration["network"])
+    network = NucleusNetwork(graph, configuration["frameWidth"], len(configuration["classes"]))
+    network.load_state_dict(saved.weights)
+    return network.to(device)

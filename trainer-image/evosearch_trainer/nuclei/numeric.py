@@ -1,6 +1,7 @@
 """Rows of numbers with a label each: a table, an `.npz`, or scikit-learn's handwritten digits."""
 
 import importlib.util
+import math
 import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,10 +14,11 @@ from evosearch_trainer import fingerprints
 from evosearch_trainer.formats import VERSION
 from evosearch_trainer.messages import TrainerError, listed, notice
 from evosearch_trainer.nuclei.identifiers import identifier_columns
-from evosearch_trainer.splits import Rows
+from evosearch_trainer.splits import Rows, told_apart
 from evosearch_trainer.tables import Table, column_key, read_table
 
 HANDWRITTEN_DIGITS = "sklearn-digits"
+_ROWS_A_COMBINATION, _MOST_COARSE_COLUMNS = 25, 32
 
 
 @dataclass(frozen=True)
@@ -36,12 +38,15 @@ class Numeric:
     identifiers: Sequence[str] = ()  # those among `columns` that format 1 took for features
 
 
-def read_numeric(data: str, label_column: str, choice: Columns, version: int = VERSION) -> Numeric:
+def read_numeric(
+    data: str, label_column: str, choice: Columns, version: int = VERSION, is_coarse: bool | None = None
+) -> Numeric:
+    """`is_coarse` is what a model's training found. Without it, the data decides."""
     if data == HANDWRITTEN_DIGITS:
         return _handwritten_digits()
     path = Path(data)
     if path.suffix.lower() == ".npz":
-        return _labelled_arrays(path)
+        return _labelled_arrays(path, is_coarse)
     table = read_table(path, [label_column, *choice.chosen, *choice.ignored])
     columns = _feature_columns(table, label_column, choice, version)
     values = _values(table, columns, version)
@@ -49,7 +54,7 @@ def read_numeric(data: str, label_column: str, choice: Columns, version: int = V
     features = [place for place, name in enumerate(columns) if name not in identifiers]
     labels = table.names_in(label_column, may_be_empty=True)
     splits = table.column("split") if table.has("split") else None
-    rows = Rows(path, labels, splits, fingerprints.of_numbers(values[:, features]))
+    rows = _rows(path, labels, splits, values[:, features], is_coarse)
     return Numeric(values, columns, 1, rows, identifiers)
 
 
@@ -61,6 +66,23 @@ def read_unlabelled(path: Path, columns: Sequence[str], version: int) -> NDArray
     if path.suffix.lower() == ".npz":
         return _features(path, _arrays(path, ["x"])["x"])
     return _values(read_table(path, columns), columns, version)
+
+
+def _rows(
+    path: Path,
+    labels: list[str],
+    splits: list[str] | None,
+    values: NDArray[np.float64],
+    is_coarse: bool | None,
+) -> Rows:
+    rows = Rows(path, labels, splits, fingerprints.of_numbers(values))
+    if is_coarse is None:
+        # With a few answers to a few questions, new data will repeat these rows too, so they are no copies.
+        combinations = math.prod(len(np.unique(column)) for column in values.T[:_MOST_COARSE_COLUMNS])
+        is_coarse = values.shape[1] <= _MOST_COARSE_COLUMNS and combinations * _ROWS_A_COMBINATION <= len(
+            values
+        )
+    return told_apart(rows) if is_coarse else rows
 
 
 def _feature_columns(table: Table, label_column: str, choice: Columns, version: int) -> list[str]:
@@ -100,7 +122,7 @@ def _handwritten_digits() -> Numeric:
     return Numeric(values, columns, 8, given)
 
 
-def _labelled_arrays(path: Path) -> Numeric:
+def _labelled_arrays(path: Path, is_coarse: bool | None) -> Numeric:
     arrays = _arrays(path, ["x", "y"])
     values = _features(path, arrays["x"])
     texts = {name: arrays[name].astype(str) for name in ("y", "split") if name in arrays}
@@ -110,7 +132,7 @@ def _labelled_arrays(path: Path) -> Numeric:
     splits = texts["split"].ravel().tolist() if "split" in texts else None
     if arrays["y"].dtype.kind == "f":
         texts["y"][np.isnan(arrays["y"])] = ""
-    rows = Rows(path, texts["y"].ravel().tolist(), splits, fingerprints.of_numbers(values))
+    rows = _rows(path, texts["y"].ravel().tolist(), splits, values, is_coarse)
     frames = arrays["x"].shape[1] if arrays["x"].ndim > 2 else 1
     return Numeric(values, [f"x{i}" for i in range(values.shape[1])], frames, rows)
 

@@ -11,13 +11,16 @@ from numpy.typing import NDArray
 
 from evosearch_trainer.fingerprints import Fingerprints
 from evosearch_trainer.formats import VERSION
+from evosearch_trainer.judging.scores import accuracy_and_f1
 from evosearch_trainer.messages import TrainerError
-from evosearch_trainer.nuclei.examples import Examples, accuracy, from_rows, from_utterances, posteriors
+from evosearch_trainer.nuclei.examples import Examples, from_rows, from_utterances, posteriors
 from evosearch_trainer.nuclei.network import NucleusNetwork
 from evosearch_trainer.nuclei.numeric import Columns, Numeric, is_table, read_numeric
 from evosearch_trainer.speech.corpus import Corpus, Split, open_corpus
+from evosearch_trainer.speech.decoding import usual_lengths
+from evosearch_trainer.speech.heard import heard_in_training
 from evosearch_trainer.speech.keywords import mean_average_precision, posterior_vectors
-from evosearch_trainer.splits import Labelled, split_rows
+from evosearch_trainer.splits import split_rows
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,8 @@ class Exam:
 
     def score(self, network: NucleusNetwork) -> dict[str, float]:
         posterior = posteriors(network, self.examples)
-        metrics = {"accuracy": accuracy(posterior, self.examples)}
+        labels = self.examples.labels[self.examples.rows]
+        metrics = accuracy_and_f1(labels.cpu().numpy(), posterior.argmax(1).cpu().numpy())
         if self.split and self.split.queries:
             metrics["map"] = mean_average_precision(posterior_vectors(posterior.cpu().numpy()), self.split)
         return metrics
@@ -45,7 +49,7 @@ class Task:
     default_epochs: int
     train: Examples
     validation: Exam
-    seen: Fingerprints | None = None
+    seen: Fingerprints
 
 
 def load_task(
@@ -61,10 +65,9 @@ def load_task(
         raise TrainerError(f"{data}: is not a table, so its columns cannot be chosen")
     if Path(data).is_dir():
         corpus = open_corpus(Path(data))
-        return _speech_task(corpus, frames or corpus.frames, device)
+        return _speech_task(corpus, frames or corpus.frames, device, version)
     numeric = read_numeric(data, label_column, columns or Columns(), version)
-    labelled = split_rows(numeric.rows, version)
-    return _numeric_task(data, numeric, labelled, frames or numeric.frames, label_column, device)
+    return _numeric_task(data, numeric, frames or numeric.frames, label_column, device, version)
 
 
 def speech_exam(split: Split, frames: int, device: torch.device) -> Exam:
@@ -82,39 +85,45 @@ def checksum(values: NDArray[np.float32], labels: NDArray[np.int64]) -> int:
     return zlib.crc32(values.tobytes(), zlib.crc32(labels.tobytes()))
 
 
-def _speech_task(corpus: Corpus, frames: int, device: torch.device) -> Task:
+def _speech_task(corpus: Corpus, frames: int, device: torch.device, version: int) -> Task:
     train = corpus.split("train")
+    lengths = {"lengths": usual_lengths(train, len(corpus.classes))} if version > 1 else {}
     return Task(
         frames=frames,
         frame_width=train.features.shape[1],
         classes=corpus.classes,
-        input={"speech": corpus.front_end},
+        input={"speech": corpus.front_end, **lengths},
         checksum=corpus.checksum,
         default_epochs=10,
         train=from_utterances(train.features, train.labels, train.bounds, frames, device),
         validation=speech_exam(corpus.split("validation"), frames, device),
+        seen=heard_in_training(corpus),
     )
 
 
 def _numeric_task(
-    data: str, numeric: Numeric, labelled: Labelled, frames: int, label_column: str, device: torch.device
+    data: str, numeric: Numeric, frames: int, label_column: str, device: torch.device, version: int
 ) -> Task:
+    labelled = split_rows(numeric.rows, version)
     width = numeric.values.shape[1]
     if width % frames:
         raise TrainerError(
             f"{data}: its {width} features do not divide into {frames} frames; use frames: {numeric.frames}"
         )
     rows, labels = labelled.rows, labelled.labels
-    seen = numeric.values[rows["train"]]
-    deviation = np.where(np.ptp(seen, axis=0) > 0, seen.std(axis=0), 1)
-    scaling = {"mean": seen.mean(axis=0).tolist(), "deviation": deviation.tolist()}
+    taught = numeric.values[rows["train"]]
+    deviation = np.where(np.ptp(taught, axis=0) > 0, taught.std(axis=0), 1)
+    scaling = {"mean": taught.mean(axis=0).tolist(), "deviation": deviation.tolist()}
     values = standardise(data, numeric.values, scaling)
     train, validation = rows["train"], rows["validation"]
+    reading: dict[str, Any] = {"columns": numeric.columns, "labelColumn": label_column}
+    if numeric.rows.is_coarse and version > 1:
+        reading["isCoarse"] = True
     return Task(
         frames=frames,
         frame_width=width // frames,
         classes=labelled.classes,
-        input={"columns": numeric.columns, "labelColumn": label_column, **scaling},
+        input=reading | scaling,
         checksum=checksum(values, labels),
         default_epochs=30,
         train=from_rows(values[train], labels[train], device),

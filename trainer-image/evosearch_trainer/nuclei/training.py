@@ -9,11 +9,13 @@ from torch import Tensor
 
 from evosearch_trainer.adam import Adam
 from evosearch_trainer.nuclei.graph import Graph
-from evosearch_trainer.nuclei.network import NucleusNetwork
+from evosearch_trainer.nuclei.inheriting import inherit
+from evosearch_trainer.nuclei.network import NucleusNetwork, restore
 from evosearch_trainer.nuclei.rbm import Rbm
 from evosearch_trainer.nuclei.tasks import Task
 from evosearch_trainer.precision import step_type
 from evosearch_trainer.replay import Replay
+from evosearch_trainer.saved import Saved
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,10 @@ class NucleusTraining:
         }
         self.loss = torch.zeros((), device=self.device)
         self._replay = Replay()
+        self._inherited: set[int] = set()
+
+    def inherit(self, parent: Saved) -> None:
+        self._inherited = inherit(self.network, restore(parent, self.device))
 
     def train_epoch(self, epoch: int) -> None:
         random = np.random.default_rng([self.settings.seed, epoch])
@@ -87,4 +93,5 @@ class NucleusTraining:
     def _pretrain(self, random: np.random.Generator) -> None:
         batches = torch.cat([self.shuffled_batches(random) for _ in range(self.settings.pretrain_epochs)])
         for place in range(len(self.network.layers) - 1):
-            Rbm(self.network, place).train(self.task.train.windows, batches, random, self.step_type)
+            if place not in self._inherited:
+                Rbm(self.network, place).train(self.task.train.windows, batches, random, self.step_type)

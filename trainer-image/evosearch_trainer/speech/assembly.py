@@ -19,7 +19,8 @@ UNKNOWN = "<unk>"
 KEYWORD_COUNT = 50
 TARGET_COUNT = 100
 _SHORTEST_KEYWORD = 3
-_NOT_KEYWORDS = {SILENCE, UNKNOWN, "<sil>", "!sil", "sp", "spn", "pau", "<eps>", "<noise>", "[noise]"}
+PAUSES = {SILENCE, "<sil>", "!sil", "sp", "pau", "<eps>"}
+_NOT_KEYWORDS = {*PAUSES, UNKNOWN, "spn", "<noise>", "[noise]"}
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,9 @@ FRAME_SECONDS = 0.01
 _PEAK = 2**14
 # A speaker's statistics are blended with this many frames of the training set's, so that a single word
 # still gets sound ones.
-_PRIOR_FRAMES = 100
+PRIOR_FRAMES = 100
+LEAST_VARIANCE = 1e-6
+NEAR_FRAMES = 10
 _SAMPLES_AT_ONCE = 2**20
 
 Features = NDArray[np.float32]
@@ -61,9 +63,22 @@ def moments(features: Features) -> NDArray[np.float64]:
     return np.stack([features.mean(0, np.float64), np.square(features).mean(0, np.float64)])
 
 
-def normalise(features: Features, prior: NDArray[np.float64]) -> Features:
-    """Bring one speaker's frames to mean 0 and variance 1. `prior` has the training set's moments."""
-    count = len(features)
-    mean, square = (count * moments(features) + _PRIOR_FRAMES * prior) / (count + _PRIOR_FRAMES)
-    scaled: Features = ((features - mean) / np.sqrt(np.maximum(square - mean**2, 1e-6))).astype(np.float32)
+def near_speech(features: Features) -> NDArray[np.bool_]:
+    """The frames that lie near one of more than average energy."""
+    energy = features[:, 0].astype(np.float64)
+    is_loud = np.pad(energy >= energy.mean(), NEAR_FRAMES)
+    near: NDArray[np.bool_] = np.convolve(is_loud, np.ones(2 * NEAR_FRAMES + 1), "valid") > 0
+    return near
+
+
+def normalise(features: Features, prior: NDArray[np.float64], *, without_pauses: bool = False) -> Features:
+    """Bring one speaker's frames to mean 0 and variance 1. `prior` has the training set's moments.
+
+    A new recording may be mostly silence, unlike a corpus, so its moments are taken `without_pauses`.
+    """
+    counted = features[near_speech(features)] if without_pauses else features
+    count = len(counted)
+    mean, square = (count * moments(counted) + PRIOR_FRAMES * prior) / (count + PRIOR_FRAMES)
+    deviation = np.sqrt(np.maximum(square - mean**2, LEAST_VARIANCE))
+    scaled: Features = ((features - mean) / deviation).astype(np.float32)
     return scaled

@@ -1,0 +1,1 @@
+"""Scores on the test split, and what a reader needs beside them."""

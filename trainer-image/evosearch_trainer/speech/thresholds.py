@@ -1,0 +1,64 @@
+"""What each threshold on a hit's distance finds and mistakes, in speech whose words are known."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evosearch_trainer.judging.scores import Record
+from evosearch_trainer.speech.features import FRAME_SECONDS
+from evosearch_trainer.speech.hits import Hit
+
+_THRESHOLDS = np.arange(1, 41) / 40
+_NEAR_THE_BEST = 0.01  # of F1
+
+
+def are_right(hits: Sequence[Hit], is_word: NDArray[np.bool_]) -> tuple[NDArray[np.bool_], int]:
+    """Which hits are the first to have their middle in a spoken word, and how often the word is spoken."""
+    starts = np.diff(is_word, prepend=False) & is_word
+    occurrence = np.cumsum(starts) * is_word  # from 1, and 0 outside the word
+    found = occurrence[[hit.middle for hit in hits]]
+    right = np.zeros(len(hits), bool)
+    right[np.unique(found, return_index=True)[1]] = True
+    return right & (found > 0), int(starts.sum())
+
+
+def try_thresholds(hits: Sequence[Hit], is_word: NDArray[np.bool_]) -> list[Record]:
+    """`hits` come nearest first. Ends where false alarms far outnumber the word."""
+    right, spoken = are_right(hits, is_word)
+    distances = np.array([hit.distance for hit in hits])
+    hours = len(is_word) * FRAME_SECONDS / 3600
+    records = []
+    for threshold in _THRESHOLDS.tolist():
+        taken = right[distances <= threshold]
+        found, false_alarms = int(taken.sum()), int((~taken).sum())
+        record: Record = {"threshold": threshold, "hits": len(taken)}
+        if spoken:
+            record["precision"] = round(found / len(taken), 3) if len(taken) else None
+            record["recall"] = round(found / spoken, 3)
+            record["f1"] = round(2 * found / (spoken + len(taken)), 3)
+        records.append(record | {"falseAlarmsAnHour": round(false_alarms / hours, 1)})
+        if false_alarms > max(spoken, 20):
+            break
+    return records
+
+
+def best_threshold(records: Sequence[Record]) -> Record:
+    """The middle one of those that are about as good as the best, which leaves other voices the most room."""
+    best = max(record["f1"] for record in records)
+    good = [record for record in records if record["f1"] >= best - _NEAR_THE_BEST]
+    return good[len(good) // 2]
+
+
+def advice(records: Sequence[Record], word: str) -> str:
+    if "f1" not in records[0]:
+        quiet = [record["threshold"] for record in records if not record["hits"]]
+        limit = f"The greatest that raises none is --threshold={quiet[-1]}" if quiet else "Each raises some"
+        return f"Every hit is a false alarm here, so it is not known how many a threshold misses. {limit}."
+    best = best_threshold(records)
+    if not best["recall"]:
+        return f"No threshold finds {word!r}. Check that the examples say that word."
+    return (
+        f"Try --threshold={best['threshold']}. Here it finds {best['recall']:.0%} of the times that {word!r} "
+        f"is said, and {best['precision']:.0%} of its hits are right."
+    )
