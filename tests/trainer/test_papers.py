@@ -24,7 +24,7 @@ def test_an_individual_scores_as_it_does_in_a_process_of_its_own(digit_corpus):
     scores = Trainer(digit_corpus, Schedule(2, 64), CPU).scores({"network": network}, 5)
     options = ["--epochs=2", "--batch-size=64", "--seed=5", "--device=cpu"]
     alone = run("nuclei", "--data", digit_corpus, "--network", json.dumps(network), *options)[-1]
-    assert scores == pytest.approx({name: alone[name] for name in ("accuracy", "map", "size")})
+    assert scores == pytest.approx({name: alone[name] for name in ("accuracy", "macroF1", "map", "size")})
 
 
 @pytest.mark.parametrize("example", sorted(EXAMPLES.glob("*.yaml")), ids=lambda path: path.stem)
