@@ -53,8 +53,9 @@ def measure(place: Place, search: Snapshot) -> None:
         start("dashboard", *place.flags, "--port=0", "--no-open", env=place.environment) as process,
     ):
         try:
-            show(secondsToStart=seconds_for(process.stdout.readline))
-            root, _, ticket = process.stdout.readline().strip().partition("/#")
+            began = time.monotonic()
+            root, _, ticket = process.stdout.readline().split()[-1].partition("/#")
+            show(secondsToStart=round(time.monotonic() - began, 2))
             server, address = psutil.Process(process.pid), f"{root}/searches/{search.name}"
             page = browser.new_page(viewport={"width": 1360, "height": 900})
             page.set_default_timeout(600_000)

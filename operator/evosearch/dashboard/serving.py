@@ -1,5 +1,7 @@
 """Listening on loopback, and handing out the links that let a browser in."""
 
+import contextlib
+import gc
 import os
 import socket
 import tempfile
@@ -21,14 +23,19 @@ USUAL_PORT = 8642
 
 def serve(board: Board, port: int | None, opens_browser: bool, say: Callable[[str], None]) -> None:
     """Until SIGINT or SIGTERM."""
+    # A long search is a million lasting objects. By default, the collector takes half the time of reading it.
+    gc.set_threshold(50_000)
     door = Door()
     with _listening(port) as listener, tempfile.TemporaryDirectory(prefix="evosearch-") as private:
         start = f"http://{HOST}:{listener.getsockname()[1]}/#ticket="
 
-        def offer_link(words: str = "A browser has used that link. For another:") -> None:
-            say(f"{words}\n  {start}{door.ticket(offer_link)}")
+        def offer_another_link() -> None:
+            # A script that started us may have stopped reading.
+            with contextlib.suppress(BrokenPipeError):
+                say(f"That link has been used. For another browser: {start}{door.ticket(offer_another_link)}")
 
-        offer_link(f"Showing {board.catalog.place} until Ctrl-C. This link lets one browser in:")
+        say(f"Open {start}{door.ticket(offer_another_link)}")
+        say(f"It shows {board.catalog.place} until you press Ctrl-C. The link lets one browser in.")
         if opens_browser:
             _open(start + door.ticket(), Path(private))
         web.run_app(application(board, door), sock=listener, print=None, access_log=None, shutdown_timeout=1)

@@ -17,7 +17,7 @@ from evosearch.report.figure import Card, Chart
 from evosearch.sources import Snapshot
 
 T = TypeVar("T")
-_PATIENCE_SECONDS, _SILENCE_SECONDS = 0.3, 8
+_PATIENCE_SECONDS, _SILENCE_SECONDS = 0.2, 8
 OFTEN, SELDOM = Pace(max_age=0.5), Pace(max_age=30)
 # For what takes longer, the more searches or folders there are.
 SCANNING = Pace(max_age=1, rest=5)

@@ -1,9 +1,6 @@
 """Which parameters matter: how much a random forest's fit to the ranks suffers when one is shuffled."""
 
 import numpy as np
-from scipy.stats import rankdata
-from sklearn.ensemble import RandomForestRegressor
-from sklearn.inspection import permutation_importance
 
 from evosearch.report import figure
 from evosearch.report.figure import Chart
@@ -15,6 +12,11 @@ _FEWEST, _MOST, _BARS = 8, 500, 12
 
 def importances(snapshot: Snapshot) -> tuple[dict[str, float], float]:
     """Each trait's share, largest first, and the forest's R² on individuals that a tree did not see."""
+    # These take a second to import, which the dashboard's start should not wait for.
+    from scipy.stats import rankdata
+    from sklearn.ensemble import RandomForestRegressor
+    from sklearn.inspection import permutation_importance
+
     individuals = sorted(snapshot.ranked, key=lambda individual: individual.index)
     if len(individuals) > _MOST:
         # Mostly early ones: once a search has settled what matters, only noise is left to explain.

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.interpolate import PchipInterpolator
 
 from evosearch.api.base import Json
 from evosearch.api.individual import Individual
@@ -68,6 +67,8 @@ def _box(place: Point, label: str, colour: str) -> Json:
 
 def _edge(start: Point, end: Point) -> list[tuple[float | None, float | None]]:
     """A curve that keeps to the free middle of each column that it crosses, and a gap after it."""
+    from scipy.interpolate import PchipInterpolator  # slow to import, and few searches have a network
+
     (x0, y0), (x1, y1) = start, end
     crossed = range(round(x0) + 1, round(x1))
     stops = [start]

@@ -78,9 +78,8 @@ def assert_the_dashboard_is_whole(program, runs):
         chromium() as browser,
     ):
         try:
-            server.stdout.readline()
             with tab(browser) as page:
-                page.goto(server.stdout.readline().strip().replace("/#", "/searches/t#"))
+                page.goto(server.stdout.readline().split()[-1].replace("/#", "/searches/t#"))
                 assert "score" in drawn(ready(page))
         finally:
             server.terminate()

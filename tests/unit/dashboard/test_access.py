@@ -93,8 +93,8 @@ def test_the_command_listens_on_loopback_and_keeps_its_links_off_command_lines(r
         "dashboard", "--dir", runs.path, "--port", 0, env=os.environ | {"BROWSER": str(browser)}
     ) as process:
         try:
+            url, _, ticket = process.stdout.readline().split()[-1].partition("/#ticket=")
             assert str(runs.path) in process.stdout.readline()
-            url, _, ticket = process.stdout.readline().strip().partition("/#ticket=")
             listening = [
                 c.laddr.ip for c in psutil.Process(process.pid).net_connections() if c.status == "LISTEN"
             ]
@@ -104,7 +104,6 @@ def test_the_command_listens_on_loopback_and_keeps_its_links_off_command_lines(r
             for secret in (re.search('ticket=(.*)"', file.read_text())[1], ticket):
                 entry = urllib3.request("POST", f"{url}/enter", headers={"Authorization": f"Bearer {secret}"})
                 assert entry.status == 200
-            assert "has used that link" in process.stdout.readline()
             assert process.stdout.readline().strip().partition("#ticket=")[2] not in ("", ticket)
         finally:
             process.send_signal(signal.SIGINT)

@@ -78,6 +78,9 @@ def test_updates_keep_the_zoom_and_all_else_that_the_reader_chose(page, served, 
     page.locator("[data-resets=score]").press("Enter")
     page.wait_for_function("() => 10 ** score.layout.yaxis.range[1] > 5")
     assert saved_svg(page, "score")[0] == "tune-score.svg"
+    for address in (r"\?curves.yaxis=all$", "/tune$"):
+        page.locator("#curves .nsewdrag").dblclick(force=True)
+        expect(page).to_have_url(re.compile(address))
 
     page.get_by_role("link", name="Individuals").press("Enter")
     expect(page.locator("#extent")).to_have_text("1 to 13 of 13")
@@ -101,6 +104,9 @@ def test_updates_keep_the_zoom_and_all_else_that_the_reader_chose(page, served, 
     shared = page.context.new_page()
     shared.goto(page.url)
     assert column(ready(shared), "individual") == names and shared.input_value("#filter") == "i1"
+    shared.locator("#parallel .nsewdrag").dblclick(force=True)
+    expect(shared.locator(f"#row-{outside}")).to_be_visible()
+    expect(shared.locator("#parallel .selectionlayer path")).to_have_count(0)
 
 
 @contextlib.contextmanager
@@ -127,9 +133,12 @@ def test_a_running_search_is_watched_and_steered_by_keyboard_on_a_phone(browser,
         page.get_by_role("link", name="live").press("Enter")
         page.locator("#active").get_by_role("link", name="t-0000").press("Enter")
         expect(page.locator("#log-text")).to_have_text("epoch=1 score=3")
+        page.locator("#log-text").select_text()
         (tmp_path / "go").touch()
-        expect(page.locator("#log-text")).to_contain_text("epoch=2 score=30")
         page.wait_for_function("() => document.getElementById('curve')?.data?.[0].y.join() == '3,30'")
+        assert page.evaluate("getSelection().toString()") == "epoch=1 score=3"
+        page.locator("h1").click()
+        expect(page.locator("#log-text")).to_contain_text("epoch=2 score=30")
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
         page.go_back()

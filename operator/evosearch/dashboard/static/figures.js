@@ -5,6 +5,7 @@ import { option, setOptions } from "./address.js";
 import { darkTheme, draw } from "./charts.js";
 
 const WHOLE = "all";
+const DOUBLE_CLICK = 300;
 const AXIS_CHANGE = /^([xy]axis\d*)\.range/;
 let figures = {};
 let plotly = null;
@@ -119,6 +120,7 @@ function asChosen(key, figure) {
 
 function listenTo(chart) {
   const key = chart.id;
+  let opening = null;
   chart.addEventListener("pointerdown", () => (isDragging = true));
   chart.on("plotly_relayout", (changes) => {
     for (const axis of Object.keys(changes).map((name) => name.match(AXIS_CHANGE)?.[1]).filter(Boolean)) {
@@ -132,6 +134,7 @@ function listenTo(chart) {
     redraw();
   });
   chart.on("plotly_doubleclick", () => {
+    clearTimeout(opening);
     if (isSelectable(figures[key]) || optionsOf(key).some(option)) return reset(key);
     // A score's axis leaves out those that lie far behind.
     const { range, fixedrange } = figures[key].layout.yaxis;
@@ -139,7 +142,10 @@ function listenTo(chart) {
     redraw();
   });
   chart.on("plotly_click", ({ points }) => {
-    if (points[0]?.customdata) events.dispatchEvent(new CustomEvent("open", { detail: points[0].customdata }));
+    const detail = points[0]?.customdata;
+    clearTimeout(opening);
+    // It may be the first half of a double click.
+    if (detail) opening = setTimeout(() => events.dispatchEvent(new CustomEvent("open", { detail })), DOUBLE_CLICK);
   });
 }
 

@@ -92,6 +92,8 @@ view.addEventListener("click", (event) => {
   } else if (data.saves) {
     saveAsSvg(document.getElementById(data.saves), document.title.split(" · ")[0]);
   } else if (data.resets) {
+    // This button is about to be hidden.
+    target.nextElementSibling.focus();
     figures.reset(data.resets);
   }
 });

@@ -1,11 +1,14 @@
 """The searches in a namespace."""
 
 import re
+from http import HTTPStatus
+
+from kubernetes import client
 
 from evosearch.api.errors import SpecError
 from evosearch.api.individual import Individual
 from evosearch.errors import UserError
-from evosearch.sources.cluster.connection import SEARCHES, Cluster
+from evosearch.sources.cluster.connection import NOT_INSTALLED, SEARCHES, Cluster
 from evosearch.sources.cluster.feed import Feed
 from evosearch.sources.cluster.search import ClusterSource, SearchObject
 from evosearch.sources.snapshot import Snapshot
@@ -19,7 +22,12 @@ class ClusterCatalog:
 
     def overviews(self) -> dict[str, Snapshot | str]:
         with self._cluster.explaining():
-            bodies = {body["metadata"]["name"]: body for body in self._cluster.listed(SEARCHES)}
+            try:
+                bodies = {body["metadata"]["name"]: body for body in self._cluster.listed(SEARCHES)}
+            except client.ApiException as error:
+                if error.status == HTTPStatus.NOT_FOUND:
+                    raise UserError(NOT_INSTALLED) from None
+                raise
         overviews: dict[str, Snapshot | str] = {}
         for name, body in bodies.items():
             try:

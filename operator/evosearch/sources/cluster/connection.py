@@ -13,6 +13,7 @@ from evosearch.errors import UserError
 from evosearch.sources.cluster import kubeconfig
 
 SEARCHES, INDIVIDUALS = "evolutionsearches", "individuals"
+NOT_INSTALLED = "evosearch is not installed in this cluster: it has no EvolutionSearch resource"
 # Seconds to connect, and to wait for an answer.
 TIMEOUT = (10, 60)
 _PAGE = 500

@@ -20,7 +20,7 @@ from evosearch.api.trainer import CONTAINER
 from evosearch.errors import UserError
 from evosearch.kube.names import ATTEMPT_LABEL, INDIVIDUAL_LABEL, Owner
 from evosearch.sources.cluster import claim, edits
-from evosearch.sources.cluster.connection import INDIVIDUALS, SEARCHES, TIMEOUT, Cluster
+from evosearch.sources.cluster.connection import INDIVIDUALS, NOT_INSTALLED, SEARCHES, TIMEOUT, Cluster
 from evosearch.sources.download import download_into, output_path_of
 from evosearch.sources.score_file import ScoreFile
 from evosearch.sources.snapshot import Snapshot, as_the_runner_reads
@@ -141,7 +141,7 @@ class ClusterSource(Steering):
             names = [search["metadata"]["name"] for search in self._cluster.listed(SEARCHES)]
         except client.ApiException as error:
             if error.status == HTTPStatus.NOT_FOUND:
-                return "evosearch is not installed in this cluster: it has no EvolutionSearch resource"
+                return NOT_INSTALLED
             names = []
         hint = suggestion(self._name, names)
         return f"namespace {self._cluster.namespace} has no search named {self._name}{hint}"
