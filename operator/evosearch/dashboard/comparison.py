@@ -37,9 +37,9 @@ class Climb:
 def climb_of(snapshot: Snapshot) -> Climb:
     """Individuals from a warm start cost this search nothing, and so stand at zero."""
     places = {individual.index: place for place, individual in enumerate(snapshot.ranked)}
-    ended = [
-        (i.status.completion_time, i) for i in snapshot.originals if i.status.completion_time and i.index >= 0
-    ]
+    # Finals are left out, since their scores come from another training than the search's.
+    searched = [individual for individual in snapshot.originals if not individual.spec.final_of]
+    ended = [(i.status.completion_time, i) for i in searched if i.status.completion_time and i.index >= 0]
     inherited = [individual for individual in snapshot.ranked if individual.index < 0]
     spent: Spent = dict.fromkeys(MEASURES, 0)
     leaders = [(individual, spent) for individual in inherited[:1]]
@@ -64,7 +64,7 @@ def comparison_charts(climbs: Mapping[str, Climb], measure: str) -> Iterator[Cha
             figure.titled(MEASURES[measure]),
             figure.titled(metric, [y for line in lines for y in line["y"]]),
         )
-        note = "A dot marks each new best."
+        note = "A dot marks each new best of the search, before any finals."
         if unscored := [name for name, climb in climbs.items() if not climb.leaders]:
             note += f" There is no score yet in {', '.join(unscored)}."
         drawing = figure.figure(lines, *axes, showlegend=True, height=380)

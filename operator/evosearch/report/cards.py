@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Iterable
 
+from evosearch.report.chosen import chosen
 from evosearch.report.curves import curves_chart
 from evosearch.report.figure import Card
+from evosearch.report.finals import finals_cards
 from evosearch.report.front import front_charts
 from evosearch.report.generations import ancestry, course
 from evosearch.report.importance import importance_chart, importances
@@ -19,12 +21,13 @@ PROGRESS: list[Maker] = [
     lambda snapshot: [course(snapshot, "score", snapshot.spec.objective.metric)],
     lambda snapshot: [curves_chart(snapshot)],
 ]
+OUTCOME: list[Maker] = [finals_cards]
 ANALYSIS: list[Maker] = [
-    lambda snapshot: network_charts(snapshot.ranked[0] if snapshot.ranked else None),
+    lambda snapshot: network_charts(snapshot.winner),
     lambda snapshot: [course(snapshot, "size", snapshot.size_metric)],
     front_charts,
     lambda snapshot: [importance_chart(*importances(snapshot))],
-    lambda snapshot: [ancestry(snapshot, snapshot.ranked[0] if snapshot.ranked else None)],
+    lambda snapshot: [ancestry(snapshot, chosen(snapshot))],
 ]
 PARAMETERS: list[Maker] = [lambda snapshot: [parallel_chart(snapshot)]]
 USAGE: list[Maker] = [lambda snapshot: [timeline_chart(snapshot, stints_of(snapshot))]]

@@ -33,6 +33,7 @@ _LOOKS = {
     "succeeded": _Look(figure.PALE_BLUE, "circle", size=5, most=100),
     "stopped": _Look(figure.GREY, "x", size=8, most=100),
     "failed": _Look(figure.RED, "triangle-down", size=8, most=20, dash="dot"),
+    "final": _Look(figure.BLUE, "diamond", size=7, most=40),
     "interrupted": _Look(figure.INK, "square-open", size=7, most=20, dash="dot"),
     "running": _Look(figure.GREEN, "triangle-right", size=11, most=40, width=2, dash="dash"),
     "winner": _Look(figure.ORANGE, "star", size=16, most=1, width=3),
@@ -71,7 +72,7 @@ def own_curve_chart(snapshot: Snapshot, individual: Individual) -> Chart | None:
     own = figure.line(figure.text(individual.name), list(curve.steps), list(curve.scores), color=figure.BLUE)
     marks = {"mode": "lines+markers", "marker": {"size": 5}, "hoverinfo": "text"}
     traces, scores = [own | marks | {"hovertext": _hovers(individual, curve)}], list(curve.scores)
-    best = snapshot.ranked[0] if snapshot.ranked else individual
+    best = snapshot.winner or individual
     if best.name != individual.name and (lead := best.status.curve):
         traces.insert(0, _lines("winner", [(best, lead)]) | {"name": "winner", "showlegend": True})
         scores += lead.scores
@@ -90,8 +91,10 @@ def _by_kind(snapshot: Snapshot) -> dict[str, list[_Training]]:
 
 
 def _kind(snapshot: Snapshot, individual: Individual) -> str:
-    if snapshot.ranked and individual is snapshot.ranked[0]:
+    if snapshot.winner and individual.index == snapshot.winner.index:
         return "winner"
+    if individual.spec.final_of and individual.status.phase == "Succeeded":
+        return "final"
     if individual.finished:
         return individual.status.phase.lower()
     # One that waits for its next repeat has not been interrupted, and counts as running.

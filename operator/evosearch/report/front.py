@@ -7,6 +7,7 @@ import numpy as np
 from evosearch.api.individual import Individual
 from evosearch.api.objective import Goal
 from evosearch.report import figure
+from evosearch.report.chosen import chosen
 from evosearch.report.figure import Chart
 from evosearch.report.wording import counted
 from evosearch.sources import Snapshot
@@ -19,7 +20,7 @@ def front_charts(snapshot: Snapshot) -> Iterator[Chart]:
     measured = [i for i in snapshot.ranked if all(goal.metric in i.status.metrics for goal in further)]
     if not measured or further[0].metric == objective.metric:
         return
-    front = undominated(measured, [objective, *further])
+    front, best = undominated(measured, [objective, *further]), chosen(snapshot)
     members, shown = figure.thinned(front, figure.MOST_POINTS // 3), figure.thinned(measured)
     note = f"{counted(len(front), 'individual')} that no other beats on every goal."
     for position, goal in enumerate(further):
@@ -32,8 +33,11 @@ def front_charts(snapshot: Snapshot) -> Iterator[Chart]:
         traces = [
             figure.dots("individual", shown, x, y, color=figure.PALE_BLUE),
             front_dots,
-            figure.star(shown[0], x[0], y[0]),
         ]
+        if best and goal.metric in best.status.metrics:
+            traces.append(
+                figure.star(best, best.status.metrics[goal.metric], best.status.metrics[objective.metric])
+            )
         # The front is never cut off, however poor the scores at its far end.
         axis, _ = figure.score_axis(objective.metric, measured)
         if "range" in axis and (min(front_y) < axis["range"][0] or max(front_y) > axis["range"][1]):

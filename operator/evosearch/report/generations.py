@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from evosearch.api.base import Json
 from evosearch.api.individual import Individual
 from evosearch.report import figure
+from evosearch.report.chosen import chosen
 from evosearch.report.figure import Chart
 from evosearch.report.wording import counted
 from evosearch.sources import Snapshot
@@ -44,8 +45,9 @@ def course(snapshot: Snapshot, key: str, metric: str) -> Chart | None:
                 width=2,
                 shape="hv",
             ),
-            figure.star(inside[0], x[-1], y[-1]),
         ]
+    if (best := chosen(snapshot)) and metric in best.status.metrics:
+        traces.append(figure.star(best, places[best.name], best.status.metrics[metric]))
     if key == "score":
         axis, outliers = figure.score_axis(metric, _setting_the_axis(snapshot))
         better = "Higher" if snapshot.spec.objective.direction == "Maximize" else "Lower"

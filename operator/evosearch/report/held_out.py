@@ -1,12 +1,14 @@
 """The winner's test scores beside the baselines, its confusion matrix, and its score for each class."""
 
+import statistics
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from evosearch.api.base import Json
 from evosearch.report import figure
 from evosearch.report.figure import Card, Chart, Sheet
-from evosearch.report.wording import counted, number
+from evosearch.report.wording import counted, number, with_spread
 from evosearch.sources import Snapshot
 from evosearch.sources.score_file import ScoredSet, ScoreFile, Scores
 
@@ -14,22 +16,33 @@ _MOST_SETS, _MOST_ROWS, _MOST_CLASSES, _MOST_COUNTS_SHOWN = 8, 30, 60, 16
 _SCORE_NAMES = {"map": "MAP", "macroF1": "macro F1"}
 _CLASS_SCORE_NAMES = {"map": "AP", "macroF1": "F1"}
 
-_Result = tuple[str, ScoredSet]
+
+class _Row(NamedTuple):
+    label: str
+    results: ScoredSet
+    finalist: str | None
 
 
 def held_out_cards(snapshot: Snapshot, found: Sequence[ScoreFile | str]) -> Iterator[Card]:
     """A text in `found` says why a file could not be read."""
     if faults := [each for each in found if isinstance(each, str)]:
         yield Sheet("test-faults", "Test scores that cannot be read", " ".join(faults[:3]), is_wide=True)
-    best = snapshot.ranked[0].name if snapshot.ranked else None
-    tested = [each for each in found if isinstance(each, ScoreFile)]
-    by_set: dict[str, list[_Result]] = {}
+    best = snapshot.winner.name if snapshot.winner else None
+    # A file that the user names may also have been found in the run folder.
+    tested = {each.model_dump_json(): each for each in found if isinstance(each, ScoreFile)}.values()
+    by_set: dict[str, list[_Row]] = {}
     for each in sorted(tested, key=lambda each: each.individual != best):
-        label = f"{best}, the winner" if best and each.individual == best else each.individual
+        individual = snapshot.by_name.get(each.individual or "")
+        finalist = individual.spec.final_of if individual else None
+        label = each.individual or "the tested model"
+        if label == best:
+            label += ", the winner"
+        elif finalist:
+            label += f", a final of {finalist}"
         for results in each.sets:
-            by_set.setdefault(results.name, []).append((label or "the tested model", results))
+            by_set.setdefault(results.name, []).append(_Row(label, results, finalist))
     for position, rows in enumerate(list(by_set.values())[:_MOST_SETS]):
-        key, (label, results) = f"test{position or ''}", rows[0]
+        key, (label, results, _) = f"test{position or ''}", rows[0]
         yield _sheet(key, rows)
         if any(count for guesses in results.confusion.values() for count in guesses.values()):
             yield _confusion(f"{key}-confusion", label, results)
@@ -38,19 +51,22 @@ def held_out_cards(snapshot: Snapshot, found: Sequence[ScoreFile | str]) -> Iter
                 yield _by_class(f"{key}-classes{place or ''}", label, results, score)
 
 
-def _sheet(key: str, rows: list[_Result]) -> Sheet:
+def _sheet(key: str, rows: list[_Row]) -> Sheet:
     """The baselines are those of the first row, since another model may have been tested on other data."""
-    first = rows[0][1]
-    lines = [(_with_size(label, results, first), results.scores) for label, results in rows[:_MOST_ROWS]]
-    lines += [(f"baseline: {name}", scores) for name, scores in first.baselines.items()]
-    names = list(dict.fromkeys(name for _, scores in lines for name in scores))
+    first = rows[0].results
+    lines = [
+        (_with_size(row.label, row.results, first), _written(row.results.scores)) for row in rows[:_MOST_ROWS]
+    ]
+    lines += _over_seeds([row for row in rows if row.results.examples == first.examples])
+    lines += [(f"baseline: {name}", _written(scores)) for name, scores in first.baselines.items()]
+    names = list(dict.fromkeys(name for _, cells in lines for name in cells))
     examples = counted(first.examples, "example") if first.examples else "data"
     return Sheet(
         key,
         f"Scores on {first.name}",
         f"On {examples} that the search did not score by." + figure.shown_of(_MOST_ROWS, len(rows)),
         ["model", *(_SCORE_NAMES.get(name, name) for name in names)],
-        [[label, *(_cell(scores, name) for name in names)] for label, scores in lines],
+        [[label, *(cells.get(name, "") for name in names)] for label, cells in lines],
         leading=0,
         is_wide=True,
     )
@@ -61,8 +77,22 @@ def _with_size(label: str, results: ScoredSet, first: ScoredSet) -> str:
     return f"{label}, on {counted(results.examples or 0, 'example')}" if is_unlike else label
 
 
-def _cell(scores: Scores, name: str) -> str:
-    return number(scores[name]) if name in scores else ""
+def _written(scores: Scores) -> dict[str, str]:
+    return {name: number(score) for name, score in scores.items()}
+
+
+def _over_seeds(rows: list[_Row]) -> Iterator[tuple[str, dict[str, str]]]:
+    """The mean and the spread, for each finalist of which several seeds were tested."""
+    for finalist in dict.fromkeys(row.finalist for row in rows if row.finalist):
+        seeds = [row.results.scores for row in rows if row.finalist == finalist]
+        if len(seeds) > 1:
+            shared = {
+                name: [each[name] for each in seeds] for name in seeds[0] if all(name in s for s in seeds)
+            }
+            cells = {
+                name: with_spread(statistics.mean(of), statistics.stdev(of)) for name, of in shared.items()
+            }
+            yield f"{finalist}, mean of {len(seeds)} seeds", cells
 
 
 def _confusion(key: str, label: str, results: ScoredSet) -> Chart:

@@ -5,7 +5,7 @@ from importlib import resources
 
 from plotly.offline import get_plotlyjs
 
-from evosearch.report.cards import ANALYSIS, PARAMETERS, PROGRESS, USAGE, cards_of
+from evosearch.report.cards import ANALYSIS, OUTCOME, PARAMETERS, PROGRESS, USAGE, cards_of
 from evosearch.report.figure import Chart
 from evosearch.report.held_out import held_out_cards
 from evosearch.report.table import table
@@ -18,7 +18,7 @@ from evosearch.sources.score_file import ScoreFile
 def page(snapshot: Snapshot, tested: Sequence[ScoreFile | str] = ()) -> str:
     """`tested` is what `Source.test_scores` gives."""
     cards = [
-        *cards_of(snapshot, *PROGRESS),
+        *cards_of(snapshot, *PROGRESS, *OUTCOME),
         *held_out_cards(snapshot, tested),
         *cards_of(snapshot, *ANALYSIS, *PARAMETERS, *USAGE),
     ]
@@ -26,7 +26,7 @@ def page(snapshot: Snapshot, tested: Sequence[ScoreFile | str] = ()) -> str:
     template = templates().get_template("page.html")
     return template.render(
         search=snapshot,
-        best=snapshot.ranked[0] if snapshot.ranked else None,
+        best=snapshot.winner,
         busy=busy_share(stints_of(snapshot), snapshot.most_at_once),
         cards=cards,
         data={"name": snapshot.name, "figures": figures, "table": table(snapshot)},

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from evosearch.api.base import Json
 from evosearch.report import figure
+from evosearch.report.chosen import chosen
 from evosearch.report.figure import Chart
 from evosearch.report.importance import importances
 from evosearch.report.traits import Trait, numeric, traits_of
@@ -26,6 +27,7 @@ def parallel_chart(snapshot: Snapshot) -> Chart | None:
     axes = [*(trait for trait in traits if any(trait is other for other in kept)), _score(snapshot)]
     positions = np.nan_to_num(np.column_stack([axis.positions for axis in axes]), nan=_INACTIVE).round(3)
     drawn = np.unique(np.linspace(0, len(ranked) - 1, _MOST_LINES, dtype=int))
+    best = ranked.index(chosen(snapshot) or ranked[0])
     tenth, half = max(len(ranked) // 10, 2), len(ranked) // 2
     bands: list[tuple[str, NDArray[np.int_], Json]] = [
         ("lower half", drawn[drawn >= max(half, tenth)], {"color": "rgba(154, 163, 175, 0.35)", "width": 1}),
@@ -36,10 +38,10 @@ def parallel_chart(snapshot: Snapshot) -> Chart | None:
         ),
         (
             "best tenth",
-            drawn[(drawn > 0) & (drawn < tenth)],
+            drawn[(drawn != best) & (drawn < tenth)],
             {"color": figure.DEEP_BLUE, "width": 1.3},
         ),
-        ("winner", drawn[:1], {"color": figure.ORANGE, "width": 3}),
+        ("winner", np.array([best]), {"color": figure.ORANGE, "width": 3}),
     ]
     traces = [_lines(name, positions[rows].tolist(), style) for name, rows, style in bands]
     # plotly offers a selection only where there are markers.

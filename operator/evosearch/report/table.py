@@ -56,7 +56,8 @@ def _note(individual: Individual) -> str | None:
     status = individual.status
     if individual.spec.duplicate_of:
         return f"duplicate of {individual.spec.duplicate_of}"
-    notes = []
+    spec = individual.spec
+    notes = [f"final of {spec.final_of} with seed {spec.seed}"] if spec.final_of else []
     if status.phase == "Stopped" and (last := last_score(individual)):
         notes.append(f"{status.reason} at step {number(last.step)}")
     elif status.reason:

@@ -13,6 +13,10 @@ def number(value: float) -> str:
     return f"{value:.5g}"
 
 
+def with_spread(mean: float, spread: float | None) -> str:
+    return number(mean) + ("" if spread is None else f" ± {spread:.2g}")
+
+
 def score_at_step(point: CurvePoint) -> str:
     return f"{number(point.score)} at step {number(point.step)}"
 

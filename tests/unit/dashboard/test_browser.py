@@ -12,6 +12,7 @@ from playwright.sync_api import expect
 
 from evosearch.sources import open_catalog
 from tests.harness.browser import MARKUP, chromium, column, drag, drawn, point_at, saved_svg
+from tests.harness.cluster import wait_until
 from tests.unit.cli.commands import choice, numbers, shell, spec_file, start
 from tests.unit.dashboard.served import Served, ready, stored, tab
 from tests.unit.report.searches import snapshot, under_way
@@ -49,6 +50,18 @@ def add(folder, search, score, x):
     return new.name
 
 
+def double_click(page, chart):
+    """The address that it leads to. On a busy machine, two clicks may arrive too far apart or too close."""
+    before = page.url
+
+    def has_effect():
+        page.locator(f"#{chart} .nsewdrag").dblclick(force=True, position={"x": 3, "y": 30})
+        page.wait_for_timeout(400)
+        return (now := page.evaluate("location.href")) != before and now
+
+    return wait_until(has_effect)
+
+
 def test_updates_keep_the_zoom_and_all_else_that_the_reader_chose(page, served, tmp_path):
     search = under_way(individuals=12)
     folder = stored(tmp_path / "tune", search)
@@ -78,12 +91,14 @@ def test_updates_keep_the_zoom_and_all_else_that_the_reader_chose(page, served, 
     page.locator("[data-resets=score]").press("Enter")
     page.wait_for_function("() => 10 ** score.layout.yaxis.range[1] > 5")
     assert saved_svg(page, "score")[0] == "tune-score.svg"
-    for address in (r"\?curves.yaxis=all$", "/tune$"):
-        page.locator("#curves .nsewdrag").dblclick(force=True)
-        expect(page).to_have_url(re.compile(address))
+    add(folder, search, score=-1000, x=1)
+    page.wait_for_function("() => score.layout.yaxis.type != 'log'")
+    assert double_click(page, "score").endswith("/tune?score.yaxis=all")
+    page.wait_for_function("() => score.layout.yaxis.range[0] < -1000")
+    assert double_click(page, "score").endswith("/tune")
 
     page.get_by_role("link", name="Individuals").press("Enter")
-    expect(page.locator("#extent")).to_have_text("1 to 13 of 13")
+    expect(page.locator("#extent")).to_have_text("1 to 14 of 14")
     for order in ("ascending", "descending"):
         page.get_by_role("button", name=re.compile("^x")).press("Enter")
         expect(page.locator(f"th[aria-sort={order}]")).to_have_text("x")
@@ -104,7 +119,7 @@ def test_updates_keep_the_zoom_and_all_else_that_the_reader_chose(page, served, 
     shared = page.context.new_page()
     shared.goto(page.url)
     assert column(ready(shared), "individual") == names and shared.input_value("#filter") == "i1"
-    shared.locator("#parallel .nsewdrag").dblclick(force=True)
+    assert "box" not in double_click(shared, "parallel")
     expect(shared.locator(f"#row-{outside}")).to_be_visible()
     expect(shared.locator("#parallel .selectionlayer path")).to_have_count(0)
 

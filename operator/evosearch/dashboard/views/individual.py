@@ -63,6 +63,8 @@ def _relatives(snapshot: Snapshot, shown: Individual) -> dict[str, list[str]]:
     relatives: dict[str, list[str | None]] = {
         "duplicate of": [spec.duplicate_of],
         "retry of": [spec.retry_of],
+        "final of": [spec.final_of],
+        "finals": [other.name for other in everyone if other.spec.final_of == name],
         "parents": list(dict.fromkeys(spec.parents)),
         "children": [other.name for other in everyone if name in other.spec.parents],
         "retried as": [other.name for other in everyone if other.spec.retry_of == name],

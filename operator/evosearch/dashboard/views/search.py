@@ -8,7 +8,7 @@ from evosearch.api.requests import Request
 from evosearch.dashboard.rendering import render
 from evosearch.dashboard.rows import Row, Rows
 from evosearch.dashboard.visit import SCANNING, Drawn, Look
-from evosearch.report.cards import ANALYSIS, PARAMETERS, PROGRESS, USAGE
+from evosearch.report.cards import ANALYSIS, OUTCOME, PARAMETERS, PROGRESS, USAGE
 from evosearch.report.figure import Card, Chart
 from evosearch.report.held_out import held_out_cards
 from evosearch.report.parallel import names_within
@@ -34,7 +34,7 @@ class _SoFar:
 def progress(look: Look) -> str:
     now, so_far = look.derived("now", _now), look.derived("so far", _so_far)
     cards = look.cards(*PROGRESS)
-    later = [*_test_scores(look), *look.cards(*USAGE)]
+    later = [*look.cards(*OUTCOME), *_test_scores(look), *look.cards(*USAGE)]
     return _tab(look, "progress.html", now=now, so_far=so_far, cards=cards, later=later)
 
 
@@ -63,7 +63,7 @@ def _now(snapshot: Snapshot) -> _Now:
 
 
 def _so_far(snapshot: Snapshot) -> _SoFar:
-    return _SoFar(snapshot.ranked[0] if snapshot.ranked else None, snapshot.warnings, snapshot.failures)
+    return _SoFar(snapshot.winner, snapshot.warnings, snapshot.failures)
 
 
 def _rows(snapshot: Snapshot) -> Rows:

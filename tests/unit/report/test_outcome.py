@@ -1,0 +1,59 @@
+"""What the report says of finals."""
+
+from evosearch.report.cards import ANALYSIS, OUTCOME, PARAMETERS, PROGRESS, cards_of
+from evosearch.report.held_out import held_out_cards
+from evosearch.report.page import page
+from evosearch.sources.score_file import ScoreFile
+from tests.unit.cli.commands import numbers
+from tests.unit.report.searches import snapshot
+
+
+def overturned():
+    """x=3 leads the search, and x=2 wins the finals. One seed of x=3 crashes."""
+    finals = {3: iter([10, "crash"]), 2: iter([20, 24])}
+    seen = set()
+
+    def train(parameters):
+        x = parameters["x"]
+        outcome = next(finals[x]) if x in seen else x
+        seen.add(x)
+        return outcome if outcome == "crash" else {"score": outcome, "size": x}
+
+    fields = {"algorithm": {"name": "Random"}, "initial": [{"x": x} for x in (1, 2, 3)], "parallelism": 1}
+    return snapshot(train, 3, parameters=numbers(1, 3), finals={"best": 2, "repeats": 2}, **fields)
+
+
+def test_each_seed_stands_beside_the_mean_and_the_spread():
+    chart, sheet = cards_of(overturned(), *OUTCOME)
+    assert sheet.rows == [["i1", "22 ± 2.8", "20", "24", "2"], ["i2", "10", "10", "Failed", "3"]]
+    winner, others, seeds = chart.figure["data"]
+    assert (winner["x"], round(winner["error_x"]["array"][0], 2), others["x"]) == ([22], 2.83, [10])
+    assert list(zip(seeds["y"], seeds["x"], strict=True)) == [(0, 20), (0, 24), (1, 10)]
+
+
+def test_every_chart_marks_the_winner_of_the_finals():
+    search = overturned()
+    cards = cards_of(search, *PROGRESS, *ANALYSIS, *PARAMETERS)
+    marks = {card.key: t for card in cards for t in card.figure["data"] if t.get("name") == "winner"}
+    assert [marks[key]["y"] for key in ("score", "size", "front")] == [[2]] * 3
+    assert marks["parallel"]["y"] == [0.5, 0.5, None]
+    html = page(search)
+    assert (
+        f"<b>i1</b>, whose best model is {search.winner.name}, won the finals" in html
+        and "<dd>22</dd>" in html
+    )
+
+
+def test_test_scores_are_averaged_over_the_winners_seeds():
+    search = overturned()
+    seeds = [individual.name for individual in search.individuals if individual.spec.final_of == "i1"]
+    files = [
+        ScoreFile(version=1, individual=name, sets=[{"name": "test", "scores": {"accuracy": score}}])
+        for name, score in zip(seeds, (0.7, 0.8), strict=True)
+    ]
+    [sheet] = held_out_cards(search, files * 2)
+    assert sheet.rows == [
+        [f"{seeds[1]}, the winner", "0.8"],
+        [f"{seeds[0]}, a final of i1", "0.7"],
+        ["i1, mean of 2 seeds", "0.75 ± 0.071"],
+    ]
