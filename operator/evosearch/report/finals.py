@@ -73,8 +73,8 @@ def _sheet(snapshot: Snapshot, standings: list[Finalist]) -> Sheet:
     return Sheet(
         "finalists",
         "Each seed's score",
-        "The best of the search were trained again. Their means decide the winner.",
-        ["finalist", "mean ± spread", *(f"seed {seed}" for seed in seeds), "in the search"],
+        f"The means decide the winner. The seeds are, in this order, {', '.join(map(str, seeds))}.",
+        ["finalist", "mean ± spread", *(f"#{place + 1}" for place in range(len(seeds))), "in the search"],
         rows,
         leading=0 if standings[0].can_win else None,
     )

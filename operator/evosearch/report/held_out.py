@@ -60,15 +60,14 @@ def _sheet(key: str, rows: list[_Row]) -> Sheet:
     lines += _over_seeds([row for row in rows if row.results.examples == first.examples])
     lines += [(f"baseline: {name}", _written(scores)) for name, scores in first.baselines.items()]
     names = list(dict.fromkeys(name for _, cells in lines for name in cells))
-    examples = counted(first.examples, "example") if first.examples else "data"
+    examples = f"On {counted(first.examples, 'example')}." if first.examples else ""
     return Sheet(
         key,
         f"Scores on {first.name}",
-        f"On {examples} that the search did not score by." + figure.shown_of(_MOST_ROWS, len(rows)),
+        examples + figure.shown_of(_MOST_ROWS, len(rows)),
         ["model", *(_SCORE_NAMES.get(name, name) for name in names)],
         [[label, *(cells.get(name, "") for name in names)] for label, cells in lines],
         leading=0,
-        is_wide=True,
     )
 
 
@@ -118,7 +117,7 @@ def _confusion(key: str, label: str, results: ScoredSet) -> Chart:
         "y": [places[truth] for truth, _, _ in cells],
         "width": 1,
         "marker": {
-            "color": [f"rgba(47, 111, 208, {0.08 + 0.72 * share:.3f})" for share in shares],
+            "color": [f"rgba(47, 111, 208, {0.08 + 0.52 * share:.3f})" for share in shares],
             "line": {"color": figure.PAPER, "width": 1},
         },
         "hoverinfo": "text",

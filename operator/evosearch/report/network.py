@@ -10,7 +10,8 @@ from evosearch.report import figure
 from evosearch.report.figure import Chart
 from evosearch.report.wording import number
 
-_HIDDEN = ("#2f6fd0", "#14907f", "#8455c9", "#c2477f")
+# Not the figures' own blue and green, which turn too light for white text under a dark theme.
+_HIDDEN = ("#3370cc", "#128575", "#8455c9", "#c2477f")
 Point = tuple[float, float]
 
 
