@@ -1,5 +1,6 @@
 """Several searches on one plot: each one's best score so far, against what it had spent by then."""
 
+import zlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
@@ -59,7 +60,7 @@ def comparison_charts(climbs: Mapping[str, Climb], measure: str) -> Iterator[Cha
     for position, (name, climb) in enumerate(climbs.items()):
         if climb.leaders:
             traces.setdefault(climb.objective.metric, []).append(_trace(name, climb, measure, position))
-    for position, (metric, lines) in enumerate(traces.items()):
+    for metric, lines in traces.items():
         axes = (
             figure.titled(MEASURES[measure]),
             figure.titled(metric, [y for line in lines for y in line["y"]]),
@@ -67,10 +68,10 @@ def comparison_charts(climbs: Mapping[str, Climb], measure: str) -> Iterator[Cha
         note = "A dot marks each new best of the search, before any finals."
         if unscored := [name for name, climb in climbs.items() if not climb.leaders]:
             note += f" There is no score yet in {', '.join(unscored)}."
+        # The key names a zoom in the address, and a zoom suits only the axes that it was made on.
+        key = f"best-{zlib.crc32(metric.encode()):x}-by-{measure}"
         drawing = figure.figure(lines, *axes, showlegend=True, height=380)
-        yield Chart(
-            f"best-by-{measure}{position or ''}", f"Best {metric} so far", note, drawing, is_wide=True
-        )
+        yield Chart(key, f"Best {metric} so far", note, drawing, is_wide=True)
 
 
 def _trace(name: str, climb: Climb, measure: str, position: int) -> Json:

@@ -11,6 +11,7 @@ from evosearch.report.generations import ancestry, course
 from evosearch.report.importance import importance_chart, importances
 from evosearch.report.network import network_charts
 from evosearch.report.parallel import parallel_chart
+from evosearch.report.schedule import schedule_chart
 from evosearch.report.timeline import stints_of, timeline_chart
 from evosearch.sources import Snapshot
 
@@ -21,7 +22,7 @@ PROGRESS: list[Maker] = [
     lambda snapshot: [course(snapshot, "score", snapshot.spec.objective.metric)],
     lambda snapshot: [curves_chart(snapshot)],
 ]
-OUTCOME: list[Maker] = [finals_cards]
+OUTCOME: list[Maker] = [finals_cards, lambda snapshot: [schedule_chart(snapshot, snapshot.winner)]]
 ANALYSIS: list[Maker] = [
     lambda snapshot: network_charts(snapshot.winner),
     lambda snapshot: [course(snapshot, "size", snapshot.size_metric)],

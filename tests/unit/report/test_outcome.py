@@ -1,4 +1,4 @@
-"""What the report says of finals."""
+"""What the report says of finals, and of the schedule under PBT."""
 
 from evosearch.report.cards import ANALYSIS, OUTCOME, PARAMETERS, PROGRESS, cards_of
 from evosearch.report.held_out import held_out_cards
@@ -57,3 +57,17 @@ def test_test_scores_are_averaged_over_the_winners_seeds():
         [f"{seeds[0]}, a final of i1", "0.7"],
         ["i1, mean of 2 seeds", "0.75 ± 0.071"],
     ]
+
+
+def test_the_schedule_has_each_stretch_that_led_to_the_winner():
+    space = [{"name": "lr", "type": "Real", "min": 1e-4, "max": 1, "scale": "Log"}, *numbers(1, 9, "width")]
+    search = snapshot(
+        lambda p: {"score": p["lr"]}, 24, parameters=space, algorithm={"name": "PBT", "populationSize": 4}
+    )
+    line = [search.winner]
+    while line[0].spec.inherits_from:
+        line.insert(0, search.by_name[line[0].spec.inherits_from])
+    [chart] = cards_of(search, *OUTCOME)
+    scores, rates = chart.figure["data"]
+    assert rates["x"] == [1, 2, 3, 4, 5, 6] and chart.figure["layout"]["yaxis2"]["title"]["text"] == "lr"
+    assert rates["y"] == scores["y"] == [individual.spec.parameters["lr"] for individual in line]

@@ -11,6 +11,7 @@ from evosearch.report.curves import own_curve_chart
 from evosearch.report.figure import Chart
 from evosearch.report.generations import ancestry
 from evosearch.report.network import network_charts
+from evosearch.report.schedule import schedule_chart
 from evosearch.sources import Snapshot
 from evosearch.sources.source import LOG_END_BYTES, LOG_END_LINES
 
@@ -51,6 +52,7 @@ def _charts(snapshot: Snapshot, shown: Individual) -> Iterator[Chart | None]:
     yield own_curve_chart(snapshot, trained)
     yield from network_charts(shown, "Its")
     yield ancestry(snapshot, trained, "Ancestry")
+    yield schedule_chart(snapshot, trained, "Schedule")
 
 
 def _rank(snapshot: Snapshot, trained: Individual) -> str | None:
