@@ -16,7 +16,7 @@ class PbtSettings(Model):
     """The steps of one generation. EVOSEARCH_LAST_STEP counts by it, for a script that wants a total."""
     truncation: Annotated[float, Field(gt=0, le=0.5)] = 0.25
     """This share of each generation, its worst, gives way to perturbed copies of as many of its best."""
-    step_size: Annotated[float, Field(gt=0, le=1)] = 0.15
+    step_size: Annotated[float, Field(gt=0, le=1)] = 0.3
     """A perturbed parameter moves up or down by up to this share of its range."""
     resample_rate: Annotated[float, Field(ge=0, le=1)] = 0.25
     """The chance that it is drawn afresh instead. An unordered Choice changes in no other way."""
