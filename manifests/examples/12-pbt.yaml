@@ -1,5 +1,5 @@
-# Population based training: eight networks train side by side. After every five epochs, the worst give way to
-# copies of the best with another rate and weight decay. `width` is no Real, so each network keeps its own.
+# Population based training: four networks train side by side. After every five epochs, the worst gives way to
+# a copy of the best with another rate and weight decay. `width` is no Real, so each network keeps its own.
 #   evosearch run manifests/examples/12-pbt.yaml
 # On a cluster, add `output: {claimName: ...}` to the trainer, so that children can read their parents' folders.
 apiVersion: evosearch.dev/v1alpha1
@@ -11,7 +11,7 @@ spec:
   objective: {metric: val_loss, direction: Minimize}
   algorithm:
     name: PBT
-    populationSize: 8
+    populationSize: 4
     pbt: {interval: 5}
   parameters:
     - {name: lr, type: Real, min: 1e-3, max: 1, scale: Log}

@@ -10,19 +10,19 @@ import numpy as np
 from evosearch.algorithms.interface import Proposal, generator
 from evosearch.algorithms.variation import Loci
 from evosearch.api.individual import Individual
+from evosearch.api.pbt import POPULATION_SIZE
 from evosearch.api.reasons import Reason
 from evosearch.api.spec import SearchSpec
 from evosearch.history import History, rank_key
 from evosearch.space import Gene, Space
 
-_POPULATION_SIZE = 8
 _PERTURBATIONS_TO_MEET_RULES = 100
 
 
 class PopulationBasedTraining:
     def __init__(self, spec: SearchSpec, space: Space, seed: int) -> None:
         self.spec, self.settings, self.space, self.seed = spec, spec.algorithm.pbt, space, seed
-        self.population_size = spec.algorithm.population_size or _POPULATION_SIZE
+        self.population_size = spec.algorithm.population_size or POPULATION_SIZE
         self.founders = max(self.population_size, len(spec.initial))
         self.replaced = max(int(self.population_size * self.settings.truncation), 1)
         self.perturbed = self.settings.perturbed(spec.parameters)

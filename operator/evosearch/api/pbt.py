@@ -7,6 +7,8 @@ from pydantic import Field
 from evosearch.api.base import Count, FieldError, Model
 from evosearch.api.parameters import Parameter
 
+POPULATION_SIZE = 8
+
 
 class PbtSettings(Model):
     perturb: Annotated[list[Annotated[str, Field(max_length=63)]], Field(max_length=100)] | None = None

@@ -16,7 +16,8 @@ def try_point(source: Source, settings: list[str], folder: Path | None) -> None:
     receipt = source.try_point(typed_values(settings, source.snapshot().spec.parameters))
     [spec] = [individual.spec for individual in receipt.expected]
     again = f", as {spec.retry_of} was" if spec.retry_of else ""
-    say("\n  ".join([f"This will be trained next{again}:", *in_full(spec.parameters)]))
+    start = f", from the weights of {spec.inherits_from}" if spec.inherits_from else ""
+    say("\n  ".join([f"This will be trained next{again}{start}:", *in_full(spec.parameters)]))
     _tell_if_it_waits(source, receipt, folder)
 
 

@@ -46,6 +46,7 @@ def _findings_in(file: Path, settings: list[str], log: Path | None) -> list[Json
         "aims": None,
         "allowedShare": None,
         "samples": [],
+        "final": None,
         "files": {},
         "log": None,
     }
@@ -75,15 +76,21 @@ def _examined(spec: SearchSpec, log: Path | None) -> Json:
         "aims": aims(spec),
         "allowedShare": allowed_share(RuledSpace(spec.parameters, spec.where)),
         "samples": [command_line(spec, sample, seed=0, contract=False) for sample in samples],
+        "final": _as_a_final(spec, samples[0]) if spec.finals else None,
         "files": call_in_a_shell(spec, samples[0], seed=0).files,
         "log": tried_log(spec, samples[0], log) if log else None,
     }
 
 
+def _as_a_final(spec: SearchSpec, sample: Individual) -> str:
+    return command_line(spec.for_finals(), sample, seed=0, contract=False)
+
+
 def _samples(spec: SearchSpec) -> list[Individual]:
     """The individuals of `initial` first, and then random ones."""
     changes = {
-        "algorithm": Algorithm(name="Random"),
+        # PBT's founders are random too, and are told more.
+        "algorithm": spec.algorithm if spec.algorithm.name == "PBT" else Algorithm(name="Random"),
         "parallelism": _SAMPLES,
         "suspend": False,
         "requests": [],
@@ -116,6 +123,8 @@ def _tell(finding: Json, is_alone: bool) -> None:
     if not finding["errors"]:
         lines = [f"{finding['name']} is valid. {finding['aims']}\nIts trainer would be run like this:"]
         say("\n  ".join(lines + finding["samples"]))
+        if finding["final"]:
+            say(f"In the finals, the first would be run like this:\n  {finding['final']}")
         if finding["allowedShare"] < 1:
             say(f"About {finding['allowedShare'] * 100:.3g}% of random points meet the rules in `where`.")
     for name, text in finding["files"].items():

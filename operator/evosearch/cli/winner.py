@@ -34,7 +34,7 @@ def show(source: Source, target: Path | None, as_json: bool) -> None:
         where = f", in the image {snapshot.status.trainer_image}" if snapshot.status.trainer_image else ""
         say(f"{described(source, snapshot, best)}\nTo train it again{where}:\n  {command}")
     if spec.finals and not (best.spec.final_of and snapshot.status.completion_time):
-        notice("warning: The finals have yet to decide, so this is only the best so far.")
+        notice("warning: The finals have not decided, so this is only the best so far.")
     if edit := _edit_since(spec, best):
         notice(f"warning: {edit} since {best.name} was trained, so this command may not repeat it.")
     if target:

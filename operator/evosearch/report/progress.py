@@ -14,6 +14,15 @@ def finished_count(status: SearchStatus) -> int:
 def share_done(spec: SearchSpec, status: SearchStatus, now: datetime) -> float:
     if status.completion_time:
         return 1
+    share, finished = _share_of_budget(spec, status, now), finished_count(status)
+    if not spec.finals or not finished or not share:
+        return share
+    # Nothing tells how long a final takes, so it counts as any other individual.
+    finals = spec.finals.best * spec.finals.repeats
+    return (finished + min(status.counts.finals, finals - 1)) / (finished / share + finals)
+
+
+def _share_of_budget(spec: SearchSpec, status: SearchStatus, now: datetime) -> float:
     budget, finished = spec.budget, finished_count(status)
     shares = [0.0]
     if budget.max_individuals:
@@ -31,5 +40,8 @@ def share_done(spec: SearchSpec, status: SearchStatus, now: datetime) -> float:
 
 def seconds_left(spec: SearchSpec, status: SearchStatus, now: datetime) -> float | None:
     """At the pace so far, and unless the target is reached first. None while there is no pace."""
+    is_in_finals = spec.finals and status.phase == "Running" and not status.active_since
+    if is_in_finals:
+        return None
     share = share_done(spec, status, now)
     return status.elapsed(now) * (1 - share) / share if share else None

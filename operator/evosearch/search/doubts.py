@@ -10,7 +10,7 @@ from evosearch.api.status import SearchStatus
 from evosearch.contract.passing import problems_when_inactive, unpassed_parameters
 from evosearch.history import History, finalists
 from evosearch.search.finals import doubts_about_finals
-from evosearch.search.inheritance_doubts import InheritanceDoubts
+from evosearch.search.inheritance_doubts import InheritanceDoubts, about_a_single_generation
 from evosearch.space.steps import step_problems
 
 # Two equal scores may be chance. With a parameter that nothing passes on, they are enough.
@@ -43,6 +43,7 @@ class Doubts:
         return (
             *self._mistakes,
             *self._about_ties(),
+            *about_a_single_generation(history.spec),
             *self._inheritance.warnings(),
             *doubts_about_finals(finalists(history.spec, history.finals.values())),
             *_about_directions(self._spec),

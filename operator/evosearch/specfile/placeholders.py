@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import PurePath
 
 from evosearch.api.errors import suggestion
+from evosearch.api.finals import Finals
 from evosearch.api.spec import SearchSpec
 from evosearch.api.trainer import BUNDLED_COMMAND, Trainer
 from evosearch.contract.invocation import CONTRACT_VARIABLES, PARENT
@@ -59,8 +60,8 @@ def placeholder_warnings(spec: SearchSpec, sources: list[str]) -> Iterator[str]:
             f"spec.trainer: nothing passes on $({PARENT}), so unless the trainer reads that variable itself,"
             " every individual starts from nothing"
         )
-    if spec.finals and spec.finals.args and _ignores_further_words(word_templates(trainer)):
-        yield 'spec.finals.args: go to the shell and no further; use finals.env, or end the script with "$@"'
+    if spec.finals:
+        yield from _about_finals(spec.finals, trainer, parameters)
     yield from _about_words_that_a_shell_ignores(word_templates(trainer), parameters)
     yield from _about_overridden_options(word_templates(trainer), parameters)
 
@@ -96,6 +97,18 @@ def _about_an_unknown(field: str, name: str, trainer: Trainer, known: list[str])
         yield f"{field}: $({name}) matches no parameter or variable, and is passed on as it is{hint}"
     elif trainer.image:
         yield f"{field}: $({name}) is set only on this machine; on a cluster, set it in trainer.jobTemplate"
+
+
+def _about_finals(finals: Finals, trainer: Trainer, parameters: list[str]) -> Iterator[str]:
+    """They would otherwise show only when the budget is spent."""
+    if finals.args and _ignores_further_words(word_templates(trainer)):
+        yield 'spec.finals.args: go to the shell and no further; use finals.env, or end the script with "$@"'
+    variables = [name for _, names in _with_their_variables(finals.applied_to(trainer)) for name in names]
+    known = list(dict.fromkeys(parameters + variables))
+    for field, texts in (("args", finals.args), ("env", [variable.value for variable in finals.env])):
+        for name in dict.fromkeys(name for text in texts for name in names_in(text)):
+            if name not in known:
+                yield from _about_an_unknown(f"spec.finals.{field}", name, trainer, known)
 
 
 def _ignores_further_words(words: list[Template]) -> bool:

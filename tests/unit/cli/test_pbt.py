@@ -63,6 +63,7 @@ def test_python_refuses_what_could_not_inherit(tmp_path):
     ("fields", "warning"),
     [
         (PBT, "nothing passes on $(EVOSEARCH_PARENT)"),
+        ({"finals": {"args": ["--long=$(xx)"]}}, "finals.args: $(xx) matches no parameter"),
         (
             {"finals": {"args": ["--long"]}, "trainer": shell("true") | {"command": ["sh", "-c", "t $(x)"]}},
             "finals.args: go to the shell",
@@ -71,6 +72,12 @@ def test_python_refuses_what_could_not_inherit(tmp_path):
 )
 def test_validate_warns_of_what_would_not_reach_the_trainer(tmp_path, fields, warning):
     assert warning in evosearch("validate", spec_file(tmp_path, **fields)).err
+
+
+def test_validate_shows_what_a_founder_and_a_final_are_told(monkeypatch):
+    monkeypatch.chdir(ROOT)
+    assert "--epochs=5 --save=" in evosearch("validate", "manifests/examples/12-pbt.yaml").out
+    assert "--epochs=5 --epochs=30" in evosearch("validate", "manifests/examples/11-finals.yaml").out
 
 
 def test_the_example_trains_on_from_its_parent_s_epoch(tmp_path, monkeypatch):

@@ -7,6 +7,7 @@ from evosearch.api.reasons import Reason
 from evosearch.api.status import SearchStatus
 from evosearch.contract.invocation import invocation
 from evosearch.history import finalists, winner
+from evosearch.report.progress import seconds_left, share_done
 from evosearch.search import attempts, summarize
 from evosearch.search.export import export
 from evosearch.search.seen import Training, bad_exit
@@ -241,6 +242,14 @@ def test_the_gpu_hours_of_finals_are_shown_and_spend_no_budget():
     assert status_of(search).gpu_hours == 3
     edit(search, **fields | {"budget": {"maxGpuHours": 2}})
     assert not search.plan(at(3 * 3600), 3600, set()).start[0].spec.final_of
+
+
+def test_the_progress_leaves_room_for_the_finals():
+    search = search_with()
+    finish(search, until_the_first_final(search), score=1)
+    status = status_of(search)
+    assert status.condition("Progressing").message == "The finals are training."
+    assert (share_done(search.spec, status, START), seconds_left(search.spec, status, START)) == (5 / 8, None)
 
 
 def test_a_suspended_search_waits_for_its_finals():

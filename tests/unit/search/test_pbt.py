@@ -221,6 +221,12 @@ def test_what_cannot_work_is_refused(fields, message):
         search_with(initial=[], **fields)
 
 
+@pytest.mark.parametrize(("individuals", "count"), [(4, 1), (5, 0)])
+def test_a_budget_that_ends_before_anybody_inherits_is_pointed_out(individuals, count):
+    search = search_with(budget={"maxIndividuals": individuals})
+    assert len(search.doubts.warnings(search.history, SearchStatus())) == count
+
+
 def has_changed(child, parent):
     return child.spec.parameters != parent.spec.parameters
 
