@@ -5,6 +5,7 @@ are and once trimmed to connected speech. The validation's keyword speakers give
 """
 
 import argparse
+import functools
 import tempfile
 from pathlib import Path
 
@@ -24,7 +25,7 @@ from evosearch_trainer.speech.thresholds import best_threshold
 RATE = KEYWORDS.rate
 MARGINS = {"with pauses": RATE, "connected": 3 * RATE // 100}  # in samples, on each side of a word
 EXAMPLE_COUNTS = (1, 3, 5)
-DRAWS = 3
+DRAWS = 2
 
 
 def write_talk(path, takes, margin, random):
@@ -100,6 +101,7 @@ def main():
     parser.add_argument("recordings", type=Path, help="what the corpus was prepared from")
     options = parser.parse_args()
     listener = Listener(load(options.model), torch.device("cpu"))
+    listener.hear = functools.cache(listener.hear)
     takes, speakers = takes_by_speaker(options.recordings, False), open_corpus(options.corpus).speakers
     voices = [take for speaker in speakers["validation keywords"] for take in takes[speaker]]
     for manner, margin in MARGINS.items():

@@ -47,14 +47,14 @@ def test_a_second_hit_in_one_word_is_a_false_alarm():
     hits = [Hit(100, 150, 0.01), Hit(500, 600, 0.06), Hit(150, 200, 0.14), Hit(900, 950, 0.16)]
     records = try_thresholds(hits, is_word)
     assert records[0] == {
-        "threshold": 0.025,
+        "threshold": 0.01,
         "hits": 1,
         "precision": 1,
         "recall": 0.5,
         "f1": 0.667,
         "falseAlarmsAnHour": 0,
     }
-    assert (records[6]["precision"], records[6]["falseAlarmsAnHour"]) == (0.5, 200)
+    assert (records[15]["precision"], records[15]["falseAlarmsAnHour"]) == (0.5, 200)
     assert advice(records, "seven").startswith("Try --threshold=0.1.")
     assert "No threshold finds" in advice(try_thresholds([], is_word), "seven")
 

@@ -41,7 +41,7 @@ class Listener:
     def label(self, source: Path) -> Iterator[Record]:
         """Each word or phone that is spoken."""
         for path in _recordings(source):
-            for first, end, label in decode(self._hear(path), self._classes, self._lengths):
+            for first, end, label in decode(self.hear(path), self._classes, self._lengths):
                 yield _stretch(path, first, end) | {"label": label}
 
     def find_keyword(self, keywords: Sequence[Path], source: Path) -> list[Record]:
@@ -50,7 +50,7 @@ class Listener:
         records = [
             _stretch(path, hit.first, hit.end) | {"distance": round(hit.distance, 4)}
             for path in _recordings(source)
-            for hit in find_hits(examples, posterior_vectors(self._hear(path)), self._word_length)
+            for hit in find_hits(examples, posterior_vectors(self.hear(path)), self._word_length)
         ]
         return sorted(records, key=lambda record: record["distance"])
 
@@ -71,7 +71,7 @@ class Listener:
         normalised = normalise(features, self._prior, without_pauses=True)
         return self._posteriors(normalised, np.array([0, len(features)]))
 
-    def _hear(self, path: Path) -> Posteriors:
+    def hear(self, path: Path) -> Posteriors:
         return self.hear_features(mfcc(read_audio(path, self._recipe.rate), self._recipe))
 
     def _posteriors(self, features: Features, bounds: NDArray[np.int64]) -> Posteriors:
@@ -85,7 +85,7 @@ class Listener:
     def _example(self, path: Path) -> Vectors:
         rate = self._recipe.rate
         word = find_word(path, read_audio(path, rate), rate)
-        spoken = self._hear(path)[100 * word.start // rate : 100 * word.stop // rate]
+        spoken = self.hear(path)[100 * word.start // rate : 100 * word.stop // rate]
         if len(spoken) > LONGEST_KEYWORD:
             raise TrainerError(f"{path}: a keyword may last {LONGEST_KEYWORD // 100} s at most")
         return posterior_vectors(spoken)

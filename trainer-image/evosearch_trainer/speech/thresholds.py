@@ -9,7 +9,7 @@ from evosearch_trainer.judging.scores import Record
 from evosearch_trainer.speech.features import FRAME_SECONDS
 from evosearch_trainer.speech.hits import Hit
 
-_THRESHOLDS = np.arange(1, 41) / 40
+_THRESHOLDS = np.arange(1, 101) / 100
 _NEAR_THE_BEST = 0.01  # of F1
 
 
@@ -24,13 +24,15 @@ def are_right(hits: Sequence[Hit], is_word: NDArray[np.bool_]) -> tuple[NDArray[
 
 
 def try_thresholds(hits: Sequence[Hit], is_word: NDArray[np.bool_]) -> list[Record]:
-    """`hits` come nearest first. Ends where false alarms far outnumber the word."""
+    """`hits` come nearest first. Runs from the last threshold with no hit until false alarms abound."""
     right, spoken = are_right(hits, is_word)
     distances = np.array([hit.distance for hit in hits])
     hours = len(is_word) * FRAME_SECONDS / 3600
-    records = []
+    records: list[Record] = []
     for threshold in _THRESHOLDS.tolist():
         taken = right[distances <= threshold]
+        if not len(taken):
+            records.clear()
         found, false_alarms = int(taken.sum()), int((~taken).sum())
         record: Record = {"threshold": threshold, "hits": len(taken)}
         if spoken:
@@ -52,8 +54,8 @@ def best_threshold(records: Sequence[Record]) -> Record:
 
 def advice(records: Sequence[Record], word: str) -> str:
     if "f1" not in records[0]:
-        quiet = [record["threshold"] for record in records if not record["hits"]]
-        limit = f"The greatest that raises none is --threshold={quiet[-1]}" if quiet else "Each raises some"
+        least = records[0]
+        limit = "Each raises some" if least["hits"] else f"--threshold={least['threshold']} raises none"
         return f"Every hit is a false alarm here, so it is not known how many a threshold misses. {limit}."
     best = best_threshold(records)
     if not best["recall"]:
