@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from evosearch_trainer.speech.corpus import open_corpus
+from evosearch_trainer.speech.manifest import read_manifest
 from tests.trainer.made_up import network_option, refusal, run, speak
 
 
@@ -112,6 +113,13 @@ def test_a_manifest_without_times_has_a_word_in_each_recording(tmp_path, prepare
     assert "gives 0.wav several words" in refusal(
         "prepare", "speech", tmp_path / "words.csv", "--out", corpus.folder
     )
+
+
+def test_without_speakers_the_copies_of_a_recording_are_one_speaker(tmp_path):
+    for name, label in [("a", "0"), ("b", "1"), ("copy", "0")]:
+        speak(tmp_path / f"{name}.wav", label)
+    (tmp_path / "words.csv").write_text("audio,label\ncopy.wav,0\nb.wav,1\na.wav,0\n")
+    assert [turn.speaker for turn in read_manifest(tmp_path / "words.csv")] == ["a.wav", "b.wav", "a.wav"]
 
 
 def test_a_command_in_wav_scp_is_never_run(kaldi, tmp_path):

@@ -94,6 +94,8 @@ def test_columns_can_be_chosen(tmp_path):
     assert "has no column named 'c'" in refusal(*command, "--ignore-columns=c")
     assert "cannot be a feature too" in refusal(*command, "--columns=a,label")
     assert "is not a table" in refusal("nuclei", "--data=sklearn-digits", "--columns=a")
+    table.write_text("a,note,label\n1,checked,no\n2,,yes\n")
+    assert "--ignore-columns leaves a column out" in refusal(*command)
 
 
 def test_scores_show_a_classifier_that_only_names_the_majority():

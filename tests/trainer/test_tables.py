@@ -84,7 +84,7 @@ def test_numbers_with_a_decimal_comma_or_a_minus_sign(read):
     assert read("text;label\n1,5;1\n\u22122;1\n1e-3;1\n").numbers("text").tolist() == [1.5, -2, 0.001]
 
 
-@pytest.mark.parametrize("content", ['text,label\n"1,234",1', "text;label\n1.23,5;1", "text,label\nnan,1"])
+@pytest.mark.parametrize("content", ['text,label\n"1,23.4",1', "text;label\n1.23,5;1", "text,label\nnan,1"])
 def test_a_number_in_doubt_is_refused(read, content):
     with pytest.raises(TrainerError, match=r"line 2: 'text' holds .* not a plain number"):
         read(content).numbers("text")
@@ -126,3 +126,19 @@ def test_another_format_is_named(tmp_path, name, start, kind):
     (tmp_path / name).write_bytes(start + b"\x8b\0")
     with pytest.raises(TrainerError, match=f"is {kind}.*save the table as CSV"):
         read_table(tmp_path / name, ["label"])
+
+
+@pytest.mark.parametrize("cell", ["1,234,567.5", "1.234.567,5", "1\xa0234\xa0567,5", "1'234'567.5"])
+def test_thousands_may_be_set_apart(tmp_path, cell):
+    (tmp_path / "table.tsv").write_text(f"price\tlabel\n{cell}\ta\n")
+    assert read_table(tmp_path / "table.tsv", ["label"]).numbers("price").tolist() == [1234567.5]
+
+
+def test_a_comma_before_three_digits_is_read_by_the_rest_of_the_file_or_refused(tmp_path):
+    def price(other):
+        (tmp_path / "table.csv").write_text(f'price,other\n"1,523","{other}"\n')
+        return read_table(tmp_path / "table.csv", ["price"]).numbers("price")[0]
+
+    assert (price("0.5"), price("0,5")) == (1523, 1.523)
+    with pytest.raises(TrainerError, match="line 2: 'price' holds '1,523', which is ambiguous"):
+        price("5")

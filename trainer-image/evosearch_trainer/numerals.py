@@ -5,15 +5,23 @@ import re
 from collections.abc import Iterable
 
 _EITHER_WAY = re.compile(r"[-+\u2212]?[1-9]\d{0,2}[.,]\d{3}")
-_GROUPED_BY_POINTS = re.compile(r"[-+\u2212]?[1-9]\d{0,2}(\.\d{3})+(,\d+)?")
+# By the decimal mark. Thousands are set apart by the other mark, a kind of space, or an apostrophe.
+_GROUPED = {
+    mark: re.compile(
+        rf"[-+\u2212]?[1-9]\d{{0,2}}([{other} \xa0\u202f'\u2019])\d{{3}}(\1\d{{3}})*([{mark}]\d+)?"
+    )
+    for mark, other in (".,", ",.")
+}
 
 
 def read_number(cell: str, decimal_mark: str = ".") -> float:
     """NaN for what is no number."""
+    if grouped := _GROUPED[decimal_mark].fullmatch(cell):
+        cell = cell.replace(grouped[1], "")
     if decimal_mark == ",":
-        if "." in cell and not _GROUPED_BY_POINTS.fullmatch(cell):
+        if "." in cell:
             return math.nan
-        cell = cell.replace(".", "").replace(",", ".")
+        cell = cell.replace(",", ".")
     try:
         return float(cell.replace("\N{MINUS SIGN}", "-"))
     except ValueError:

@@ -79,15 +79,17 @@ class Table:
         marked = [row for row, cell in enumerate(cells) if "." in cell or "," in cell]
         if not marked or not is_number(cells[marked[0]]):
             return "."
-        if self._decimal_marks == {","}:
-            return ","
-        if self._decimal_marks == {"."} or self.delimiter != ";":
+        if len(self._decimal_marks) == 1:
+            return next(iter(self._decimal_marks))
+        has_commas = any("," in cells[row] for row in marked)
+        if self.delimiter != ";" and not has_commas:
             return "."
         # Spreadsheets write semicolons where the comma is the decimal mark, and points group thousands.
-        if not self._decimal_marks and "," in cells[marked[0]]:
-            return ","
-        if not self._decimal_marks and len(marked) == len(cells):
-            return "."
+        if self.delimiter == ";" and not self._decimal_marks:
+            if has_commas:
+                return ","
+            if len(marked) == len(cells):
+                return "."
         raise TrainerError(
             f"{self.path}, line {self.lines[marked[0]]}: {name!r} holds {cells[marked[0]]!r}, which is "
             "ambiguous here; save the table with one decimal mark and no separator of thousands"

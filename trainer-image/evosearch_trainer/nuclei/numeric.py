@@ -14,6 +14,7 @@ from evosearch_trainer import fingerprints
 from evosearch_trainer.formats import VERSION
 from evosearch_trainer.messages import TrainerError, listed, notice
 from evosearch_trainer.nuclei.identifiers import identifier_columns
+from evosearch_trainer.numerals import is_number
 from evosearch_trainer.splits import Rows, told_apart
 from evosearch_trainer.tables import Table, column_key, read_table
 
@@ -49,6 +50,11 @@ def read_numeric(
         return _labelled_arrays(path, is_coarse)
     table = read_table(path, [label_column, *choice.chosen, *choice.ignored])
     columns = _feature_columns(table, label_column, choice, version)
+    for name in columns:
+        if not any(map(is_number, table.column(name, may_be_empty=True))):
+            raise TrainerError(
+                f"{path}: {name!r} holds no plain number such as 1234.5; --ignore-columns leaves a column out"
+            )
     values = _values(table, columns, version)
     identifiers = identifier_columns(table, columns) if version == 1 else []
     features = [place for place, name in enumerate(columns) if name not in identifiers]

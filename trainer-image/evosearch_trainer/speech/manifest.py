@@ -1,5 +1,6 @@
 """Read a table that has a row for each spoken word."""
 
+import hashlib
 import math
 import os
 from collections import Counter, defaultdict
@@ -24,9 +25,12 @@ def read_manifest(path: Path) -> list[Aligned]:
     # One recording has one name, however its rows spell the path.
     files = [os.path.normpath(file.replace("\\", "/")) for file in table.column("audio")]
     written = dict(zip(files, table.column("audio"), strict=True))
-    if not table.has("speaker"):
-        notice(f"{path}: has no speaker column, so each recording counts as a speaker")
-    speakers = table.names_in("speaker") if table.has("speaker") else files
+    if table.has("speaker"):
+        speakers = table.names_in("speaker")
+    else:
+        notice(f"{path}: has no speaker column, so each recording counts as one, and sets may share voices")
+        originals = _originals({file: audio_path(path.parent, written[file]) for file in sorted(written)})
+        speakers = [originals[file] for file in files]
     # Or one voice could be in both training and test.
     check_case(path, "speakers", speakers)
     owners = map(_Owner, speakers, _splits(table))
@@ -39,6 +43,15 @@ def read_manifest(path: Path) -> list[Aligned]:
         for turn in _turns(path, audio_path(path.parent, written[file]), found[file])
         if turn.split
     ]
+
+
+def _originals(recordings: dict[str, Path]) -> dict[str, str]:
+    """The first name under which each recording appears, so that its copies stay in its split."""
+    first_names: dict[bytes, str] = {}
+    return {
+        name: first_names.setdefault(hashlib.sha256(path.read_bytes()).digest(), name)
+        for name, path in recordings.items()
+    }
 
 
 def _splits(table: Table) -> list[str]:
