@@ -8,7 +8,7 @@ import yaml
 EXAMPLES = Path(__file__).parents[2] / "manifests/examples/papers"
 
 
-def _read_example(name):
+def read_example(name):
     return yaml.safe_load((EXAMPLES / f"{name}.yaml").read_text())["spec"]
 
 
@@ -40,7 +40,7 @@ class Experiment:
     without: tuple[str, ...] = ()  # settings of the example's GA
 
     def spec(self, scale):
-        spec = _read_example(self.example)
+        spec = read_example(self.example)
         del spec["trainer"]
         algorithm = self.algorithm or spec["algorithm"]
         for setting in self.without:
@@ -54,7 +54,7 @@ class Experiment:
         }
 
 
-_CMA_ES = _read_example("phones-cmaes")["algorithm"]
+_CMA_ES = read_example("phones-cmaes")["algorithm"]
 PAPERS_TABLE = Experiment("digits-ga-size-sim", "GA(MAP, Size, Sim)", "digits", "digit-detection")
 EXPERIMENTS = [
     PAPERS_TABLE,

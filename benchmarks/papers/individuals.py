@@ -26,18 +26,22 @@ class Trainer:
 
     def scores(self, parameters, seed):
         """The validation metrics."""
-        training = self._trained(parameters, seed)
+        training = self.trained(parameters, seed)
         return training.evaluate() if math.isfinite(training.loss) else {}
 
     def test_scores(self, parameters, seed):
-        """The size, and the metrics of each test set."""
-        training = self._trained(parameters, seed)
-        using = using_nuclei if isinstance(training, NucleusTraining) else using_gated_cnn
-        saved = Saved(training.configuration, [], training.network.state_dict(), training.seen)
-        records = using.score_test_sets(saved, str(self.data), self.device)
-        return {"size": training.network.size} | {record.pop("split"): record for record in records}
+        return self.tested(self.trained(parameters, seed))
 
-    def _trained(self, parameters, seed):
+    def tested(self, training):
+        """The size, and the metrics of each test set."""
+        using = using_nuclei if isinstance(training, NucleusTraining) else using_gated_cnn
+        records = using.score_test_sets(self.saved(training), str(self.data), self.device)
+        return {"size": training.network.size} | {record["split"]: _numbers(record) for record in records}
+
+    def saved(self, training):
+        return Saved(training.configuration, [], training.network.state_dict(), training.seen)
+
+    def trained(self, parameters, seed, parent=None):
         epochs, batch_size = self.schedule.epochs, self.schedule.batch_size
         if "kernels" in parameters:
             task = _text_task(self.data, self.device)
@@ -47,9 +51,15 @@ class Trainer:
             graph = graph_from_json(parameters["network"])
             task = _speech_task(self.data, graph.frames, self.schedule.stride, self.device)
             training = NucleusTraining(graph, task, Settings(epochs, batch_size, seed=seed))
+        if parent:
+            training.inherit(parent)
         for epoch in range(1, epochs + 1):
             training.train_epoch(epoch)
         return training
+
+
+def _numbers(record):
+    return {name: value for name, value in record.items() if isinstance(value, int | float)}
 
 
 @functools.cache
