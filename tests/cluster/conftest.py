@@ -30,13 +30,19 @@ def shared_operator(crds, cluster, tmp_path_factory):
         yield process
 
 
+@pytest.fixture(autouse=True)
+def _restart_the_shared_operator(request):
+    """As a kubelet would. It ends when another test takes a CRD away."""
+    if "shared_operator" in request.fixturenames:
+        operator = request.getfixturevalue("shared_operator")
+        if operator.process.poll() is not None:
+            operator.start()
+
+
 @pytest.fixture
 def apply(shared_operator):
     """Applies a search for the shared operator, and deletes it afterwards."""
     namespace, searches = shared_operator.namespace, []
-    # As a kubelet would: it ends when another test takes a CRD away.
-    if shared_operator.process.poll() is not None:
-        shared_operator.start()
     logged = shared_operator.log.stat().st_size
 
     def apply(*args, **spec):
