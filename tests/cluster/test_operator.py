@@ -83,7 +83,7 @@ def test_metrics_survive_a_restart_and_leave_with_their_search(operator, namespa
     before[gpu_seconds] = recorded
     operator.kill()
     operator.start()
-    namespace.wait_until(lambda: operator.total("evosearch_individuals_total") == 3)
+    namespace.wait_until(lambda: series().keys() == before.keys())
     assert series() == pytest.approx(before)
     namespace.kubectl("delete", "evs", "counted")
     namespace.wait_until(lambda: not series())

@@ -145,6 +145,7 @@ class Worker:
                     history.outcomes["Stopped", Reason.RECORD_LOST] != status.counts.deleted
                 )
         metrics.show_status(context.owner, status)
+        metrics.show_gpus(context.owner, held=0, training=0)
         self._is_counted = True
 
     async def _refuse(self, writer: StatusWriter, error: SpecError) -> float | None:
