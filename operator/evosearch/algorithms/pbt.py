@@ -10,8 +10,6 @@ import numpy as np
 from evosearch.algorithms.interface import Proposal, generator
 from evosearch.algorithms.variation import Loci
 from evosearch.api.individual import Individual
-from evosearch.api.pbt import POPULATION_SIZE
-from evosearch.api.reasons import Reason
 from evosearch.api.spec import SearchSpec
 from evosearch.history import History, rank_key
 from evosearch.space import Gene, Space
@@ -22,7 +20,7 @@ _PERTURBATIONS_TO_MEET_RULES = 100
 class PopulationBasedTraining:
     def __init__(self, spec: SearchSpec, space: Space, seed: int) -> None:
         self.spec, self.settings, self.space, self.seed = spec, spec.algorithm.pbt, space, seed
-        self.population_size = spec.algorithm.population_size or POPULATION_SIZE
+        self.population_size = spec.algorithm.pbt_population
         self.founders = max(self.population_size, len(spec.initial))
         self.replaced = max(int(self.population_size * self.settings.truncation), 1)
         self.perturbed = self.settings.perturbed(spec.parameters)
@@ -48,9 +46,7 @@ class PopulationBasedTraining:
 
     def possible_parents(self, history: History) -> list[Individual]:
         start = self._start_of_generation(min(history.active, default=len(history)))
-        # After an edit of the parameters, the search goes on from those that have trained longest.
-        furthest = _furthest([each for each in history.finished if _has_trained(each)])
-        return [*self._parents(history, start), *history.individuals[start:], *furthest]
+        return [*self._parents(history, start), *history.individuals[start:]]
 
     def _start_of_generation(self, index: int) -> int:
         return 0 if index < self.founders else index - (index - self.founders) % self.population_size
@@ -61,8 +57,8 @@ class PopulationBasedTraining:
             start, end = self._start_of_generation(start - 1), start
             if trained := list(filter(_has_trained, history.individuals[start:end])):
                 return sorted(trained, key=lambda each: (rank_key(self.spec, each), each.index))
-        before_an_edit = [each for each in history.inherited if _has_trained(each)]
-        return _furthest([each for each in before_an_edit if self._keeps_its_shape(history, each)])
+        # After an edit of the parameters, these are the last that were trained before it.
+        return [each for each in history.inherited if self._keeps_its_shape(history, each)]
 
     def _next_survivor(self, history: History, parents: list[Individual], start: int) -> Individual | None:
         """None if a perturbed copy is next.
@@ -107,10 +103,4 @@ def _from(parent: Individual, gene: Gene) -> Proposal:
 
 def _has_trained(individual: Individual) -> bool:
     """To its end, so that its folder holds its weights."""
-    has_a_result = individual.status.score is not None or individual.status.reason == Reason.OUT_OF_RANGE
-    return has_a_result and not individual.spec.duplicate_of
-
-
-def _furthest(individuals: list[Individual]) -> list[Individual]:
-    most = max((individual.spec.ancestors for individual in individuals), default=0)
-    return [individual for individual in individuals if individual.spec.ancestors == most]
+    return individual.status.score is not None and not individual.spec.duplicate_of

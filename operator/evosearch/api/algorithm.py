@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from evosearch.api.base import WHOLE, FieldError, MetricName, Model, cel
-from evosearch.api.pbt import PbtSettings
+from evosearch.api.pbt import POPULATION_SIZE, PbtSettings
 
 Share = Annotated[float, Field(gt=0, le=1)]
 
@@ -125,6 +125,11 @@ class Algorithm(Model):
                 "schedule", f"cannot be Async for {self.name}, which learns from whole generations"
             )
         return self
+
+    @property
+    def pbt_population(self) -> int:
+        """How many networks train side by side. 0 under any other algorithm."""
+        return (self.population_size or POPULATION_SIZE) if self.name == "PBT" else 0
 
     @property
     def inherits(self) -> bool:

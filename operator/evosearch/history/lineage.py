@@ -1,6 +1,7 @@
 """Whose weights an individual has."""
 
-from collections.abc import Mapping
+import heapq
+from collections.abc import Iterable, Mapping
 
 from evosearch.api.individual import Individual
 
@@ -14,3 +15,9 @@ def lineage(individual: Individual, by_name: Mapping[str, Individual]) -> list[I
     while parent := by_name.get(line[-1].spec.inherits_from or ""):
         line.append(parent)
     return line[::-1]
+
+
+def latest_trained(individuals: Iterable[Individual], count: int) -> list[Individual]:
+    """The newest that have a score. One that drops out never comes back, whatever is edited."""
+    scored = (individual for individual in individuals if individual.status.score is not None)
+    return heapq.nlargest(count, scored, key=lambda individual: individual.index)

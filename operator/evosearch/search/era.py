@@ -16,6 +16,7 @@ from evosearch.api.parameters import identity, with_earlier_values
 from evosearch.api.reasons import Reason
 from evosearch.api.spec import SearchSpec
 from evosearch.history import History
+from evosearch.history.lineage import latest_trained
 from evosearch.history.ranking import Standing, merit_key, rank_key
 from evosearch.search import starters
 from evosearch.search.starters import Starter
@@ -88,7 +89,12 @@ class Era:
         """What the algorithm is told of the time before, best first."""
         if not self.is_edited:
             return history.inherited
-        carried = filter(None, map(self._carried_over, starters.best_and_a_spread(self._ranked)))
+        if population := self._spec.algorithm.pbt_population:
+            # It needs their weights, and `retention` has kept those of the latest alone.
+            told = sorted(latest_trained(self._ranked, population), key=self._rank)
+        else:
+            told = starters.best_and_a_spread(self._ranked)
+        carried = filter(None, map(self._carried_over, told))
         return [i.but(spec=i.spec.but(index=-place)) for place, i in enumerate(carried, 1)]
 
     def _is_telling(self, individual: Individual) -> bool:

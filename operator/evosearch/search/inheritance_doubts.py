@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator
 
 from evosearch.api.individual import Individual
-from evosearch.api.pbt import POPULATION_SIZE
 from evosearch.api.reasons import Reason
 from evosearch.api.spec import SearchSpec
 
@@ -12,8 +11,8 @@ _CHILDREN_TO_DOUBT = 3
 
 
 def about_a_single_generation(spec: SearchSpec) -> Iterator[str]:
-    size, most = spec.algorithm.population_size or POPULATION_SIZE, spec.budget.max_individuals
-    if spec.algorithm.name == "PBT" and most and most <= size:
+    size, most = spec.algorithm.pbt_population, spec.budget.max_individuals
+    if most and most <= size:
         yield (
             f"budget.maxIndividuals is {most}, and PBT's first generation has {size}, so nobody inherits."
             " Each stretch of a network's training counts as an individual."

@@ -3,6 +3,7 @@
 import heapq
 
 from evosearch.history import History, rank_key
+from evosearch.history.lineage import latest_trained
 from evosearch.search.proposing import Proposer
 
 
@@ -24,4 +25,6 @@ def kept_indices(history: History, proposer: Proposer) -> set[int]:
         ]
         kept += filter(None, map(history.parent_of, [*history.active.values(), *may_be_retried]))
         kept += proposer.possible_parents(history)
+        # For after an edit of the parameters, which may also be undone in the middle of a generation.
+        kept += latest_trained(history.finished, 2 * spec.algorithm.pbt_population)
     return {individual.index for individual in kept}

@@ -31,7 +31,7 @@ def assert_is_the_sum_of_its_schedule(best, folder):
     assert len(best["schedule"]) == 4 and best["schedule"][-2]["individual"] == best["inheritsFrom"]
     assert best["score"] == sum(stage["parameters"]["x"] for stage in best["schedule"])
     assert float((folder / best["outputPath"] / "weights").read_text()) == best["score"]
-    assert len(list((folder / "individuals").iterdir())) == 3
+    assert len(list((folder / "individuals").iterdir())) == 6  # of 12
 
 
 def test_the_winner_has_its_ancestors_training_and_its_command_repeats_it(tmp_path):

@@ -153,7 +153,11 @@ def test_a_retry_starts_from_the_same_parent_unless_its_folder_is_gone():
 @pytest.mark.parametrize("seed", range(8))
 def test_no_folder_is_removed_while_something_may_start_from_it(seed):
     rng, removed, running = np.random.default_rng(seed), set(), []
-    fields = {"budget": {"maxIndividuals": 50, "maxFailures": 99}, "retention": {"keepBest": 1}}
+    fields = {
+        "budget": {"maxIndividuals": 50, "maxFailures": 99},
+        "retention": {"keepBest": 1},
+        "initial": [],
+    }
     search = search_with(**fields)
     while not (plan := search.plan(START, 0, set(running))).verdict:
         removed |= set(range(len(search.history))) - search.kept_indices()
@@ -165,8 +169,11 @@ def test_no_folder_is_removed_while_something_may_start_from_it(seed):
             search.history.put(attempts.failed(begin(search, individual), START, bad_exit(1)))
         else:
             finish(search, individual, score=rng.random())
-        if rng.random() < 0.1:
-            fields["parameters"] = [real("x", 0, 1 + rng.random()), integer("width", 1, 9)]
+        if rng.random() < 0.2:
+            fields["parameters"] = [
+                real("x", 0, 1 + rng.random()),
+                integer("width", 1, int(rng.choice([2, 9]))),
+            ]
         actions = [{"retryFailed": True}, {"try": {"x": 0.5}}, {"retry": str(rng.integers(50))}]
         asked = [{"id": str(rng.random())} | actions[rng.integers(3)]] if rng.random() < 0.2 else []
         edit(search, **fields, requests=asked)
