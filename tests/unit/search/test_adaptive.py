@@ -58,6 +58,14 @@ def test_the_best_two_fifths_go_on_however_far_ahead_the_leader_is():
     assert train(search, [0.5] * 40).stop.step > 3
 
 
+def test_a_rank_that_spares_one_early_does_not_spare_it_late():
+    search = search_with()
+    for level in (0.1, 0.2, 0.3, 0.9):
+        train(search, [level] * 40)
+    # It is behind one of four. The spared share falls to a quarter halfway through.
+    assert train(search, [0.5] * 40).stop.step in (20, 21)
+
+
 def test_a_short_schedule_does_not_stop_a_long_one():
     def scheduled(level, steps):
         return [level * (step / steps) ** 2 for step in range(1, steps + 1)]
@@ -65,6 +73,23 @@ def test_a_short_schedule_does_not_stop_a_long_one():
     search = after(scheduled(0.5, 100))
     assert train(search, scheduled(0.6, 20)).phase == "Succeeded"
     assert train(search, scheduled(0.7, 100)).phase == "Succeeded"
+
+
+@pytest.mark.parametrize(("epochs", "offset"), [(10, 0), (10, -1), (10, 10**6), (200, 0), (200, -1)])
+def test_a_small_batch_is_compared_by_epochs_although_its_steps_are_updates(epochs, offset):
+    search = search_with()
+    for level, updates in [(0.8, 100), (0.7, 400), (0.9, 1600), (0.95, 100)]:
+        status = train(search, rising(level, epochs, lag=epochs / 3), stride=updates, offset=offset)
+        assert status.phase == "Succeeded" or level == 0.7
+    for updates in (100, 1600):
+        status = train(search, rising(0.2, epochs, lag=epochs / 3), stride=updates, offset=offset)
+        assert status.stop.step < offset + updates * epochs / 3
+
+
+def test_one_that_evaluates_more_often_is_compared_by_steps():
+    search = search_with()
+    train(search, rising(0.8, 10, lag=4), stride=1000)
+    assert train(search, rising(0.9, 100, lag=40), stride=100).phase == "Succeeded"
 
 
 def test_equal_scores_stop_nobody():
@@ -115,6 +140,15 @@ def test_side_by_side_only_those_far_behind_are_stopped_before_any_has_finished(
     for step in range(1, 40):
         phases = [show(search, index, curve[:step]).phase for index, curve in enumerate(curves)]
     assert phases == ["Running", "Running", "Running", "Stopped"]
+
+
+@pytest.mark.parametrize(("final_of", "is_stopped"), [(None, True), ("earlier", False)])
+def test_a_running_final_leads_nobody(final_of, is_stopped):
+    search = search_with()
+    waiting(search)
+    show(search, 0, [0.9] * 10)
+    search.history.put(search.history[0].but(spec=search.history[0].spec.but(final_of=final_of)))
+    assert bool(show(search, 1, [0.1] * 8).stop) == is_stopped
 
 
 def test_long_curves_are_judged_although_they_are_stored_thinned():
