@@ -4,11 +4,15 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from evosearch.algorithms.observations import Observations
+from evosearch.algorithms.targets import Gaps
 from evosearch.algorithms.variation import Array
 from evosearch.history.ranking import Standing
 
 # The targets have a variance of 1.
-_HINT_VARIANCE, _PROJECTION_VARIANCE, _LONE_FAILURE_VARIANCE = 0.5, 0.2, 1.0
+_HINT_VARIANCE, _POOR_VARIANCE, _LONE_FAILURE_VARIANCE = 0.5, 0.1, 1.0
+_PROJECTION_VARIANCES = (0.05, 1.5)
+_LARGE_GUESS = 3
+"""A guess of this many times the gap puts a projection's variance halfway between those two."""
 
 
 def doubts_about_hints(observations: Observations) -> Array:
@@ -16,9 +20,19 @@ def doubts_about_hints(observations: Observations) -> Array:
     return np.array([_HINT_VARIANCE * (o.key[0] == Standing.HINT) for o in observations.kept])
 
 
-def doubts_about_projections(observations: Observations) -> Array:
-    """One that was stopped early might have caught up, so its surroundings stay worth a look."""
-    return np.array([_PROJECTION_VARIANCE * (o.key[0] == Standing.STOPPED) for o in observations.kept])
+def doubts_about_poor_scores(observations: Observations, gaps: Gaps) -> Array:
+    """Poor trainings are erratic, and the model should not bend to fit them."""
+    has_score = np.array([o.key[0] != Standing.UNSCORED for o in observations.kept])
+    return np.asarray(has_score * _POOR_VARIANCE * gaps.widths / (1 + gaps.widths))
+
+
+def doubts_about_projections(observations: Observations, gaps: Gaps, guesses: Array) -> Array:
+    """One that was stopped early might have caught up, the more so the more was to come beside its gap."""
+    stopped = np.array([o.key[0] == Standing.STOPPED for o in observations.kept])
+    with np.errstate(over="ignore", invalid="ignore"):
+        leeway = np.nan_to_num(guesses / gaps.unit / (1 + gaps.widths) / _LARGE_GUESS) ** 2
+    least, most = _PROJECTION_VARIANCES
+    return np.asarray(stopped * (most - (most - least) / (1 + leeway)))
 
 
 def doubts_about_failures(observations: Observations) -> Array:

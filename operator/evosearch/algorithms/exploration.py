@@ -13,6 +13,7 @@ from evosearch.algorithms.observations import Observations
 from evosearch.algorithms.variation import Array, Loci
 from evosearch.api.algorithm import GpUcbSettings
 from evosearch.history import History
+from evosearch.history.ranking import Standing
 from evosearch.space.codec import position_of
 
 PATIENCE = 10
@@ -44,8 +45,12 @@ def exploration_for(
 ) -> Exploration:
     if settings.exploration == "Decaying":
         return Exploration(math.sqrt(math.log(observations.count) / observations.count), anywhere=True)
+    kappa = settings.kappa
+    # Where poor trainings are stopped early, a wrong guess costs a fraction of one.
+    if any(observation.key[0] == Standing.STOPPED for observation in observations.kept):
+        kappa *= _BOLDER
     if len(history) % 2 == 1 or _results_since_the_best(observations) < PATIENCE:
-        return Exploration(settings.kappa, anywhere=False)
+        return Exploration(kappa, anywhere=False)
     # A name that was first tried in poor company looks poor for good, since no neighbour speaks for it as
     # for a number. So when the draw falls on a choice of names, its least tried one gets another chance.
     place = int(rng.choice(np.flatnonzero(loci.free)))
@@ -54,7 +59,7 @@ def exploration_for(
         tried = [observation.individual for observation in observations.kept] + [*history.active.values()]
         positions = np.array([individual.spec.gene[place] for individual in tried])
         held[place] = _least_tried(positions, int(loci.levels[place]), rng)
-    return Exploration(settings.kappa * _BOLDER, anywhere=True, held=held)
+    return Exploration(kappa * _BOLDER, anywhere=True, held=held)
 
 
 def _results_since_the_best(observations: Observations) -> int:

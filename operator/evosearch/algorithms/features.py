@@ -14,7 +14,7 @@ _WIDEST_CODE = 16
 _SHORT_LIST = 16
 # Every column has the same prior length scale, so these say which kinds of locus the score is expected to
 # change faster along: a step in a short list of numbers is a large one, and names seldom interact much.
-_LIST_STRETCH, _CODE_STRETCH = 1.45, 0.65
+_LIST_STRETCH, _BIT_STRETCH, _CODE_STRETCH = 1.45, 1.4, 0.65
 
 
 class Features:
@@ -36,6 +36,7 @@ class Features:
         self.tallies: list[NDArray[np.intp]] = []
         if not published:
             self.stretch[(~fine & (loci.levels > 2))[self.plain]] = _LIST_STRETCH
+            self.stretch[(loci.levels == 2)[self.plain]] = _BIT_STRETCH
             self.codes = {place: code * _CODE_STRETCH for place, code in self.codes.items()}
             self.tallies = _shared_names(space)
         tallied = len(self.tallies)

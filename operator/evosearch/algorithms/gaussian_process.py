@@ -20,7 +20,7 @@ Posterior = Callable[[Array], tuple[Array, Array]]
 _LENGTH, _SIGNAL, _NOISE = 0.65, 1.0, 0.005
 _SIGNAL_SPREAD, _NOISE_SPREAD = 0.8, 1.3
 # A real number can matter on a far finer scale than a short list of values can.
-_FINE_SPREAD, _COARSE_SPREAD = 1.0, 0.45
+_FINE_SPREAD, _COARSE_SPREAD = 1.0, 0.7
 _FITTING_STEPS = 10
 
 

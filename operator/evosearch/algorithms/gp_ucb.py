@@ -11,14 +11,19 @@ from scipy.special import log_ndtr
 from threadpoolctl import ThreadpoolController
 
 from evosearch.algorithms.candidates import climb
-from evosearch.algorithms.doubts import doubts_about_failures, doubts_about_hints, doubts_about_projections
+from evosearch.algorithms.doubts import (
+    doubts_about_failures,
+    doubts_about_hints,
+    doubts_about_poor_scores,
+    doubts_about_projections,
+)
 from evosearch.algorithms.exploration import exploration_for
 from evosearch.algorithms.features import Features
 from evosearch.algorithms.gaussian_process import GaussianProcess, Posterior
 from evosearch.algorithms.interface import Proposal, generator
 from evosearch.algorithms.observations import Observations
-from evosearch.algorithms.projection import projected_gains
-from evosearch.algorithms.targets import log_gaps, normal_scores, plain_scores
+from evosearch.algorithms.projection import projected
+from evosearch.algorithms.targets import gaps_to_the_best, log_gaps, normal_scores, plain_scores
 from evosearch.algorithms.variation import Array, Loci
 from evosearch.api.objective import Constraint
 from evosearch.api.spec import SearchSpec
@@ -89,10 +94,9 @@ class GpUcb:
         active = [individual.spec.gene for individual in history.active.values()][-_MOST_RUNNING:]
         running = self.features(np.array(active)) if active else observations.points[:0]
         doubts = doubts_about_hints(observations)
-        if self.settings.kernel == "Matern52":
-            doubts += doubts_about_failures(observations) + doubts_about_projections(observations)
+        targets, doubts_about_scores = self._targets()
         refit, self.fitted_at = observations.count != self.fitted_at, observations.count
-        data = (observations.points, self._targets(), doubts)
+        data = (observations.points, targets, doubts + doubts_about_scores)
         if refit:
             self.model.fit(*data)
         score = self.model.posterior(*data, running)
@@ -106,11 +110,15 @@ class GpUcb:
 
         return acquisition
 
-    def _targets(self) -> Array:
-        kept = self.observations.kept
+    def _targets(self) -> tuple[Array, Array]:
+        """What the score's model is fitted to, and its doubts about each."""
+        observations, kept = self.observations, self.observations.kept
         if self.settings.kernel == "Matern12":
-            return plain_scores(np.array([observation.gain for observation in kept]))
-        return log_gaps(projected_gains(self.spec.objective, kept))
+            return plain_scores(np.array([observation.gain for observation in kept])), np.zeros(len(kept))
+        gains, guesses = projected(self.spec.objective, kept)
+        gaps = gaps_to_the_best(gains)
+        doubts = doubts_about_failures(observations) + doubts_about_poor_scores(observations, gaps)
+        return log_gaps(gaps), doubts + doubts_about_projections(observations, gaps, guesses)
 
     def _log_chance_inside(
         self, bound: Constraint, model: Model, doubts: Array, refit: bool

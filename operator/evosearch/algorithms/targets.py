@@ -1,29 +1,41 @@
 """Scores on a scale that a Gaussian process can fit, whatever their unit and however wild the worst are."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
 
 from evosearch.algorithms.variation import Array
 
-_WIDEST_GAP = 30
+_UNIT_QUANTILE, _WIDEST_GAP = 0.3, 30
 
 
-def log_gaps(gains: Array) -> Array:
-    """Linear near the best, so that a smooth summit stays smooth, and logarithmic far below it.
+class Gaps(NamedTuple):
+    """How far each score is behind the best."""
 
-    Gaps to the best count in units of their median. A failure, given as NaN, is twice as far as the worst.
-    """
+    widths: Array
+    """In units. A failure is twice as far as the worst."""
+    unit: float
+    """The gap of a good score, so that the model tells the good ones apart."""
+
+
+def gaps_to_the_best(gains: Array) -> Gaps:
+    """A failure is given as NaN."""
     failed = np.isnan(gains)
     quarters = gains[~failed] / 4  # or the sum of two gaps might overflow
-    gaps = quarters.max(initial=-np.inf) - quarters
+    gaps, unit = quarters.max(initial=-np.inf) - quarters, 1.0
     if gaps.any():
-        unit = float(np.median(gaps[gaps > 0]))
+        unit = float(np.quantile(gaps[gaps > 0], _UNIT_QUANTILE))
         gaps = np.minimum(gaps, _WIDEST_GAP * unit) / unit
-    all_gaps = np.full(len(gains), 2 * gaps.max(initial=1))
-    all_gaps[~failed] = gaps
-    return _standardised(-np.log1p(all_gaps))
+    widths = np.full(len(gains), 2 * gaps.max(initial=1))
+    widths[~failed] = gaps
+    return Gaps(widths, 4 * unit)
+
+
+def log_gaps(gaps: Gaps) -> Array:
+    """Linear near the best, so that a smooth summit stays smooth, and logarithmic far below it."""
+    return _standardised(-np.log1p(gaps.widths))
 
 
 def plain_scores(gains: Array) -> Array:

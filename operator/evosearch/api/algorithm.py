@@ -84,8 +84,8 @@ class CmaesSettings(Model):
 
 class GpUcbSettings(Model):
     kappa: Annotated[float, Field(ge=0)] = 2
-    """The weight of the standard deviation against the mean. Once 10 results in a row have not beaten the
-    best, every second proposal uses 1.5 times this."""
+    """The weight of the standard deviation against the mean. It grows by half once an individual has been
+    stopped early, and by half for every second proposal once 10 results in a row have not beaten the best."""
     exploration: Literal["Constant", "Decaying"] = "Constant"
     """Decaying, as published, replaces `kappa` by sqrt(log N / N) after N scores, which is nearly greedy,
     and takes no notice of a stall."""

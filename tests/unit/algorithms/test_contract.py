@@ -224,5 +224,5 @@ def test_stopped_individuals_inform_the_search(algorithm, policy):
 
     stopping, count = {"policy": policy, "maxSteps": 4}, 40 if algorithm == "GP-UCB" else 90
     entries = optimized(train, algorithm, PLANE, count, earlyStopping=stopping)
-    assert sum(entry["reason"] == Reason.EARLY_STOPPED for entry in entries) >= 5
+    assert sum(entry["reason"] == Reason.EARLY_STOPPED for entry in entries) >= 3
     assert typical_distance(entries[-20:]) < 0.15

@@ -7,12 +7,15 @@ import pytest
 
 from evosearch.algorithms.candidates import climb
 from evosearch.algorithms.exploration import PATIENCE, Exploration, exploration_for
+from evosearch.api.individual import Stop
+from evosearch.api.reasons import Reason
 from tests.unit.algorithms.searches import (
     PLANE,
     best,
     choice,
     drive,
     hill,
+    individual,
     integer,
     opened,
     optimized,
@@ -51,6 +54,13 @@ def with_scores(scores, parameters=PLANE, genes=None, **settings):
 def test_a_stall_widens_the_search(scores, stalled):
     expected = Exploration(6, anywhere=True) if stalled else Exploration(4, anywhere=False)
     assert next_exploration(with_scores(scores, kappa=4)) == expected
+
+
+@pytest.mark.parametrize(("reason", "kappa"), [(Reason.EARLY_STOPPED, 6), (Reason.RECORD_LOST, 4)])
+def test_it_is_bolder_once_poor_trainings_are_stopped_early(reason, kappa):
+    search = with_scores([1, 2], kappa=4)
+    search.history.put(individual(2, phase="Stopped", reason=reason, stop=Stop(step=1, score=0)))
+    assert next_exploration(search) == Exploration(kappa, anywhere=False)
 
 
 def test_inherited_results_make_no_stall():
