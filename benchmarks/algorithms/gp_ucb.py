@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from statistics import geometric_mean
 
-from benchmarks.algorithms.presenting import marked, plot, table, verdict
+from benchmarks.algorithms.presenting import plot, table, verdict
 from benchmarks.algorithms.problems import FUNCTIONS, GRIDS, TABLES
 from benchmarks.algorithms.runs import MODES, SHORT, Runs, evaluations_to
 
@@ -33,7 +33,7 @@ def _comparison(runs: Runs, names: list[str], mode: str, title: str) -> str:
         counts = [evaluations_to(runs.target(name, mode), regrets[searcher]) for searcher in searchers]
         ours, theirs = regrets[_OURS], regrets[_TPE]
         means = [f"{ours[:, at - 1].mean():.2g} / {theirs[:, at - 1].mean():.2g}" for at in _CHECKPOINTS]
-        rows.append([marked(name), *map(_count, counts), *means, verdict(ours[:, -1], theirs[:, -1])])
+        rows.append([name, *map(_count, counts), *means, verdict(ours[:, -1], theirs[:, -1])])
         all_counts.append(counts)
     typical = [_typical(counts) for counts in zip(*all_counts, strict=True)]
     rows.append(["geometric mean", *typical, *[""] * (len(_CHECKPOINTS) + 1)])

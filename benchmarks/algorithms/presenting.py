@@ -39,7 +39,7 @@ def plot(path: Path, panels: dict[str, Curves], along: str, up: str = "regret") 
     rows = math.ceil(len(panels) / columns)
     figure = matplotlib.figure.Figure(figsize=(2.7 * columns, 2.3 * rows + 0.7), layout="constrained")
     for place, (title, curves) in enumerate(panels.items(), 1):
-        axes = figure.add_subplot(rows, columns, place, title=marked(title), yscale="log")
+        axes = figure.add_subplot(rows, columns, place, title=title, yscale="log")
         for label, (positions, values) in curves.items():
             shown = np.clip(values, _LOWEST_SHOWN, 1e9)
             low, median, high = np.quantile(shown, [0.25, 0.5, 0.75], axis=0)

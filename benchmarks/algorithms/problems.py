@@ -15,7 +15,7 @@ GRIDS = [
     *("fcnet_protein", "fcnet_parkinsons", "mlp_vehicle", "mlp_segment", "mlp_kc1"),
     *("nb201_cifar10", "nb201_cifar100", "nasmacro_cifar10"),
 ]
-# Left out of the searches for defaults, though their results have been looked at.
+# Left out of the searches for the defaults of GA and CMA-ES, though their results have been looked at.
 HELD_OUT = {
     *("fcnet_parkinsons", "nasmacro_cifar10", "nmt_sw_en"),
     *("levy-4", "mixed-16", "ackley-20", "ellipsoid-40"),

@@ -24,5 +24,5 @@ def evolution(runs: Runs) -> Iterator[str]:
         rows.append(row)
     yield table(f"Mean regret after {LONG} evaluations", header, rows)
     searchers = [*_RIVALS, *_RIVALS.values(), "Random"]
-    panels = {name: runs.curves(searchers, name, "means", LONG) for name in (*TABLES, *FUNCTIONS)}
+    panels = {marked(name): runs.curves(searchers, name, "means", LONG) for name in (*TABLES, *FUNCTIONS)}
     plot(runs.folder / "evolution.png", panels, "evaluations")

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 import evosearch
-from benchmarks.algorithms.presenting import marked, table
+from benchmarks.algorithms.presenting import table
 from benchmarks.algorithms.problems import GRIDS, Problem
 from benchmarks.algorithms.runs import Runs
 from benchmarks.algorithms.searchers import spec_for
@@ -19,7 +19,7 @@ def warm_start(runs: Runs) -> Iterator[str]:
     for name in GRIDS:
         problem = runs.problem(name)
         earlier, warm, cold = runs.by_seed(f"warm/{name}", partial(_after_a_change, problem)).T
-        rows.append([marked(name), *(problem.regret(losses).mean() for losses in (earlier, warm, cold))])
+        rows.append([name, *(problem.regret(losses).mean() for losses in (earlier, warm, cold))])
     header = ["table", f"earlier search of {_EARLIER}", f"{_LATER} more, warm", f"{_LATER}, cold"]
     yield table("Mean regret after the ranges have changed", header, rows)
 
@@ -29,7 +29,7 @@ def repeats(runs: Runs) -> Iterator[str]:
     for name in GRIDS:
         problem = runs.problem(name)
         found = [runs.by_seed(f"repeats/{name}-{n}-{r}", partial(_winner, problem, n, r)) for n, r in cases]
-        rows.append([marked(name), *(problem.regret(losses).mean() for losses in found)])
+        rows.append([name, *(problem.regret(losses).mean() for losses in found)])
     header = ["table", *(f"{count} individuals x {times}" for count, times in cases)]
     yield table("Mean true regret of the winner on single runs", header, rows)
 

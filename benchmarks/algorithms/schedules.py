@@ -32,7 +32,7 @@ def schedules(runs: Runs) -> Iterator[str]:
         reached = [evaluations_to(target, curve) for curve in curves]
         hours = [f"{_HOURS[place - 1]:.1f}" if place else "never" for place in reached]
         rows.append([marked(name), *(f"{seeds[:, 0].mean():.1%}" for seeds in found), target, *hours])
-        panels[name] = {s: (_HOURS, curve) for s, curve in zip(_SCHEDULES, curves, strict=True)}
+        panels[marked(name)] = {s: (_HOURS, curve) for s, curve in zip(_SCHEDULES, curves, strict=True)}
     header = ["problem", *(f"busy, {s}" for s in _SCHEDULES), "target", *(f"hours, {s}" for s in _SCHEDULES)]
     yield table(f"GPUs busy, and hours to the generational regret at {_TARGET_HOUR} hours", header, rows)
     plot(runs.folder / "schedules.png", panels, "hours")

@@ -1,9 +1,15 @@
-"""Measure early stopping on tables of learning curves, for docs/benchmarks/early-stopping.md."""
+"""Measure early stopping on tables of learning curves, for docs/benchmarks/early-stopping.md.
+
+Results are kept in --out, so a second run goes on where the first ended. After a change to evosearch,
+remove all but the Optuna folders there.
+"""
 
 import argparse
 import itertools
+import json
 import statistics
-from collections.abc import Iterator
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -18,26 +24,44 @@ RULES = {"Adaptive": {}, "Halving": {"policy": "Halving"}}
 ALGORITHMS = ["GP-UCB", "GA", "CMA-ES"]
 PARALLEL = "Adaptive, 8 at once"
 
-Row = dict[str, tuple[float, float | None]]
-"""By column: the share of the time and, where both searches have the same individuals, the winners kept."""
+Cell = tuple[float, float | None]
+"""The share of the time and, where both searches have the same individuals, the winners kept."""
+Row = dict[str, Cell]
 
 
-def measure(table: Table, seeds: range, columns: list[str]) -> Iterator[tuple[float, float | None]]:
-    in_full = []
-    for column in columns:
+@dataclass(frozen=True)
+class Comparison:
+    table: Table
+    seeds: range
+    folder: Path
+
+    def cell(self, column: str) -> Cell:
+        return self._kept(column, partial(self._measure, column))
+
+    def _measure(self, column: str) -> Cell:
         if column in ALGORITHMS or column == PARALLEL:
             algorithm, parallelism = ("Random", 8) if column == PARALLEL else (column, 1)
-            search = partial(ours, table, algorithm=algorithm, parallelism=parallelism)
-            without = after_thirty(search(seed, rule=None) for seed in seeds)
-            yield share_of_time((search(seed, rule={}) for seed in seeds), without), None
-            continue
-        in_full = in_full or after_thirty(ours(table, seed, "Random", None) for seed in seeds)
-        searches = (
-            optunas(table, seed, column) if column in PRUNERS else ours(table, seed, "Random", RULES[column])
-            for seed in seeds
-        )
+            searches = (ours(self.table, seed, algorithm, {}, parallelism) for seed in self.seeds)
+            return share_of_time(searches, self._without_stopping(algorithm, parallelism)), None
+        if column in PRUNERS:
+            searches = (optunas(self.table, seed, column) for seed in self.seeds)
+        else:
+            searches = (ours(self.table, seed, "Random", RULES[column]) for seed in self.seeds)
         for_time, for_winners = zip(*map(itertools.tee, searches), strict=True)
-        yield share_of_time(for_time, in_full), winners_kept(for_winners, in_full)
+        without = self._without_stopping("Random", 1)
+        return share_of_time(for_time, without), winners_kept(for_winners, without)
+
+    def _without_stopping(self, algorithm: str, parallelism: int) -> list[tuple[float, float]]:
+        searches = (ours(self.table, seed, algorithm, None, parallelism) for seed in self.seeds)
+        return self._kept(f"{algorithm} in full, {parallelism} at once", partial(after_thirty, searches))
+
+    def _kept(self, name: str, measure: Callable):
+        path = self.folder / name / f"{self.table.name}x{len(self.seeds)}.json"
+        if not path.exists():
+            found = json.dumps(measure())
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(found)
+        return json.loads(path.read_text())
 
 
 def line(name: str, row: Row) -> str:
@@ -74,6 +98,7 @@ def main():
     known = [*RULES, *PRUNERS, PARALLEL, *ALGORITHMS]
     parser = argparse.ArgumentParser(prog="python -m benchmarks.stopping", description=__doc__)
     parser.add_argument("--curves", type=Path, required=True, help="the folder of index.json and NAME.npz")
+    parser.add_argument("--out", type=Path, default=Path("runs/stopping"))
     parser.add_argument("--seeds", type=int, default=60)
     parser.add_argument("--only", nargs="+", choices=known, default=known)
     parser.add_argument("--plot", type=Path, help="a PNG file to write")
@@ -84,7 +109,8 @@ def main():
     print(f"| table | {' | '.join(columns)} |\n|{' --- |' * (len(columns) + 1)}")
     with threadpool_limits(1):
         for table in read_tables(options.curves):
-            rows[table.name] = dict(zip(columns, measure(table, range(options.seeds), columns), strict=True))
+            comparison = Comparison(table, range(options.seeds), options.out)
+            rows[table.name] = {column: comparison.cell(column) for column in columns}
             print(line(table.name, rows[table.name]), flush=True)
     rows["all"] = overall(list(rows.values()))
     print(line("all", rows["all"]))
