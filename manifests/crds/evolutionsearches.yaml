@@ -310,8 +310,9 @@ spec:
                   gpUcb:
                     properties:
                       kappa:
-                        description: The weight of the standard deviation against the mean. Once 10 results in a
-                          row have not beaten the best, every second proposal uses 1.5 times this.
+                        description: The weight of the standard deviation against the mean. It grows by half once
+                          an individual has been stopped early, and by half for every second proposal once 10 results
+                          in a row have not beaten the best.
                         minimum: 0
                         type: number
                       exploration:
