@@ -18,7 +18,12 @@ from tests.unit.cli.commands import start
 
 PLACES = {"folder": in_a_folder, "cluster": on_a_cluster}
 UPDATES = 5
-FIRST_PAINT = "() => performance.getEntriesByName('first-contentful-paint')[0]?.startTime"
+# Notes when the first frame that holds the search's figures has been painted.
+NOTE_THE_PAINT = """new MutationObserver((_, observer) => {
+    if (!document.getElementById("figures")) return;
+    observer.disconnect();
+    requestAnimationFrame(() => setTimeout(() => (window.paintedAt = performance.now())));
+}).observe(document, {childList: true, subtree: true})"""
 
 
 def seconds_for(work: Callable[[], object]) -> float:
@@ -28,13 +33,12 @@ def seconds_for(work: Callable[[], object]) -> float:
 
 
 def opening(page: Page, address: str) -> dict[str, float]:
-    """The shell is empty, so the browser's first contentful paint is that of the search's own figures."""
     page.goto("about:blank")
     began = time.monotonic()
     page.goto(address, wait_until="commit")
-    paint = page.wait_for_function(FIRST_PAINT).json_value() / 1000
-    assert page.locator("#figures").is_visible() and page.locator("#trouble").is_hidden()
+    paint = page.wait_for_function("() => window.paintedAt").json_value() / 1000
     page.wait_for_selector("body[data-ready]")
+    assert page.locator(".chart svg").count() and page.locator("#trouble").is_hidden()
     return {"firstPaint": round(paint, 2), "whole": round(time.monotonic() - began, 2)}
 
 
@@ -50,7 +54,7 @@ def updating(page: Page, place: Place, search: Snapshot) -> float:
 def measure(place: Place, search: Snapshot) -> None:
     with (
         chromium() as browser,
-        start("dashboard", *place.flags, "--port=0", "--no-open", env=place.environment) as process,
+        start("dashboard", *place.flags, "--no-open", env=place.environment) as process,
     ):
         try:
             began = time.monotonic()
@@ -59,6 +63,7 @@ def measure(place: Place, search: Snapshot) -> None:
             server, address = psutil.Process(process.pid), f"{root}/searches/{search.name}"
             page = browser.new_page(viewport={"width": 1360, "height": 900})
             page.set_default_timeout(600_000)
+            page.add_init_script(NOTE_THE_PAINT)
 
             before = server.io_counters().read_chars
             show(firstVisit=opening(page, f"{address}#{ticket}"))

@@ -24,7 +24,8 @@ def _try(source: Source, fields: Fields) -> str:
     settings = [f"{name}={text.strip()}" for name, text in fields.items() if text.strip()]
     if not settings:
         raise UserError("Give a value for at least one parameter.")
-    [individual] = source.try_point(typed_values(settings, source.overview().spec.parameters)).expected
+    # The form quotes each choice that is text, so the choices are not needed to tell 1 from "1".
+    [individual] = source.try_point(typed_values(settings, parameters=[])).expected
     return f"This will be trained next: {in_one_line(individual.spec.parameters)}."
 
 

@@ -17,11 +17,8 @@ from evosearch.dashboard.app import application
 from evosearch.dashboard.board import Board
 from evosearch.errors import UserError
 
-# The same for everybody, so that one person's address works in another's dashboard.
-USUAL_PORT = 8642
 
-
-def serve(board: Board, port: int | None, opens_browser: bool, say: Callable[[str], None]) -> None:
+def serve(board: Board, port: int, opens_browser: bool, say: Callable[[str], None]) -> None:
     """Until SIGINT or SIGTERM."""
     # A long search is a million lasting objects. By default, the collector takes half the time of reading it.
     gc.set_threshold(50_000)
@@ -41,15 +38,11 @@ def serve(board: Board, port: int | None, opens_browser: bool, say: Callable[[st
         web.run_app(application(board, door), sock=listener, print=None, access_log=None, shutdown_timeout=1)
 
 
-def _listening(port: int | None) -> socket.socket:
+def _listening(port: int) -> socket.socket:
     try:
-        return socket.create_server((HOST, USUAL_PORT if port is None else port))
+        return socket.create_server((HOST, port))
     except OSError as error:
-        if port is None:
-            return socket.create_server((HOST, 0))
-        raise UserError(
-            f"--port {port}: {os.strerror(error.errno or 0)}; name another, or 0 for any"
-        ) from None
+        raise UserError(f"--port {port}: {os.strerror(error.errno or 0)}; name another, or none") from None
 
 
 def _open(link: str, private: Path) -> None:

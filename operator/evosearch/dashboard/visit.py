@@ -69,8 +69,12 @@ class Visit:
 
     def promptly(self, key: Hashable, work: Callable[[], T], pace: Pace) -> T | None:
         """For work that is quick, so that a long wait means that the source does not answer."""
+        renewed = self.board.renewed(key)
+        if not renewed.has_tried:
+            # Without this value there is nothing to show, so it is worth a longer wait.
+            renewed.renew(work, pace, None, patience=1)
         value = self.latest(key, work, pace)
-        if self.board.renewed(key).seconds_at_work > _SILENCE_SECONDS:
+        if renewed.seconds_at_work > _SILENCE_SECONDS:
             self.troubles.append(f"{self.board.catalog.place}: does not answer")
         return value
 

@@ -72,7 +72,7 @@ def link_dependencies(distribution, site, linked):
 
 
 def assert_the_dashboard_is_whole(program, runs):
-    words = [program, "dashboard", "--dir", runs, "--port=0", "--no-open"]
+    words = [program, "dashboard", "--dir", runs, "--no-open"]
     with (
         subprocess.Popen(words, cwd=runs, stdout=subprocess.PIPE, text=True) as server,
         chromium() as browser,

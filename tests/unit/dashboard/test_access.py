@@ -89,9 +89,7 @@ def test_the_command_listens_on_loopback_and_keeps_its_links_off_command_lines(r
     browser, told = tmp_path / "browser", tmp_path / "told"
     browser.write_text(f'#!/bin/sh\necho "$@" > {told}.new && mv {told}.new {told}\n')
     browser.chmod(0o755)
-    with start(
-        "dashboard", "--dir", runs.path, "--port", 0, env=os.environ | {"BROWSER": str(browser)}
-    ) as process:
+    with start("dashboard", "--dir", runs.path, env=os.environ | {"BROWSER": str(browser)}) as process:
         try:
             url, _, ticket = process.stdout.readline().split()[-1].partition("/#ticket=")
             assert str(runs.path) in process.stdout.readline()

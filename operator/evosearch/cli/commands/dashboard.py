@@ -20,9 +20,10 @@ def dashboard(
     ] = None,
     namespace: Namespace = None,
     context: Context = None,
+    # Between runs, another user could take a known port and serve a page that waits there for the next key.
     port: Annotated[
-        int | None, Option(min=0, max=65535, metavar="N", help="If absent, 8642 or else a free one.")
-    ] = None,
+        int, Option(min=0, max=65535, metavar="N", show_default=False, help="If absent, any free one.")
+    ] = 0,
     opens_browser: Annotated[bool, Option("--open/--no-open", help="Open it in your browser.")] = True,
     test_scores: Annotated[
         list[str] | None,
