@@ -17,12 +17,12 @@ MARKUP = [
 
 
 @contextlib.contextmanager
-def chromium(*flags):
+def chromium():
     """Playwright keeps an event loop in this thread meanwhile, so a fixture must not outlive its module."""
     path = shutil.which("chromium") or shutil.which("google-chrome") or unavailable("install chromium")
     with (
         sync_playwright() as playwright,
-        playwright.chromium.launch(executable_path=path, args=flags) as browser,
+        playwright.chromium.launch(executable_path=path) as browser,
     ):
         yield browser
 

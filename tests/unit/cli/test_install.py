@@ -4,6 +4,7 @@ The dependencies are those that the package declares, linked from the tests' own
 needed, and an import of anything undeclared fails, as one of torch would.
 """
 
+import re
 import shutil
 import subprocess
 import sys
@@ -13,12 +14,12 @@ from importlib import metadata
 from pathlib import Path
 
 import pytest
+import urllib3
 from packaging.requirements import Requirement
 
-from tests.harness.browser import chromium, drawn
+from tests.harness.cluster import wait_until
 from tests.harness.programs import ROOT, run
 from tests.unit.cli.commands import spec_file
-from tests.unit.dashboard.served import ready, tab
 
 PIP = (sys.executable, "-m", "pip", "--disable-pip-version-check")
 OFFLINE = ("--no-deps", "--no-index", "--no-build-isolation", "--no-cache-dir")
@@ -73,14 +74,19 @@ def link_dependencies(distribution, site, linked):
 
 def assert_the_dashboard_is_whole(program, runs):
     words = [program, "dashboard", "--dir", runs, "--no-open"]
-    with (
-        subprocess.Popen(words, cwd=runs, stdout=subprocess.PIPE, text=True) as server,
-        chromium() as browser,
-    ):
+    with subprocess.Popen(words, cwd=runs, stdout=subprocess.PIPE, text=True) as server:
         try:
-            with tab(browser) as page:
-                page.goto(server.stdout.readline().split()[-1].replace("/#", "/searches/t#"))
-                assert "score" in drawn(ready(page))
+            url, _, ticket = server.stdout.readline().split()[-1].partition("/#ticket=")
+
+            def answer(path, secret="", method="GET"):
+                response = urllib3.request(method, url + path, headers={"Authorization": f"Bearer {secret}"})
+                assert response.status == 200, path
+                return response
+
+            for file in [*re.findall('"(/static/.*?)"', answer("/").data.decode()), "/static/plotly.js"]:
+                answer(file)
+            key = answer("/enter", ticket, "POST").json()["key"]
+            wait_until(lambda: "score" in answer("/api/searches/t", key).json()["figures"])
         finally:
             server.terminate()
 

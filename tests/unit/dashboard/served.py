@@ -82,10 +82,10 @@ class Served:
 
 
 @contextlib.contextmanager
-def tab(browser, **options):
+def tab(browser):
     """A page of a new profile. An error in its scripts, or a request to anywhere else, fails the test."""
     trouble = []
-    with browser.new_context(**{"viewport": {"width": 1360, "height": 900}} | options) as context:
+    with browser.new_context() as context:
         context.set_default_timeout(60_000)
         context.on("weberror", lambda error: trouble.append(error.error))
         context.on(

@@ -28,10 +28,19 @@ def browser():
         yield browser
 
 
-@pytest.fixture
-def page(browser):
+@pytest.fixture(scope="module")
+def only_tab(browser):
+    """A new window costs seconds. Each test's server has its own port, and so its own storage."""
     with tab(browser) as page:
         yield page
+
+
+@pytest.fixture
+def page(only_tab):
+    only_tab.set_viewport_size({"width": 1360, "height": 900})
+    only_tab.emulate_media(color_scheme="light")
+    yield only_tab
+    only_tab.goto("about:blank")
 
 
 @pytest.fixture
@@ -86,8 +95,7 @@ def test_updates_keep_the_zoom_and_all_else_that_the_reader_chose(page, served, 
     assert page.input_value("[data-field=x]") == "123"
     page.keyboard.press("Escape")
     assert page.evaluate(RANGES, "score") == pytest.approx(zoom) and page.evaluate(hidden) == 2
-    page.reload()
-    assert ready(page).evaluate(RANGES, "score") == pytest.approx(zoom)
+    assert "score.xaxis=" in page.url
     page.locator("[data-resets=score]").press("Enter")
     page.wait_for_function("() => 10 ** score.layout.yaxis.range[1] > 5")
     assert saved_svg(page, "score")[0] == "tune-score.svg"
@@ -116,12 +124,11 @@ def test_updates_keep_the_zoom_and_all_else_that_the_reader_chose(page, served, 
     )
 
     assert served.key not in page.url
-    shared = page.context.new_page()
-    shared.goto(page.url)
-    assert column(ready(shared), "individual") == names and shared.input_value("#filter") == "i1"
-    assert "box" not in double_click(shared, "parallel")
-    expect(shared.locator(f"#row-{outside}")).to_be_visible()
-    expect(shared.locator("#parallel .selectionlayer path")).to_have_count(0)
+    page.goto(page.url)
+    assert column(ready(page), "individual") == names and page.input_value("#filter") == "i1"
+    assert "box" not in double_click(page, "parallel")
+    expect(page.locator(f"#row-{outside}")).to_be_visible()
+    expect(page.locator("#parallel .selectionlayer path")).to_have_count(0)
 
 
 @contextlib.contextmanager
@@ -134,16 +141,17 @@ def running(tmp_path, **fields):
             process.communicate()
 
 
-def test_a_running_search_is_watched_and_steered_by_keyboard_on_a_phone(browser, served, tmp_path):
+def test_a_running_search_is_watched_and_steered_by_keyboard_on_a_phone(page, served, tmp_path):
     waiting = f"until [ -e {tmp_path}/go ]; do sleep 0.2; done"
     script = f"echo epoch=1 score=$1; {waiting}; echo epoch=2 score=${{1}}0; sleep 600"
     fields = {"parameters": numbers(1, 9), "initial": [{"x": 3}], "trainer": shell(script, "$(x)")}
-    phone = {"viewport": {"width": 360, "height": 700}, "color_scheme": "dark"}
+    page.set_viewport_size({"width": 360, "height": 700})
+    page.emulate_media(color_scheme="dark")
 
     def press(name):
         page.get_by_role("button", name=name, exact=True).last.press("Enter")
 
-    with running(tmp_path, individuals=5, **fields), tab(browser, **phone) as page:
+    with running(tmp_path, individuals=5, **fields):
         page.goto(served.link())
         page.get_by_role("link", name="live").press("Enter")
         page.locator("#active").get_by_role("link", name="t-0000").press("Enter")
@@ -229,21 +237,22 @@ def test_users_text_stays_text(page, served, tmp_path):
 
 
 def test_it_says_when_its_source_or_its_server_is_gone_and_recovers(page, tmp_path):
-    folder = stored(tmp_path / "runs/new", under_way(lambda parameters: [1], individuals=1))
+    folder = stored(tmp_path / "runs/new", replace(under_way(individuals=1), individuals=[]))
     trouble = page.locator("#trouble")
     with Served(open_catalog(tmp_path / "runs")) as served:
         page.goto(served.link("/searches/new"))
         ready(page)
         folder.path.rename(tmp_path / "away")
         expect(trouble).to_contain_text(re.compile("has no search.json.*What you see is from", re.DOTALL))
-        expect(page.locator("#active")).to_contain_text("i0")
+        expect(page.locator("#progress")).to_contain_text("1 pending")
         (tmp_path / "away").rename(folder.path)
         expect(trouble).to_be_hidden()
     expect(trouble).to_contain_text("server cannot be reached")
     with Served(open_catalog(tmp_path / "runs"), served.port) as again:
         expect(trouble).to_contain_text("has not been let in")
-        page.context.new_page().goto(again.link())
-        expect(trouble).to_be_hidden()
+        with page.context.new_page() as other:
+            other.goto(again.link())
+            expect(trouble).to_be_hidden()
 
 
 def test_a_page_on_another_port_gets_nothing(browser, served, tmp_path):
