@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from evosearch.sources import open_catalog
 from evosearch.sources.cluster.connection import Cluster
-from tests.cluster.searches import played
+from tests.cluster.searches import played, shell
 from tests.cluster.users import kubeconfig_with_role
 from tests.harness.browser import chromium
 from tests.unit.dashboard.served import Served, tab
@@ -76,3 +76,14 @@ def test_it_recovers_from_an_outage_and_from_a_search_made_anew(apply, kubelet, 
         served.view(path, lambda answer: "has no search named" in " ".join(answer["troubles"]))
         apply(played("$(x)"), search.name)
         served.view(path, shows("1 to 1 of 1"))
+
+
+def test_it_tells_why_a_search_waits_and_shows_the_end_of_a_pods_log(apply, image, monkeypatch):
+    waiting, logging = apply(shell(image, "true", gpus=99)), apply(shell(image, "seq 1500; sleep 600"))
+    monkeypatch.setenv("KUBECONFIG", str(waiting.namespace.kubeconfig))
+    with Served(open_catalog(namespace=waiting.namespace.name)) as served:
+        served.view(f"/searches/{waiting.name}", lambda answer: "<b>Unschedulable.</b>" in answer["html"])
+        path = f"/searches/{logging.name}/individuals/0"
+        assert (
+            "came before.\n501\n" in served.view(path, lambda answer: "1500</pre>" in answer["html"])["html"]
+        )
