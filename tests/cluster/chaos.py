@@ -20,7 +20,7 @@ SPEC = {
 TRAINER = f"""
 trap 'echo score=1e9; exit 0' TERM
 cd /ledger
-echo $EVOSEARCH_INDIVIDUAL >> starts
+echo $EVOSEARCH_INDIVIDUAL `uname -n` `date +%T` >> starts
 exec 8> $EVOSEARCH_INDIVIDUAL.lock
 flock -n 8 || echo "$EVOSEARCH_INDIVIDUAL ran twice at once" >> violations
 for slot in $(seq {PARALLELISM}) none; do exec 9> $slot.lock; flock -n 9 && break; done
@@ -44,7 +44,7 @@ def is_forgotten(pod):
 class Chaos:
     def __init__(self, cluster, operator, seed):
         self.cluster, self.operator, self.namespace = cluster, operator, operator.namespace
-        self.rng, self.hit = random.Random(seed), Counter()
+        self.rng, self.hit, self.story = random.Random(seed), Counter(), []
         self.ledger = self.namespace.claim("ledger")
         template = pod_template(
             {"volumeMounts": [{"name": "ledger", "mountPath": "/ledger"}]},
@@ -69,6 +69,7 @@ class Chaos:
             if count % 50 == 0:
                 print(f"{count} faults", flush=True)
             time.sleep(self.rng.uniform(0, 1))
+            self.fault = fault
             self.namespace.wait_until(getattr(self, fault), fault, timeout=180)
         generations = self.search.individuals()[-1]["spec"]["generation"] + 1
         self.search.edit(budget={"maxGenerations": generations})
@@ -122,7 +123,7 @@ class Chaos:
 
     def _bind_a_pod(self):
         unbound = [pod["metadata"] for pod in self.search.children("pods") if not pod["spec"].get("nodeName")]
-        self.hit[unbound[0]["labels"]["evosearch.dev/individual"]] += 1
+        self._note_hit(unbound[0])
         target = {"apiVersion": "v1", "kind": "Node", "name": self.node}
         binding = {
             "apiVersion": "v1",
@@ -147,8 +148,13 @@ class Chaos:
             c["metadata"] for c in self.search.children(kind) if "deletionTimestamp" not in c["metadata"]
         ]
         victim = self.rng.choice(living)
-        self.hit[victim["labels"]["evosearch.dev/individual"]] += 1
+        self._note_hit(victim)
         return victim["name"]
+
+    def _note_hit(self, metadata):
+        individual = metadata["labels"]["evosearch.dev/individual"]
+        self.hit[individual] += 1
+        self.story.append(f"{individual} {metadata['name']} {time.strftime('%T')} {self.fault}")
 
     def _checked(self, status, generations):
         undisturbed = evosearch.optimize(SPEC | {"budget": {"maxGenerations": generations}}, score)
@@ -163,9 +169,11 @@ class Chaos:
         self.namespace.wait_until(
             lambda: self.operator.total("evosearch_individuals_total", **counted) == len(trained)
         )
-        starts = Counter((self.ledger / "starts").read_text().split())
+        ledger = (self.ledger / "starts").read_text().splitlines()
+        starts = Counter(line.split()[0] for line in ledger)
         lost = {name: starts[name] for name in trained if not 1 <= starts[name] <= 1 + self.hit[name]}
-        assert not lost, "trained again without a fault of its own"
+        story = [line for line in ledger + self.story if line.split()[0] in lost]
+        assert not lost, "trained again without a fault of its own:\n" + "\n".join(story)
         violations = self.ledger / "violations"
         assert not violations.exists(), violations.read_text()
         assert not self.search.children("jobs")

@@ -161,6 +161,26 @@ def test_a_pods_deletion_that_is_seen_before_its_jobs_suspension_is_no_loss():
         assert (cluster.individuals[0].status.reason, jobs_made(cluster)) == ("Queued", 1)
 
 
+@pytest.mark.parametrize(("finalizers", "retries"), [([], 0), (["batch.kubernetes.io/job-tracking"], 1)])
+def test_a_pod_that_leaves_after_its_job_is_resumed_is_lost_only_if_still_tracked(finalizers, retries):
+    with FakeCluster(budget=ONE) as cluster:
+        pod = cluster.pod().run()
+        resumed = {"type": "Suspended", "status": "False", "lastTransitionTime": cluster.clock().isoformat()}
+        cluster.jobs[0]["status"] = {"conditions": [resumed]}
+        cluster.wait(5)
+        last_delete = {"deletionTimestamp": cluster.clock().isoformat(), "deletionGracePeriodSeconds": 0}
+        pod.change(metadata=last_delete | {"finalizers": finalizers})
+        assert (cluster.individuals[0].status.retries, jobs_made(cluster)) == (retries, 1 + retries)
+
+
+def test_a_job_is_not_made_again_on_the_word_of_a_watch_that_lags():
+    with FakeCluster(budget=ONE) as cluster:
+        running = {"name": "trainer", "state": {"running": {"startedAt": cluster.clock().isoformat()}}}
+        cluster.pod().body["status"] = {"phase": "Running", "containerStatuses": [running]}  # with no event
+        cluster.edit(trainer={"image": "newer"})
+        assert (cluster.individuals[0].status.phase, jobs_made(cluster)) == ("Running", 1)
+
+
 def test_a_deactivated_workload_is_not_made_again_by_an_edit():
     with FakeCluster(budget=ONE) as cluster:
         cluster.pod().run()

@@ -54,7 +54,13 @@ class Launcher:
             avoids_others = annotations.get(jobs.AVOIDED_ANNOTATION, "") != avoided
             return annotations[jobs.TEMPLATE_ANNOTATION] != digest or (wants_a_node and avoids_others)
 
-        return {launch.index for launch in waiting if is_outdated(launch)}
+        outdated = {launch.index for launch in waiting if is_outdated(launch) and not self._is_queued(launch)}
+        if outdated and not self._children.was_just_listed:
+            # If the watch lags, one of them may be training by now. The next pass will know.
+            self._children.distrust()
+            self._context.due.set()
+            return set()
+        return outdated
 
     async def remove_unwanted(self, withdrawn: Set[int | None], refusals: Refusals) -> None:
         """Delete each Job but those of the active individuals' current attempts, and orphaned pods."""
@@ -90,11 +96,15 @@ class Launcher:
         history = self._search.history
         reason = history[index].status.reason if index < len(history) else None
         if self._search.wants(index, launch.attempt):
-            # A new Job would be a new Workload, and so undo whatever made the queue suspend this one.
-            return index in withdrawn and not (launch.is_suspended and reason == Reason.QUEUED)
+            return index in withdrawn and not self._is_queued(launch)
         # Until its result is stored, the pod is the only record of it. One that we end holds no result.
         is_ended_by_us = reason in _ENDED_BY_US
         return is_ended_by_us or self._records.is_stored(index)
+
+    def _is_queued(self, launch: Launch) -> bool:
+        """A new Job would be a new Workload, and so undo whatever made the queue suspend this one."""
+        assert launch.index is not None
+        return launch.is_suspended and self._search.history[launch.index].status.reason == Reason.QUEUED
 
     async def _grant_access(self, starting: list[Individual]) -> None:
         if self._trainer.reports_to_status:

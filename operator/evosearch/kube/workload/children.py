@@ -23,6 +23,8 @@ class Children:
         self._deleted: set[str] = set()
         self._launches: dict[str, Launch] = {}
         self._next_list: datetime | None = None
+        self.was_just_listed = False
+        """Whether this pass's picture is from the API server itself, and not from a watch that may lag."""
 
     @property
     def jobs(self) -> list[Json]:
@@ -55,7 +57,8 @@ class Children:
         self._read_inbox()
         # The two watches are not in step: the pod of a Job that has ended may be yet to show.
         in_doubt = any(launch.has_ended and len(launch.pods) < launch.size for launch in self.launches())
-        if in_doubt or not self._next_list or self._context.clock() >= self._next_list:
+        self.was_just_listed = in_doubt or not self._next_list or self._context.clock() >= self._next_list
+        if self.was_just_listed:
             self._deleted.clear()
             await self._list(JOBS)
             await self._list(PODS)

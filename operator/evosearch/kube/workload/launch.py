@@ -19,6 +19,8 @@ from evosearch.search.nodes import AFTER_A_BAD_EXIT, AFTER_THE_FIRST_NODE, of_no
 from evosearch.search.seen import Lost, Waiting
 
 _SHORTEST_RENDEZVOUS = timedelta(minutes=2)
+# The Job controller takes this finalizer off a pod before it deletes it for a suspension.
+_TRACKING = "batch.kubernetes.io/job-tracking"
 
 
 @dataclass(frozen=True)
@@ -49,12 +51,8 @@ class Launch:
     @cached_property
     def pods(self) -> list[Json]:
         """By rank, and without those that a suspension of the Job took away."""
-        resumed = condition(self.job, "Suspended", "False")
-        since = resumed["lastTransitionTime"] if resumed else ""
         current = [
-            pod
-            for pod in self.all_pods
-            if "deletionTimestamp" not in pod["metadata"] or self._was_lost(pod, since)
+            pod for pod in self.all_pods if "deletionTimestamp" not in pod["metadata"] or self._was_lost(pod)
         ]
         return sorted(current, key=_rank)
 
@@ -126,11 +124,16 @@ class Launch:
             return dataclasses.replace(exits[0], since=since, until=until)
         return dataclasses.replace(failed[0], since=min(since, failed[0].until), until=until)
 
-    def _was_lost(self, deleted: Json, resumed_at: str) -> bool:
-        """Whether a pod that is being deleted belongs to the Job's current run."""
-        if not resumed_at:
-            return not self.was_suspended
-        return self.has_ended or _deletion_time(deleted) > datetime.fromisoformat(resumed_at)
+    def _was_lost(self, deleted: Json) -> bool:
+        """Whether a pod that is being deleted belongs to the Job's current run.
+
+        Its deletionTimestamp cannot tell, since the kubelet's last delete moves that to the present.
+        """
+        if not self.was_suspended:
+            return True
+        if any(_replaces(other, deleted) for other in self.all_pods):
+            return False
+        return self.has_ended or _TRACKING in deleted["metadata"].get("finalizers", ())
 
     def _changed_at(self, kind: str, otherwise: datetime) -> datetime:
         written = (condition(self.job, kind, "True") or {}).get("lastTransitionTime")
@@ -147,11 +150,9 @@ def _rank(pod: Json) -> int:
     return int(pod["metadata"].get("labels", {}).get(RANK_LABEL, 0))
 
 
-def _deletion_time(pod: Json) -> datetime:
-    """When it was asked to go. Its timestamp is the end of the grace period."""
-    metadata = pod["metadata"]
-    grace = timedelta(seconds=metadata.get("deletionGracePeriodSeconds") or 0)
-    return datetime.fromisoformat(metadata["deletionTimestamp"]) - grace
+def _replaces(pod: Json, earlier: Json) -> bool:
+    is_newer = pod["metadata"]["creationTimestamp"] > earlier["metadata"]["creationTimestamp"]
+    return is_newer and _rank(pod) == _rank(earlier)
 
 
 def _patience_ends(exits: list[Exited], first: object) -> datetime | None:
