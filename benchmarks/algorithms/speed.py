@@ -16,7 +16,7 @@ from benchmarks.algorithms.searchers import spec_for
 from evosearch.api.individual import Individual
 from evosearch.search import Search, attempts, checked_spec
 
-_MOST_FOR_SKOPT = 500
+_MOST_FOR_SKOPT = 100
 _NOW = datetime(2030, 1, 1, tzinfo=UTC)
 
 
