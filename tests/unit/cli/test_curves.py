@@ -30,7 +30,7 @@ def test_a_stopped_individual_shows_its_parameters_and_last_score(tmp_path):
     curves = [(json.loads(row["curve.steps"]), json.loads(row["curve.scores"])) for row in rows]
     assert curves == [([1, 2, 3], [-1.5, -1.25, -1]), ([1, 2], [-2.5, -2.25])]
     assert (rows[1]["score"], rows[1]["metrics.score"]) == ("", "-2.25")
-    assert list(rows[0])[-4:] == ["outputPath", "warnings", "curve.steps", "curve.scores"]
+    assert list(rows[0])[-4:] == ["warnings", "schedule", "curve.steps", "curve.scores"]
 
 
 def test_a_warning_is_told_once_and_counted(tmp_path):
