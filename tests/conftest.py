@@ -1,3 +1,5 @@
+import signal
+
 import pytest
 
 pytest_plugins = ["tests.harness.cluster"]
@@ -5,6 +7,8 @@ pytest_plugins = ["tests.harness.cluster"]
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "cluster: uses the `cluster` fixture, directly or not")
+    # A shell's background jobs ignore Ctrl-C, and so would every program that the tests interrupt.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.hookimpl(tryfirst=True)
