@@ -138,3 +138,14 @@ def test_faults_name_the_file_and_the_cause(numbers, tmp_path):
         assert message in refusal("nuclei", "--data", numbers, *options)
     assert "has no corpus.json" in refusal("nuclei", "--data", tmp_path)
     assert "absent.csv: No such file" in refusal("nuclei", "--data", tmp_path / "absent.csv")
+
+
+def test_scaled_rates_train_as_if_the_network_had_them(numbers):
+    command = ["nuclei", "--data", numbers, "--epochs=2", "--device=cpu"]
+    halved = run(*command, network_option(1, 0.02), "--rate-scale=0.5")
+    assert halved == run(*command, network_option(1, 0.01)) != run(*command, network_option(1, 0.02))
+
+
+@pytest.mark.parametrize("scale", ["0", "-1", "nan", "inf"])
+def test_a_rate_scale_that_cannot_train_is_refused(numbers, scale):
+    assert "--rate-scale" in refusal("nuclei", "--data", numbers, f"--rate-scale={scale}")

@@ -1,5 +1,6 @@
 """`nuclei` and `gated-cnn`."""
 
+import math
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -7,6 +8,7 @@ import typer
 from typer import Option
 
 from evosearch_trainer.cli.options import Device, importing_torch
+from evosearch_trainer.messages import TrainerError
 
 app = typer.Typer()
 
@@ -30,6 +32,7 @@ def nuclei(
     epochs: Annotated[int | None, Option(min=1, show_default="10 for speech, else 30")] = None,
     batch_size: Annotated[int | None, Option(min=1, show_default="256; 32 under 20,000 examples")] = None,
     pretrain_epochs: Annotated[int, Option(min=0, help="RBM epochs for each hidden nucleus.")] = 1,
+    rate_scale: Annotated[float, Option(help="Multiplies every nucleus's learning rate.")] = 1,
     label_column: LabelColumn = "label",
     columns: Annotated[
         list[str] | None, Option(help="A table's features, as a,b,c.", show_default="all but identifiers")
@@ -44,6 +47,8 @@ def nuclei(
     """Train a graph of nuclei. Reports accuracy, macroF1, size and, on a keyword corpus, map."""
     from evosearch_trainer.nuclei.graph import default_graph, parse_graph
 
+    if not 0 < rate_scale < math.inf:
+        raise TrainerError(f"--rate-scale: must be a number above 0, not {rate_scale}")
     graph = None if network is None else parse_graph(network)
     with importing_torch():
         from evosearch_trainer.device import choose_device
@@ -60,7 +65,8 @@ def nuclei(
     settings = Settings(
         epochs or task.default_epochs, batch_size or default_batch_size(task), pretrain_epochs, seed
     )
-    training = NucleusTraining(graph or default_graph(task.frames), task, settings, precision)
+    graph = (graph or default_graph(task.frames)).with_rates_times(rate_scale)
+    training = NucleusTraining(graph, task, settings, precision)
     run_epochs(training, settings.epochs, data, start)
 
 

@@ -33,6 +33,10 @@ class Graph:
         ]
         return {"frames": self.frames, "nuclei": nuclei}
 
+    def with_rates_times(self, factor: float) -> "Graph":
+        nuclei = tuple(replace(nucleus, rate=nucleus.rate * factor) for nucleus in self.nuclei)
+        return replace(self, nuclei=nuclei)
+
 
 def fixed_names(frames: int) -> list[str]:
     """Nucleus 0, then the extraction nuclei."""
