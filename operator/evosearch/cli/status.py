@@ -124,6 +124,8 @@ def _laid_out(summary: Json) -> RenderableType:
 def _facts(summary: Json) -> Iterator[tuple[str, str]]:
     left, metric = summary["secondsLeft"], summary["objective"]["metric"]
     progress = [f"{summary['progress']:.0%} in {duration(summary['elapsedSeconds'])}"]
+    if summary["finals"]:
+        progress[0] += " plus the finals"
     if left:
         progress.append(f"about {duration(left)} left")
     progress.append(f"generation {summary['generation']} of {summary['algorithm']}")

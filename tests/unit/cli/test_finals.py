@@ -48,7 +48,8 @@ def test_the_status_and_python_agree_on_the_winner(folder):
     assert sorted(each["score"] for each in best["finals"]["runs"]) == [80, 81]
     assert [each["score"] for each in status["finals"]] == [80.5, 70.5]
     assert [each["score"] for each in status["top"]] == [30, 20, 10]
-    assert "t-0001, score 80.5 in the finals" in evosearch("status", "--dir", folder / "run").out
+    shown = evosearch("status", "--dir", folder / "run").out
+    assert "t-0001, score 80.5 in the finals" in shown and "plus the finals" in shown
 
 
 def test_the_export_gives_each_seed_and_the_spread(folder):
