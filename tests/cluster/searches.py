@@ -72,7 +72,7 @@ class AppliedSearch:
 
     def status(self):
         """As of the spec's latest edit; raises KeyError until then."""
-        body = self.namespace.get("evs", self.name)
+        body = self.namespace.search(self.name)
         return {body["status"]["observedGeneration"]: body["status"]}[body["metadata"]["generation"]]
 
     def until(self, holds, timeout=120):
@@ -84,7 +84,7 @@ class AppliedSearch:
             return holds(seen)
 
         try:
-            self.namespace.wait_until(check, timeout=timeout, interval=0.5)
+            self.namespace.wait_until(check, timeout=timeout)
         except AssertionError as error:
             raise AssertionError(f"{error}; the status is {seen}") from None
         return seen
@@ -109,7 +109,7 @@ class AppliedSearch:
         return self.namespace.items(kind, f"--selector=evosearch.dev/search-uid={self.uid}")
 
     def individuals(self):
-        return sorted(self.children("individuals"), key=lambda individual: individual["spec"]["index"])
+        return self.namespace.individuals(f"evosearch.dev/search-uid={self.uid}")
 
     def results(self):
         """Each individual's parameters and status, as one mapping."""

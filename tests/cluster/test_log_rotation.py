@@ -4,6 +4,7 @@ from tests.cluster.searches import apply_search, choice, shell
 
 TRAINER = r"""
 echo score=0.9
+until [ -e /data/seen ]; do sleep 0.2; done
 yes "$(printf '\r 50%%|#####     | 1/2 %01000d' 0)" | head -c 12000000
 echo
 until [ -e /data/go ]; do sleep 0.2; done
@@ -24,6 +25,7 @@ def test_a_score_that_was_seen_outlives_rotation_and_a_restart(operator, image):
     )
     namespace.wait_until(lambda: [r["curve"]["scores"] for r in search.results()] == [[0.9]] * 2)
     operator.kill()
+    (gate / "seen").touch()
     for pod in search.children("pods"):
         logs = ("logs", pod["metadata"]["name"], "--limit-bytes=20")
         namespace.wait_until(lambda logs=logs: "score" not in namespace.kubectl(*logs), "the rotation")

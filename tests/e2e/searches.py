@@ -62,7 +62,7 @@ class Gate:
 
 def wait_for_counts(namespace, name, **counts):
     def status():
-        found = namespace.get("evs", name)["status"]
+        found = namespace.search(name)["status"]
         return found if all(found["counts"].get(key, 0) == counts[key] for key in counts) else None
 
     return namespace.wait_until(status, f"{name} to count {counts}", timeout=180)
@@ -77,8 +77,7 @@ def succeeded(namespace, name):
 
 
 def individuals(namespace, name):
-    found = namespace.items("individuals", f"--selector=evosearch.dev/search={name}")
-    return sorted(found, key=lambda individual: individual["spec"]["index"])
+    return namespace.individuals(f"evosearch.dev/search={name}")
 
 
 def outcomes(namespace, name):

@@ -12,14 +12,18 @@ import shutil
 import time
 import uuid
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
+import kubernetes
 import pytest
+import urllib3
 
 from tests.harness.programs import ROOT, CommandFailed, program, run, unavailable
 
 _TEST_LABEL = "evosearch.dev/test-namespace"
+_OURS = ("evosearch.dev", "v1alpha1")
+_NOT_YET = (CommandFailed, LookupError, OSError, kubernetes.client.ApiException, urllib3.exceptions.HTTPError)
 _NO_CLUSTER = (
     "no test cluster: as root, run `hack/one-node-cluster install` and then `make test`, "
     "or set EVOSEARCH_TEST_KUBECONFIG to a throwaway cluster as CONTRIBUTING.md shows for kind"
@@ -33,7 +37,7 @@ def wait_until(check, what="", timeout=90, interval=0.3):
         try:
             if last := check():
                 return last
-        except (CommandFailed, LookupError, OSError) as error:
+        except _NOT_YET as error:
             last = error
         if time.monotonic() > deadline:
             raise AssertionError(f"waited {timeout} s for {what or check}; the last result was {last!r}")
@@ -79,6 +83,18 @@ class Api:
 
 @dataclass(frozen=True)
 class Namespace(Api):
+    def search(self, name):
+        return _custom_objects(self.kubeconfig).get_namespaced_custom_object(
+            *_OURS, self.name, "evolutionsearches", name, _request_timeout=60
+        )
+
+    def individuals(self, selector):
+        """In the order of their indices."""
+        found = _custom_objects(self.kubeconfig).list_namespaced_custom_object(
+            *_OURS, self.name, "individuals", label_selector=selector, _request_timeout=60
+        )
+        return sorted(found["items"], key=lambda individual: individual["spec"]["index"])
+
     @property
     def volumes(self):
         return Path(os.environ.get("EVOSEARCH_TEST_VOLUMES", "/tmp/evosearch-test-volumes")) / self.name
@@ -166,6 +182,12 @@ class Cluster(Api):
     def restart_api_server(self, down_seconds=0):
         """Kills the API server with SIGKILL, and returns when it is ready again."""
         run(*_command("EVOSEARCH_TEST_RESTART", "kills and restarts the API server"), down_seconds)
+
+
+@cache
+def _custom_objects(kubeconfig):
+    """For what the tests poll most, since each start of kubectl takes a tenth of a second of CPU."""
+    return kubernetes.client.CustomObjectsApi(kubernetes.config.new_client_from_config(str(kubeconfig)))
 
 
 def _command(setting, purpose):
