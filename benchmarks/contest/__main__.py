@@ -5,9 +5,10 @@ A task runs if its data is given. The same command resumes, and without data it 
 
 import argparse
 import json
+import shutil
 from pathlib import Path
 
-from benchmarks.contest.entrants import ALGORITHMS, FIXED, TASKS, fixed_network, searched_network
+from benchmarks.contest.entrants import ALGORITHMS, FIXED, TASKS, Contestant, fixed_network
 from benchmarks.contest.table import markdown_table
 from benchmarks.papers.experiments import FULL, SCHEDULES
 from benchmarks.papers.individuals import Trainer
@@ -20,7 +21,7 @@ def read_options():
     parser.add_argument("--digits", type=Path, help="a corpus from `prepare digits --noise`")
     parser.add_argument("--out", type=Path, default=Path("runs/contest"))
     parser.add_argument("--only", nargs="+", choices=[FIXED, *ALGORITHMS], default=[FIXED, *ALGORITHMS])
-    parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[2, 3, 4])
     return parser.parse_args()
 
 
@@ -40,7 +41,8 @@ def main():
                 if entrant == FIXED:
                     result = fixed_network(task, seed, full)
                 else:
-                    result = searched_network(task, entrant, seed, short, full, folder)
+                    shutil.rmtree(folder, ignore_errors=True)  # A search that was cut off starts again.
+                    result = Contestant(task, entrant, seed, short, full).winner(folder)
                 file.write_text(json.dumps({"task": task.name, "entrant": entrant, "seed": seed} | result))
                 print(file.read_text(), flush=True)
     print(markdown_table([json.loads(file.read_text()) for file in sorted(options.out.glob("*.json"))]))

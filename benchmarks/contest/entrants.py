@@ -1,12 +1,12 @@
 """The networks that are compared: a fixed one, and the winners of searches that get the same CPU time."""
 
-import json
 import time
 from dataclasses import dataclass, replace
 
 import evosearch
 from benchmarks.papers.experiments import read_example
-from evosearch_trainer.nuclei.graph import default_graph
+from evosearch_trainer.nuclei.graph import default_graph, graph_from_json
+from evosearch_trainer.nuclei.network import MOST_WEIGHTS
 
 FIXED, INHERITING = "Fixed", "GA-inheriting"
 _GA = {"name": "GA", "populationSize": 12}
@@ -17,7 +17,7 @@ ALGORITHMS = {
     "GA": _GA,
     INHERITING: _GA,
 }
-_FINALS = {"best": 3, "repeats": 1}
+_FINALISTS = 3
 _MOST_INDIVIDUALS = 10_000
 
 
@@ -26,78 +26,109 @@ class Task:
     name: str
     example: str
     metric: str
-    seconds: float  # of CPU, for a search's trainings before its finals
+    seconds: float  # of CPU, for all of a search's trainings and its finals
+    widest: int = 512  # nucleus
+    most_weights: int = MOST_WEIGHTS
+    rate_scale: float = 1  # in the finals, as `--rate-scale` would
 
     @property
-    def parameters(self):
-        return read_example(self.example)["parameters"]
+    def network(self):
+        (network,) = read_example(self.example)["parameters"]
+        return network | {"size": network["size"] | {"max": self.widest}}
 
 
-TASKS = [Task("phones", "phones-cmaes", "accuracy", 150), Task("digits", "digit-detection", "map", 200)]
+TASKS = [
+    Task("phones", "phones-cmaes", "accuracy", 240, rate_scale=0.5),
+    # No larger than the fixed network: more weights hardly raise the validation score, and make finals slow.
+    Task("digits", "digit-detection", "map", 600, widest=256, most_weights=94_220),
+]
 
 
 def fixed_network(task, seed, full):
-    training = full.trained({"network": default_graph(task.parameters[0]["frames"]).as_json()}, seed)
-    return _tested(task, full, training)
+    network = default_graph(task.network["frames"]).as_json()
+    training, metrics = _timed(full, {"network": network}, seed)
+    return _result(task, full, training, metrics) | {"trainings": 1, "seconds": metrics["seconds"]}
 
 
-def searched_network(task, entrant, seed, short, full, folder):
-    spec = {
-        "seed": seed,
-        "objective": {"metric": task.metric, "direction": "Maximize"},
-        "algorithm": ALGORITHMS[entrant],
-        "parameters": task.parameters,
-        "parallelism": 1,
-    }
-    with evosearch.Study(spec | {"budget": {"maxIndividuals": _MOST_INDIVIDUALS}}, dir=folder) as study:
-        trainings = _search(study, task.seconds, short, inherits=entrant == INHERITING)
-    with_finals = spec | {"budget": {"maxIndividuals": trainings}, "finals": _FINALS}
-    with evosearch.Study(with_finals, dir=folder) as study:
-        for trial in study:
-            training, metrics = _timed(full, trial)
-            # Kept apart from the metrics, so that the search never sees a test score.
-            (folder / f"{trial.name}.test").write_text(json.dumps(_tested(task, full, training)))
-            study.tell(trial, metrics)
-        finals = [entry for entry in study.individuals if entry["finalOf"]]
-        tested = json.loads((folder / f"{study.best['name']}.test").read_text())
-    return tested | {"trainings": trainings, "finalsSeconds": _seconds(finals)}
+class Contestant:
+    """One search. It trains briefly, for as long as it can still afford its finals."""
+
+    def __init__(self, task, entrant, seed, short, full):
+        self.task, self.short, self.full = task, short, full
+        self.inherits = entrant == INHERITING
+        self.spec = {
+            "seed": seed,
+            "objective": {"metric": task.metric, "direction": "Maximize"},
+            "algorithm": ALGORITHMS[entrant],
+            "parameters": [task.network],
+            "constraints": [{"metric": "size", "max": task.most_weights}],
+            "parallelism": 1,
+        }
+        self.metrics, self.models = {}, {}  # by the individual's name
+
+    def winner(self, folder):
+        with evosearch.Study(
+            self.spec | {"budget": {"maxIndividuals": _MOST_INDIVIDUALS}}, dir=folder
+        ) as study:
+            while self._seconds_spent() + self._seconds_of_finals() < self.task.seconds:
+                self._train_briefly(study)
+            count = len(study.individuals)
+        finals = {"budget": {"maxIndividuals": count}, "finals": {"best": _FINALISTS, "repeats": 1}}
+        with evosearch.Study(self.spec | finals, dir=folder) as study:
+            trainings = {trial.name: self._train_in_full(study, trial) for trial in study}
+            best = study.best["name"]
+        cost = {"trainings": len(self.metrics), "seconds": self._seconds_spent()}
+        return _result(self.task, self.full, trainings[best], self.metrics[best]) | cost
+
+    def _train_briefly(self, study):
+        trial, trainer, parent = study.ask(), self.short, None
+        if self.inherits and (parents := _entry(study, trial.name)["parents"]):
+            parent = self.models[_entry(study, parents[0])["duplicateOf"] or parents[0]]
+            trainer = replace(trainer, schedule=replace(trainer.schedule, epochs=2))
+        training, self.metrics[trial.name] = _timed(trainer, trial.parameters, trial.seed, parent)
+        if self.inherits:
+            self.models[trial.name] = trainer.saved(training)
+        study.tell(trial, self.metrics[trial.name])
+
+    def _train_in_full(self, study, trial):
+        parent = self.models[_entry(study, trial.name)["finalOf"]] if self.inherits else None
+        graph = graph_from_json(trial.parameters["network"]).with_rates_times(self.task.rate_scale)
+        training, self.metrics[trial.name] = _timed(
+            self.full, {"network": graph.as_json()}, trial.seed, parent
+        )
+        study.tell(trial, self.metrics[trial.name])
+        return training
+
+    def _seconds_spent(self):
+        return sum(metrics["seconds"] for metrics in self.metrics.values())
+
+    def _seconds_of_finals(self):
+        """An estimate, from the short trainings of those that lead now."""
+        allowed = [metrics for metrics in self.metrics.values() if metrics["size"] <= self.task.most_weights]
+        leaders = sorted(allowed, key=lambda metrics: -metrics[self.task.metric])[:_FINALISTS]
+        return sum(metrics["secondsPerPass"] for metrics in leaders) * _passes(self.full.schedule)
 
 
-def _search(study, seconds, short, inherits):
-    """Trains until the time is spent, and returns the number of trainings."""
-    models, one_epoch = {}, replace(short, schedule=replace(short.schedule, epochs=1))
-    while _seconds(trained := _trained_in(study)) < seconds:
-        trial = study.ask()
-        if inherits and (parent := models.get(_first_parent(study, trial))):
-            training, metrics = _timed(one_epoch, trial, parent)
-        else:
-            training, metrics = _timed(short, trial)
-        if inherits:
-            models[trial.name] = short.saved(training)
-        study.tell(trial, metrics)
-    return len(trained)
+def _entry(study, name):
+    return next(entry for entry in study.individuals if entry["name"] == name)
 
 
-def _trained_in(study):
-    return [entry for entry in study.individuals if entry["attempts"] and not entry["finalOf"]]
+def _passes(schedule, pretrains=True):
+    """Over the whole training split."""
+    return (schedule.epochs + pretrains) / schedule.stride
 
 
-def _first_parent(study, trial):
-    entries = {entry["name"]: entry for entry in study.individuals}
-    parents = entries[trial.name]["parents"]
-    return (entries[parents[0]]["duplicateOf"] or parents[0]) if parents else None
-
-
-def _timed(trainer, trial, parent=None):
+def _timed(trainer, parameters, seed, parent=None):
     began = time.process_time()
-    training = trainer.trained(trial.parameters, trial.seed, parent)
-    return training, training.evaluate() | {"seconds": time.process_time() - began}
+    training = trainer.trained(parameters, seed, parent)
+    per_pass = (time.process_time() - began) / _passes(trainer.schedule, pretrains=not parent)
+    return training, training.evaluate() | {
+        "secondsPerPass": per_pass,
+        "seconds": time.process_time() - began,
+    }
 
 
-def _seconds(entries):
-    return sum(entry["metrics"].get("seconds", 0) for entry in entries)
-
-
-def _tested(task, trainer, training):
-    scores = trainer.tested(training)
-    return {"test": scores["test"][task.metric], "size": scores["size"]}
+def _result(task, trainer, training, metrics):
+    """The only look at the test split, when the winner is settled."""
+    test = trainer.tested(training)["test"][task.metric]
+    return {"validation": metrics[task.metric], "test": test, "size": metrics["size"]}

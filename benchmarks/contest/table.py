@@ -9,21 +9,22 @@ def markdown_table(results):
     for result in results:
         groups[result["task"], result["entrant"]].append(result)
     lines = [
-        "| task | network | test score | each seed | weights | trainings | seconds of finals |",
-        "|---|---|---|---|---|---|---|",
+        "| task | network | validation | test | test, by seed | weights | trainings | seconds |",
+        "|---|---|---|---|---|---|---|---|",
     ]
     for (task, entrant), runs in groups.items():
-        scores = [run["test"] for run in runs]
+        values = {name: [run[name] for run in runs] for name in runs[0]}
         cells = [
-            f"{mean(scores):.3f} ± {stdev(scores):.3f}" if len(scores) > 1 else f"{scores[0]:.3f}",
-            ", ".join(f"{score:.3f}" for score in scores),
-            f"{mean(run['size'] for run in runs) / 1000:.0f}k",
-            _mean_of(runs, "trainings"),
-            _mean_of(runs, "finalsSeconds"),
+            _with_spread(values["validation"]),
+            _with_spread(values["test"]),
+            ", ".join(f"{score:.3f}" for score in values["test"]),
+            f"{mean(values['size']) / 1000:.0f}k",
+            f"{mean(values['trainings']):.0f}",
+            f"{mean(values['seconds']):.0f}",
         ]
         lines.append(f"| {task} | {entrant} | {' | '.join(cells)} |")
     return "\n".join(lines)
 
 
-def _mean_of(runs, name):
-    return f"{mean(run[name] for run in runs):.0f}" if name in runs[0] else ""
+def _with_spread(scores):
+    return f"{mean(scores):.3f} ± {stdev(scores):.3f}" if len(scores) > 1 else f"{scores[0]:.3f}"
