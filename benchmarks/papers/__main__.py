@@ -1,4 +1,4 @@
-"""Rerun both papers' searches at a smaller scale, then write the tables and figures of docs/papers.md.
+"""Rerun both papers' searches at a smaller scale, then write the tables and figures for their page in docs.
 
 A task runs if its data is given. Run the command again to resume, with more generations or seeds to go
 further, or without data to redraw.
