@@ -61,7 +61,7 @@ push: images ## Build and push them
 
 generate: install ## Write the CRDs, the field reference and manifests/install.yaml
 	.venv/bin/python hack/generate.py
-	hack/render-install >manifests/install.yaml
+	text=$$(hack/render-install) && printf '%s\n' "$$text" >manifests/install.yaml
 
 pins: ## Write the versions in .venv to constraints.txt
 	{ echo '# The tested versions, written by `make pins`.'; .venv/bin/pip freeze --all --exclude pip --exclude-editable | sed 's/+.*//'; } >constraints.txt
