@@ -250,10 +250,12 @@ spec:
                         - OnePoint
                         type: string
                       mutation:
-                        description: Sparse changes a few loci, each as suits its type. Gaussian, as published,
-                          adds noise to all.
+                        description: Sparse changes a few loci, each as suits its type. Structural does too, but
+                          a NucleusGraph comes whole from one parent and is edited by nuclei and edges. Gaussian,
+                          as published, adds noise to all.
                         enum:
                         - Sparse
+                        - Structural
                         - Gaussian
                         type: string
                       mutationSigma:

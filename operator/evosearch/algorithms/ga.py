@@ -6,13 +6,14 @@ batch. Under the generational schedule the batches are fixed by index, so a rest
 
 import numpy as np
 
-from evosearch.algorithms import selection, variation
+from evosearch.algorithms import graph_edits, selection, variation
 from evosearch.algorithms.interface import Proposal, generator
 from evosearch.algorithms.variation import Array
 from evosearch.api.individual import Individual
 from evosearch.api.spec import SearchSpec
 from evosearch.history import History
 from evosearch.space import Space
+from evosearch.space.nucleus_graph import NucleusGraph
 
 _POPULATION_SIZE = 20
 _PUBLISHED_SIGMA = 0.05
@@ -25,6 +26,14 @@ class GeneticAlgorithm:
         self.population_size = spec.algorithm.population_size or _POPULATION_SIZE
         self.founders = max(self.settings.founders or self.population_size, len(spec.initial))
         self.loci = variation.Loci(space.loci)
+        self.edited_graphs = [
+            (space.stretches[name], codec)
+            for name, codec in space.codecs.items()
+            if isinstance(codec, NucleusGraph) and self.settings.mutation == "Structural"
+        ]
+        self.is_crossed = np.ones(len(space.loci), dtype=bool)
+        for stretch, _ in self.edited_graphs:
+            self.is_crossed[stretch] = False  # The nuclei of two graphs do not line up once one has grown.
         self.pool: list[Individual] = []
         """Best first."""
         self.folded = 0
@@ -74,6 +83,8 @@ class GeneticAlgorithm:
         """Two neighbouring indices draw the same parents and cut, and are the two children of it."""
         rng = generator(self.seed, index // 2, 0)
         first = selection.tournament(self.spec, self.pool, rng)
+        if not self.is_crossed.any():
+            return np.array(first.spec.gene), (first.index,)
         mates = [
             selection.tournament(self.spec, self.pool, rng) for _ in range(self.settings.mate_candidates)
         ]
@@ -83,7 +94,7 @@ class GeneticAlgorithm:
         length = len(self.space.loci)
         one_point = self.settings.crossover == "OnePoint"
         mask = variation.one_point_mask(length, rng) if one_point else rng.random(length) < 0.5
-        child = np.where(mask ^ bool(index % 2), first.spec.gene, mate.spec.gene)
+        child = np.where((mask ^ bool(index % 2)) | ~self.is_crossed, first.spec.gene, mate.spec.gene)
         return child, tuple(dict.fromkeys((first.index, mate.index)))
 
     def _distance(self, one: Individual, other: Individual) -> float:
@@ -94,7 +105,11 @@ class GeneticAlgorithm:
         return float(apart[self.loci.edge if self.loci.edge.any() else self.loci.free].sum())
 
     def _mutated(self, gene: Array, rng: np.random.Generator) -> Array:
-        if self.settings.mutation == "Sparse":
-            return variation.sparse_mutation(self.loci, gene[None], rng).ravel()
-        sigma = self.settings.mutation_sigma or _PUBLISHED_SIGMA
-        return variation.gaussian_mutation(self.loci, gene, sigma, self.settings.flip_rate, rng)
+        if self.settings.mutation == "Gaussian":
+            sigma = self.settings.mutation_sigma or _PUBLISHED_SIGMA
+            return variation.gaussian_mutation(self.loci, gene, sigma, self.settings.flip_rate, rng)
+        mutant = variation.sparse_mutation(self.loci, gene[None], rng).ravel()
+        for stretch, codec in self.edited_graphs:
+            if (mutant[stretch] != gene[stretch]).any():
+                mutant[stretch] = graph_edits.edited(codec, gene[stretch], rng)
+        return mutant

@@ -40,8 +40,9 @@ class GaSettings(Model):
     """The mate is the most similar of this many tournament winners."""
     crossover: Literal["Uniform", "OnePoint"] = "Uniform"
     """Uniform takes each locus from either parent. OnePoint, as published, cuts the gene once."""
-    mutation: Literal["Sparse", "Gaussian"] = "Sparse"
-    """Sparse changes a few loci, each as suits its type. Gaussian, as published, adds noise to all."""
+    mutation: Literal["Sparse", "Structural", "Gaussian"] = "Sparse"
+    """Sparse changes a few loci, each as suits its type. Structural does too, but a NucleusGraph comes whole
+    from one parent and is edited by nuclei and edges. Gaussian, as published, adds noise to all."""
     mutation_sigma: Annotated[float, Field(gt=0, le=10)] | None = None
     """Gaussian mutation: the standard deviation, 0.05 if absent. The unit is a parameter's range; in a
     NucleusGraph it is the paper's: one decade of size, five of learning rate."""

@@ -15,7 +15,7 @@ from evosearch.api.parameters import LearningRateRange, Parameter, SizeRange
 from evosearch.space.codec import SILENT, Locus, combinations, position_of
 from evosearch.space.numbers import Scale, as_number
 
-_RATE_UNITS = 100_000
+RATE_UNITS = 100_000
 _EDGE = Locus(levels=2, ordered=False, edge=True)
 
 
@@ -50,7 +50,7 @@ class NucleusGraph:
         self.plastic = range(len(self.fixed), len(self.fixed) + parameter.max_nuclei)
         self.output = self.plastic[-1]
         self.size = _Ceiling(int(size.min), int(size.max), 1)
-        self.rate = _Ceiling(round(rate.min * _RATE_UNITS), round(rate.max * _RATE_UNITS), 5)
+        self.rate = _Ceiling(round(rate.min * RATE_UNITS), round(rate.max * RATE_UNITS), 5)
         self.loci: Sequence[Locus] = [
             locus
             for number in self.plastic
@@ -121,7 +121,7 @@ class NucleusGraph:
             "nuclei": [
                 {"name": names[number]}
                 | ({} if size is None else {"size": size})
-                | {"learningRate": rate / _RATE_UNITS, "inputs": [names[source] for source in sources]}
+                | {"learningRate": rate / RATE_UNITS, "inputs": [names[source] for source in sources]}
                 for number, (size, rate, sources) in nuclei.items()
             ],
         }
@@ -157,6 +157,6 @@ class NucleusGraph:
             raise ValueError(f"the inputs of {name} must be some of {', '.join(numbers)}")
         return _Nucleus(
             size=None if is_output else round(as_number(entry["size"])),
-            rate=round(as_number(entry["learningRate"]) * _RATE_UNITS),
+            rate=round(as_number(entry["learningRate"]) * RATE_UNITS),
             sources=sorted({numbers[str(source)] for source in inputs}),
         )
