@@ -10,7 +10,7 @@ from pathlib import Path
 
 from benchmarks.contest.entrants import ALGORITHMS, FIXED, TASKS, Contestant, fixed_network
 from benchmarks.contest.table import markdown_table
-from benchmarks.papers.experiments import FULL, SCHEDULES
+from benchmarks.papers.experiments import FULL
 from benchmarks.papers.individuals import Trainer
 from evosearch_trainer.device import choose_device
 
@@ -21,7 +21,7 @@ def read_options():
     parser.add_argument("--digits", type=Path, help="a corpus from `prepare digits --noise`")
     parser.add_argument("--out", type=Path, default=Path("runs/contest"))
     parser.add_argument("--only", nargs="+", choices=[FIXED, *ALGORITHMS], default=[FIXED, *ALGORITHMS])
-    parser.add_argument("--seeds", type=int, nargs="+", default=[2, 3, 4])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[5, 6, 7])
     return parser.parse_args()
 
 
@@ -32,7 +32,7 @@ def main():
     for task in TASKS:
         if not (data := getattr(options, task.name)):
             continue
-        short, full = Trainer(data, SCHEDULES[task.name], device), Trainer(data, FULL, device)
+        short, full = Trainer(data, task.short, device), Trainer(data, FULL, device)
         for seed in options.seeds:
             for entrant in options.only:
                 folder = options.out / f"{task.name}-{entrant.lower()}-{seed}"

@@ -4,20 +4,31 @@ import time
 from dataclasses import dataclass, replace
 
 import evosearch
-from benchmarks.papers.experiments import read_example
+from benchmarks.papers.experiments import Schedule, read_example
 from evosearch_trainer.nuclei.graph import default_graph, graph_from_json
 from evosearch_trainer.nuclei.network import MOST_WEIGHTS
 
 FIXED, INHERITING = "Fixed", "GA-inheriting"
-_GA = {"name": "GA", "populationSize": 12}
+
+
+def _ga(mutation):
+    return {
+        "name": "GA",
+        "populationSize": 8,
+        "schedule": "Async",
+        "ga": {"founders": 1, "mutation": mutation},
+    }
+
+
 ALGORITHMS = {
     "Random": {"name": "Random"},
     "GP-UCB": {"name": "GP-UCB"},
     "CMA-ES": {"name": "CMA-ES"},
-    "GA": _GA,
-    INHERITING: _GA,
+    "GA": _ga("Structural"),
+    "GA-sparse": _ga("Sparse"),
+    INHERITING: _ga("Structural"),
 }
-_FINALISTS = 3
+_FINALISTS = 4
 _MOST_INDIVIDUALS = 10_000
 
 
@@ -27,6 +38,7 @@ class Task:
     example: str
     metric: str
     seconds: float  # of CPU, for all of a search's trainings and its finals
+    short: Schedule
     widest: int = 512  # nucleus
     most_weights: int = MOST_WEIGHTS
     rate_scale: float = 1  # in the finals, as `--rate-scale` would
@@ -36,17 +48,20 @@ class Task:
         (network,) = read_example(self.example)["parameters"]
         return network | {"size": network["size"] | {"max": self.widest}}
 
+    @property
+    def fixed(self):
+        return {"network": default_graph(self.network["frames"]).as_json()}
+
 
 TASKS = [
-    Task("phones", "phones-cmaes", "accuracy", 240, rate_scale=0.5),
+    Task("phones", "phones-cmaes", "accuracy", 600, Schedule(5, 256), rate_scale=0.5),
     # No larger than the fixed network: more weights hardly raise the validation score, and make finals slow.
-    Task("digits", "digit-detection", "map", 600, widest=256, most_weights=94_220),
+    Task("digits", "digit-detection", "map", 1000, Schedule(4, 256, 2), widest=256, most_weights=94_220),
 ]
 
 
 def fixed_network(task, seed, full):
-    network = default_graph(task.network["frames"]).as_json()
-    training, metrics = _timed(full, {"network": network}, seed)
+    training, metrics = _timed(full, task.fixed, seed)
     return _result(task, full, training, metrics) | {"trainings": 1, "seconds": metrics["seconds"]}
 
 
@@ -61,6 +76,7 @@ class Contestant:
             "objective": {"metric": task.metric, "direction": "Maximize"},
             "algorithm": ALGORITHMS[entrant],
             "parameters": [task.network],
+            "initial": [task.fixed],
             "constraints": [{"metric": "size", "max": task.most_weights}],
             "parallelism": 1,
         }
@@ -71,7 +87,11 @@ class Contestant:
             self.spec | {"budget": {"maxIndividuals": _MOST_INDIVIDUALS}}, dir=folder
         ) as study:
             while self._seconds_spent() + self._seconds_of_finals() < self.task.seconds:
-                self._train_briefly(study)
+                trial = study.ask()
+                if (size := self.short.size_of(trial.parameters["network"])) > self.task.most_weights:
+                    study.tell(trial, {self.task.metric: 0, "size": size})  # It cannot win, so needs no time.
+                else:
+                    self._train_briefly(study, trial)
             count = len(study.individuals)
         finals = {"budget": {"maxIndividuals": count}, "finals": {"best": _FINALISTS, "repeats": 1}}
         with evosearch.Study(self.spec | finals, dir=folder) as study:
@@ -80,10 +100,11 @@ class Contestant:
         cost = {"trainings": len(self.metrics), "seconds": self._seconds_spent()}
         return _result(self.task, self.full, trainings[best], self.metrics[best]) | cost
 
-    def _train_briefly(self, study):
-        trial, trainer, parent = study.ask(), self.short, None
+    def _train_briefly(self, study, trial):
+        trainer, parent = self.short, None
         if self.inherits and (parents := _entry(study, trial.name)["parents"]):
-            parent = self.models[_entry(study, parents[0])["duplicateOf"] or parents[0]]
+            parent = self.models.get(_entry(study, parents[0])["duplicateOf"] or parents[0])
+        if parent:  # One with too many weights was never trained.
             trainer = replace(trainer, schedule=replace(trainer.schedule, epochs=2))
         training, self.metrics[trial.name] = _timed(trainer, trial.parameters, trial.seed, parent)
         if self.inherits:
@@ -104,8 +125,7 @@ class Contestant:
 
     def _seconds_of_finals(self):
         """An estimate, from the short trainings of those that lead now."""
-        allowed = [metrics for metrics in self.metrics.values() if metrics["size"] <= self.task.most_weights]
-        leaders = sorted(allowed, key=lambda metrics: -metrics[self.task.metric])[:_FINALISTS]
+        leaders = sorted(self.metrics.values(), key=lambda metrics: -metrics[self.task.metric])[:_FINALISTS]
         return sum(metrics["secondsPerPass"] for metrics in leaders) * _passes(self.full.schedule)
 
 
@@ -130,5 +150,10 @@ def _timed(trainer, parameters, seed, parent=None):
 
 def _result(task, trainer, training, metrics):
     """The only look at the test split, when the winner is settled."""
-    test = trainer.tested(training)["test"][task.metric]
-    return {"validation": metrics[task.metric], "test": test, "size": metrics["size"]}
+    tested = trainer.tested(training)
+    scores = {split: tested[split][task.metric] for split in tested if split.startswith("test")}
+    return scores | {
+        "validation": metrics[task.metric],
+        "size": metrics["size"],
+        "network": training.configuration["network"],
+    }

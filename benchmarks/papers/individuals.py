@@ -13,6 +13,7 @@ from evosearch_trainer.gated_cnn import using as using_gated_cnn
 from evosearch_trainer.gated_cnn.network import Shape
 from evosearch_trainer.nuclei import using as using_nuclei
 from evosearch_trainer.nuclei.graph import graph_from_json
+from evosearch_trainer.nuclei.network import NucleusNetwork
 from evosearch_trainer.nuclei.tasks import load_task
 from evosearch_trainer.nuclei.training import NucleusTraining, Settings
 from evosearch_trainer.saved import Saved
@@ -37,6 +38,11 @@ class Trainer:
         using = using_nuclei if isinstance(training, NucleusTraining) else using_gated_cnn
         records = using.score_test_sets(self.saved(training), str(self.data), self.device)
         return {"size": training.network.size} | {record["split"]: _numbers(record) for record in records}
+
+    def size_of(self, network):
+        graph = graph_from_json(network)
+        task = _speech_task(self.data, graph.frames, self.schedule.stride, self.device)
+        return NucleusNetwork(graph, task.frame_width, len(task.classes)).size
 
     def saved(self, training):
         return Saved(training.configuration, [], training.network.state_dict(), training.seen)
