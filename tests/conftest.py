@@ -7,8 +7,9 @@ pytest_plugins = ["tests.harness.cluster"]
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "cluster: uses the `cluster` fixture, directly or not")
-    # A shell's background jobs ignore Ctrl-C, and so would every program that the tests interrupt.
+    # Background jobs ignore Ctrl-C, and nohup SIGHUP. So would every program that the tests signal.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -1,6 +1,7 @@
 """A run that is killed goes on as if it had not been. The trainers give the signal, so no test waits."""
 
 import signal
+from functools import partial
 
 import psutil
 import pytest
@@ -39,16 +40,6 @@ def in_own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.fixture(autouse=True)
-def as_in_a_terminal():
-    """A runner would inherit the signals that nohup or `&` made pytest ignore."""
-    usual = {signal.SIGHUP: signal.SIG_DFL, signal.SIGINT: signal.default_int_handler}
-    before = {kind: signal.signal(kind, handler) for kind, handler in usual.items()}
-    yield
-    for kind, handler in before.items():
-        signal.signal(kind, handler)
-
-
 @pytest.mark.parametrize("name", ["GA", "CMA-ES"])
 def test_a_killed_search_has_the_same_individuals(tmp_path, name):
     search = {
@@ -76,9 +67,9 @@ def test_a_signal_stops_the_trainers_and_can_be_resumed(tmp_path, name):
 
 
 def test_a_search_under_nohup_outlives_its_terminal(tmp_path):
-    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    nohup = partial(signal.signal, signal.SIGHUP, signal.SIG_IGN)
     spec = spec_file(tmp_path, trainer=shell("kill -HUP $PPID; echo score=1"))
-    runner = start("run", spec, "--dir", tmp_path / "run", cwd=tmp_path)
+    runner = start("run", spec, "--dir", tmp_path / "run", cwd=tmp_path, preexec_fn=nohup)
     runner.communicate(timeout=120)
     assert runner.returncode == 0
     assert {i["phase"] for i in exported(tmp_path)} == {"Succeeded"}
