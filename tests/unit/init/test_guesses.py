@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from evosearch.specfile.options.option import Option
-from evosearch.specfile.ranges import parameters_for
+from evosearch.specfile.init.option import Option
+from evosearch.specfile.init.ranges import parameters_for
 from tests.unit.cli.commands import evosearch
 from tests.unit.init.projects import spec_for, write
 

@@ -27,9 +27,9 @@ def init(
 
     Its options, or the numbers in its Hydra, YAML or JSON config, become parameters. It is never run.
     """
-    from evosearch.cli import starting
+    from evosearch.cli.init import write_first_spec
 
-    starting.init(command or ["train.py"], metric, file)
+    write_first_spec(command or ["train.py"], metric, file)
 
 
 @commands.command(epilog=examples("validate search.yaml", "validate search.yaml --log train.log"))

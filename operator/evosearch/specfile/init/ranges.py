@@ -6,7 +6,7 @@ from typing import Any
 
 from evosearch.api.base import Json
 from evosearch.api.parameters import Parameter
-from evosearch.specfile.options.option import Option
+from evosearch.specfile.init.option import Option
 
 MOST_PARAMETERS = 12
 

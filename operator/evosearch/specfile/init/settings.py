@@ -5,25 +5,25 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from evosearch.errors import UserError
-from evosearch.specfile.options import declarations, generated
-from evosearch.specfile.options.config_file import ConfigFile, names_a_config
-from evosearch.specfile.options.hugging_face import hugging_face_options, without_rivals, words_for_a_score
-from evosearch.specfile.options.hydra import hydra_main, hydra_options
-from evosearch.specfile.options.option import Option
-from evosearch.specfile.script import Script, argument
+from evosearch.specfile.init import declarations, signatures
+from evosearch.specfile.init.config_file import ConfigFile, names_a_config
+from evosearch.specfile.init.hydra import hydra_main, hydra_options
+from evosearch.specfile.init.option import Option
+from evosearch.specfile.init.script import Script, argument
+from evosearch.specfile.init.signatures import hugging_face_options, without_rivals, words_for_a_score
 
 _READERS = (
     declarations.argparse_options,
     declarations.looped_options,
     declarations.click_options,
     declarations.absl_options,
-    generated.typer_options,
-    generated.fire_options,
-    generated.tyro_options,
-    generated.simple_parsing_options,
-    generated.dotted_options,
-    generated.omegaconf_options,
-    generated.lightning_options,
+    signatures.typer_options,
+    signatures.fire_options,
+    signatures.tyro_options,
+    signatures.simple_parsing_options,
+    signatures.dotted_options,
+    signatures.omegaconf_options,
+    signatures.lightning_options,
     hugging_face_options,
 )
 _CONFIG_FLAG = re.compile(r"--?(c|opt|base|[\w-]*(conf|cfg|params|hyp|settings|yaml|recipe)[\w-]*)")

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from evosearch.specfile.init.option import Option
+from evosearch.specfile.init.script import Function, Script, argument, name_of, owner_of
+from evosearch.specfile.init.signatures import command_name, fields_of
 from evosearch.specfile.kubectl_yaml import bare_word
-from evosearch.specfile.options.option import Option
-from evosearch.specfile.options.signatures import command_name, fields_of
-from evosearch.specfile.script import Function, Script, argument, name_of, owner_of
 
 _FLAG = re.compile(r"--?[A-Za-z][\w.-]*")
 _ABSL_KINDS = {"float": "float", "integer": "int", "enum": "str", "string": "str", "config_file": "str"}

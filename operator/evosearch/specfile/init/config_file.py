@@ -9,8 +9,8 @@ import yaml
 
 from evosearch.contract.references import escape
 from evosearch.errors import UserError
+from evosearch.specfile.init.option import Option
 from evosearch.specfile.kubectl_yaml import MAX_BYTES, bare_word
-from evosearch.specfile.options.option import Option
 
 WITH_EXPONENT = re.compile(r"[-+]?[\d.]+[eE][-+]?\d+")
 

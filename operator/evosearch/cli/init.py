@@ -5,10 +5,10 @@ from pathlib import Path
 
 from evosearch.cli.terminal import notice
 from evosearch.errors import UserError
-from evosearch.specfile.first_spec import first_spec
+from evosearch.specfile.init.first_spec import first_spec
 
 
-def init(command: list[str], metric: str | None, file: Path) -> None:
+def write_first_spec(command: list[str], metric: str | None, file: Path) -> None:
     # An empty one is what `> search.yaml` leaves.
     if file.is_file() and file.stat().st_size:
         raise UserError(f"{file}: exists; name another with --file")

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from evosearch.api.direction import is_a_cost
-from evosearch.specfile.script import Script, argument, name_of
+from evosearch.specfile.init.script import Script, argument, name_of
 
 _SCORE_WORD = re.compile(
     r"(accuracy|acc|auc|auroc|f1|score|loss|error|err|[wc]er|perplexity|ppl|r?mse|mae|mape|nll|fid|bleu|rouge\w*"

@@ -1,0 +1,1 @@
+"""A first spec for a script. Start at `first_spec`."""

@@ -1,1 +1,0 @@
-"""The ways in which a script takes its settings, each read from source by one module."""
