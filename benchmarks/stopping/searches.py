@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 from benchmarks.stopping.tables import START_COST, Table
 from evosearch.contract.readings import Readings
 from evosearch.search import Search, checked_spec
-from evosearch.search.seen import Ended, Training
+from evosearch.search.attempt_state import Ended, Training
 
 Progress = Iterator[tuple[float, float]]
 """After each training: the GPU time spent, and the gain of the best individual that ran to its end."""

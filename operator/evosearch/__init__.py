@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 # Each name is loaded on first use, so that `evosearch --help` does not wait for numpy.
 _HOMES = {
-    "CurvePoint": "evosearch.search.entry",
-    "Entry": "evosearch.search.entry",
+    "CurvePoint": "evosearch.search.export",
+    "Entry": "evosearch.search.export",
     "SearchHandle": "evosearch.python.handle",
     "SpecError": "evosearch.api.errors",
     "Study": "evosearch.python.study",
@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     from evosearch.python.optimize import optimize
     from evosearch.python.study import Study
     from evosearch.python.trial import Trial
-    from evosearch.search.entry import CurvePoint, Entry
+    from evosearch.search.export import CurvePoint, Entry
 else:
     # Hidden from type checkers, which would take any misspelt name for one of these.
     def __getattr__(name: str) -> Any:

@@ -12,7 +12,7 @@ from tests.cluster.stand_in_kubelet import StandInKubelet
 UNSERVE = [{"op": "replace", "path": "/spec/versions/0/served", "value": False}]
 ENDLESS_FIT = """
 import pathlib, numpy
-from evosearch.algorithms.gp_ucb import GpUcb
+from evosearch.algorithms.gp.gp_ucb import GpUcb
 
 def ask(self, history):
     pathlib.Path(__file__).with_name("fitting").touch()

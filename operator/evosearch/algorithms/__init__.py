@@ -2,17 +2,17 @@
 
 from importlib import import_module
 
-from evosearch.algorithms.interface import Algorithm, Inheriting, Proposal, generation_of, generator
+from evosearch.algorithms.interface import Algorithm, Inheriting, Proposal, generation_of
 from evosearch.api.spec import SearchSpec
 from evosearch.space import Space
 
-__all__ = ["Algorithm", "Inheriting", "Proposal", "create", "generation_of", "generator"]
+__all__ = ["Algorithm", "Inheriting", "Proposal", "create", "generation_of"]
 
 # Imported on first use: scipy and scikit-learn take seconds and 100 MB that a GA has no need of.
 _CLASSES = {
-    "GA": ("ga", "GeneticAlgorithm"),
+    "GA": ("ga.genetic_algorithm", "GeneticAlgorithm"),
     "CMA-ES": ("cmaes", "CmaEs"),
-    "GP-UCB": ("gp_ucb", "GpUcb"),
+    "GP-UCB": ("gp.gp_ucb", "GpUcb"),
     "Random": ("random_search", "RandomSearch"),
     "PBT": ("pbt", "PopulationBasedTraining"),
 }

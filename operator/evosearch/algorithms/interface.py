@@ -7,8 +7,6 @@ on. Its randomness comes from `generator`, keyed by what it is proposing and nev
 from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
-import numpy as np
-
 from evosearch.api.individual import Individual
 from evosearch.history import History
 from evosearch.space import Gene
@@ -53,7 +51,3 @@ def generation_of(algorithm: Algorithm, index: int) -> int:
     if index < algorithm.founders:
         return int(index >= 0)
     return (index - algorithm.founders) // algorithm.population_size + 2
-
-
-def generator(seed: int, *key: int) -> np.random.Generator:
-    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=key))

@@ -7,12 +7,12 @@ gene and not the paper's factor of 0.8 or 1.2, so that it suits any range and sc
 
 import numpy as np
 
-from evosearch.algorithms.interface import Proposal, generator
+from evosearch.algorithms.interface import Proposal
 from evosearch.algorithms.variation import Loci
 from evosearch.api.individual import Individual
 from evosearch.api.spec import SearchSpec
 from evosearch.history import History, rank_key
-from evosearch.space import Gene, Space
+from evosearch.space import Gene, Space, generator
 
 _PERTURBATIONS_TO_MEET_RULES = 100
 

@@ -1,9 +1,9 @@
 """Random search, which never repeats itself."""
 
-from evosearch.algorithms.interface import Proposal, generator
+from evosearch.algorithms.interface import Proposal
 from evosearch.api.spec import SearchSpec
 from evosearch.history import History
-from evosearch.space import Space
+from evosearch.space import Space, generator
 
 
 class RandomSearch:

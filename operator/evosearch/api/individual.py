@@ -10,6 +10,7 @@ from evosearch.api.curve import Curve
 
 Phase = Literal["Pending", "Running", "Succeeded", "Failed", "Stopped"]
 FINAL_PHASES: tuple[Phase, ...] = ("Succeeded", "Failed", "Stopped")
+_LONGEST_QUOTE = 300
 
 
 class IndividualMetadata(Record):
@@ -188,6 +189,18 @@ class Individual(Record):
     def attempt(self) -> int:
         """The number of the attempt that is running, or is next."""
         return self.status.attempts + (self.status.phase == "Pending")
+
+    @property
+    def failure(self) -> str:
+        """Its name and why it failed, with its trainer's last line, for use in a message."""
+        line = (self.status.log_tail or "").rpartition("\n")[2].strip()
+        quote = f" Its last line was: {line[-_LONGEST_QUOTE:]}" if line else ""
+        return f"{self.name}: {self.status.message}{quote}"
+
+    def seconds_running(self, now: datetime) -> float:
+        """How long its current attempt has trained."""
+        start = self.status.attempt_start_time
+        return max((now - start).total_seconds(), 0) if start else 0
 
     def with_status(self, **changes: object) -> "Individual":
         return self.but(status=self.status.but(**changes))

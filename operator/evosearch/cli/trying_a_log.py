@@ -14,7 +14,7 @@ from evosearch.contract.readings import Readings
 from evosearch.errors import UserError
 from evosearch.report.wording import counted, in_one_line
 from evosearch.search import attempts
-from evosearch.search.seen import Failure
+from evosearch.search.attempt_state import Failure
 from evosearch.specfile.documents import opened
 
 _POINTS_AT_EACH_END = 10

@@ -11,7 +11,6 @@ from evosearch.contract.references import spelt
 from evosearch.dashboard.rows import shown
 from evosearch.report.progress import seconds_left, share_done
 from evosearch.report.templates import templates
-from evosearch.search.attempts import seconds_running
 from evosearch.sources import Snapshot
 from evosearch.sources.last_score import last_score
 
@@ -47,7 +46,6 @@ _TEMPLATES.globals |= {
         running_count,
         share_done,
         seconds_left,
-        seconds_running,
         last_score,
     )
 }

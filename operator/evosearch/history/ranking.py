@@ -1,7 +1,10 @@
 """Which of two finished individuals is better."""
 
+import statistics
+from collections.abc import Iterable
 from enum import IntEnum
 
+from evosearch.api.finals import Finalist, FinalRun
 from evosearch.api.individual import Individual
 from evosearch.api.reasons import Reason
 from evosearch.api.spec import SearchSpec
@@ -57,3 +60,85 @@ def dominates(spec: SearchSpec, one: Individual, other: Individual) -> bool:
         g.gain(one.status.metrics[g.metric]) - g.gain(other.status.metrics[g.metric]) for g in spec.goals
     ]
     return min(leads) >= 0 and (max(leads) > 0 or one.index < other.index)
+
+
+Runs = dict[int, Individual]
+"""A finalist's finals, by seed."""
+
+
+def is_current(spec: SearchSpec, final: Individual) -> bool:
+    """Whether it was made for the `finals` of today."""
+    return spec.finals is not None and final.spec.finals == spec.finals.digest
+
+
+def runs_by_finalist(spec: SearchSpec, individuals: Iterable[Individual]) -> dict[str, Runs]:
+    """The finals that count, in order of creation. A retry takes the place of the earlier final."""
+    finals = sorted((i for i in individuals if i.spec.final_of), key=lambda final: final.index)
+    by_finalist: dict[str, Runs] = {}
+    for final in finals:
+        assert final.spec.final_of and final.spec.seed is not None
+        was_dropped = final.status.reason in (Reason.FINALS_EDITED, Reason.SPACE_EDITED)
+        if is_current(spec, final) and not was_dropped:
+            by_finalist.setdefault(final.spec.final_of, {})[final.spec.seed] = final
+    return by_finalist
+
+
+def finalists(spec: SearchSpec, individuals: Iterable[Individual]) -> list[Finalist]:
+    """Best first. A tie goes to the one whose finals began first, which the search had ranked higher."""
+    if not spec.finals:
+        return []
+    repeats = spec.finals.repeats
+
+    def rank(finalist: Finalist) -> tuple[bool, int, float]:
+        # The mean of the seeds that survived would flatter a point that sometimes diverges.
+        missing = max(repeats - sum(run.score is not None for run in finalist.runs), 0)
+        return not finalist.can_win, missing, -spec.objective.gain(finalist.score or 0)
+
+    by_finalist = runs_by_finalist(spec, individuals)
+    return sorted((_finalist(spec, name, runs, repeats) for name, runs in by_finalist.items()), key=rank)
+
+
+def winner(spec: SearchSpec, individuals: Iterable[Individual]) -> Individual | None:
+    """The winner of the finals or, until they have one, the best of the search."""
+    originals = [individual for individual in individuals if not individual.spec.duplicate_of]
+    scored = (individual for individual in originals if rank_key(spec, individual)[0] == Standing.SCORED)
+    return winner_of_finals(spec, originals) or min(
+        scored, key=lambda individual: (rank_key(spec, individual), individual.index), default=None
+    )
+
+
+def winner_of_finals(spec: SearchSpec, individuals: Iterable[Individual]) -> Individual | None:
+    """The winning finalist's best final, with the means of all its finals for a score and metrics.
+
+    So its files are those of the best model, and its score is not that of the luckiest seed.
+    """
+    finals = {individual.name: individual for individual in individuals if individual.spec.final_of}
+    first = next(iter(finalists(spec, finals.values())), None)
+    if not first or not first.can_win:
+        return None
+    scored = [finals[run.individual] for run in first.runs if run.score is not None]
+    best = min(scored, key=lambda final: merit_key(spec, final.status.metrics))
+    return best.with_status(score=first.score, metrics=first.metrics)
+
+
+def _finalist(spec: SearchSpec, name: str, runs: Runs, repeats: int) -> Finalist:
+    results = [final.status.metrics for final in runs.values() if final.status.score is not None]
+    scores = [metrics[spec.objective.metric] for metrics in results]
+    means = _means(results) if results else {}
+    has_finished = len(runs) >= repeats and all(final.finished for final in runs.values())
+    return Finalist(
+        individual=name,
+        score=means.get(spec.objective.metric),
+        spread=statistics.stdev(scores) if len(scores) > 1 else None,
+        metrics=means,
+        can_win=has_finished and bool(results) and not merit_key(spec, means)[0],
+        runs=tuple(
+            FinalRun(individual=final.name, seed=seed, phase=final.status.phase, score=final.status.score)
+            for seed, final in runs.items()
+        ),
+    )
+
+
+def _means(results: list[dict[str, float]]) -> dict[str, float]:
+    shared = [name for name in results[0] if all(name in metrics for metrics in results)]
+    return {name: statistics.mean(metrics[name] for metrics in results) for name in shared}

@@ -9,8 +9,8 @@ from evosearch.api.individual import Individual
 from evosearch.api.reasons import Reason
 from evosearch.api.status import SearchPhase, SearchStatus
 from evosearch.history import History
+from evosearch.history.budget import gpu_hours
 from evosearch.kube.names import Owner
-from evosearch.search.budget import gpu_hours
 
 disable_created_metrics()  # type: ignore[no-untyped-call]
 

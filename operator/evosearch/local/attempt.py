@@ -13,7 +13,7 @@ from evosearch.local.metrics_file import MetricsFile
 from evosearch.local.nodes import Nodes, node_environments
 from evosearch.local.process import TrainerProcess
 from evosearch.search import Search
-from evosearch.search.seen import Ended, Failure, Training
+from evosearch.search.attempt_state import Ended, Failure, Training
 
 
 class Attempt:

@@ -9,7 +9,7 @@ from evosearch.contract.metrics_files.follower import Follower, leftovers
 from evosearch.contract.metrics_files.messages import MessageReader
 from evosearch.contract.metrics_files.rows import Wanted
 from evosearch.contract.readings import Readings
-from evosearch.search.seen import Failure
+from evosearch.search.attempt_state import Failure
 
 # Listing a large folder is slow, so each look is followed by a pause this many times as long.
 _PAUSE_FACTOR = 10

@@ -11,8 +11,14 @@ from evosearch.contract.rendezvous import rendezvous_variables
 from evosearch.local.gpus import VISIBLE
 from evosearch.local.ports import port_variables
 from evosearch.local.process import TrainerProcess
-from evosearch.search.nodes import AFTER_A_BAD_EXIT, AFTER_THE_FIRST_NODE, lost_a_peer, of_node
-from evosearch.search.seen import Failure, bad_exit
+from evosearch.search.attempt_state import (
+    AFTER_A_BAD_EXIT,
+    AFTER_THE_FIRST_NODE,
+    Failure,
+    bad_exit,
+    lost_a_peer,
+    of_node,
+)
 
 
 def node_environments(slot: dict[str, str], nodes: int) -> list[dict[str, str]]:

@@ -15,7 +15,7 @@ from evosearch.local.origin import note_origin
 from evosearch.local.process import kill_strays
 from evosearch.local.warm_start import earlier_results
 from evosearch.search import Search
-from evosearch.search.seen import Lost
+from evosearch.search.attempt_state import Lost
 
 _NAME_CHARACTERS, _MOST_EDITED = 32, 20
 # The user may stop a run any number of times.

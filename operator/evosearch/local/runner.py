@@ -9,6 +9,7 @@ from datetime import datetime, timedelta
 from evosearch.api.individual import Individual
 from evosearch.api.status import SearchStatus
 from evosearch.clock import Clock, utc_now
+from evosearch.history.budget import Verdict
 from evosearch.local.attempt import Attempt
 from evosearch.local.folder import RunFolder, StoredSearch
 from evosearch.local.inbox import Inbox
@@ -16,9 +17,8 @@ from evosearch.local.machine import Machine
 from evosearch.local.opening import RUN_STOPPED, paused
 from evosearch.local.pruning import Pruner
 from evosearch.search import Search, summarize
-from evosearch.search.budget import Verdict
-from evosearch.search.saving import Unsaved
-from evosearch.search.seen import Seen
+from evosearch.search.attempt_state import AttemptState
+from evosearch.search.write_buffer import WriteBuffer
 
 _POLL_SECONDS = 0.1
 _SAVE_EVERY = timedelta(seconds=1)
@@ -39,7 +39,7 @@ class Runner:
         self._inbox = Inbox(folder)
         self._clock, self._status = clock, stored.status
         self._attempts: dict[int, Attempt] = {}
-        self._unsaved = Unsaved(search.spec.objective)
+        self._unsaved = WriteBuffer(search.spec.objective)
         self._wake_ups: queue.SimpleQueue[None] = queue.SimpleQueue()
         self._interrupted = False
         self._plan_at: datetime | None = clock()
@@ -100,7 +100,7 @@ class Runner:
                 if not self._interrupted:
                     self._observe(index, attempt.number, seen)
 
-    def _observe(self, index: int, attempt: int, seen: Seen) -> None:
+    def _observe(self, index: int, attempt: int, seen: AttemptState) -> None:
         if changed := self._search.observe(index, attempt, seen, self._clock()):
             self._unsaved.put(changed, self._clock())
 

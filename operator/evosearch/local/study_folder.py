@@ -7,13 +7,13 @@ from pathlib import Path
 
 from evosearch.api.base import Json
 from evosearch.api.individual import Individual
+from evosearch.history.budget import Verdict
 from evosearch.local.folder import FolderError, RunFolder
 from evosearch.local.inbox import Inbox
 from evosearch.local.opening import open_search
 from evosearch.local.pruning import Pruner
 from evosearch.search import checked_spec, summarize
-from evosearch.search.budget import Verdict
-from evosearch.search.saving import Unsaved
+from evosearch.search.write_buffer import WriteBuffer
 
 
 class StudyFolder:
@@ -35,7 +35,7 @@ class StudyFolder:
             self.search, self._stored = open_search(self._folder, path.name, written, spec)
             self._lock = stack.pop_all()
         self.search.requests.remember(self._stored.status.refused_requests)
-        self._unsaved, self._inbox = Unsaved(spec.objective), Inbox(self._folder)
+        self._unsaved, self._inbox = WriteBuffer(spec.objective), Inbox(self._folder)
         self.pruner = Pruner(self._folder, self.search)
 
     @property

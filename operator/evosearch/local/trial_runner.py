@@ -9,10 +9,10 @@ from evosearch.api.requests import Request
 from evosearch.clock import Clock, utc_now
 from evosearch.contract.readings import Readings
 from evosearch.errors import UserError
+from evosearch.history.budget import Verdict
 from evosearch.local.study_folder import StudyFolder
 from evosearch.search import Search
-from evosearch.search.budget import Verdict
-from evosearch.search.seen import Ended, Failure, Lost, Seen, Training
+from evosearch.search.attempt_state import AttemptState, Ended, Failure, Lost, Training
 
 # The user may break off any number of times.
 _GIVEN_BACK = Lost("Its trial was interrupted.", is_excused=True)
@@ -148,7 +148,7 @@ class TrialRunner:
         self.open[attempt.index] = attempt
         self._observe(attempt, Training(attempt.since, attempt.readings))
 
-    def _observe(self, attempt: Attempt, seen: Seen) -> None:
+    def _observe(self, attempt: Attempt, seen: AttemptState) -> None:
         if changed := self.search.observe(attempt.index, attempt.number, seen, self._clock()):
             self._note([changed])
         if not self.search.wants(attempt.index, attempt.number):

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, NoReturn
 from evosearch.api.individual import Individual
 from evosearch.api.spec import SearchSpec
 from evosearch.api.status import SearchStatus
+from evosearch.history.budget import Verdict
 from evosearch.search import Search
-from evosearch.search.budget import Verdict
 
 if TYPE_CHECKING:
     from tqdm import tqdm

@@ -7,7 +7,7 @@ from typing import Any
 
 from evosearch.python.calling import Function
 from evosearch.python.study import Study, check_arguments
-from evosearch.search.entry import Entry
+from evosearch.search.export import Entry
 
 
 def optimize(

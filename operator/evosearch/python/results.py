@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from evosearch.api.individual import Individual
 from evosearch.api.spec import SearchSpec
-from evosearch.search.entry import Entry
-from evosearch.search.export import best_entry, whole_export
+from evosearch.search.export import Entry, best_entry, whole_export
 
 if TYPE_CHECKING:
     import pandas

@@ -15,7 +15,7 @@ from evosearch.python.calling import Outcome, Raised
 from evosearch.python.news import News
 from evosearch.python.session import Session
 from evosearch.python.trial import Trial
-from evosearch.search.seen import Failure
+from evosearch.search.attempt_state import Failure
 
 _LOOK_SECONDS = 0.2
 

@@ -14,7 +14,6 @@ from evosearch.api.individual import Individual
 from evosearch.report import figure
 from evosearch.report.figure import Chart
 from evosearch.report.wording import counted
-from evosearch.search.attempts import seconds_running
 from evosearch.sources import Snapshot
 
 _COLOURS = {
@@ -39,7 +38,7 @@ def stints_of(snapshot: Snapshot) -> list[Stint]:
     spans = []
     for individual in snapshot.originals:
         status = individual.status
-        length = status.training_seconds + seconds_running(individual, snapshot.time)
+        length = status.training_seconds + individual.seconds_running(snapshot.time)
         if status.start_time and status.phase != "Pending":
             end = (status.completion_time or snapshot.time).timestamp()
             spans.append((max(end - length, status.start_time.timestamp()), end, individual))

@@ -5,9 +5,9 @@ trainers that the search no longer `wants`, and only then asks `Search.plan`, so
 model's fit. It stores the plan's individuals, starts their trainers, and shows `summarize`.
 """
 
-from evosearch.search.planning import Plan
+from evosearch.search.planner import Plan
 from evosearch.search.search import Search
-from evosearch.search.summary import summarize
+from evosearch.search.status import summarize
 from evosearch.search.validation import checked_spec
 
 __all__ = ["Plan", "Search", "checked_spec", "summarize"]

@@ -7,9 +7,9 @@ from evosearch.api.errors import suggestion
 from evosearch.api.individual import Individual, Phase
 from evosearch.api.reasons import Reason
 from evosearch.api.spec import SearchSpec
-from evosearch.search.seen import Failure
+from evosearch.search.attempt_state import Failure
 
-_LONGEST_MESSAGE, _LONGEST_QUOTE = 1000, 300
+_LONGEST_MESSAGE = 1000
 _MOST_NODES, _LONGEST_PAUSE_SECONDS = 16, 120
 _RESULT_FIELDS = ("phase", "score", "metrics", "curve", "stop", "reason", "message", "output_path")
 
@@ -104,17 +104,6 @@ def shared(duplicate: Individual, original: Individual, now: datetime) -> Indivi
     return duplicate.with_status(**result, completion_time=now)
 
 
-def last_line(individual: Individual) -> str:
-    """A sentence that quotes it, to follow another; or nothing."""
-    line = (individual.status.log_tail or "").rpartition("\n")[2].strip()
-    return f" Its last line was: {line[-_LONGEST_QUOTE:]}" if line else ""
-
-
-def seconds_running(individual: Individual, now: datetime) -> float:
-    start = individual.status.attempt_start_time
-    return max((now - start).total_seconds(), 0) if start else 0
-
-
 def _fault_in(spec: SearchSpec, metrics: dict[str, float], why_missing: dict[str, str]) -> Failure | None:
     for name in spec.needed_metrics:
         if name not in metrics and name in why_missing:
@@ -143,7 +132,7 @@ def _ended(
     return individual.with_status(
         phase=phase,
         attempts=individual.attempt,
-        training_seconds=individual.status.training_seconds + seconds_running(individual, now),
+        training_seconds=individual.status.training_seconds + individual.seconds_running(now),
         attempt_start_time=None,
         retry_time=None,
         completion_time=None if phase == "Pending" else now,

@@ -12,11 +12,9 @@ from evosearch.api.individual import Individual
 from evosearch.api.parameters import identity
 from evosearch.api.reasons import Reason
 from evosearch.history import History, finalists, rank_key
-from evosearch.history.finals import runs_by_finalist
-from evosearch.history.ranking import Standing
-from evosearch.search.attempts import last_line
-from evosearch.search.budget import Verdict
-from evosearch.search.era import Era
+from evosearch.history.budget import Verdict
+from evosearch.history.ranking import Standing, runs_by_finalist
+from evosearch.history.space_revision import SpaceRevision
 
 
 def final_seeds(search_seed: int, count: int) -> list[int]:
@@ -25,7 +23,7 @@ def final_seeds(search_seed: int, count: int) -> list[int]:
     return list(range(first, first + count))
 
 
-def missing_finals(history: History, era: Era, search_seed: int) -> list[tuple[Individual, int]]:
+def missing_finals(history: History, era: SpaceRevision, search_seed: int) -> list[tuple[Individual, int]]:
     """Each as a finalist and a seed."""
     if not (finals := history.spec.finals):
         return []
@@ -55,7 +53,7 @@ def after_finals(history: History, verdict: Verdict) -> Verdict:
     else:
         last = history.named(ranked[-1].runs[-1].individual)
         assert last
-        cause = f"No final gave a score. The last was {last.name}: {last.status.message}{last_line(last)}"
+        cause = f"No final gave a score. The last was {last.failure}"
     return Verdict(Reason.FINALS_FAILED, f"{verdict.message} {cause}")
 
 
@@ -74,7 +72,7 @@ def doubts_about_finals(ranked: list[Finalist]) -> Iterator[str]:
         )
 
 
-def _leaders(history: History, era: Era, count: int) -> dict[str, Individual]:
+def _leaders(history: History, era: SpaceRevision, count: int) -> dict[str, Individual]:
     """The best points that may be trained today. A point that was retried has several results."""
     spec = history.spec
     scored = [i for i in history.inherited + history.finished if rank_key(spec, i)[0] == Standing.SCORED]

@@ -2,7 +2,6 @@
 
 from collections import Counter, deque
 
-from evosearch import algorithms
 from evosearch.api.base import Parameters
 from evosearch.api.errors import SpecError
 from evosearch.api.parameters import identity, with_earlier_values
@@ -10,7 +9,8 @@ from evosearch.api.reasons import Reason
 from evosearch.api.requests import RefusedRequest
 from evosearch.api.spec import SearchSpec
 from evosearch.history import History
-from evosearch.search.starters import Starter, given_point
+from evosearch.space import generator
+from evosearch.space.points import Point, given_point
 from evosearch.space.ruled import RuledSpace
 
 # The key of a random stream, apart from any that an algorithm derives from an index.
@@ -19,7 +19,7 @@ _INITIAL = 2**31
 
 class Initial:
     def __init__(self, spec: SearchSpec, space: RuledSpace, seed: int, history: History) -> None:
-        self.waiting: deque[Starter] = deque()
+        self.waiting: deque[Point] = deque()
         self.refused: list[RefusedRequest] = []
         """Entries that an edit has left outside the space before they were trained."""
         self.count = 0
@@ -29,7 +29,7 @@ class Initial:
         """For each set of names, how many individuals have each combination of values."""
         proposed = len(history) - history.retries - history.tries - len(history.finals)
         for position, values in enumerate(spec.initial):
-            field, rng = f"initial[{position}]", algorithms.generator(seed, _INITIAL, position)
+            field, rng = f"initial[{position}]", generator(seed, _INITIAL, position)
             try:
                 starter = given_point(spec, space, values, f"spec.{field}", rng)
             except SpecError as error:

@@ -8,7 +8,7 @@ from evosearch.api.reasons import Reason
 from evosearch.api.spec import SearchSpec
 from evosearch.history import History
 from evosearch.search import attempts, progress
-from evosearch.search.seen import Ended, Failure, Lost, Seen, Training, Waiting
+from evosearch.search.attempt_state import AttemptState, Ended, Failure, Lost, Training, Waiting
 from evosearch.search.stopping import Stopping
 
 
@@ -19,7 +19,7 @@ class Observer:
         """For each running individual. Most looks show nothing new, and those are told apart at once."""
 
     def observed(
-        self, spec: SearchSpec, history: History, individual: Individual, seen: Seen, now: datetime
+        self, spec: SearchSpec, history: History, individual: Individual, seen: AttemptState, now: datetime
     ) -> Individual:
         """An active individual after a look at its current attempt."""
         last_look = self._last_looks.pop(individual.index, None)

@@ -6,12 +6,13 @@ from datetime import datetime
 from evosearch import algorithms
 from evosearch.api.individual import Individual, IndividualMetadata, IndividualSpec, IndividualStatus
 from evosearch.api.spec import SearchSpec
-from evosearch.history import History
-from evosearch.history.view import View
-from evosearch.search import attempts, starters
-from evosearch.search.era import Era
+from evosearch.history import History, space_revision
+from evosearch.history.observations import View
+from evosearch.history.space_revision import SpaceRevision
+from evosearch.search import attempts
 from evosearch.search.initial import Initial
-from evosearch.search.starters import Starter
+from evosearch.space import points
+from evosearch.space.points import Point
 from evosearch.space.ruled import NoPointFound, RuledSpace
 
 
@@ -23,7 +24,7 @@ class Proposer:
     ) -> None:
         self._spec, self.seed, self._name_of = spec, seed, name_of
         self.space = RuledSpace(spec.parameters, spec.where)
-        self.era = Era(spec, self.space, seed, records)
+        self.era = SpaceRevision(spec, self.space, seed, records)
         self.algorithm = self._new_algorithm()
         self.trainer_digest = spec.trainer_digest
         self._view: View | None = None
@@ -56,7 +57,7 @@ class Proposer:
             spec = spec.but(gene=point.gene, sample=None, parameters=point.parameters)
         return self.record(spec, now)
 
-    def given(self, history: History, point: Starter, now: datetime) -> Individual:
+    def given(self, history: History, point: Point, now: datetime) -> Individual:
         index = len(history)
         generation = self.generation_of(history, index)
         spec = IndividualSpec(
@@ -64,7 +65,7 @@ class Proposer:
         )
         return self.record(spec, now)
 
-    def child(self, history: History, point: Starter, parent: Individual, now: datetime) -> Individual:
+    def child(self, history: History, point: Point, parent: Individual, now: datetime) -> Individual:
         """One that starts from this parent's folder."""
         individual = self.given(history, point, now)
         ancestors = parent.spec.ancestors + 1
@@ -109,17 +110,17 @@ class Proposer:
         individual = individual.but(spec=individual.spec.but(duplicate_of=original.name))
         return attempts.shared(individual, original, now) if original.finished else individual
 
-    def _to_retrain(self, history: History) -> Starter | None:
+    def _to_retrain(self, history: History) -> Point | None:
         if self._spec.algorithm.name == "PBT":  # it goes on from their weights instead
             return None
         shown = self._shown(history)
         place = len(shown) - shown.retries - shown.tries
         if not self.era.start:
             place -= self.initial(history).count
-        if not 0 <= place < starters.MOST_RETRAINED:
+        if not 0 <= place < space_revision.MOST_RETRAINED:
             return None
-        points = starters.worth_retraining(self.space, shown.inherited)
-        return points[place] if place < len(points) else None
+        best = space_revision.worth_retraining(self.space, shown.inherited)
+        return best[place] if place < len(best) else None
 
     def _asked(self, history: History, now: datetime) -> Individual | None:
         # The same draws would fail again, and each try takes a second.
@@ -134,12 +135,12 @@ class Proposer:
         if not proposal:
             return None
         if proposal.inherits_from is None:
-            individual = self.given(history, Starter(proposal.gene, self.space.decode(proposal.gene)), now)
+            individual = self.given(history, Point(proposal.gene, self.space.decode(proposal.gene)), now)
         else:
             parent = shown[proposal.inherits_from]
-            its_point = Starter(parent.spec.gene, history.as_today(parent.spec.parameters))
+            its_point = Point(parent.spec.gene, history.as_today(parent.spec.parameters))
             individual = self.child(
-                history, starters.child_of(self.space, proposal.gene, its_point), parent, now
+                history, points.child_of(self.space, proposal.gene, its_point), parent, now
             )
         parents = tuple(shown[index].name for index in proposal.parents)
         return individual.but(spec=individual.spec.but(parents=parents, sample=proposal.sample))

@@ -7,7 +7,6 @@ needs no record, since a finished individual never changes.
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 
-from evosearch import algorithms
 from evosearch.api.base import Parameters
 from evosearch.api.errors import SpecError
 from evosearch.api.individual import Individual
@@ -15,11 +14,12 @@ from evosearch.api.reasons import Reason
 from evosearch.api.requests import MAX_REQUESTS, NEEDS_ONE_ACTION, RefusedRequest, Request
 from evosearch.api.spec import MAX_INDIVIDUALS
 from evosearch.history import History
-from evosearch.history.finals import is_current, runs_by_finalist
-from evosearch.search import attempts, starters
-from evosearch.search.budget import Verdict
+from evosearch.history.budget import Verdict
+from evosearch.history.ranking import is_current, runs_by_finalist
+from evosearch.search import attempts
 from evosearch.search.proposing import Proposer
 from evosearch.search.retention import kept_indices
+from evosearch.space import generator, points
 
 # The key of a random stream, apart from any that an algorithm derives from an index.
 _TRIED = 2**31 + 4
@@ -114,11 +114,11 @@ class Meeting:
 
     def _tried(self, values: Parameters) -> Individual:
         history, proposer = self._history, self._proposer
-        rng = algorithms.generator(proposer.era.seed, _TRIED, len(history))
+        rng = generator(proposer.era.seed, _TRIED, len(history))
         winner = history.winner
         best = history.as_today(winner.spec.parameters) if winner else None
         try:
-            point = starters.given_point(history.spec, proposer.space, values, "try", rng, best)
+            point = points.given_point(history.spec, proposer.space, values, "try", rng, best)
         except SpecError as error:
             raise CannotBeMet(str(error).removeprefix("try.").removeprefix("try: ")) from None
         if parent := self._parent_for(point.parameters):

@@ -3,7 +3,7 @@
 import heapq
 
 from evosearch.history import History, rank_key
-from evosearch.history.lineage import latest_trained
+from evosearch.history.records import latest_trained
 from evosearch.search.proposing import Proposer
 
 

@@ -9,15 +9,16 @@ from evosearch.api.individual import Individual, IndividualSpec, IndividualStatu
 from evosearch.api.reasons import Reason
 from evosearch.api.requests import MAX_REQUESTS, RefusedRequest, Request
 from evosearch.api.spec import SearchSpec
-from evosearch.history import History
-from evosearch.search import budget, retention, starters
-from evosearch.search.doubts import Doubts
+from evosearch.history import History, budget
+from evosearch.search import retention, warm_start
+from evosearch.search.attempt_state import AttemptState
+from evosearch.search.circuit_breaker import CircuitBreaker
 from evosearch.search.observing import Observer, deadline
-from evosearch.search.outage import Outage
-from evosearch.search.planning import Plan, Planner
+from evosearch.search.planner import Plan, Planner
 from evosearch.search.proposing import Proposer
 from evosearch.search.requests import Meeting, Requests
-from evosearch.search.seen import Seen
+from evosearch.search.warnings import Warnings
+from evosearch.space import generator
 from evosearch.space.ruled import RuledSpace
 
 # The key of a random stream, apart from any that an algorithm derives from an index.
@@ -47,8 +48,8 @@ class Search:
         self._proposer = Proposer(spec, seed, name_of, stored)
         self.requests = Requests(spec.requests)
         self._observer = Observer(spec)
-        self.doubts = Doubts(spec)
-        self._outage = Outage() if waits_out_outages else None
+        self.doubts = Warnings(spec)
+        self._outage = CircuitBreaker() if waits_out_outages else None
         self.is_in_finals = False
         """As of the last plan, only finals are left. That time does not count towards `maxDuration`."""
         for individual in stored:
@@ -78,8 +79,8 @@ class Search:
         """Begin anew from the entries of an export. Returns the individuals to store."""
         self.history = History(self.spec)
         self._proposer = Proposer(self.spec, self.seed, self.name_of, ())
-        rng = algorithms.generator(self.seed, _INHERITED)
-        for spec, status in starters.inherit(self.spec, self.space, earlier, rng):
+        rng = generator(self.seed, _INHERITED)
+        for spec, status in warm_start.earlier_records(self.spec, self.space, earlier, rng):
             self.history.put(self._proposer.record(spec, now).but(status=status))
         return list(self.history.inherited)
 
@@ -92,7 +93,7 @@ class Search:
         self.history.edit(spec)
         self.requests.relist(spec.requests)
         if (spec.parameters, spec.trainer) != (before.parameters, before.trainer):
-            self.doubts = Doubts(spec)
+            self.doubts = Warnings(spec)
             self._proposer.trainer_digest = spec.trainer_digest
         if (spec.parameters, spec.where, spec.initial) != (before.parameters, before.where, before.initial):
             records = self.history.inherited + self.history.individuals
@@ -103,7 +104,7 @@ class Search:
         individual = self.history.active.get(index)
         return individual is not None and individual.attempt == attempt
 
-    def observe(self, index: int, attempt: int, seen: Seen, now: datetime) -> Individual | None:
+    def observe(self, index: int, attempt: int, seen: AttemptState, now: datetime) -> Individual | None:
         """The record to store, if the look changes it. Cheap, and harmless when repeated or late."""
         if not self.wants(index, attempt):
             return None

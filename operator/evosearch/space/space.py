@@ -132,3 +132,8 @@ class Space:
             raise SpecError(
                 f"spec.parameters: `when` goes in a circle: {' -> '.join(error.args[1])}"
             ) from None
+
+
+def generator(seed: int, *key: int) -> np.random.Generator:
+    """A random stream that depends on the seed and the key alone, so a restart draws the same numbers."""
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=key))

@@ -4,8 +4,8 @@ import cma
 import numpy as np
 import pytest
 
-from evosearch.algorithms import generator
 from evosearch.algorithms.variation import mirrored_steps
+from evosearch.space import generator
 from tests.unit.algorithms.searches import (
     ALGORITHMS,
     PLANE,

@@ -5,7 +5,8 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from evosearch.algorithms import selection, variation
+from evosearch.algorithms import variation
+from evosearch.algorithms.ga import selection
 from evosearch.api.errors import SpecError
 from evosearch.search import checked_spec
 from evosearch.space import Space

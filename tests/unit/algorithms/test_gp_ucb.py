@@ -6,10 +6,10 @@ from scipy.optimize import approx_fprime
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import Matern
 
-from evosearch.algorithms.doubts import doubts_about_failures
-from evosearch.algorithms.gaussian_process import GaussianProcess
-from evosearch.algorithms.observations import CAPACITY
-from evosearch.algorithms.published_process import PublishedProcess
+from evosearch.algorithms.gp.gaussian_process import GaussianProcess
+from evosearch.algorithms.gp.noise import noise_of_failures
+from evosearch.algorithms.gp.published_process import PublishedProcess
+from evosearch.algorithms.gp.sample import CAPACITY
 from tests.unit.algorithms.searches import (
     NOW,
     PLANE,
@@ -174,4 +174,4 @@ def test_only_a_failure_whose_nearest_result_is_a_score_is_doubted(failures, dou
     for index, x in enumerate(failures, 1):
         search.history.put(individual(index, (x, 0.5), phase="Failed"))
     search.algorithm.observations.update(search.history)
-    assert (doubts_about_failures(search.algorithm.observations) > 0).tolist() == [False, *doubted]
+    assert (noise_of_failures(search.algorithm.observations) > 0).tolist() == [False, *doubted]

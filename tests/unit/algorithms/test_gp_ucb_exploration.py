@@ -5,8 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from evosearch.algorithms.candidates import climb
-from evosearch.algorithms.exploration import PATIENCE, Exploration, exploration_for
+from evosearch.algorithms.gp.acquisition import PATIENCE, Exploration, climb, exploration_for
 from evosearch.api.individual import Stop
 from evosearch.api.reasons import Reason
 from tests.unit.algorithms.searches import (

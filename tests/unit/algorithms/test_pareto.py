@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from evosearch.algorithms.pareto import pareto_order
+from evosearch.algorithms.ga.selection import pareto_order
 from evosearch.api.errors import SpecError
 from evosearch.search import checked_spec
 from tests.unit.algorithms.searches import drive, genes, real, spec

@@ -5,10 +5,9 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from evosearch.algorithms.doubts import doubts_about_projections
-from evosearch.algorithms.observations import Observation
-from evosearch.algorithms.projection import projected
-from evosearch.algorithms.targets import gaps_to_the_best
+from evosearch.algorithms.gp.noise import noise_of_projections
+from evosearch.algorithms.gp.sample import Observation
+from evosearch.algorithms.gp.transforms import gaps_to_the_best, projected
 from evosearch.api.curve import Curve
 from evosearch.api.individual import Stop
 from evosearch.api.reasons import Reason
@@ -31,11 +30,11 @@ def gains(*individuals, direction="Maximize"):
     return projected(*observed(individuals, direction)).gains.tolist()
 
 
-def doubts(*individuals):
+def noise(*individuals):
     objective, kept = observed(individuals)
     projection = projected(objective, kept)
     gaps = gaps_to_the_best(projection.gains)
-    return doubts_about_projections(SimpleNamespace(kept=kept), gaps, projection.guesses)
+    return noise_of_projections(SimpleNamespace(kept=kept), gaps, projection.guesses)
 
 
 @pytest.mark.parametrize(("direction", "sign"), [("Maximize", 1), ("Minimize", -1)])
@@ -63,11 +62,11 @@ def test_a_small_batch_is_projected_from_the_same_epoch():
 def test_of_two_equal_projections_the_one_from_the_earlier_stop_is_doubted_more():
     leader = scored(0, 90).with_status(curve=Curve.of([1, 3, 5], [10, 89, 90]))
     assert gains(leader, stopped(1, 8), stopped(3, 87)) == [90, 88, 88]
-    finished, early, late = doubts(leader, stopped(1, 8), stopped(3, 87))
+    finished, early, late = noise(leader, stopped(1, 8), stopped(3, 87))
     assert finished == 0 < late < early / 10
 
 
 @pytest.mark.parametrize("size", [sys.float_info.max, sys.float_info.min])
-def test_doubts_are_finite_whatever_the_scores(size):
+def test_noise_are_finite_whatever_the_scores(size):
     leader = scored(0, size).with_status(curve=Curve.of([1, 2], [-size, size]))
-    assert np.isfinite(doubts(leader, scored(1, -size), stopped(1, -size), stopped(2, 0))).all()
+    assert np.isfinite(noise(leader, scored(1, -size), stopped(1, -size), stopped(2, 0))).all()

@@ -3,7 +3,7 @@ import sys
 import numpy as np
 import pytest
 
-from evosearch.algorithms.targets import gaps_to_the_best, log_gaps, normal_scores, plain_scores
+from evosearch.algorithms.gp.transforms import gaps_to_the_best, log_gaps, normal_scores, plain_scores
 
 GAINS = np.array([0.9, 0.5, 0.88, 0.1, 0.7])
 LARGEST = sys.float_info.max

@@ -6,7 +6,7 @@ from dataclasses import replace
 from evosearch.api.status import SearchStatus
 from evosearch.contract.readings import Readings
 from evosearch.search import attempts, summarize
-from evosearch.search.seen import Ended, Training, bad_exit
+from evosearch.search.attempt_state import Ended, Training, bad_exit
 from evosearch.sources.snapshot import Snapshot
 from tests.builders import START, at, begin, finish, search
 

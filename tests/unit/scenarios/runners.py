@@ -14,7 +14,7 @@ from evosearch.local.machine import machine_for
 from evosearch.local.opening import open_search
 from evosearch.local.trial_runner import TrialRunner
 from evosearch.search import Search, checked_spec
-from evosearch.search.seen import bad_exit
+from evosearch.search.attempt_state import bad_exit
 from tests.builders import at, document
 from tests.fakes.cluster import FakeCluster
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from evosearch.api.individual import Individual
 from evosearch.api.reasons import Reason
-from evosearch.search.seen import Lost
+from evosearch.search.attempt_state import Lost
 from tests.builders import START
 from tests.unit.algorithms.searches import PLANE, best, optimized
 from tests.unit.search.trainings import search_with, show, train, waiting

@@ -5,7 +5,7 @@ import pytest
 from evosearch.api.individual import Report
 from evosearch.api.reasons import Reason
 from evosearch.contract.readings import Readings
-from evosearch.search.seen import Training
+from evosearch.search.attempt_state import Training
 from tests.builders import START
 from tests.unit.algorithms.searches import PLANE, optimized
 from tests.unit.search.trainings import search_with, show, train, waiting

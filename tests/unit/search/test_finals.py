@@ -9,8 +9,8 @@ from evosearch.contract.invocation import invocation
 from evosearch.history import finalists, winner
 from evosearch.report.progress import seconds_left, share_done
 from evosearch.search import attempts, summarize
+from evosearch.search.attempt_state import Training, bad_exit
 from evosearch.search.export import export
-from evosearch.search.seen import Training, bad_exit
 from tests import builders
 from tests.builders import START, at, begin, finish, readings_of
 from tests.unit.algorithms import searches

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from evosearch.api.reasons import Reason
-from evosearch.search.seen import Lost
+from evosearch.search.attempt_state import Lost
 from tests import builders
 from tests.builders import START
 from tests.unit.algorithms.searches import PLANE, best, optimized

@@ -8,8 +8,8 @@ from evosearch.api.reasons import Reason
 from evosearch.api.status import SearchStatus
 from evosearch.contract.invocation import invocation
 from evosearch.search import attempts
+from evosearch.search.attempt_state import Ended, bad_exit
 from evosearch.search.export import best_entry
-from evosearch.search.seen import Ended, bad_exit
 from tests import builders
 from tests.builders import START, begin, finish, readings_of
 from tests.unit.algorithms import searches

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 from evosearch.api.individual import Individual
 from evosearch.api.status import SearchStatus
-from evosearch.search import attempts, budget, summarize
+from evosearch.history import budget
+from evosearch.search import attempts, summarize
 from tests import builders
 from tests.builders import START, at, begin, finish, first_individual, run_to_end
 

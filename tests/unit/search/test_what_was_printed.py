@@ -6,7 +6,7 @@ import pytest
 from evosearch.contract.log_reader import LogReader
 from evosearch.contract.readings import Readings
 from evosearch.contract.returned import add_returned
-from evosearch.search.seen import Ended, Training
+from evosearch.search.attempt_state import Ended, Training
 from tests import builders
 from tests.builders import START, at, first_individual
 

@@ -1,7 +1,7 @@
 """A search under `earlyStopping`, and trainers that report to it step by step."""
 
 from evosearch.contract.readings import Readings
-from evosearch.search.seen import Ended, Training
+from evosearch.search.attempt_state import Ended, Training
 from tests import builders
 from tests.builders import START, readings_of
 

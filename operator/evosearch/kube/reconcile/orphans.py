@@ -6,11 +6,11 @@ from evosearch.api import GROUP
 from evosearch.api.base import Json
 from evosearch.api.individual import Individual, IndividualStatus
 from evosearch.api.reasons import Reason
+from evosearch.history.budget import Obstacle
 from evosearch.kube.client import INDIVIDUALS
 from evosearch.kube.context import Context
 from evosearch.kube.names import SEARCH_LABEL, SPEC_ANNOTATION, UID_LABEL
 from evosearch.kube.reconcile.records import Records
-from evosearch.search.obstacle import Obstacle
 
 ORPHANS_LABEL = f"{GROUP}/orphans"
 _VELERO_LABEL = "velero.io/restore-name"

@@ -12,7 +12,7 @@ from evosearch.kube.workload.chores import chore_job
 from evosearch.kube.workload.pods import Exited, Running
 from evosearch.kube.workload.storage import OUTPUT_ROOT
 from evosearch.search import Search
-from evosearch.search.seen import Waiting
+from evosearch.search.attempt_state import Waiting
 
 _EVERY = 50
 

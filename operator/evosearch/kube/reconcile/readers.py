@@ -15,7 +15,7 @@ from evosearch.kube.workload.logs import TrainerLog
 from evosearch.kube.workload.pods import Exited, Running, node_of
 from evosearch.kube.workload.sidecar_log import SidecarLog
 from evosearch.search import Search
-from evosearch.search.seen import Ended, Lost, Training
+from evosearch.search.attempt_state import Ended, Lost, Training
 
 
 class Readers:

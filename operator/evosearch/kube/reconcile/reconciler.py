@@ -7,6 +7,7 @@ from datetime import datetime
 from evosearch.api.base import Json
 from evosearch.api.individual import Report
 from evosearch.api.reasons import Reason
+from evosearch.history.budget import Obstacle
 from evosearch.kube import metrics
 from evosearch.kube.context import Context
 from evosearch.kube.reconcile import loading
@@ -21,7 +22,6 @@ from evosearch.kube.workload.children import RESYNC_SECONDS, Children
 from evosearch.kube.workload.jobs import Circumstances
 from evosearch.kube.workload.obstacles import LOOK_AGAIN_SECONDS, Obstacles
 from evosearch.search import Plan, Search, summarize
-from evosearch.search.obstacle import Obstacle
 
 
 class Reconciler:

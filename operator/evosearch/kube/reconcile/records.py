@@ -21,7 +21,7 @@ from evosearch.kube.context import Context, for_each
 from evosearch.kube.names import REPORT_LABEL, SPEC_ANNOTATION, Owner
 from evosearch.kube.reconcile.refusals import Refusals
 from evosearch.search.export import export_for_warm_start
-from evosearch.search.saving import Unsaved
+from evosearch.search.write_buffer import WriteBuffer
 
 _OVERWRITTEN = IndividualStatus(
     phase="Failed",
@@ -46,7 +46,7 @@ class Records:
         ]
         self.spec_digest = hashlib.sha256(identity(essence).encode()).hexdigest()[:8]
         self._uncreated: deque[Individual] = deque()
-        self.unsaved = Unsaved(spec.objective)
+        self.unsaved = WriteBuffer(spec.objective)
         self._running: set[int] = set()
         """Those that are stored as Running."""
 

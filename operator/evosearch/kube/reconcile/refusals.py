@@ -4,8 +4,8 @@ import contextlib
 from collections.abc import Iterator
 
 from evosearch.api.reasons import Reason
+from evosearch.history.budget import Obstacle
 from evosearch.kube.client import ApiError
-from evosearch.search.obstacle import Obstacle
 
 
 class Refusals:

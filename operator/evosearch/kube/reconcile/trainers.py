@@ -18,7 +18,7 @@ from evosearch.kube.workload.pods import Exited, Running
 from evosearch.kube.workload.slow_starts import SlowStarts
 from evosearch.kube.workload.storage import FOLDER_MAKER
 from evosearch.search import Search
-from evosearch.search.seen import Lost, Seen, Waiting
+from evosearch.search.attempt_state import AttemptState, Lost, Waiting
 
 # Long enough for a healthy node. A slower log is left for a later pass, so that it holds up nobody else.
 _LOG_WAIT_SECONDS = 0.25
@@ -77,7 +77,7 @@ class Trainers:
     def close(self) -> None:
         self._readers.close()
 
-    def _observe(self, individual: Individual, seen: Seen, now: datetime) -> Individual | None:
+    def _observe(self, individual: Individual, seen: AttemptState, now: datetime) -> Individual | None:
         if changed := self._search.observe(individual.index, individual.attempt, seen, now):
             self._records.change(changed, now)
             self._on_change(individual, changed)

@@ -9,6 +9,7 @@ from evosearch.api.base import Json
 from evosearch.api.errors import SpecError
 from evosearch.api.individual import Report
 from evosearch.api.reasons import Reason
+from evosearch.history.budget import Obstacle, Verdict
 from evosearch.kube import metrics
 from evosearch.kube.client import SEARCHES, ApiError, Kind, NotFound
 from evosearch.kube.context import Context
@@ -17,9 +18,7 @@ from evosearch.kube.reconcile.orphans import MustWait
 from evosearch.kube.reconcile.reconciler import Reconciler
 from evosearch.kube.reconcile.records import StaleHistory, report_in
 from evosearch.kube.reconcile.status_writer import StatusWriter
-from evosearch.search.budget import Verdict
-from evosearch.search.obstacle import Obstacle
-from evosearch.search.summary import with_state
+from evosearch.search.status import with_state
 
 _FIRST_BACK_OFF, _LONGEST_BACK_OFF = 0.2, 15
 # Gathers a burst of events into one pass.

@@ -9,8 +9,7 @@ from evosearch.kube.context import Context
 from evosearch.kube.workload.launch import Launch
 from evosearch.kube.workload.logs import TrainerLog
 from evosearch.kube.workload.pods import Exited, node_of
-from evosearch.search.nodes import lost_a_peer
-from evosearch.search.seen import Ended
+from evosearch.search.attempt_state import Ended, lost_a_peer
 
 
 async def blaming_the_culprit(context: Context, spec: SearchSpec, launch: Launch, ended: Ended) -> Ended:

@@ -15,8 +15,7 @@ from evosearch.kube.names import ATTEMPT_LABEL, INDEX_LABEL
 from evosearch.kube.workload import pods
 from evosearch.kube.workload.nodes import RANK_LABEL
 from evosearch.kube.workload.pods import Exited, Running, condition
-from evosearch.search.nodes import AFTER_A_BAD_EXIT, AFTER_THE_FIRST_NODE, of_node
-from evosearch.search.seen import Lost, Waiting
+from evosearch.search.attempt_state import AFTER_A_BAD_EXIT, AFTER_THE_FIRST_NODE, Lost, Waiting, of_node
 
 _SHORTEST_RENDEZVOUS = timedelta(minutes=2)
 # The Job controller takes this finalizer off a pod before it deletes it for a suspension.

@@ -17,7 +17,7 @@ from evosearch.kube.client import ApiError
 from evosearch.kube.context import Context
 from evosearch.kube.workload.log_position import LogPosition
 from evosearch.kube.workload.pods import Exited
-from evosearch.search.saving import BYTES_AT_RISK
+from evosearch.search.write_buffer import BYTES_AT_RISK
 
 # The kubelet keeps 10 MiB by default, but rotates only every 10 s.
 _MOST_BYTES = 32 * 2**20

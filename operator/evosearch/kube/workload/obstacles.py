@@ -4,11 +4,11 @@ from datetime import datetime
 
 from evosearch.api.base import Json
 from evosearch.api.reasons import Reason
+from evosearch.history.budget import Obstacle
 from evosearch.kube.client import EVENTS
 from evosearch.kube.context import Context
 from evosearch.kube.workload import pods
 from evosearch.kube.workload.launch import Launch
-from evosearch.search.obstacle import Obstacle
 
 LOOK_AGAIN_SECONDS = 5
 _ORDINARY_START_SECONDS = 20

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from evosearch.api.base import Json
 from evosearch.api.reasons import Reason
 from evosearch.api.trainer import CONTAINER
-from evosearch.search.seen import Failure, Lost, bad_exit
+from evosearch.search.attempt_state import Failure, Lost, bad_exit
 
 # A pod this far past its grace period is on a node that will not answer.
 _GIVEN_UP = timedelta(seconds=60)

@@ -10,7 +10,7 @@ from evosearch.kube.client import ApiError
 from evosearch.kube.workload.logs import TrainerLog
 from evosearch.kube.workload.pods import Exited
 from evosearch.kube.workload.sidecar import SIDECAR
-from evosearch.search.seen import Ended, Failure, Lost
+from evosearch.search.attempt_state import Ended, Failure, Lost
 
 _PATIENCE, _FIRST_PAUSE, _LONGEST_PAUSE = 120, 0.2, 2
 # The kubelet counts every 16 KiB of a long line as a line.

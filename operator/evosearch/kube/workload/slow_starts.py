@@ -3,9 +3,9 @@
 from datetime import datetime, timedelta
 
 from evosearch.api.reasons import Reason
+from evosearch.history.budget import Obstacle
 from evosearch.kube.workload import pods
 from evosearch.kube.workload.launch import Launch
-from evosearch.search.obstacle import Obstacle
 
 _WITH_A_COMPLAINT, _WITHOUT = timedelta(seconds=20), timedelta(seconds=60)
 _FOR_ALL_PODS_TO_BE_PLACED = timedelta(seconds=60)

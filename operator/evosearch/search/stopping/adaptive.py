@@ -14,8 +14,7 @@ from functools import partial
 
 import numpy as np
 
-from evosearch.algorithms.pacing import Pacing
-from evosearch.api.curve import Curve
+from evosearch.api.curve import Curve, Pacing
 from evosearch.api.individual import Individual, Stop
 from evosearch.api.spec import SearchSpec
 from evosearch.history import History, rank_key

@@ -69,7 +69,7 @@ class Stopping:
         if not self._may_be_done(history, stop, curve, readings):
             return attempts.stopped(individual, now, Reason.EARLY_STOPPED, stop.message)
         if not progress.stop_time or individual.status.curve != before.status.curve:
-            each = attempts.seconds_running(individual, now) / readings.state.scores_seen
+            each = individual.seconds_running(now) / readings.state.scores_seen
             stop_time = now + timedelta(seconds=max(each, _LEAST_SECONDS_TO_END))
             return individual.with_status(progress=progress.but(stop_time=stop_time))
         if now >= progress.stop_time:

@@ -7,7 +7,7 @@ from sklearn.exceptions import ConvergenceWarning
 from skopt.learning import GaussianProcessRegressor
 from skopt.learning.gaussian_process.kernels import ConstantKernel, Matern
 
-from evosearch.algorithms.gaussian_process import Posterior
+from evosearch.algorithms.gp.gaussian_process import Posterior
 from evosearch.algorithms.variation import Array
 
 # With a handful of scores, t1 or t2 often ends on a bound. That is expected, and no user could act on it.
@@ -20,14 +20,14 @@ class PublishedProcess:
     def __init__(self) -> None:
         self.kernel = _first_kernel()
 
-    def fit(self, points: Array, targets: Array, doubts: Array) -> None:
-        self.kernel = _regressor(_first_kernel(), doubts, "fmin_l_bfgs_b").fit(points, targets).kernel_
+    def fit(self, points: Array, targets: Array, noise: Array) -> None:
+        self.kernel = _regressor(_first_kernel(), noise, "fmin_l_bfgs_b").fit(points, targets).kernel_
 
-    def posterior(self, points: Array, targets: Array, doubts: Array, running: Array) -> Posterior:
-        regressor = _regressor(self.kernel, doubts).fit(points, targets)
+    def posterior(self, points: Array, targets: Array, noise: Array, running: Array) -> Posterior:
+        regressor = _regressor(self.kernel, noise).fit(points, targets)
         if len(running):
             believed = np.r_[targets, regressor.predict(running)]
-            regressor = _regressor(self.kernel, np.r_[doubts, np.zeros(len(running))])
+            regressor = _regressor(self.kernel, np.r_[noise, np.zeros(len(running))])
             regressor.fit(np.vstack([points, running]), believed)
         return lambda candidates: regressor.predict(candidates, return_std=True)
 
@@ -36,5 +36,5 @@ def _first_kernel() -> Matern:
     return ConstantKernel(1, (0.01, 100)) * Matern(1, (0.1, 100), nu=0.5)
 
 
-def _regressor(kernel: Matern, doubts: Array, optimizer: str | None = None) -> GaussianProcessRegressor:
-    return GaussianProcessRegressor(kernel, alpha=doubts + _JITTER, optimizer=optimizer, random_state=0)
+def _regressor(kernel: Matern, noise: Array, optimizer: str | None = None) -> GaussianProcessRegressor:
+    return GaussianProcessRegressor(kernel, alpha=noise + _JITTER, optimizer=optimizer, random_state=0)

@@ -13,7 +13,7 @@ _BURST = 10 * _SPACING
 BYTES_AT_RISK = 2**18
 
 
-class Unsaved:
+class WriteBuffer:
     """The newest record of each individual that has changed since it was stored."""
 
     def __init__(self, objective: Objective) -> None:

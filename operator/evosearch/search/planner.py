@@ -7,12 +7,11 @@ from datetime import datetime
 from evosearch.api.individual import Individual
 from evosearch.api.reasons import Reason
 from evosearch.api.spec import SearchSpec
-from evosearch.history import History
-from evosearch.history.finals import is_current
-from evosearch.search import attempts, budget, finals
-from evosearch.search.budget import Verdict
-from evosearch.search.obstacle import Obstacle
-from evosearch.search.outage import Outage
+from evosearch.history import History, budget
+from evosearch.history.budget import Obstacle, Verdict
+from evosearch.history.ranking import is_current
+from evosearch.search import attempts, finals
+from evosearch.search.circuit_breaker import CircuitBreaker
 from evosearch.search.proposing import Proposer
 from evosearch.search.requests import Meeting, Requests
 from evosearch.space.ruled import NoPointFound
@@ -48,14 +47,14 @@ class Planner:
         history: History,
         proposer: Proposer,
         requests: Requests,
-        outage: Outage | None,
+        outage: CircuitBreaker | None,
         now: datetime,
     ) -> None:
         self._spec, self._history, self._proposer, self._now = spec, history, proposer, now
         self._requests, self._may_wait = requests, outage is not None
         if outage:
             outage.update(history)
-        self._outage = outage or Outage()
+        self._outage = outage or CircuitBreaker()
         self._holds = self._outage.holds(history, now)
         self._plan = Plan()
 

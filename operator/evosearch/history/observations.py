@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from evosearch.api.base import Parameters
 from evosearch.api.individual import Individual
 from evosearch.api.reasons import Reason
-from evosearch.history.history import History
+from evosearch.history.records import History
 from evosearch.space.ruled import RuledSpace
 
 

@@ -8,22 +8,26 @@ stored records, which an edit never changes, so a restart arrives at the same vi
 import bisect
 import hashlib
 from collections.abc import Sequence
+from typing import TypeVar
 
-from evosearch import algorithms
+import numpy as np
+
 from evosearch.api.base import Parameters
-from evosearch.api.individual import Individual
+from evosearch.api.individual import Individual, IndividualStatus
 from evosearch.api.parameters import identity, with_earlier_values
 from evosearch.api.reasons import Reason
-from evosearch.api.spec import SearchSpec
+from evosearch.api.spec import MAX_INHERITED, SearchSpec
 from evosearch.history import History
-from evosearch.history.lineage import latest_trained
 from evosearch.history.ranking import Standing, merit_key, rank_key
-from evosearch.search import starters
-from evosearch.search.starters import Starter
+from evosearch.history.records import latest_trained
+from evosearch.space import generator
+from evosearch.space.points import Point, decoded, nearest
 from evosearch.space.ruled import RuledSpace
 
 # The keys of random streams, apart from any that an algorithm derives from an index.
 _NEW_SEED, _NEAREST = 2**31 + 2, 2**31 + 3
+MOST_RETRAINED = 3
+T = TypeVar("T")
 
 
 def space_digest(spec: SearchSpec) -> str:
@@ -32,7 +36,7 @@ def space_digest(spec: SearchSpec) -> str:
     return hashlib.sha256(identity(definitions).encode()).hexdigest()[:8]
 
 
-class Era:
+class SpaceRevision:
     def __init__(self, spec: SearchSpec, space: RuledSpace, seed: int, records: Sequence[Individual]) -> None:
         self._spec, self._space, self._search_seed = spec, space, seed
         self.digest = space_digest(spec)
@@ -45,9 +49,7 @@ class Era:
         self.start = max([0, *(i.index + 1 for i in foreign)])
         """The index of its first individual."""
         self.generations_before = max((i.spec.generation for i in known if i.index < self.start), default=0)
-        self.seed = (
-            int(algorithms.generator(seed, _NEW_SEED, self.start).integers(2**53)) if self.start else seed
-        )
+        self.seed = int(generator(seed, _NEW_SEED, self.start).integers(2**53)) if self.start else seed
         """For the algorithm, which would otherwise draw the same genes all over again."""
         self._ranked: list[Individual] = []
         self._unread: list[int] | None = None
@@ -63,11 +65,11 @@ class Era:
             self._fits[individual.index] = self.point_of(individual)[1]
         return self._fits[individual.index]
 
-    def point_of(self, individual: Individual) -> tuple[Starter, bool]:
+    def point_of(self, individual: Individual) -> tuple[Point, bool]:
         """The nearest point of today's space, and whether that is its own point and is allowed."""
         index, old = individual.index, with_earlier_values(self._spec.parameters, individual.spec.parameters)
-        rng = algorithms.generator(self._search_seed, _NEAREST, int(index < 0), abs(index))
-        point, fits = starters.nearest(self._space, old, rng)
+        rng = generator(self._search_seed, _NEAREST, int(index < 0), abs(index))
+        point, fits = nearest(self._space, old, rng)
         if fits and individual.spec.space in self._digests:
             point = point._replace(gene=individual.spec.gene)
         return point, fits
@@ -93,7 +95,7 @@ class Era:
             # It needs their weights, and `retention` has kept those of the latest alone.
             told = sorted(latest_trained(self._ranked, population), key=self._rank)
         else:
-            told = starters.best_and_a_spread(self._ranked)
+            told = best_and_a_spread(self._ranked)
         carried = filter(None, map(self._carried_over, told))
         return [i.but(spec=i.spec.but(index=-place)) for place, i in enumerate(carried, 1)]
 
@@ -116,7 +118,7 @@ class Era:
             )
             carried = individual.but(spec=spec)
             if not fits:
-                carried = carried.but(status=starters.as_a_hint(individual.status.metrics))
+                carried = carried.but(status=as_a_hint(individual.status.metrics))
             self._carried[individual.index] = carried if fits or _has_a_result(individual) else None
         return self._carried[individual.index]
 
@@ -124,8 +126,8 @@ class Era:
         space, gene, parameters = self._space, individual.spec.gene, individual.spec.parameters
         if len(gene) != len(space.loci):
             return False
-        decoded = space.decode(gene)
-        return decoded == parameters or self._rounded(parameters, individual) == decoded
+        values = space.decode(gene)
+        return values == parameters or self._rounded(parameters, individual) == values
 
     def _rounded(self, parameters: Parameters, individual: Individual) -> Parameters | None:
         """A value that the user gave has more digits than its gene gives back."""
@@ -139,3 +141,22 @@ class Era:
 
 def _has_a_result(individual: Individual) -> bool:
     return individual.status.score is not None or individual.status.reason == Reason.OUT_OF_RANGE
+
+
+def as_a_hint(metrics: dict[str, float]) -> IndividualStatus:
+    return IndividualStatus(phase="Stopped", metrics=metrics, reason=Reason.OUT_OF_RANGE)
+
+
+def worth_retraining(space: RuledSpace, inherited: list[Individual]) -> list[Point]:
+    """The nearest points to the best earlier results that no longer fit the space."""
+    leaders = [i.spec for i in inherited[:MOST_RETRAINED] if i.status.reason == Reason.OUT_OF_RANGE]
+    points = [Point(leader.gene, decoded(space, leader.gene, leader.parameters)) for leader in leaders]
+    return [point for point in points if not space.broken_rule(point.parameters)]
+
+
+def best_and_a_spread(ranked: list[T]) -> list[T]:
+    # The poor ones matter too: they tell a model where not to look.
+    if len(ranked) <= MAX_INHERITED:
+        return ranked
+    half = MAX_INHERITED // 2
+    return ranked[:half] + [ranked[i] for i in np.linspace(half, len(ranked) - 1, half, dtype=int)]

@@ -34,19 +34,19 @@ class GaussianProcess:
         self.offsets = np.zeros(loci + 2)
         """From the prior's mean, in units of its spread."""
 
-    def fit(self, points: Array, targets: Array, doubts: Array) -> None:
-        """`doubts` is a variance added to each target's noise."""
-        arguments = (points, targets, doubts)
+    def fit(self, points: Array, targets: Array, extra_noise: Array) -> None:
+        """`extra_noise` is a variance added to each target's noise."""
+        arguments = (points, targets, extra_noise)
         options = {"maxiter": _FITTING_STEPS, "ftol": 1e-3}
         start = np.zeros_like(self.offsets)
         self.offsets = minimize(self._loss, start, arguments, "L-BFGS-B", True, options=options).x
 
-    def posterior(self, points: Array, targets: Array, doubts: Array, running: Array) -> Posterior:
+    def posterior(self, points: Array, targets: Array, extra_noise: Array, running: Array) -> Posterior:
         """Running individuals are believed to score as predicted, which leaves less to learn near them."""
         scale, signal, noise = self._settings(self.offsets)
         count, known = len(points), np.vstack([points, running]) / scale
         covariance = signal * _matern(_distances(known, known))
-        covariance[np.diag_indices(len(known))] += np.r_[noise + doubts, np.full(len(running), 1e-6)]
+        covariance[np.diag_indices(len(known))] += np.r_[noise + extra_noise, np.full(len(running), 1e-6)]
         whitening = lapack.dtrtri(_cholesky(covariance), lower=True)[0]
         # The factor's leading block is that of the observations alone.
         ones, observed = (whitening[:count, :count] @ np.c_[np.ones(count), targets]).T
@@ -64,7 +64,7 @@ class GaussianProcess:
         values = np.exp(self.prior_mean + self.prior_spread * np.clip(offsets, -8, 8))
         return values[self.owners], values[-2], values[-1] + 1e-6 * values[-2]
 
-    def _loss(self, offsets: Array, points: Array, targets: Array, doubts: Array) -> tuple[float, Array]:
+    def _loss(self, offsets: Array, points: Array, targets: Array, extra_noise: Array) -> tuple[float, Array]:
         """The negative log posterior (5.8) and its gradient (5.9), at the best constant mean."""
         scale, signal, noise = self._settings(offsets)
         scaled = points / scale
@@ -72,7 +72,7 @@ class GaussianProcess:
         decay = signal * np.exp(-distances)
         slope = decay * (1 + distances)
         kernel = slope + decay * distances**2 / 3
-        factor = _cholesky(kernel + np.diag(noise + doubts))
+        factor = _cholesky(kernel + np.diag(noise + extra_noise))
         lower = lapack.dpotri(factor, lower=True)[0]
         inverse = lower + lower.T - np.diag(lower.diagonal())
         centred = targets - inverse.sum(axis=0) @ targets / inverse.sum()

@@ -6,13 +6,14 @@ batch. Under the generational schedule the batches are fixed by index, so a rest
 
 import numpy as np
 
-from evosearch.algorithms import graph_edits, selection, variation
-from evosearch.algorithms.interface import Proposal, generator
+from evosearch.algorithms import variation
+from evosearch.algorithms.ga import graph_edits, selection
+from evosearch.algorithms.interface import Proposal
 from evosearch.algorithms.variation import Array
 from evosearch.api.individual import Individual
 from evosearch.api.spec import SearchSpec
 from evosearch.history import History
-from evosearch.space import Space
+from evosearch.space import Space, generator
 from evosearch.space.nucleus_graph import NucleusGraph
 
 _POPULATION_SIZE = 20

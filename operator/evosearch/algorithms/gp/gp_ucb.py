@@ -10,25 +10,29 @@ import numpy as np
 from scipy.special import log_ndtr
 from threadpoolctl import ThreadpoolController
 
-from evosearch.algorithms.candidates import climb
-from evosearch.algorithms.doubts import (
-    doubts_about_failures,
-    doubts_about_hints,
-    doubts_about_poor_scores,
-    doubts_about_projections,
+from evosearch.algorithms.gp.acquisition import climb, exploration_for
+from evosearch.algorithms.gp.features import Features
+from evosearch.algorithms.gp.gaussian_process import GaussianProcess, Posterior
+from evosearch.algorithms.gp.noise import (
+    noise_of_failures,
+    noise_of_hints,
+    noise_of_poor_scores,
+    noise_of_projections,
 )
-from evosearch.algorithms.exploration import exploration_for
-from evosearch.algorithms.features import Features
-from evosearch.algorithms.gaussian_process import GaussianProcess, Posterior
-from evosearch.algorithms.interface import Proposal, generator
-from evosearch.algorithms.observations import Observations
-from evosearch.algorithms.projection import projected
-from evosearch.algorithms.targets import gaps_to_the_best, log_gaps, normal_scores, plain_scores
+from evosearch.algorithms.gp.sample import Observations
+from evosearch.algorithms.gp.transforms import (
+    gaps_to_the_best,
+    log_gaps,
+    normal_scores,
+    plain_scores,
+    projected,
+)
+from evosearch.algorithms.interface import Proposal
 from evosearch.algorithms.variation import Array, Loci
 from evosearch.api.objective import Constraint
 from evosearch.api.spec import SearchSpec
 from evosearch.history import History
-from evosearch.space import Space
+from evosearch.space import Space, generator
 
 _LEADERS = 5
 _MOST_RUNNING = 128
@@ -38,9 +42,9 @@ _THREADS = ThreadpoolController()
 
 
 class Model(Protocol):
-    def fit(self, points: Array, targets: Array, doubts: Array) -> None: ...
+    def fit(self, points: Array, targets: Array, noise: Array) -> None: ...
 
-    def posterior(self, points: Array, targets: Array, doubts: Array, running: Array) -> Posterior: ...
+    def posterior(self, points: Array, targets: Array, noise: Array, running: Array) -> Posterior: ...
 
 
 class GpUcb:
@@ -78,7 +82,7 @@ class GpUcb:
         if self.settings.kernel == "Matern52":
             return GaussianProcess(self.features.owners, self.features.fine)
         # Imported here, since scikit-learn takes a second and 60 MB.
-        from evosearch.algorithms.published_process import PublishedProcess
+        from evosearch.algorithms.gp.published_process import PublishedProcess
 
         return PublishedProcess()
 
@@ -93,15 +97,15 @@ class GpUcb:
         observations = self.observations
         active = [individual.spec.gene for individual in history.active.values()][-_MOST_RUNNING:]
         running = self.features(np.array(active)) if active else observations.points[:0]
-        doubts = doubts_about_hints(observations)
-        targets, doubts_about_scores = self._targets()
+        noise = noise_of_hints(observations)
+        targets, score_noise = self._targets()
         refit, self.fitted_at = observations.count != self.fitted_at, observations.count
-        data = (observations.points, targets, doubts + doubts_about_scores)
+        data = (observations.points, targets, noise + score_noise)
         if refit:
             self.model.fit(*data)
         score = self.model.posterior(*data, running)
         bounds = zip(self.spec.constraints, self.constraint_models, strict=True)
-        chances = [self._log_chance_inside(bound, model, doubts, refit) for bound, model in bounds]
+        chances = [self._log_chance_inside(bound, model, noise, refit) for bound, model in bounds]
 
         def acquisition(genes: Array) -> Array:
             points = self.features(genes)
@@ -111,17 +115,17 @@ class GpUcb:
         return acquisition
 
     def _targets(self) -> tuple[Array, Array]:
-        """What the score's model is fitted to, and its doubts about each."""
+        """What the score's model is fitted to, and its noise about each."""
         observations, kept = self.observations, self.observations.kept
         if self.settings.kernel == "Matern12":
             return plain_scores(np.array([observation.gain for observation in kept])), np.zeros(len(kept))
         gains, guesses = projected(self.spec.objective, kept)
         gaps = gaps_to_the_best(gains)
-        doubts = doubts_about_failures(observations) + doubts_about_poor_scores(observations, gaps)
-        return log_gaps(gaps), doubts + doubts_about_projections(observations, gaps, guesses)
+        noise = noise_of_failures(observations) + noise_of_poor_scores(observations, gaps)
+        return log_gaps(gaps), noise + noise_of_projections(observations, gaps, guesses)
 
     def _log_chance_inside(
-        self, bound: Constraint, model: Model, doubts: Array, refit: bool
+        self, bound: Constraint, model: Model, noise: Array, refit: bool
     ) -> Callable[[Array], Array]:
         kept = self.observations.kept
         places = [place for place, observation in enumerate(kept) if observation.has_metrics]
@@ -131,7 +135,7 @@ class GpUcb:
         limits = [(sign, limit) for sign, limit in ((1, bound.min), (-1, bound.max)) if limit is not None]
         # The limits are ranked among the values, which puts both on one scale. A tie counts as inside.
         scores = normal_scores([(value, 0) for value in values] + [(limit, -sign) for sign, limit in limits])
-        data = (self.observations.points[places], scores[: len(places)], doubts[places])
+        data = (self.observations.points[places], scores[: len(places)], noise[places])
         if refit:
             model.fit(*data)
         metric = model.posterior(*data, self.observations.points[:0])

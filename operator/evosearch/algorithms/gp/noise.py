@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from evosearch.algorithms.observations import Observations
-from evosearch.algorithms.targets import Gaps
+from evosearch.algorithms.gp.sample import Observations
+from evosearch.algorithms.gp.transforms import Gaps
 from evosearch.algorithms.variation import Array
 from evosearch.history.ranking import Standing
 
@@ -15,18 +15,18 @@ _LARGE_GUESS = 3
 """A guess of this many times the gap puts a projection's variance halfway between those two."""
 
 
-def doubts_about_hints(observations: Observations) -> Array:
+def noise_of_hints(observations: Observations) -> Array:
     """A hint's score was measured at a point nearby."""
     return np.array([_HINT_VARIANCE * (o.key[0] == Standing.HINT) for o in observations.kept])
 
 
-def doubts_about_poor_scores(observations: Observations, gaps: Gaps) -> Array:
+def noise_of_poor_scores(observations: Observations, gaps: Gaps) -> Array:
     """Poor trainings are erratic, and the model should not bend to fit them."""
     has_score = np.array([o.key[0] != Standing.UNSCORED for o in observations.kept])
     return np.asarray(has_score * _POOR_VARIANCE * gaps.widths / (1 + gaps.widths))
 
 
-def doubts_about_projections(observations: Observations, gaps: Gaps, guesses: Array) -> Array:
+def noise_of_projections(observations: Observations, gaps: Gaps, guesses: Array) -> Array:
     """One that was stopped early might have caught up, the more so the more was to come beside its gap."""
     stopped = np.array([o.key[0] == Standing.STOPPED for o in observations.kept])
     with np.errstate(over="ignore", invalid="ignore"):
@@ -35,7 +35,7 @@ def doubts_about_projections(observations: Observations, gaps: Gaps, guesses: Ar
     return np.asarray(stopped * (most - (most - least) / (1 + leeway)))
 
 
-def doubts_about_failures(observations: Observations) -> Array:
+def noise_of_failures(observations: Observations) -> Array:
     """One failure may be bad luck, and must not condemn its surroundings.
 
     It counts in full once the result nearest to it is a failure too, as in a region that runs out of memory.
@@ -44,6 +44,6 @@ def doubts_about_failures(observations: Observations) -> Array:
     failed = np.array([o.key[0] == Standing.UNSCORED for o in observations.kept])
     distances = cdist(points[failed], points)
     distances[np.arange(len(distances)), np.flatnonzero(failed)] = np.inf  # None is its own neighbour.
-    doubts = np.zeros(len(points))
-    doubts[failed] = np.where(failed[distances.argmin(axis=1)], 0, _LONE_FAILURE_VARIANCE)
-    return doubts
+    noise = np.zeros(len(points))
+    noise[failed] = np.where(failed[distances.argmin(axis=1)], 0, _LONE_FAILURE_VARIANCE)
+    return noise

@@ -10,8 +10,7 @@ from datetime import datetime, timedelta
 from evosearch.api.individual import Individual
 from evosearch.api.reasons import Reason
 from evosearch.history import History
-from evosearch.search.attempts import last_line, seconds_running
-from evosearch.search.obstacle import Obstacle
+from evosearch.history.budget import Obstacle
 
 _CRASHES_TO_HOLD = 3
 _QUICK_SECONDS = 60
@@ -21,7 +20,7 @@ _NEW_POINT_EVERY = 3
 _PROBES_AT_THE_END = 6
 
 
-class Outage:
+class CircuitBreaker:
     def __init__(self) -> None:
         self._crashes: list[Individual] = []
         """The latest run of like crashes."""
@@ -84,7 +83,7 @@ class Outage:
         return Obstacle(
             Reason.TRAINERS_FAILING,
             f"{len(self._crashes)} trainers in a row failed at once, so one at a time is tried until the"
-            f" cause is gone. The last was {last.name}: {last.status.message}{last_line(last)}",
+            f" cause is gone. The last was {last.failure}",
         )
 
     def _note_crash(self, crash: Individual) -> None:
@@ -118,7 +117,7 @@ def _end(individual: Individual) -> datetime:
 
 
 def _has_trained(individual: Individual, now: datetime) -> bool:
-    seconds = individual.status.training_seconds + seconds_running(individual, now)
+    seconds = individual.status.training_seconds + individual.seconds_running(now)
     return bool(individual.status.curve) or individual.status.score is not None or seconds >= _QUICK_SECONDS
 
 
@@ -129,4 +128,4 @@ def _is_a_quick_crash(individual: Individual) -> bool:
 
 def _symptom(crash: Individual) -> str:
     """Without the times, addresses and names that differ from one trainer to the next."""
-    return re.sub(r"\w*\d\w*", "", f"{crash.status.message}{last_line(crash)}")
+    return re.sub(r"\w*\d\w*", "", crash.failure)

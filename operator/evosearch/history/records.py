@@ -1,15 +1,16 @@
 """The individuals, with running totals so that no question about them costs more as the history grows."""
 
 import hashlib
+import heapq
 from collections import Counter
+from collections.abc import Iterable, Mapping
 
 from evosearch.api.base import Parameters
 from evosearch.api.individual import Individual
 from evosearch.api.parameters import identity, with_earlier_values
 from evosearch.api.reasons import Reason
 from evosearch.api.spec import SearchSpec
-from evosearch.history.finals import winner_of_finals
-from evosearch.history.ranking import Standing, dominates, rank_key
+from evosearch.history.ranking import Standing, dominates, rank_key, winner_of_finals
 
 
 class History:
@@ -237,3 +238,20 @@ def _was_dropped(individual: Individual) -> bool:
 
 def _digest(parameters: Parameters) -> bytes:
     return hashlib.blake2b(identity(parameters).encode(), digest_size=16).digest()
+
+
+def lineage(individual: Individual, by_name: Mapping[str, Individual]) -> list[Individual]:
+    """From its founder to itself. Their parameters are the schedule on which its weights were trained.
+
+    If somebody has deleted an ancestor's record, it begins after that one.
+    """
+    line = [individual]
+    while parent := by_name.get(line[-1].spec.inherits_from or ""):
+        line.append(parent)
+    return line[::-1]
+
+
+def latest_trained(individuals: Iterable[Individual], count: int) -> list[Individual]:
+    """The newest that have a score. One that drops out never comes back, whatever is edited."""
+    scored = (individual for individual in individuals if individual.status.score is not None)
+    return heapq.nlargest(count, scored, key=lambda individual: individual.index)

@@ -1,16 +1,17 @@
-"""How far afield GP-UCB's next proposal may go.
+"""GP-UCB's search for the gene with the highest acquisition value, at a fixed cost.
 
 While the search improves, it stays near its leaders, as in a trust region. Once it has stalled, every second
 proposal looks further. The others stay, because on a noisy plateau the best is still likely to be near.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from evosearch.algorithms.observations import Observations
-from evosearch.algorithms.variation import Array, Loci
+from evosearch.algorithms.gp.sample import Observations
+from evosearch.algorithms.variation import Array, Loci, sparse_mutation
 from evosearch.api.algorithm import GpUcbSettings
 from evosearch.history import History
 from evosearch.history.ranking import Standing
@@ -71,3 +72,38 @@ def _results_since_the_best(observations: Observations) -> int:
 def _least_tried(positions: Array, levels: int, rng: np.random.Generator) -> float:
     tries, _ = np.histogram(positions, levels, (0, 1))
     return position_of(int(rng.choice(np.flatnonzero(tries == tries.min()))), levels)
+
+
+_CANDIDATES, _CLIMBS = 200, 2
+_MOST_POSITIONS = 40_000
+_DRIFTS = (math.log(0.002), math.log(0.2))
+
+
+def climb(
+    acquisition: Callable[[Array], Array],
+    leaders: Array,
+    exploration: Exploration,
+    loci: Loci,
+    rng: np.random.Generator,
+) -> Array:
+    """Candidates, best first: the leaders' mutants and perhaps random genes, then mutants of the best."""
+    length = leaders.shape[1]
+    count = min(_CANDIDATES, _MOST_POSITIONS // length)
+    strangers = rng.random((count // 2 if exploration.anywhere else 0, length))
+    genes = exploration.confined(np.vstack([strangers, _mutants(leaders, count, loci, rng)]))
+    values = acquisition(genes)
+    for _ in range(_CLIMBS):
+        parents = genes[np.argsort(-values)[: count // 20]]
+        mutants = exploration.confined(_mutants(parents, count // 2, loci, rng))
+        genes, values = np.vstack([genes, mutants]), np.r_[values, acquisition(mutants)]
+    return genes[np.argsort(-values)]
+
+
+def _mutants(parents: Array, count: int, loci: Loci, rng: np.random.Generator) -> Array:
+    genes = parents[rng.integers(len(parents), size=count)]
+    mutants = sparse_mutation(loci, genes, rng)
+    # Half of them also drift along all continuous loci at once, as one locus at a time is slow in many.
+    half = count // 2
+    drift = np.exp(rng.uniform(*_DRIFTS, (half, 1))) * rng.normal(size=genes[:half].shape)
+    mutants[:half] = np.where(loci.levels == 0, np.clip(genes[:half] + drift, 0, 1), mutants[:half])
+    return mutants

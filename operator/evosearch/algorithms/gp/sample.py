@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evosearch.algorithms.features import Features
+from evosearch.algorithms.gp.features import Features
 from evosearch.algorithms.variation import Array
 from evosearch.api.individual import Individual
 from evosearch.api.reasons import Reason

@@ -19,8 +19,7 @@ from evosearch.api.status import (
     SearchStatus,
 )
 from evosearch.history import History, finalists, rank_key
-from evosearch.search.budget import Verdict, gpu_hours
-from evosearch.search.obstacle import Obstacle
+from evosearch.history.budget import Obstacle, Verdict, gpu_hours
 from evosearch.search.search import Search
 
 _LATEST, _FRONT, _GENERATIONS, _LONGEST_MESSAGE = 10, 20, 50, 1500

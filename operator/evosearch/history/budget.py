@@ -7,7 +7,6 @@ from evosearch.api.base import seconds
 from evosearch.api.reasons import Reason
 from evosearch.api.spec import MAX_INDIVIDUALS, SearchSpec
 from evosearch.history import History
-from evosearch.search.attempts import last_line, seconds_running
 
 
 @dataclass(frozen=True)
@@ -25,12 +24,12 @@ EXHAUSTED = Verdict(Reason.SPACE_EXHAUSTED, "Every possible individual has been 
 
 def gpu_hours(history: History, now: datetime) -> float:
     """All that the search has used, its finals included."""
-    finals = sum(f.status.training_seconds + seconds_running(f, now) for f in history.finals.values())
+    finals = sum(f.status.training_seconds + f.seconds_running(now) for f in history.finals.values())
     return _gpu_hours_counted(history, now) + finals * history.spec.gpus / 3600
 
 
 def _gpu_hours_counted(history: History, now: datetime) -> float:
-    running = sum(seconds_running(individual, now) for individual in history.searching)
+    running = sum(individual.seconds_running(now) for individual in history.searching)
     return (history.training_seconds + running) * history.spec.gpus / 3600
 
 
@@ -97,4 +96,10 @@ def _spent(limit: str, value: object) -> Verdict:
 
 def _last_failure(history: History) -> str:
     last = next((i for i in reversed(history.finished) if i.status.phase == "Failed"), None)
-    return f" The last failure was {last.name}: {last.status.message}{last_line(last)}" if last else ""
+    return f" The last failure was {last.failure}" if last else ""
+
+
+@dataclass(frozen=True)
+class Obstacle:
+    reason: Reason
+    message: str

@@ -1,0 +1,1 @@
+"""The genetic algorithm. Start at `genetic_algorithm`."""

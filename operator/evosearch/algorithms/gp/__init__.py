@@ -1,0 +1,1 @@
+"""GP-UCB. Start at `gp_ucb`."""
