@@ -1,6 +1,7 @@
 """What every model shares: camelCase fields, strict types, and a way to state a CEL rule."""
 
-from typing import Annotated, Any, Self
+from datetime import timedelta
+from typing import Annotated, Any, Self, TypeVar
 
 import durationpy
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
@@ -8,6 +9,7 @@ from pydantic.alias_generators import to_camel
 
 Json = dict[str, Any]
 Parameters = dict[str, Any]
+Pause = TypeVar("Pause", float, timedelta)
 
 LARGEST_EXACT_INTEGER = 2**53
 
@@ -61,6 +63,11 @@ def whole_if_possible(value: Any) -> Any:
 
 def seconds(duration: str) -> float:
     return float(durationpy.from_str(duration).total_seconds())
+
+
+def back_off(first: Pause, longest: Pause, failures: int) -> Pause:
+    """A pause that begins at `first` and doubles with each failure, up to `longest`."""
+    return min(first * (1 << min(failures, 16)), longest)
 
 
 def _longer_than_zero(duration: str) -> str:

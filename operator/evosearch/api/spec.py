@@ -8,7 +8,6 @@ from pydantic import Field, model_validator
 from evosearch.api.algorithm import Algorithm
 from evosearch.api.base import WHOLE, Count, Duration, FieldError, Json, Model, ObjectName, Parameters, cel
 from evosearch.api.finals import Finals
-from evosearch.api.individual import Individual
 from evosearch.api.objective import Constraint, EarlyStopping, Goal, Objective
 from evosearch.api.parameters import Parameter, identity
 from evosearch.api.pbt import check_parameters
@@ -173,10 +172,6 @@ class SearchSpec(Model):
             if is_set:
                 raise FieldError(field, f"cannot be combined with PBT: {reason}")
         return self
-
-    def for_individual(self, individual: Individual) -> Self:
-        """The spec under which it trains."""
-        return self.for_finals() if individual.spec.final_of else self
 
     def for_finals(self) -> Self:
         trainer = self.finals.applied_to(self.trainer) if self.finals and self.trainer else self.trainer

@@ -14,6 +14,7 @@ from evosearch.api.spec import SearchSpec
 from evosearch.contract.files import filled_file
 from evosearch.contract.references import escape, expand, spelt
 from evosearch.contract.words import Words
+from evosearch.history.roles import spec_for
 
 FILES_MOUNT = "/evosearch/files"
 PARENT, LAST_STEP = "EVOSEARCH_PARENT", "EVOSEARCH_LAST_STEP"
@@ -43,7 +44,7 @@ def invocation(
     parent: str | None = None,
 ) -> Invocation:
     """`seed` is the search's. `output`, `files_folder` and `parent` are folders as the trainer sees them."""
-    spec = spec.for_individual(individual)
+    spec = spec_for(spec, individual)
     trainer = spec.trainer
     assert trainer
     parameters = as_defined(spec.parameters, individual.spec.parameters)

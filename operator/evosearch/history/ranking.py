@@ -8,6 +8,7 @@ from evosearch.api.finals import Finalist, FinalRun
 from evosearch.api.individual import Individual
 from evosearch.api.reasons import Reason
 from evosearch.api.spec import SearchSpec
+from evosearch.history.roles import Role, role_of
 
 
 class Standing(IntEnum):
@@ -96,6 +97,12 @@ def finalists(spec: SearchSpec, individuals: Iterable[Individual]) -> list[Final
 
     by_finalist = runs_by_finalist(spec, individuals)
     return sorted((_finalist(spec, name, runs, repeats) for name, runs in by_finalist.items()), key=rank)
+
+
+def ranked(spec: SearchSpec, individuals: Iterable[Individual]) -> list[Individual]:
+    """Those that can win and have a score within the constraints, best first."""
+    keyed = ((rank_key(spec, i), i.index, i) for i in individuals if role_of(i) is not Role.DUPLICATE)
+    return [individual for key, _, individual in sorted(keyed) if key[0] == Standing.SCORED]
 
 
 def winner(spec: SearchSpec, individuals: Iterable[Individual]) -> Individual | None:

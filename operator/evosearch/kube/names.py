@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from evosearch.api import API_VERSION, GROUP
 from evosearch.api.base import Json
 from evosearch.api.individual import Individual
+from evosearch.history.roles import renamed
 
 SEARCH_LABEL = f"{GROUP}/search"
 UID_LABEL = f"{GROUP}/search-uid"
@@ -55,19 +56,7 @@ class Owner:
     def renamed(self, individuals: list[Individual]) -> list[Individual]:
         """Another search's individuals under this one's names, also where they name each other."""
         names = {individual.name: self.individual_name(individual.index) for individual in individuals}
-
-        def renamed(individual: Individual) -> Individual:
-            old = individual.spec
-            spec = old.but(
-                parents=tuple(names.get(parent, parent) for parent in old.parents),
-                duplicate_of=names.get(old.duplicate_of or "", old.duplicate_of),
-                retry_of=names.get(old.retry_of or "", old.retry_of),
-                inherits_from=names.get(old.inherits_from or "", old.inherits_from),
-                final_of=names.get(old.final_of or "", old.final_of),
-            )
-            return individual.but(metadata=individual.metadata.but(name=names[individual.name]), spec=spec)
-
-        return list(map(renamed, individuals))
+        return [renamed(individual, names) for individual in individuals]
 
     def labels(self) -> dict[str, str]:
         """Never the search's own labels: Argo CD would take the children for its own, and prune them."""

@@ -3,6 +3,7 @@
 import math
 from datetime import datetime, timedelta
 
+from evosearch.api.base import back_off
 from evosearch.api.errors import suggestion
 from evosearch.api.individual import Individual, Phase
 from evosearch.api.reasons import Reason
@@ -80,7 +81,7 @@ def refused_by_node(individual: Individual, now: datetime, node: str, why: str) 
     """It starts again after a pause that doubles with each such fault."""
     faults = individual.status.node_faults
     others = [(name, count) for name, count in faults.items() if name != node][-_MOST_NODES + 1 :]
-    pause = min(2 ** min(sum(faults.values()), 10), _LONGEST_PAUSE_SECONDS)
+    pause = back_off(1, _LONGEST_PAUSE_SECONDS, sum(faults.values()))
     return _to_start_again(individual, now, Reason.NODE_FAULT, why).with_status(
         node=node,
         node_faults=dict([*others, (node, faults.get(node, 0) + 1)]),

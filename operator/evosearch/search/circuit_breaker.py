@@ -7,6 +7,7 @@ points that crashed are tried again, and only a second crash is their own. All t
 import re
 from datetime import datetime, timedelta
 
+from evosearch.api.base import back_off
 from evosearch.api.individual import Individual
 from evosearch.api.reasons import Reason
 from evosearch.history import History
@@ -62,7 +63,7 @@ class CircuitBreaker:
         return list(self._excused.values())
 
     def probe_time(self) -> datetime:
-        pause = min(_FIRST_PAUSE * 2 ** min(self._probes, 10), _LONGEST_PAUSE)
+        pause = back_off(_FIRST_PAUSE, _LONGEST_PAUSE, self._probes)
         return _end(self._crashes[-1]) + (timedelta() if self._is_edited else pause)
 
     def is_probing(self, individual: Individual) -> bool:

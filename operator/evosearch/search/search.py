@@ -10,6 +10,7 @@ from evosearch.api.reasons import Reason
 from evosearch.api.requests import MAX_REQUESTS, RefusedRequest, Request
 from evosearch.api.spec import SearchSpec
 from evosearch.history import History, budget
+from evosearch.history.roles import spec_for
 from evosearch.search import retention, warm_start
 from evosearch.search.attempt_state import AttemptState
 from evosearch.search.circuit_breaker import CircuitBreaker
@@ -109,7 +110,7 @@ class Search:
         if not self.wants(index, attempt):
             return None
         before = self.history[index]
-        after = self._observer.observed(self.spec.for_individual(before), self.history, before, seen, now)
+        after = self._observer.observed(spec_for(self.spec, before), self.history, before, seen, now)
         if after is before or after == before:
             return None
         # Last lines are bulky, and only a failure's are ever shown from memory.
@@ -143,7 +144,7 @@ class Search:
 
     def wake_at(self, now: datetime, elapsed: float) -> datetime | None:
         """When the clock alone would end an attempt or the search."""
-        times = [deadline(self.spec.for_individual(each), each) for each in self.history.active.values()]
+        times = [deadline(spec_for(self.spec, each), each) for each in self.history.active.values()]
         left = budget.seconds_until_hard_stop(self.spec, self.history, now, elapsed)
         if left is not None and not self.is_in_finals:
             times.append(now + timedelta(seconds=min(left, _FAR_OFF_SECONDS)))

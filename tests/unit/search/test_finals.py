@@ -7,6 +7,7 @@ from evosearch.api.reasons import Reason
 from evosearch.api.status import SearchStatus
 from evosearch.contract.invocation import invocation
 from evosearch.history import finalists, winner
+from evosearch.history.roles import spec_for
 from evosearch.report.progress import seconds_left, share_done
 from evosearch.search import attempts, summarize
 from evosearch.search.attempt_state import Training, bad_exit
@@ -104,7 +105,7 @@ def test_a_final_has_its_own_timeout_and_no_repeats():
     assert search.observe(final.index, 1, training, at(61)).status.phase == "Running"
     assert search.wake_at(at(61), 0) == at(3600)
     assert "finals.timeout, 1h" in search.observe(final.index, 1, training, at(3600)).status.message
-    assert search_with(repeats=5).spec.for_individual(final).repeats == 1
+    assert spec_for(search_with(repeats=5).spec, final).repeats == 1
 
 
 def test_a_finalist_that_failed_once_ranks_behind_until_it_is_retried():

@@ -5,7 +5,7 @@ import contextlib
 import logging
 import random
 
-from evosearch.api.base import Json
+from evosearch.api.base import Json, back_off
 from evosearch.api.errors import SpecError
 from evosearch.api.individual import Report
 from evosearch.api.reasons import Reason
@@ -175,8 +175,8 @@ class Worker:
             obstacle = Obstacle(Reason.OPERATOR_ERROR, f"{type(error).__name__}: {error}")
             with contextlib.suppress(ApiError):
                 await self._write_state(self._writer, None, obstacle)
-        back_off = min(_FIRST_BACK_OFF * 2 ** min(failures, 10), _LONGEST_BACK_OFF) * random.uniform(0.5, 1)
-        await asyncio.sleep(max(back_off, error.retry_after if isinstance(error, ApiError) else 0))
+        pause = back_off(_FIRST_BACK_OFF, _LONGEST_BACK_OFF, failures) * random.uniform(0.5, 1)
+        await asyncio.sleep(max(pause, error.retry_after if isinstance(error, ApiError) else 0))
 
     def _unload(self) -> None:
         if self._reconciler:

@@ -2,6 +2,8 @@
 
 from datetime import datetime, timedelta
 
+from evosearch.api.base import back_off
+
 _FIRST_BAN, _LONGEST_BAN = timedelta(seconds=10), timedelta(minutes=10)
 # Each is a term in every pod's affinity.
 _MOST_AVOIDED = 50
@@ -16,7 +18,7 @@ class AvoidedNodes:
         count, until = self._bans.get(node, (0, now))
         # Pods that were sent there together are one fault.
         if now >= until:
-            self._bans[node] = count + 1, now + min(_FIRST_BAN * 2 ** min(count, 10), _LONGEST_BAN)
+            self._bans[node] = count + 1, now + back_off(_FIRST_BAN, _LONGEST_BAN, count)
 
     def note_start(self, node: str | None) -> None:
         self._bans.pop(node or "", None)

@@ -2,6 +2,7 @@
 
 from datetime import datetime, timedelta
 
+from evosearch.api.base import back_off
 from evosearch.api.reasons import Reason
 from evosearch.history.budget import Obstacle
 from evosearch.kube.workload import pods
@@ -37,7 +38,7 @@ class SlowStarts:
     def most_waiting(self, waiting: list[Launch], now: datetime) -> int | None:
         """How many Jobs may wait now, if that is limited."""
         if any(_is_placed_in_part(launch, now) for launch in waiting) and not self._is_paused(now):
-            self._paused_until = now + min(_FIRST_PAUSE * 2 ** min(self._pauses, 10), _LONGEST_PAUSE)
+            self._paused_until = now + back_off(_FIRST_PAUSE, _LONGEST_PAUSE, self._pauses)
             self._limited_since, self._pauses = now, self._pauses + 1
         elif self._limited_since is None:
             if sum(self._is_stuck(launch, now) for launch in waiting) > 1:
