@@ -3,13 +3,14 @@
 import math
 from datetime import datetime, timedelta
 
+from evosearch.api.base import back_off
 from evosearch.api.errors import suggestion
 from evosearch.api.individual import Individual, Phase
 from evosearch.api.reasons import Reason
 from evosearch.api.spec import SearchSpec
-from evosearch.search.seen import Failure
+from evosearch.search.attempt_state import Failure
 
-_LONGEST_MESSAGE, _LONGEST_QUOTE = 1000, 300
+_LONGEST_MESSAGE = 1000
 _MOST_NODES, _LONGEST_PAUSE_SECONDS = 16, 120
 _RESULT_FIELDS = ("phase", "score", "metrics", "curve", "stop", "reason", "message", "output_path")
 
@@ -80,7 +81,7 @@ def refused_by_node(individual: Individual, now: datetime, node: str, why: str) 
     """It starts again after a pause that doubles with each such fault."""
     faults = individual.status.node_faults
     others = [(name, count) for name, count in faults.items() if name != node][-_MOST_NODES + 1 :]
-    pause = min(2 ** min(sum(faults.values()), 10), _LONGEST_PAUSE_SECONDS)
+    pause = back_off(1, _LONGEST_PAUSE_SECONDS, sum(faults.values()))
     return _to_start_again(individual, now, Reason.NODE_FAULT, why).with_status(
         node=node,
         node_faults=dict([*others, (node, faults.get(node, 0) + 1)]),
@@ -102,17 +103,6 @@ def shared(duplicate: Individual, original: Individual, now: datetime) -> Indivi
     """A duplicate takes the finished original's result, and none of its costs."""
     result = {field: getattr(original.status, field) for field in _RESULT_FIELDS}
     return duplicate.with_status(**result, completion_time=now)
-
-
-def last_line(individual: Individual) -> str:
-    """A sentence that quotes it, to follow another; or nothing."""
-    line = (individual.status.log_tail or "").rpartition("\n")[2].strip()
-    return f" Its last line was: {line[-_LONGEST_QUOTE:]}" if line else ""
-
-
-def seconds_running(individual: Individual, now: datetime) -> float:
-    start = individual.status.attempt_start_time
-    return max((now - start).total_seconds(), 0) if start else 0
 
 
 def _fault_in(spec: SearchSpec, metrics: dict[str, float], why_missing: dict[str, str]) -> Failure | None:
@@ -143,7 +133,7 @@ def _ended(
     return individual.with_status(
         phase=phase,
         attempts=individual.attempt,
-        training_seconds=individual.status.training_seconds + seconds_running(individual, now),
+        training_seconds=individual.status.training_seconds + individual.seconds_running(now),
         attempt_start_time=None,
         retry_time=None,
         completion_time=None if phase == "Pending" else now,
