@@ -5,8 +5,7 @@ import asyncio
 from evosearch.api.individual import Individual
 from evosearch.api.status import SearchStatus
 from evosearch.kube.client import EVENTS, INDIVIDUALS, JOBS, NAMESPACES, PODS, SEARCHES
-from evosearch.kube.context import Context
-from evosearch.kube.health import Health
+from evosearch.kube.context import Context, Health
 from evosearch.kube.names import INDEX_LABEL, Owner
 from evosearch.kube.service.worker import Worker
 from evosearch.kube.settings import Settings

@@ -1,4 +1,4 @@
-"""The `evosearch` command. `app` declares the commands, and each imports its own module when it is called."""
+"""The `evosearch` command. `app` declares the commands, and `main` turns a mistake into a message."""
 
 import sys
 

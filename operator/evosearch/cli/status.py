@@ -11,8 +11,8 @@ from rich.text import Text
 
 from evosearch.api.base import Json
 from evosearch.api.finals import Finalist
-from evosearch.cli.finals import standing
 from evosearch.cli.terminal import console, printable
+from evosearch.cli.winner import standing
 from evosearch.history import finalists
 from evosearch.report.progress import seconds_left, share_done
 from evosearch.report.wording import counted, duration, in_one_line, number

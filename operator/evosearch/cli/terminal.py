@@ -2,14 +2,18 @@
 
 import re
 import sys
+from typing import TYPE_CHECKING
 
-from rich.console import Console
+if TYPE_CHECKING:
+    from rich.console import Console
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
-def console(stderr: bool = False) -> Console:
-    """It reads no markup, and a pipe is never too narrow for it."""
+def console(stderr: bool = False) -> "Console":
+    """Return a console that reads no markup, and does not wrap the lines that it writes to a pipe."""
+    from rich.console import Console
+
     width = None if (sys.stderr if stderr else sys.stdout).isatty() else 10_000
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False, width=width)
 
@@ -23,5 +27,5 @@ def notice(message: str) -> None:
 
 
 def printable(text: str) -> str:
-    """Without the characters that would steer a terminal."""
+    """Replace the control characters, with which a text could steer a terminal."""
     return _CONTROL.sub("\N{REPLACEMENT CHARACTER}", text)

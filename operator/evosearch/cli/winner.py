@@ -3,9 +3,9 @@
 import json
 from pathlib import Path
 
+from evosearch.api.finals import Finalist
 from evosearch.api.individual import Individual
 from evosearch.api.spec import SearchSpec
-from evosearch.cli.finals import standing
 from evosearch.cli.shell_command import command_line
 from evosearch.cli.terminal import notice, say
 from evosearch.errors import UserError
@@ -13,6 +13,14 @@ from evosearch.history import finalists, lineage
 from evosearch.report.wording import counted, in_full, in_one_line, number
 from evosearch.search.export import best_entry
 from evosearch.sources import Snapshot, Source
+
+
+def standing(finalist: Finalist) -> str:
+    """As in `tune-0007  0.752 ± 0.0071  (0.747, 0.757, Running)`."""
+    mean = "no score" if finalist.score is None else number(finalist.score)
+    spread = "" if finalist.spread is None else f" ± {finalist.spread:.2g}"
+    seeds = ", ".join(run.phase if run.score is None else number(run.score) for run in finalist.runs)
+    return f"{finalist.individual}  {mean}{spread}  ({seeds})"
 
 
 def show(source: Source, target: Path | None, as_json: bool) -> None:

@@ -87,8 +87,8 @@ class RuledSpace(Space):
                 return gene
         if allows_some and next(points, None) is None:
             return None
-        culprit = max(self.rules, key=lambda rule: broken[rule])
-        raise NoPointFound(f"No new point was found that meets {culprit}. Loosen the rule or the ranges.")
+        strictest = max(self.rules, key=lambda rule: broken[rule])
+        raise NoPointFound(f"No new point was found that meets {strictest}. Loosen the rule or the ranges.")
 
 
 def _groups(parameters: Sequence[Parameter], rules: list[Rule]) -> list[Group]:

@@ -1,4 +1,4 @@
-from evosearch.kube.health import Health
+from evosearch.kube.context import Health
 
 
 def health_at(clock):

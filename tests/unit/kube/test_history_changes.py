@@ -137,7 +137,7 @@ def test_a_search_that_never_trained_takes_the_mended_installs_image():
         assert container_of(cluster)["image"] == "bundled:1"
 
 
-def test_trainers_and_chores_get_what_the_install_the_namespace_and_the_template_give():
+def test_trainers_and_cleanups_get_what_the_install_the_namespace_and_the_template_give():
     gpu, own = ({"key": key, "operator": "Exists"} for key in ("gpu", "own"))
     defaults = TrainerDefaults(
         queue="ml",
@@ -166,11 +166,11 @@ def test_trainers_and_chores_get_what_the_install_the_namespace_and_the_template
         [trainer] = copied(cluster.jobs)
         cluster.pod().run()
         cluster.wait(60)
-        [chore] = cluster.jobs
+        [cleanup] = cluster.jobs
         assert cluster.individuals[0].status.reason == "TimedOut"
     assert trainer["spec"]["template"]["spec"]["runtimeClassName"] == "nvidia"
     assert trainer["spec"]["template"]["metadata"]["annotations"]["karpenter.sh/do-not-disrupt"] == "true"
-    for job in (trainer, chore):
+    for job in (trainer, cleanup):
         metadata, spec = job["spec"]["template"]["metadata"], job["spec"]["template"]["spec"]
         assert job["metadata"]["labels"]["kueue.x-k8s.io/queue-name"] == "ml"
         assert metadata["annotations"]["gke-gcsfuse/volumes"] == "true"

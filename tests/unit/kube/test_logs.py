@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from evosearch.kube.client import INDIVIDUALS
-from evosearch.kube.workload.log_position import LogPosition
+from evosearch.kube.workload.logs import LogPosition
 from tests.fakes.cluster import FakeCluster
 
 BEST = {"metric": "score", "aggregate": "Best"}

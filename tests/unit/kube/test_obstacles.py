@@ -4,8 +4,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from evosearch.api.reasons import Reason
-from evosearch.kube.workload.launch import Launch
-from evosearch.kube.workload.obstacles import Obstacles
+from evosearch.kube.workload.launch import Launch, Obstacles
 
 MADE = datetime(2030, 1, 1, tzinfo=UTC)
 

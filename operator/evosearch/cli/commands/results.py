@@ -8,10 +8,13 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 from typer import Argument, Option
 
-from evosearch.cli.commands.options import Context, Folder, Name, Namespace, Output, examples
+from evosearch.cli.commands import Context, Folder, Name, Namespace, Output, examples
+from evosearch.cli.terminal import notice, say
+from evosearch.errors import UserError
 
 if TYPE_CHECKING:
-    from evosearch.sources import Source
+    from evosearch.api.individual import Individual
+    from evosearch.sources import Snapshot, Source
 
 commands = typer.Typer()
 
@@ -44,12 +47,40 @@ def logs(
     follow: Annotated[bool, Option("--follow", "-f", help="Go on until its trainer ends.")] = False,
 ) -> None:
     """Print what an individual's trainer printed."""
-    from evosearch.cli import logs
-
     # With --dir there is no NAME, so the only argument is the individual.
     if folder and not individual:
         name, individual = None, name
-    logs.show(_source(name, folder, namespace, context), individual, follow)
+    _print_log(_source(name, folder, namespace, context), individual, follow)
+
+
+def _print_log(source: "Source", wanted: str | None, follow: bool) -> None:
+    snapshot = source.snapshot()
+    individual = _logged(snapshot, wanted)
+    if individual.name != wanted:
+        notice(f"{individual.name}:")
+    pieces = source.log(individual, follow)
+    if pieces is not None:
+        for piece in pieces:
+            sys.stdout.buffer.write(piece)
+            sys.stdout.buffer.flush()
+    elif individual.status.log_tail:
+        notice("The whole log is gone. These last lines were kept:")
+        say(individual.status.log_tail)
+    else:
+        status = individual.status
+        raise UserError(
+            f"{individual.name}: has no log; it is {status.phase}. {status.message or ''}".strip()
+        )
+
+
+def _logged(snapshot: "Snapshot", wanted: str | None) -> "Individual":
+    if wanted is not None:
+        # A duplicate was never trained, so its original stands for it.
+        return snapshot.original_of(snapshot.find(wanted))
+    for individual in (snapshot.winner, *snapshot.ranked, *reversed(snapshot.originals)):
+        if individual and individual.status.attempts:
+            return individual
+    raise UserError(f"{snapshot.name}: no trainer has started; see `evosearch status`")
 
 
 @commands.command(epilog=examples("best tune -n research --download winner", "best --dir runs/first -o json"))
@@ -124,6 +155,51 @@ def export(
         write_csv(entries, sys.stdout)
     else:
         print(json.dumps(entries, indent=2))
+
+
+@commands.command(epilog=examples("dashboard --dir runs", "dashboard -n research --port 9000 --no-open"))
+def dashboard(
+    folder: Annotated[
+        Path | None,
+        Option("--dir", metavar="DIR", help="A run folder, or a folder of them. If absent, the cluster."),
+    ] = None,
+    namespace: Namespace = None,
+    context: Context = None,
+    # Between runs, another user could take a known port and serve a page that waits there for the next key.
+    port: Annotated[
+        int, Option(min=0, max=65535, metavar="N", show_default=False, help="If absent, any free one.")
+    ] = 0,
+    opens_browser: Annotated[bool, Option("--open/--no-open", help="Open it in your browser.")] = True,
+    test_scores: Annotated[
+        list[str] | None,
+        Option(metavar="SEARCH=PATH", help="Also show this test-scores.json, or the one in this folder."),
+    ] = None,
+) -> None:
+    """Watch, compare and steer searches in your browser."""
+    from evosearch.sources import open_catalog
+
+    catalog, files = open_catalog(folder, namespace, context), _by_search(test_scores or [])
+    if folder and not folder.is_dir():
+        raise UserError(f"{folder}: is not a folder")
+
+    from evosearch.dashboard.board import Board
+    from evosearch.dashboard.serving import serve
+
+    serve(Board(catalog, files), port, opens_browser, say)
+
+
+def _by_search(settings: list[str]) -> dict[str, list[Path]]:
+    from evosearch.sources.score_file import read_score_file
+
+    files: dict[str, list[Path]] = {}
+    for setting in settings:
+        search, _, path = setting.partition("=")
+        if not (search and path):
+            raise UserError(f"--test-scores {setting}: must be SEARCH=PATH, such as tune=winner")
+        file = Path(path).expanduser()
+        read_score_file(file)
+        files.setdefault(search, []).append(file)
+    return files
 
 
 def _source(

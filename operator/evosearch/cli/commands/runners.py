@@ -6,7 +6,9 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
-from evosearch.cli.commands.options import Context, Settings, examples
+from evosearch.cli.commands import Context, Settings, examples
+from evosearch.cli.terminal import notice, say
+from evosearch.errors import UserError
 
 commands = typer.Typer()
 
@@ -107,6 +109,24 @@ def restore(
 
     A search that exists is left as it is, and the exit code is then 1.
     """
-    from evosearch.cli import restoring
+    from evosearch.api.errors import suggestion
+    from evosearch.sources import restoring
+    from evosearch.sources.backup import searches_in
+    from evosearch.specfile.documents import opened
 
-    raise typer.Exit(restoring.restore(file, name, namespace, context))
+    with opened(file) as stream:
+        searches = searches_in(stream, str(file))
+    if name is not None:
+        names = [search.metadata.name for search in searches]
+        if name not in names:
+            raise UserError(f"{file}: has no search named {name}{suggestion(name, names)}")
+        searches = [search for search in searches if search.metadata.name == name]
+    exit_code = 0
+    for outcome in restoring.restore(searches, namespace, context):
+        where = f"{outcome.namespace}/{outcome.search.metadata.name}"
+        if outcome.is_restored:
+            say(f"Restored {where} with {len(outcome.search.individuals)} individuals.")
+        else:
+            notice(f"{where} exists, and is left as it is. To replace it, delete it first.")
+            exit_code = 1
+    raise typer.Exit(exit_code)

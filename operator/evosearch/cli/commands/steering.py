@@ -1,11 +1,18 @@
 """The commands that steer a search, on a cluster or in a run folder, running or finished."""
 
-from typing import Annotated
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
 
-from evosearch.cli.commands.options import Context, Folder, Name, Namespace, examples
+from evosearch.cli.commands import Context, Folder, Name, Namespace, examples
+from evosearch.cli.terminal import notice, say
+from evosearch.errors import UserError
+
+if TYPE_CHECKING:
+    from evosearch.sources import Receipt, Source
 
 commands = typer.Typer()
 
@@ -24,14 +31,25 @@ def try_point(
     context: Context = None,
 ) -> None:
     """Train these parameters next. The rest are the best individual's."""
-    from evosearch.cli import steering
+    from evosearch.history.roles import links_of
+    from evosearch.report.wording import in_full
     from evosearch.sources import open_source
+    from evosearch.specfile.typed_values import typed_values
 
     settings = list(values or [])
     if name and "=" in name:
         settings.insert(0, name)
         name = None
-    steering.try_point(open_source(name, folder, namespace, context), settings, folder)
+    source = open_source(name, folder, namespace, context)
+    if not settings:
+        raise UserError("give at least one parameter, as in lr=0.003")
+    receipt = source.try_point(typed_values(settings, source.snapshot().spec.parameters))
+    [expected] = receipt.expected
+    links = links_of(expected)
+    again = f", as {links.retried} was" if links.retried else ""
+    start = f", from the weights of {links.parent}" if links.parent else ""
+    say("\n  ".join([f"This will be trained next{again}{start}:", *in_full(expected.spec.parameters)]))
+    _tell_if_it_waits(source, receipt, folder)
 
 
 @commands.command(epilog=examples("stop tune 17 -n research", "stop --dir runs/first first-0017"))
@@ -43,13 +61,20 @@ def stop(
     context: Context = None,
 ) -> None:
     """Stop one individual. It keeps its curve, and the search goes on."""
-    from evosearch.cli import steering
     from evosearch.sources import open_source
 
     # With --dir there is no NAME, so the only argument is the individual.
     if folder and not individual:
         name, individual = None, name
-    steering.stop(open_source(name, folder, namespace, context), individual, folder)
+    source = open_source(name, folder, namespace, context)
+    if not individual:
+        raise UserError("name the individual to stop; to pause the whole search, set spec.suspend")
+    receipt = source.stop(individual)
+    if not receipt.expected:
+        say(f"Stopping {individual} was asked for already.")
+        return
+    say(f"{receipt.expected[0].name} will be stopped.")
+    _tell_if_it_waits(source, receipt, folder)
 
 
 @commands.command(epilog=examples("retry tune 9 -n research", "retry --dir runs/first --failed"))
@@ -62,9 +87,23 @@ def retry(
     context: Context = None,
 ) -> None:
     """Train a finished individual's parameters again."""
-    from evosearch.cli import steering
+    from evosearch.history.roles import links_of
+    from evosearch.report.wording import counted
     from evosearch.sources import open_source
 
     if folder and not individual:
         name, individual = None, name
-    steering.retry(open_source(name, folder, namespace, context), individual, failed, folder)
+    source = open_source(name, folder, namespace, context)
+    if failed == bool(individual):
+        raise UserError("name either one individual or, with --failed, all that have failed")
+    receipt = source.retry(individual) if individual else source.retry_failed()
+    first, count = links_of(receipt.expected[0]).retried or individual, len(receipt.expected)
+    say(f"{first if count == 1 else counted(count, 'individual')} will be trained again.")
+    _tell_if_it_waits(source, receipt, folder)
+
+
+def _tell_if_it_waits(source: "Source", receipt: "Receipt", folder: Path | None) -> None:
+    if not receipt.has_a_runner:
+        command = f"Go on with: evosearch run --dir {shlex.quote(str(folder))}"
+        advice = command if source.snapshot().spec.trainer else "Its Study takes this up at the next `ask`."
+        notice(f"Nothing runs this folder now. {advice}")

@@ -8,9 +8,8 @@ from evosearch.api.individual import Individual
 from evosearch.api.reasons import Reason
 from evosearch.api.trainer import Trainer
 from evosearch.kube.client import JOBS, PODS, SERVICES, Conflict
-from evosearch.kube.context import Context, for_each
+from evosearch.kube.context import Context, Refusals, for_each
 from evosearch.kube.reconcile.records import Records
-from evosearch.kube.reconcile.refusals import Refusals
 from evosearch.kube.workload import jobs, nodes, pods
 from evosearch.kube.workload.access import Access
 from evosearch.kube.workload.children import Children

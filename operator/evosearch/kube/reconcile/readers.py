@@ -1,21 +1,95 @@
-"""What a search's trainers have reported, by their logs, their reports and their termination messages."""
+"""Reads what trainers have reported, in their logs, their Individuals and their termination messages."""
 
 import asyncio
 import dataclasses
+from collections.abc import Set
 
-from evosearch.api.individual import Individual, Report
+from evosearch.api.individual import Individual, IndividualStatus, Report
+from evosearch.api.spec import SearchSpec
 from evosearch.api.trainer import Trainer
 from evosearch.contract.readings import Readings
 from evosearch.kube.context import Context
+from evosearch.kube.names import Owner
 from evosearch.kube.reconcile.records import Records
-from evosearch.kube.reconcile.reports import Reports
-from evosearch.kube.workload.culprit import blaming_the_culprit
 from evosearch.kube.workload.launch import Launch
 from evosearch.kube.workload.logs import TrainerLog
 from evosearch.kube.workload.pods import Exited, Running, node_of
-from evosearch.kube.workload.sidecar_log import SidecarLog
+from evosearch.kube.workload.sidecar import SidecarLog
 from evosearch.search import Search
-from evosearch.search.attempt_state import Ended, Lost, Training
+from evosearch.search.attempt_state import Ended, Lost, Training, lost_a_peer
+
+
+async def with_root_cause(context: Context, spec: SearchSpec, launch: Launch, ended: Ended) -> Ended:
+    """`ended` blames the first bad exit, and stands unless that pod only missed another."""
+    if launch.size == 1 or not ended.failure or not lost_a_peer(ended.log_tail()):
+        return ended
+    suspects = launch.bad_exits(ended.until)[1:]
+    logs = await asyncio.gather(*(_last_lines(context, spec, suspect) for suspect in suspects))
+    for suspect, log in zip(suspects, logs, strict=True):
+        if not lost_a_peer(log.tail()):
+            node = node_of(launch.pod_named(suspect.pod))
+            return dataclasses.replace(ended, failure=suspect.failure, log_tail=log.tail, node=node)
+    return ended
+
+
+async def _last_lines(context: Context, spec: SearchSpec, end: Exited) -> TrainerLog:
+    log = TrainerLog(context, spec, end.pod, IndividualStatus())
+    await log.fetch_tail(end)
+    return log
+
+
+class Reports:
+    def __init__(self, owner: Owner, latest: dict[int, Report]) -> None:
+        """`latest` is filled by the watch, by index."""
+        self._owner, self._latest = owner, latest
+        self._read: dict[int, tuple[Report | None, Readings]] = {}
+
+    def put(self, individual: Individual, report: Report | None) -> None:
+        if report:
+            self._latest[individual.index] = report
+
+    def readings(self, spec: SearchSpec, individual: Individual) -> Readings:
+        """Of its current attempt. They are the same object until it reports again."""
+        index, report = individual.index, self._latest.get(individual.index)
+        if report and report.job != self._owner.job_name(index, individual.attempt):
+            report = None
+        if index not in self._read or self._read[index][0] is not report:
+            readings = Readings(spec)
+            if report:
+                readings.add_report(report)
+            self._read[index] = report, readings
+        return self._read[index][1]
+
+    def joined_with(self, logged: Readings, log_is_whole: bool, individual: Individual) -> Readings:
+        """A log may have lost its start to rotation, and a report its end to an outage."""
+        reported = self.readings(logged.spec, individual)
+        if not log_is_whole:
+            return reported
+        log_curve, report_curve = logged.curve, reported.curve
+        if not report_curve or (log_curve and _starts_alike(logged, reported)):
+            logged.add_final(
+                {name: value for name, value in reported.last.items() if name not in logged.last}
+            )
+            return logged
+        for step, score in log_curve.points():
+            if step > report_curve.steps[-1]:
+                is_best = step == logged.state.best_step
+                reported.add(logged.state.best if is_best else {logged.spec.objective.metric: score}, step)
+        reported.add_final(logged.last)
+        return reported
+
+    def forget(self, index: int) -> None:
+        self._latest.pop(index, None)
+
+    def keep_only(self, indices: Set[int]) -> None:
+        for kept in (self._latest, self._read):
+            for index in kept.keys() - indices:
+                del kept[index]
+
+
+def _starts_alike(logged: Readings, reported: Readings) -> bool:
+    has_as_many = logged.state.scores_seen >= reported.state.scores_seen
+    return has_as_many and next(logged.curve.points()) == next(reported.curve.points())
 
 
 class Readers:
@@ -55,7 +129,7 @@ class Readers:
         if isinstance(ending, Lost):
             return dataclasses.replace(ending, since=state.since, until=state.until)
         ending = dataclasses.replace(ending, node=node_of(launch.pod_named(state.pod)))
-        return await blaming_the_culprit(self._context, self._search.spec, launch, ending)
+        return await with_root_cause(self._context, self._search.spec, launch, ending)
 
     def lacks_last_lines(self, ended_by_us: Individual) -> bool:
         """A failure's are worth a call of their own, and so are those of a log that is never followed."""

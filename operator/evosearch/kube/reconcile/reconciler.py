@@ -9,19 +9,36 @@ from evosearch.api.individual import Report
 from evosearch.api.reasons import Reason
 from evosearch.history.budget import Obstacle
 from evosearch.kube import metrics
-from evosearch.kube.context import Context
+from evosearch.kube.context import Context, Refusals
 from evosearch.kube.reconcile import loading
-from evosearch.kube.reconcile.gpu_use import GpuUse
 from evosearch.kube.reconcile.launcher import Launcher
 from evosearch.kube.reconcile.pruning import prune
 from evosearch.kube.reconcile.records import Records
-from evosearch.kube.reconcile.refusals import Refusals
 from evosearch.kube.reconcile.status_writer import StatusWriter
 from evosearch.kube.reconcile.trainers import Trainers
+from evosearch.kube.workload import pods
 from evosearch.kube.workload.children import RESYNC_SECONDS, Children
 from evosearch.kube.workload.jobs import Circumstances
-from evosearch.kube.workload.obstacles import LOOK_AGAIN_SECONDS, Obstacles
+from evosearch.kube.workload.launch import LOOK_AGAIN_SECONDS, Obstacles, index_of
 from evosearch.search import Plan, Search, summarize
+
+
+class GpuUse:
+    def __init__(self, idle_hours: float) -> None:
+        self.held = self.training = 0
+        self.idle_hours = idle_hours
+        self._looked_at: datetime | None = None
+
+    def update(self, search: Search, its_pods: list[Json], now: datetime) -> None:
+        assert search.spec.trainer
+        if self._looked_at:
+            self.idle_hours += (self.held - self.training) * (now - self._looked_at).total_seconds() / 3600
+        self._looked_at = now
+        running = sum(individual.status.phase == "Running" for individual in search.history.active.values())
+        self.training = running * search.spec.gpus
+        trainers = (pod for pod in its_pods if index_of(pod) is not None)
+        holders = sum(bool(pods.node_of(pod)) and pods.may_be_training(pod, now) for pod in trainers)
+        self.held = max(holders * search.spec.trainer.gpus, self.training)
 
 
 class Reconciler:
@@ -126,8 +143,8 @@ class Reconciler:
     async def _why_nothing_trains(self, now: datetime) -> Obstacle | None:
         if self._is_training():
             return None
-        chores = [launch for launch in self.children.launches() if launch.index is None]
-        obstacle = await self._obstacles.of(self._trainers.waiting + chores, now)
+        cleanups = [launch for launch in self.children.launches() if launch.index is None]
+        obstacle = await self._obstacles.of(self._trainers.waiting + cleanups, now)
         if obstacle and obstacle.reason == Reason.POD_REFUSED:
             self._launcher.access.distrust()  # somebody may have deleted the account
         if obstacle and obstacle.reason != Reason.UNSCHEDULABLE:

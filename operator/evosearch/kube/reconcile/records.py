@@ -17,9 +17,8 @@ from evosearch.api.reasons import Reason
 from evosearch.api.spec import SearchSpec, WarmStart
 from evosearch.history import History
 from evosearch.kube.client import INDIVIDUALS, SEARCHES, Conflict, NotFound
-from evosearch.kube.context import Context, for_each
+from evosearch.kube.context import Context, Refusals, for_each
 from evosearch.kube.names import REPORT_LABEL, SPEC_ANNOTATION, Owner
-from evosearch.kube.reconcile.refusals import Refusals
 from evosearch.search.export import export_for_warm_start
 from evosearch.search.write_buffer import WriteBuffer
 

@@ -1,25 +1,31 @@
 """Writes a search's status, and then tells of it in Events and metrics."""
 
+import contextlib
 import logging
+from collections.abc import Iterator
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
+from evosearch.api import API_VERSION
 from evosearch.api.base import Json
 from evosearch.api.individual import Individual
+from evosearch.api.reasons import Reason
 from evosearch.api.status import SearchStatus
 from evosearch.kube import metrics
-from evosearch.kube.client import SEARCHES
+from evosearch.kube.client import EVENTS, SEARCHES, ApiError
 from evosearch.kube.context import Context
-from evosearch.kube.reconcile import events
 
 # Counts and scores may trail by this much. A change of phase never does.
 _LEAST_APART = timedelta(seconds=2)
+
+_MOST_AT_ONCE = 5
 
 
 class StatusWriter:
     def __init__(self, context: Context, search: Json) -> None:
         self._context = context
         self.status = self._stored = SearchStatus.model_validate(search.get("status", {}))
-        self.news: list[events.Event] = []
+        self.news: list[Event] = []
         self._next_write = context.clock()
 
     @property
@@ -31,7 +37,7 @@ class StatusWriter:
         """Log an individual's change of phase, and keep it for an Event if it is bad news."""
         status = individual.status
         if (before.status.phase, before.attempt) != (status.phase, individual.attempt):
-            self.news += filter(None, [events.about_individual(individual)])
+            self.news += filter(None, [_event_about_individual(individual)])
             fields: Json = {"individual": individual.name, "score": status.score, "reason": status.reason}
             self._context.log(logging.INFO, status.message or f"The individual is {status.phase}.", **fields)
 
@@ -52,5 +58,53 @@ class StatusWriter:
         ]
         await self._context.client.patch(SEARCHES, owner.namespace, f"{owner.name}/status", operations)
         self._stored, self._next_write = status, self._context.clock() + _LEAST_APART
-        news, self.news = [*self.news, *events.about_status(before, status)], []
-        await events.send(self._context, news, now)
+        news, self.news = [*self.news, *_events_about_status(before, status)], []
+        await _send(self._context, news, now)
+
+
+class Event(NamedTuple):
+    type: str
+    reason: str
+    message: str
+
+
+def _event_about_individual(individual: Individual) -> Event | None:
+    status = individual.status
+    if status.reason and (
+        status.phase == "Failed" or status.reason in (Reason.INTERRUPTED, Reason.NODE_FAULT)
+    ):
+        return Event("Warning", status.reason, f"{individual.name}: {status.message}")
+    return None
+
+
+def _events_about_status(before: SearchStatus, after: SearchStatus) -> Iterator[Event]:
+    if after.best and after.best != before.best:
+        yield Event("Normal", "NewBest", f"{after.best.individual} scored {after.best.score:g}.")
+    for refusal in after.refused_requests:
+        if refusal not in before.refused_requests:
+            yield Event("Warning", "RequestRefused", f"{refusal.id}: {refusal.message}")
+    old, new = before.condition("Progressing"), after.condition("Progressing")
+    if new and (not old or old.reason != new.reason):
+        is_calm = after.phase in ("Succeeded", "Suspended") or new.reason in (
+            Reason.TRAINING,
+            Reason.STARTING,
+        )
+        yield Event("Normal" if is_calm else "Warning", new.reason, new.message)
+
+
+async def _send(context: Context, events: list[Event], now: datetime) -> None:
+    """Send Events. No state depends on them, so one that cannot be sent is dropped."""
+    owner, time = context.owner, now.strftime("%Y-%m-%dT%H:%M:%SZ")
+    subject = {"namespace": owner.namespace, "name": owner.name, "uid": owner.uid}
+    for event in events[-_MOST_AT_ONCE:]:
+        context.log(logging.INFO, event.message, reason=event.reason)
+        body = {
+            "metadata": {"generateName": f"{owner.prefix}-"},
+            "involvedObject": {"apiVersion": API_VERSION, "kind": "EvolutionSearch"} | subject,
+            "source": {"component": "evosearch"},
+            "firstTimestamp": time,
+            "lastTimestamp": time,
+            "count": 1,
+        }
+        with contextlib.suppress(ApiError):
+            await context.client.create(EVENTS, owner.namespace, body | event._asdict())

@@ -11,12 +11,11 @@ from evosearch.kube.context import Context, for_each
 from evosearch.kube.reconcile.readers import Readers
 from evosearch.kube.reconcile.records import Records
 from evosearch.kube.workload import pods
-from evosearch.kube.workload.avoided_nodes import AvoidedNodes
 from evosearch.kube.workload.children import Children
 from evosearch.kube.workload.launch import Launch, index_of
+from evosearch.kube.workload.layers import FOLDER_MAKER
 from evosearch.kube.workload.pods import Exited, Running
-from evosearch.kube.workload.slow_starts import SlowStarts
-from evosearch.kube.workload.storage import FOLDER_MAKER
+from evosearch.kube.workload.slow_starts import AvoidedNodes, SlowStarts
 from evosearch.search import Search
 from evosearch.search.attempt_state import AttemptState, Lost, Waiting
 

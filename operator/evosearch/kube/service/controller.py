@@ -4,8 +4,7 @@ import asyncio
 
 from evosearch.api.base import Json
 from evosearch.kube.client import INDIVIDUALS, SEARCHES, ApiError, Client, Kind, NotFound, version_of
-from evosearch.kube.context import Context
-from evosearch.kube.health import Health
+from evosearch.kube.context import Context, Health
 from evosearch.kube.names import RESTORING_ANNOTATION, UID_LABEL, Owner
 from evosearch.kube.service.worker import Worker
 from evosearch.kube.settings import Settings

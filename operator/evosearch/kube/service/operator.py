@@ -1,21 +1,22 @@
-"""The operator's process: probes, the lease, and the watches."""
+"""The operator's process: it serves the probes and metrics, holds the lease, and runs the watches."""
 
 import asyncio
 import logging
 import os
 from concurrent.futures import ThreadPoolExecutor
 
+from aiohttp import web
 from kubernetes.aio.config import ConfigException
+from prometheus_client.aiohttp import make_aiohttp_handler
 from pythonjsonlogger.json import JsonFormatter
 from threadpoolctl import threadpool_limits
 
-from evosearch.kube import health, metrics
+from evosearch.kube import metrics
 from evosearch.kube.client import Client, load_configuration
-from evosearch.kube.service import probes
+from evosearch.kube.context import Health
 from evosearch.kube.service.controller import Controller
-from evosearch.kube.service.deletions import watch_deletions
 from evosearch.kube.service.lease import Lease
-from evosearch.kube.service.watches import watch
+from evosearch.kube.service.watches import watch, watch_deletions
 from evosearch.kube.settings import Settings
 
 _CHECK_SECONDS = 10
@@ -44,8 +45,8 @@ def run(settings: Settings) -> int:
 
 async def _serve(settings: Settings) -> None:
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_PLANNING_THREADS))
-    configuration, state = await load_configuration(), health.Health()
-    server = await probes.serve(state, settings.metrics_port)
+    configuration, state = await load_configuration(), Health()
+    server = await _serve_probes(state, settings.metrics_port)
     # With a client of its own, so that no queue of calls can delay a renewal.
     lease_client = Client(configuration)
     lease_namespace = settings.lease_namespace or (*settings.namespaces, "default")[0]
@@ -55,21 +56,21 @@ async def _serve(settings: Settings) -> None:
     try:
         await _wait_for_crds(controller, state)
         async with asyncio.TaskGroup() as group:
-            chores = [group.create_task(_lead(controller, lease)), group.create_task(_check(controller))]
-            chores += [
+            tasks = [group.create_task(_lead(controller, lease)), group.create_task(_check(controller))]
+            tasks += [
                 group.create_task(watch_deletions(client, namespace, controller.notice_deletion))
                 for namespace in settings.namespaces or [None]
             ]
             await watch(settings.namespaces, controller.notice)
-            for chore in chores:
-                chore.cancel()
+            for task in tasks:
+                task.cancel()
     finally:
         controller.step_down()
         await lease.release()
         await asyncio.gather(server.cleanup(), client.close(), lease_client.close())
 
 
-async def _wait_for_crds(controller: Controller, state: health.Health) -> None:
+async def _wait_for_crds(controller: Controller, state: Health) -> None:
     """kopf looks for its resources once, and would serve nothing ever after if they were missing."""
     await controller.check()
     while problem := state.missing_crd or state.unreachable:
@@ -106,3 +107,28 @@ def _log_as_json(level: str) -> None:
     logging.captureWarnings(True)
     # kopf logs a line for every event that it handles.
     logging.getLogger("kopf").setLevel(logging.WARNING)
+
+
+async def _serve_probes(health: Health, port: int) -> web.AppRunner:
+    async def healthz(_: web.Request) -> web.Response:
+        return _answer(health.fault())
+
+    async def readyz(_: web.Request) -> web.Response:
+        return _answer(health.fault() or health.unreachable)
+
+    application = web.Application()
+    application.add_routes(
+        [
+            web.get("/metrics", make_aiohttp_handler()),
+            web.get("/healthz", healthz),
+            web.get("/readyz", readyz),
+        ]
+    )
+    runner = web.AppRunner(application, access_log=None, shutdown_timeout=1)
+    await runner.setup()
+    await web.TCPSite(runner, port=port).start()
+    return runner
+
+
+def _answer(problem: str | None) -> web.Response:
+    return web.Response(status=503 if problem else 200, text=problem or "ok")

@@ -1,5 +1,7 @@
 """kopf, used for its watches alone. Its other handlers would add finalizers and annotations."""
 
+import asyncio
+import contextlib
 from collections.abc import Callable
 from typing import Any
 
@@ -7,7 +9,16 @@ import kopf
 
 from evosearch.api.base import Json
 from evosearch.api.individual import FINAL_PHASES
-from evosearch.kube.client import INDIVIDUALS, JOBS, PODS, SEARCHES, Kind, load_configuration
+from evosearch.kube.client import (
+    INDIVIDUALS,
+    JOBS,
+    PODS,
+    SEARCHES,
+    ApiError,
+    Client,
+    Kind,
+    load_configuration,
+)
 from evosearch.kube.names import REPORT_LABEL, UID_LABEL
 
 Notice = Callable[[Kind, Json, bool], None]
@@ -26,6 +37,9 @@ async def watch(namespaces: tuple[str, ...], notice: Notice) -> None:
         clusterwide=not namespaces,
         namespaces=namespaces,
     )
+
+
+_PAUSE_SECONDS = 1
 
 
 def _handler(kind: Kind, notice: Notice) -> Any:
@@ -64,3 +78,19 @@ async def _log_in(**_: Any) -> kopf.ConnectionInfo:
         private_key_path=configuration.key_file,
         proxy_url=configuration.proxy,
     )
+
+
+async def watch_deletions(client: Client, namespace: str | None, notice: Callable[[Json], None]) -> None:
+    """Runs until it is cancelled. What is deleted while no operator runs is found when a search is loaded."""
+    version = None
+    while True:
+        with contextlib.suppress(ApiError):
+            if not version:
+                page = await anext(client.pages(INDIVIDUALS, namespace, metadata_only=True, limit=1))
+                version = page["metadata"]["resourceVersion"]
+            async for event in client.watch_metadata(INDIVIDUALS, namespace, version):
+                # An error says that the version is too old to go on from.
+                version = None if event["type"] == "ERROR" else event["object"]["metadata"]["resourceVersion"]
+                if event["type"] == "DELETED":
+                    notice(event["object"])
+        await asyncio.sleep(_PAUSE_SECONDS)

@@ -14,7 +14,7 @@ from evosearch.kube import metrics
 from evosearch.kube.client import SEARCHES, ApiError, Kind, NotFound
 from evosearch.kube.context import Context
 from evosearch.kube.reconcile import loading
-from evosearch.kube.reconcile.orphans import MustWait
+from evosearch.kube.reconcile.loading import MustWait
 from evosearch.kube.reconcile.reconciler import Reconciler
 from evosearch.kube.reconcile.records import StaleHistory, report_in
 from evosearch.kube.reconcile.status_writer import StatusWriter

@@ -7,20 +7,20 @@ from evosearch.api import GROUP
 from evosearch.api.base import Json
 from evosearch.api.individual import Individual
 from evosearch.api.parameters import identity
-from evosearch.api.trainer import Trainer
+from evosearch.api.trainer import CONTAINER, Trainer
 from evosearch.api.trainer_defaults import TrainerDefaults
-from evosearch.contract.invocation import invocation, repeat_folder
+from evosearch.contract.invocation import FILES_MOUNT, invocation, repeat_folder
 from evosearch.contract.references import escape
 from evosearch.kube.client import INDIVIDUALS, path
 from evosearch.kube.names import ATTEMPT_LABEL, INDEX_LABEL, INDIVIDUAL_LABEL, Owner
 from evosearch.kube.settings import Settings
-from evosearch.kube.workload import policies
-from evosearch.kube.workload.files import files_layer
-from evosearch.kube.workload.layers import merged, ownership, pod_layer
+from evosearch.kube.workload import layers
+from evosearch.kube.workload.layers import OUTPUT_ROOT, folder_maker, merged, ownership, pod_layer, storage
 from evosearch.kube.workload.nodes import nodes_layer
 from evosearch.kube.workload.sidecar import with_sidecar
-from evosearch.kube.workload.storage import OUTPUT_ROOT, folder_maker, storage
 from evosearch.search import Search
+
+_VOLUME = "evosearch-files"
 
 TEMPLATE_ANNOTATION = f"{GROUP}/template"
 AVOIDED_ANNOTATION = f"{GROUP}/avoided-nodes"
@@ -29,6 +29,26 @@ _DO_NOT_EVICT = {
     "karpenter.sh/do-not-disrupt": "true",
     "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
 }
+
+
+def files_layer(files: dict[str, str]) -> Json:
+    """Give a trainer its files as annotations of its pod, which a downward-API volume shows as files.
+
+    So a file comes and goes with its Job, and the operator needs no right to ConfigMaps.
+    """
+    if not files:
+        return {}
+    annotations, items = {}, []
+    for position, (name, text) in enumerate(files.items()):
+        key = f"{GROUP}/file-{position}"
+        annotations[key] = text
+        items.append({"path": name, "fieldRef": {"fieldPath": f"metadata.annotations['{key}']"}})
+    mount = {"name": _VOLUME, "mountPath": FILES_MOUNT, "readOnly": True}
+    pod = {
+        "volumes": [{"name": _VOLUME, "downwardAPI": {"items": items}}],
+        "containers": [{"name": CONTAINER, "volumeMounts": [mount]}],
+    }
+    return {"spec": {"template": {"metadata": {"annotations": annotations}, "spec": pod}}}
 
 
 @dataclass(frozen=True)
@@ -136,8 +156,8 @@ def _defaults(settings: Settings, owner: Owner, trainer: Trainer, circumstances:
     # A Job that is resumed must not start a pod beside one that is still writing to the same folder.
     job = {"podReplacementPolicy": "Failed", "template": {"metadata": {"annotations": _DO_NOT_EVICT}}}
     return merged(
-        policies.restricted(trainer, defaults),
-        policies.installed(defaults),
+        layers.restricted(trainer, defaults),
+        layers.installed(defaults),
         pod_layer(pod, container),
         {"spec": job},
     )

@@ -1,9 +1,16 @@
-"""A Job as layers of partial manifests, of which the later win."""
+"""Builds a Job from layers of partial manifests, of which the later win.
 
+The layers here are those that a trainer's Job and a cleanup Job share: policies and volumes.
+"""
+
+import re
 from typing import Any
 
 from evosearch.api.base import Json
-from evosearch.api.trainer import CONTAINER
+from evosearch.api.trainer import CONTAINER, Trainer
+from evosearch.api.trainer_defaults import TrainerDefaults
+from evosearch.kube.client import NAMESPACES, ApiError
+from evosearch.kube.context import Context
 from evosearch.kube.names import Owner
 
 _MERGE_KEYS = {
@@ -13,6 +20,13 @@ _MERGE_KEYS = {
     "volumes": "name",
     "volumeMounts": "mountPath",
 }
+
+QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
+_NON_ROOT = 65532
+_USER_RANGE, _GROUP_RANGE = "openshift.io/sa.scc.uid-range", "openshift.io/sa.scc.supplemental-groups"
+OUTPUT_ROOT = "/output"
+OUTPUT_VOLUME = "evosearch-output"
+FOLDER_MAKER = "evosearch-folder"
 
 
 def pod_layer(pod: Json, container: Json) -> Json:
@@ -54,3 +68,93 @@ def _merged_field(field: str, under: Any, over: Any) -> Any:
         known = items.get(item.get(key), {}) if field == "containers" else {}
         items[item.get(key)] = merged(known, item)
     return list(items.values())
+
+
+async def with_assigned_user(context: Context, defaults: TrainerDefaults) -> TrainerDefaults:
+    """OpenShift admits only the ids in the namespace's ranges, which read `1000680000/10000`."""
+    annotations = {}
+    try:
+        namespace = await context.client.get(NAMESPACES, "", context.owner.namespace)
+        annotations = namespace["metadata"].get("annotations", {})
+    except ApiError as error:
+        if not error.is_a_refusal:
+            raise
+    user, group = (re.match(r"\d+", annotations.get(name, "")) for name in (_USER_RANGE, _GROUP_RANGE))
+    return defaults.but(user=int(user[0]), group=int((group or user)[0])) if user else defaults
+
+
+def installed(defaults: TrainerDefaults) -> Json:
+    """What the administrator gives every pod."""
+    pod: Json = {"priorityClassName": defaults.priority_class_name, "tolerations": list(defaults.tolerations)}
+    layer = pod_layer({field: value for field, value in pod.items() if value}, {})
+    return layer | {"metadata": {"labels": {QUEUE_LABEL: defaults.queue}}} if defaults.queue else layer
+
+
+def restricted(trainer: Trainer, defaults: TrainerDefaults) -> Json:
+    """What Pod Security `restricted` asks for. A template that names a user decides that part itself."""
+    holders = [trainer.template_pod, trainer.template_container]
+    contexts = [holder.get("securityContext") or {} for holder in holders]
+    users = [context["runAsUser"] for context in contexts if "runAsUser" in context]
+    security: Json = {"seccompProfile": {"type": "RuntimeDefault"}}
+    container: Json = {
+        "securityContext": {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
+    }
+    if 0 in users or any(context.get("runAsNonRoot") is False for context in contexts):
+        return pod_layer({"securityContext": security}, {})
+    group = defaults.group or _NON_ROOT
+    security |= {"runAsNonRoot": True, "fsGroup": group, "fsGroupChangePolicy": "OnRootMismatch"}
+    if not users:
+        # Images for OpenShift expect the root group, which is what a user with no group of its own gets.
+        security |= (
+            {"runAsUser": defaults.user}
+            if defaults.user
+            else {"runAsUser": _NON_ROOT, "runAsGroup": _NON_ROOT}
+        )
+        # The image knows no such user, and libraries look for a name and a home for their caches.
+        container["env"] = [{"name": "HOME", "value": "/tmp"}, {"name": "USER", "value": CONTAINER}]
+    return pod_layer({"securityContext": security}, container)
+
+
+def storage(trainer: Trainer, folder: str, parent: str | None = None) -> Json:
+    """Only the folder itself is mounted, and its parent's to read, so that no trainer can touch another's."""
+    source = {"persistentVolumeClaim": trainer.output.to_json()} if trainer.output else {"emptyDir": {}}
+    volumes: list[Json] = [{"name": OUTPUT_VOLUME} | source]
+    mounts: list[Json] = [{"name": OUTPUT_VOLUME, "mountPath": f"{OUTPUT_ROOT}/{folder}"}]
+    if trainer.output:
+        mounts[0]["subPath"] = folder
+    if parent:
+        place = {"mountPath": f"{OUTPUT_ROOT}/{parent}", "subPath": parent}
+        mounts.append({"name": OUTPUT_VOLUME, "readOnly": True} | place)
+    # A pod that names one claim in two volumes never starts.
+    if trainer.data and trainer.data == trainer.output:
+        mounts.append({"name": OUTPUT_VOLUME, "mountPath": "/data", "readOnly": True})
+    elif trainer.data:
+        volumes.append(
+            {"name": "evosearch-data", "persistentVolumeClaim": trainer.data.to_json() | {"readOnly": True}}
+        )
+        mounts.append({"name": "evosearch-data", "mountPath": "/data", "readOnly": True})
+    return pod_layer({"volumes": volumes}, {"volumeMounts": mounts})
+
+
+def folder_maker(pod: Json, folder: str) -> Json:
+    """An init container that makes the folder as the trainer's user.
+
+    The kubelet would make it as root, and on a volume that ignores `fsGroup` the trainer could not write.
+    It runs the trainer's image, since that is the one image which the pod is sure to be allowed to pull.
+    """
+    trainer = next(container for container in pod["containers"] if container["name"] == CONTAINER)
+    shared = {
+        field: trainer[field] for field in ("image", "imagePullPolicy", "securityContext") if field in trainer
+    }
+    # A quota on these wants them of every container. An init container's are not added to the pod's.
+    resources = {
+        kind: {name: amount for name, amount in amounts.items() if name in ("cpu", "memory")}
+        for kind, amounts in (trainer.get("resources") or {}).items()
+        if isinstance(amounts, dict)
+    }
+    return shared | {
+        "name": FOLDER_MAKER,
+        "command": ["sh", "-c", 'mkdir -p "$0" || true', f"{OUTPUT_ROOT}/{folder}"],
+        "resources": resources,
+        "volumeMounts": [{"name": OUTPUT_VOLUME, "mountPath": OUTPUT_ROOT}],
+    }

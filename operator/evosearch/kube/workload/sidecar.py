@@ -1,19 +1,31 @@
-"""The container that reads `trainer.metricsFile` beside the trainer."""
+"""The container that reads `trainer.metricsFile` beside the trainer, and the reading of its log."""
 
+import asyncio
+import contextlib
 import dataclasses
 import json
 
 from evosearch.api.base import Json
 from evosearch.api.errors import SpecError
+from evosearch.api.reasons import Reason
 from evosearch.api.spec import SearchSpec
 from evosearch.api.trainer import CONTAINER
 from evosearch.contract.metrics_files.rows import Wanted
+from evosearch.contract.metrics_files.sidecar_reader import SidecarReader, ending_in
 from evosearch.contract.references import escape
+from evosearch.kube.client import ApiError
 from evosearch.kube.settings import Settings
+from evosearch.kube.workload.logs import TrainerLog
+from evosearch.kube.workload.pods import Exited
+from evosearch.search.attempt_state import Ended, Failure, Lost
 
 SIDECAR = "evosearch-metrics"
 _NOTES_FOLDER = "/evosearch"
 _NOTES = f"{_NOTES_FOLDER}/leftovers.json"
+
+_PATIENCE, _FIRST_PAUSE, _LONGEST_PAUSE = 120, 0.2, 2
+# The kubelet counts every 16 KiB of a long line as a line.
+_LAST_LINES, _MOST_BYTES = 16, 2**20
 
 
 def check_sidecar(settings: Settings, spec: SearchSpec) -> None:
@@ -70,3 +82,39 @@ def _container(pod: Json, settings: Settings, spec: SearchSpec, folder: str) -> 
         "securityContext": security,
         "volumeMounts": [output | {"readOnly": True}, {"name": SIDECAR, "mountPath": _NOTES_FOLDER}],
     }
+
+
+class SidecarLog(TrainerLog):
+    _container, _new_reader = SIDECAR, SidecarReader
+    _reader: SidecarReader
+    _fault: str | None = None
+
+    def ending(self, state: Exited, is_whole: bool, folder: str | None) -> Ended | Lost:
+        """`is_whole` is what `read_to_end` gave."""
+        if not state.failure and not is_whole:
+            return Lost(f"The container {SIDECAR} gave no last reading of trainer.metricsFile.")
+        failure = state.failure or (Failure(Reason.NO_SCORE, self._fault) if self._fault else None)
+        return Ended(state.since, state.until, self.readings, failure, folder, self.tail)
+
+    async def _read_to_end(self, is_needed: bool, state: Exited) -> bool:
+        """The sidecar outlives the trainer by a moment, and its last look is waited for."""
+        if self._follower:
+            self._follower.cancel()
+        await self.fetch_tail(state)
+        clock, pause = asyncio.get_running_loop().time, _FIRST_PAUSE
+        give_up_at = clock() + _PATIENCE
+        while True:
+            with contextlib.suppress(ApiError):
+                ending = await self._last_messages(state)
+                if ending is not None or state.failure:
+                    await self._read_rest()
+                    self._fault = self._reader.end_with(ending or [])
+                    return True
+            if state.failure or clock() >= give_up_at:
+                return False
+            await asyncio.sleep(pause)
+            pause = min(2 * pause, _LONGEST_PAUSE)
+
+    async def _last_messages(self, state: Exited) -> list[Json] | None:
+        stream = self._stream(SIDECAR, tailLines=_LAST_LINES, limitBytes=_MOST_BYTES)
+        return ending_in(b"".join([chunk async for chunk in stream]), state.until)

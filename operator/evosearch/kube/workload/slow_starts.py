@@ -1,4 +1,4 @@
-"""Pods that have a node, and so hold its GPUs, but do not begin to train."""
+"""Pods that hold a node's GPUs but do not begin to train, and the nodes that are avoided for that."""
 
 from datetime import datetime, timedelta
 
@@ -12,6 +12,10 @@ _WITH_A_COMPLAINT, _WITHOUT = timedelta(seconds=20), timedelta(seconds=60)
 _FOR_ALL_PODS_TO_BE_PLACED = timedelta(seconds=60)
 _FIRST_PAUSE, _LONGEST_PAUSE = timedelta(seconds=30), timedelta(minutes=5)
 _UNTIL_ANOTHER_TRY = timedelta(minutes=10)
+
+_FIRST_BAN, _LONGEST_BAN = timedelta(seconds=10), timedelta(minutes=10)
+# Each is a term in every pod's affinity.
+_MOST_AVOIDED = 50
 
 
 class SlowStarts:
@@ -85,3 +89,24 @@ class SlowStarts:
 def _is_placed_in_part(launch: Launch, now: datetime) -> bool:
     bound = [time for pod in launch.pods if (time := pods.bound_at(pod))]
     return 0 < len(bound) < launch.size and now >= min(bound) + _FOR_ALL_PODS_TO_BE_PLACED
+
+
+class AvoidedNodes:
+    def __init__(self) -> None:
+        self._bans: dict[str, tuple[int, datetime]] = {}
+        """How many each node has had, and when the last one ends."""
+
+    def note_fault(self, node: str, now: datetime) -> None:
+        count, until = self._bans.get(node, (0, now))
+        # Pods that were sent there together are one fault.
+        if now >= until:
+            self._bans[node] = count + 1, now + back_off(_FIRST_BAN, _LONGEST_BAN, count)
+
+    def note_start(self, node: str | None) -> None:
+        self._bans.pop(node or "", None)
+
+    def at(self, now: datetime) -> tuple[str, ...]:
+        return tuple(sorted(node for node, (_, until) in self._bans.items() if now < until))[:_MOST_AVOIDED]
+
+    def wake_at(self, now: datetime) -> datetime | None:
+        return min((until for _, until in self._bans.values() if now < until), default=None)

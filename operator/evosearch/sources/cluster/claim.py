@@ -18,8 +18,8 @@ from evosearch.api.trainer_defaults import TrainerDefaults
 from evosearch.errors import UserError
 from evosearch.kube.names import Owner
 from evosearch.kube.settings import Settings
-from evosearch.kube.workload.chores import chore_job
-from evosearch.kube.workload.storage import OUTPUT_ROOT, OUTPUT_VOLUME
+from evosearch.kube.workload.cleanup_job import cleanup_job
+from evosearch.kube.workload.layers import OUTPUT_ROOT, OUTPUT_VOLUME
 from evosearch.sources.cluster.connection import TIMEOUT, Cluster
 from evosearch.sources.source import Notify
 
@@ -84,7 +84,7 @@ def reader_pod(owner: Owner, trainer: Trainer, defaults: TrainerDefaults, image:
     assert trainer.output
     name = f"{owner.prefix}-download-{secrets.token_hex(2)}"
     settings = Settings(operator_image=image)
-    job = chore_job(settings, owner, trainer, defaults, name, ["sleep", str(_LIFE_SECONDS)])
+    job = cleanup_job(settings, owner, trainer, defaults, name, ["sleep", str(_LIFE_SECONDS)])
     spec = job["spec"]["template"]["spec"] | {"terminationGracePeriodSeconds": 0}
     # It mounts the whole claim, since an inherited winner lies in another search's folder.
     claim = trainer.output.to_json() | {"readOnly": True}

@@ -1,13 +1,12 @@
-"""The Job of a chore on a search's folders. It has to pass the same policies as its trainers."""
+"""The Job that works on a search's folders. It has to pass the same policies as the search's trainers."""
 
 from evosearch.api.base import Json
 from evosearch.api.trainer import Trainer
 from evosearch.api.trainer_defaults import TrainerDefaults
 from evosearch.kube.names import Owner
 from evosearch.kube.settings import Settings
-from evosearch.kube.workload import policies
-from evosearch.kube.workload.layers import merged, ownership, pod_layer
-from evosearch.kube.workload.storage import storage
+from evosearch.kube.workload import layers
+from evosearch.kube.workload.layers import merged, ownership, pod_layer, storage
 
 _INHERITED = (
     "automountServiceAccountToken",
@@ -22,7 +21,7 @@ _RESOURCES = {"cpu": "100m", "memory": "128Mi"}
 _LONGEST_SECONDS = 600
 
 
-def chore_job(
+def cleanup_job(
     settings: Settings,
     owner: Owner,
     trainer: Trainer,
@@ -43,8 +42,8 @@ def chore_job(
     }
     pod_metadata = ((trainer.job_template.get("spec") or {}).get("template") or {}).get("metadata") or {}
     return merged(
-        policies.restricted(trainer, defaults),
-        policies.installed(defaults),
+        layers.restricted(trainer, defaults),
+        layers.installed(defaults),
         pod_layer(pod, container),
         {
             "metadata": trainer.job_template.get("metadata") or {},
