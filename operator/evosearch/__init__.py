@@ -10,10 +10,10 @@ _HOMES = {
     "SearchHandle": "evosearch.python.handle",
     "SpecError": "evosearch.api.errors",
     "Study": "evosearch.python.study",
-    "Trial": "evosearch.python.trial",
+    "Trial": "evosearch.python.trials",
     "UserError": "evosearch.errors",
     "load": "evosearch.python.handle",
-    "optimize": "evosearch.python.optimize",
+    "optimize": "evosearch.python.study",
     "submit": "evosearch.python.handle",
 }
 __all__ = [
@@ -33,9 +33,8 @@ if TYPE_CHECKING:
     from evosearch.api.errors import SpecError
     from evosearch.errors import UserError
     from evosearch.python.handle import SearchHandle, load, submit
-    from evosearch.python.optimize import optimize
-    from evosearch.python.study import Study
-    from evosearch.python.trial import Trial
+    from evosearch.python.study import Study, optimize
+    from evosearch.python.trials import Trial
     from evosearch.search.export import CurvePoint, Entry
 else:
     # Hidden from type checkers, which would take any misspelt name for one of these.

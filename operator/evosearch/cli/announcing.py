@@ -17,7 +17,7 @@ from evosearch.cli.terminal import console, printable
 from evosearch.report.progress import finished_count, seconds_left, share_done
 from evosearch.report.wording import counted, duration, in_one_line, number, score_at_step
 from evosearch.search import Search
-from evosearch.sources.last_score import last_score
+from evosearch.sources.snapshot import last_score
 
 
 @contextlib.contextmanager

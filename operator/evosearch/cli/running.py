@@ -11,10 +11,10 @@ from evosearch.cli import winner
 from evosearch.cli.announcing import announcing
 from evosearch.cli.terminal import notice, say
 from evosearch.errors import UserError
+from evosearch.local.driver import open_search
 from evosearch.local.folder import RunFolder
+from evosearch.local.inputs import note_outputs, working_directory
 from evosearch.local.machine import machine_for
-from evosearch.local.opening import open_search
-from evosearch.local.origin import note_outputs, working_directory
 from evosearch.local.runner import Runner
 from evosearch.report.progress import finished_count
 from evosearch.report.wording import counted, duration

@@ -12,7 +12,7 @@ from evosearch.dashboard.rows import shown
 from evosearch.report.progress import seconds_left, share_done
 from evosearch.report.templates import templates
 from evosearch.sources import Snapshot
-from evosearch.sources.last_score import last_score
+from evosearch.sources.snapshot import last_score
 
 
 def address(search: str, *further: str) -> str:

@@ -2,9 +2,12 @@
 
 import importlib.util
 import os
+import re
 import shutil
+import socket
+import subprocess
 import sysconfig
-from collections import ChainMap
+from collections import ChainMap, deque
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,8 +17,45 @@ from evosearch.api.spec import SearchSpec
 from evosearch.api.trainer import BUNDLED_COMMAND, Trainer
 from evosearch.contract.invocation import Invocation
 from evosearch.contract.references import expand
-from evosearch.local.gpus import VISIBLE, is_a_slice, visible_gpus
-from evosearch.local.ports import PORT_VARIABLES
+
+# torchrun reads the second.
+PORT_VARIABLES = ("MASTER_PORT", "PET_MASTER_PORT")
+# A trainer may take a while to bind its port, and until then the kernel could offer it again.
+_given_lately: deque[int] = deque(maxlen=1000)
+
+
+def port_variables() -> dict[str, str]:
+    while (port := _free_port()) in _given_lately:
+        pass
+    _given_lately.append(port)
+    return dict.fromkeys(PORT_VARIABLES, str(port))
+
+
+def _free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("", 0))
+        return int(probe.getsockname()[1])
+
+
+VISIBLE = "CUDA_VISIBLE_DEVICES"
+_CARD, _SLICE = re.compile(r"\(UUID: (GPU-[^)]+)\)"), re.compile(r"\(UUID: (MIG-[^)]+)\)")
+
+
+def visible_gpus() -> list[str]:
+    if (visible := os.environ.get(VISIBLE)) is not None:
+        return [gpu for gpu in visible.replace(" ", "").split(",") if gpu not in ("", "-1")]
+    try:
+        listing = subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True, check=True, timeout=60)
+    except (OSError, subprocess.SubprocessError):
+        return []
+    # By UUID, since nvidia-smi and CUDA number the cards differently. A divided card is its MIG slices.
+    cards = re.split(r"^GPU ", listing.stdout, flags=re.MULTILINE)
+    return [gpu for card in cards for gpu in _SLICE.findall(card) or _CARD.findall(card)]
+
+
+def is_a_slice(gpu: str) -> bool:
+    return gpu.startswith("MIG-")
+
 
 _CLUSTER_ONLY = ("image", "data", "output", "jobTemplate", "gpuResource", "maxRetries")
 

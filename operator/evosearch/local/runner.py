@@ -11,11 +11,10 @@ from evosearch.api.status import SearchStatus
 from evosearch.clock import Clock, utc_now
 from evosearch.history.budget import Verdict
 from evosearch.local.attempt import Attempt
+from evosearch.local.driver import RUN_STOPPED, Pruner, paused
 from evosearch.local.folder import RunFolder, StoredSearch
 from evosearch.local.inbox import Inbox
 from evosearch.local.machine import Machine
-from evosearch.local.opening import RUN_STOPPED, paused
-from evosearch.local.pruning import Pruner
 from evosearch.search import Search, summarize
 from evosearch.search.attempt_state import AttemptState
 from evosearch.search.write_buffer import WriteBuffer

@@ -10,7 +10,7 @@ from evosearch.clock import Clock, utc_now
 from evosearch.contract.readings import Readings
 from evosearch.errors import UserError
 from evosearch.history.budget import Verdict
-from evosearch.local.study_folder import StudyFolder
+from evosearch.local.driver import StudyFolder
 from evosearch.search import Search
 from evosearch.search.attempt_state import AttemptState, Ended, Failure, Lost, Training
 
@@ -20,7 +20,7 @@ _LONGEST_TRACEBACK = 8000
 
 
 @dataclass(eq=False)
-class Attempt:
+class OpenTrial:
     index: int
     number: int
     since: datetime
@@ -34,7 +34,7 @@ class TrialRunner:
         self.search, self._folder, self._clock = search, folder, clock
         self.limit = search.spec.parallelism if "parallelism" in search.spec.model_fields_set else None
         """The most attempts that may be open. Without a `parallelism`, the caller decides."""
-        self.open: dict[int, Attempt] = {}
+        self.open: dict[int, OpenTrial] = {}
         self.verdict: Verdict | None = None
         self._proposed: list[int] = []
         """Launched, and not yet handed out."""
@@ -42,7 +42,7 @@ class TrialRunner:
         self._active_since: datetime | None = None
         self._has_news = False
 
-    def begin(self) -> Attempt | None:
+    def begin(self) -> OpenTrial | None:
         """The next attempt, or None if there is nothing to train now."""
         is_first = self._active_since is None
         self._active_since = self._active_since or self._clock()
@@ -54,17 +54,19 @@ class TrialRunner:
             proposed = [self.search.history[index] for index in self._proposed]
             individual = min(proposed, key=lambda individual: not individual.spec.request)
             self._proposed.remove(individual.index)
-            attempt = Attempt(individual.index, individual.attempt, self._clock(), Readings(self.search.spec))
+            attempt = OpenTrial(
+                individual.index, individual.attempt, self._clock(), Readings(self.search.spec)
+            )
             self._open(attempt)
         self._store()
         if is_first:
             self._save_status()
         return attempt
 
-    def is_open(self, attempt: Attempt) -> bool:
+    def is_open(self, attempt: OpenTrial) -> bool:
         return self.open.get(attempt.index) is attempt
 
-    def look(self, attempt: Attempt) -> None:
+    def look(self, attempt: OpenTrial) -> None:
         """Takes in what its readings hold by now. That may close it."""
         if not self.is_open(attempt):
             return
@@ -76,7 +78,7 @@ class TrialRunner:
             self._plan(may_launch=False)
         self._store()
 
-    def end(self, attempt: Attempt, failure: Failure | None = None, traceback: str = "") -> None:
+    def end(self, attempt: OpenTrial, failure: Failure | None = None, traceback: str = "") -> None:
         if not self.is_open(attempt):
             return
         tail = traceback[-_LONGEST_TRACEBACK:].rstrip()
@@ -95,13 +97,13 @@ class TrialRunner:
         """The folder for the files of the individual of this name, if the study has a folder."""
         return self._folder.output(name) if self._folder and name else None
 
-    def give_back(self, attempt: Attempt) -> None:
+    def give_back(self, attempt: OpenTrial) -> None:
         """Its individual will be handed out again."""
         if self.is_open(attempt):
             self._observe(attempt, _GIVEN_BACK)
             self._store()
 
-    def take_up(self, attempt: Attempt) -> None:
+    def take_up(self, attempt: OpenTrial) -> None:
         """Opens an attempt that was given back, unless its individual has been handed out since."""
         if self.search.wants(attempt.index, attempt.number + 1) and attempt.index not in self.open:
             if attempt.index in self._proposed:
@@ -144,11 +146,11 @@ class TrialRunner:
             self._folder.save(self.verdict, self._elapsed(now), self._active_since and now, now)
             self._has_news = False
 
-    def _open(self, attempt: Attempt) -> None:
+    def _open(self, attempt: OpenTrial) -> None:
         self.open[attempt.index] = attempt
         self._observe(attempt, Training(attempt.since, attempt.readings))
 
-    def _observe(self, attempt: Attempt, seen: AttemptState) -> None:
+    def _observe(self, attempt: OpenTrial, seen: AttemptState) -> None:
         if changed := self.search.observe(attempt.index, attempt.number, seen, self._clock()):
             self._note([changed])
         if not self.search.wants(attempt.index, attempt.number):

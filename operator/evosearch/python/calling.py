@@ -8,11 +8,35 @@ import inspect
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
-from evosearch.python.briefing import Briefing
 
-Function = Callable[[dict[str, Any]], Any] | Callable[[dict[str, Any], Briefing], Any]
+@dataclass(eq=False)
+class TrialContext:
+    name: str
+    index: int
+    parameters: dict[str, Any]
+    seed: int
+    """For the training's own randomness: new for each repeat and final, the same after an interruption."""
+    is_final: bool
+    """Whether this is one of the `finals`, which are meant to be trained in full."""
+    parent: Path | None
+    """Under PBT: the `output` of the individual whose training this one continues. None for a founder."""
+    last_step: int | None
+    """Under PBT: the step up to which it is to train, counted from its founder's start."""
+    _output: Path | None
+
+    @property
+    def output(self) -> Path:
+        """A folder for its files, within the study's `dir`."""
+        if not self._output:
+            raise AttributeError("A trial has an output folder only if its study has a `dir`.")
+        self._output.mkdir(parents=True, exist_ok=True)
+        return self._output
+
+
+Function = Callable[[dict[str, Any]], Any] | Callable[[dict[str, Any], TrialContext], Any]
 
 
 @dataclass(frozen=True)
@@ -47,7 +71,7 @@ def takes_the_trial(function: Function) -> bool:
     return sum(each.default is each.empty for each in positional) == 2
 
 
-def call(function: Function, trial: Briefing, report: Callable[[Any], bool]) -> Outcome:
+def call(function: Function, trial: TrialContext, report: Callable[[Any], bool]) -> Outcome:
     """Each evaluation that the function yields goes to `report`, which returns True to stop it."""
     is_reporting = False
     arguments: list[Any] = [trial.parameters, trial] if takes_the_trial(function) else [trial.parameters]

@@ -17,7 +17,7 @@ from evosearch.clock import utc_now
 from evosearch.errors import UserError
 from evosearch.local.folder import RunFolder
 from evosearch.local.warm_start import earlier_results
-from evosearch.python.news import News
+from evosearch.python.progress import ProgressDisplay
 from evosearch.python.results import Results
 from evosearch.search import Search
 from evosearch.sources import Snapshot, Source, open_source
@@ -46,13 +46,13 @@ class SearchHandle(Results):
 
     def wait(self, timeout: float | None = None, *, progress: bool = True) -> Self:
         """Until the search ends. After `timeout` seconds it raises TimeoutError, and the search goes on."""
-        news, began = News(progress), time.monotonic()
+        display, began = ProgressDisplay(progress), time.monotonic()
         try:
             while True:
                 read_at = time.monotonic()
                 snapshot = self._source.snapshot()
                 state, now = snapshot.state, time.monotonic()
-                _show(snapshot, news)
+                _show(snapshot, display)
                 if snapshot.abandoned or (snapshot.is_over and snapshot.filed_requests):
                     raise UserError(f"{self.name}: has more to train, and nothing runs it")
                 if snapshot.is_over:
@@ -62,9 +62,9 @@ class SearchHandle(Results):
                 pause = max(_LEAST_PAUSE_SECONDS, _PAUSE_PER_READ * (now - read_at))
                 time.sleep(pause if timeout is None else min(pause, began + timeout - now))
         finally:
-            news.close_bar()
+            display.close_bar()
         if state.phase == "Failed":
-            news.warn(f"The search failed ({state.reason}): {state.message}", logging.ERROR)
+            display.warn(f"The search failed ({state.reason}): {state.message}", logging.ERROR)
         return self
 
     def try_point(self, parameters: Mapping[str, Any]) -> None:
@@ -116,7 +116,7 @@ def submit(
     if checked.warm_start and checked.warm_start.file:
         written["warmStart"] = {"individuals": _results_to_send(checked, checked.warm_start)}
     # The Kubernetes client takes a second to import.
-    from evosearch.sources.cluster.submitting import submitted
+    from evosearch.sources.cluster.search import submitted
 
     return SearchHandle(submitted(search, namespace, context))
 
@@ -127,8 +127,8 @@ def _results_to_send(spec: SearchSpec, source: WarmStart) -> list[Json]:
     return [{"parameters": each.spec.parameters, "metrics": each.status.metrics} for each in inherited]
 
 
-def _show(snapshot: Snapshot, news: News) -> None:
+def _show(snapshot: Snapshot, progress: ProgressDisplay) -> None:
     counts = snapshot.status.counts
     done = counts.succeeded + counts.failed + counts.stopped
-    news.show_bar(snapshot.spec, done)
-    news.advance(done, snapshot.winner, snapshot.state.reason)
+    progress.show_bar(snapshot.spec, done)
+    progress.advance(done, snapshot.winner, snapshot.state.reason)

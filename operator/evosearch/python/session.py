@@ -16,8 +16,8 @@ from types import FrameType
 from evosearch.api.base import Json
 from evosearch.api.spec import SearchSpec
 from evosearch.clock import utc_now
+from evosearch.local.driver import StudyFolder
 from evosearch.local.folder import FolderError
-from evosearch.local.study_folder import StudyFolder
 from evosearch.local.trial_runner import TrialRunner
 from evosearch.local.warm_start import earlier_results
 from evosearch.search import Search

@@ -1,13 +1,19 @@
 """A search in the caller's process: ask for a trial, train it, and tell the result."""
 
 import contextlib
+import dis
+import functools
+import hashlib
+import inspect
 import json
+import logging
 import os
 import secrets
 import warnings
 import weakref
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from types import CodeType, FunctionType
 from typing import Any, Self
 
 from evosearch.api.base import Json
@@ -17,16 +23,52 @@ from evosearch.api.requests import Request
 from evosearch.api.spec import SearchSpec
 from evosearch.contract.spelling import spelling_warnings
 from evosearch.python.calling import Function, Raised, Returned, call, takes_the_trial
-from evosearch.python.function_digest import digest_of
-from evosearch.python.news import News
+from evosearch.python.progress import ProgressDisplay
 from evosearch.python.results import Results
 from evosearch.python.session import Session
-from evosearch.python.trial import Result, Trial
-from evosearch.python.trials import Trials
+from evosearch.python.trials import Result, Trial, Trials
 from evosearch.python.worker import refuse_if_loading
 from evosearch.search import checked_spec
+from evosearch.search.export import Entry
 from evosearch.sources.snapshot import as_the_runner_reads
-from evosearch.sources.steering import ID_PREFIX
+from evosearch.sources.source import ID_PREFIX
+
+
+def digest_of(function: Function) -> str:
+    """It takes in the functions of the same module that this one names, since a notebook is one module."""
+    first = _plain_function(function)
+    functions, instructions = [first] if first else [], []
+    for each in functions:
+        for operation, argument in _instructions(each.__code__):
+            instructions.append((operation, repr(argument)))
+            named = each.__globals__.get(str(argument)) if operation == "LOAD_GLOBAL" else None
+            if isinstance(named, FunctionType) and named.__module__ == each.__module__:
+                named = _plain_function(named)
+                if named and named not in functions:
+                    functions.append(named)
+    return hashlib.sha256(repr(instructions).encode()).hexdigest()[:16]
+
+
+def _plain_function(function: Function) -> FunctionType | None:
+    """What stands behind a decorator, a partial, a method or an object that can be called."""
+    found = inspect.unwrap(function)
+    if isinstance(found, functools.partial):
+        return _plain_function(found.func)
+    if not inspect.isroutine(found):
+        found = type(found).__call__
+    found = getattr(found, "__func__", found)
+    return found if isinstance(found, FunctionType) else None
+
+
+def _instructions(code: CodeType) -> Iterator[tuple[str, object]]:
+    for instruction in dis.get_instructions(code):
+        argument = instruction.argval
+        if isinstance(argument, CodeType):
+            yield from _instructions(argument)
+        elif isinstance(argument, frozenset):  # whose order differs from one process to the next
+            yield instruction.opname, sorted(map(repr, argument))
+        else:
+            yield instruction.opname, argument
 
 
 class Study(Results):
@@ -51,8 +93,8 @@ class Study(Results):
             warnings.warn(warning, stacklevel=2)
         self.dir: Path | None = None if dir is None else Path(dir).expanduser().resolve()
         self._session = Session(json.loads(json.dumps(spec, default=as_json)), checked, self.dir)
-        self._news = News(progress)
-        self._trials = Trials(self._session, self._news)
+        self._progress = ProgressDisplay(progress)
+        self._trials = Trials(self._session, self._progress)
         weakref.finalize(self, _rest_quietly, self._session)
 
     def __repr__(self) -> str:
@@ -103,12 +145,14 @@ class Study(Results):
             )
         limit = self._session.runner.limit
         if limit and limit > 1 and workers is None:
-            self._news.warn(
+            self._progress.warn(
                 f"spec.parallelism is {limit}, but one call is made at a time, in your own thread. Pass"
                 f" workers={limit} to make them in that many processes, or workers=1 to leave it so."
             )
         elif limit and workers and workers > limit:
-            self._news.warn(f"Calling the function {limit} at a time, not {workers}: see spec.parallelism.")
+            self._progress.warn(
+                f"Calling the function {limit} at a time, not {workers}: see spec.parallelism."
+            )
         with self._trials.loop():
             self._warn_if_edited(function)
             try:
@@ -166,7 +210,7 @@ class Study(Results):
     def _warn_if_edited(self, function: Function) -> None:
         name = getattr(function, "__name__", type(function).__name__)
         if self._session.note_function(name, digest_of(function)):
-            self._news.warn_once(
+            self._progress.warn_once(
                 f"{self.dir} holds scores from before the function was edited, and they are ranked with its"
                 " new ones. If they cannot be compared, start again with a new `dir`."
             )
@@ -186,3 +230,36 @@ def _rest_quietly(session: Session) -> None:
     # Its folder may be gone by the time that a study is collected.
     with contextlib.suppress(OSError):
         session.rest()
+
+
+def optimize(
+    spec: Mapping[str, Any],
+    function: Function,
+    dir: str | os.PathLike[str] | None = None,
+    workers: int | None = None,
+    *,
+    progress: bool = True,
+) -> list[Entry]:
+    """Run the search, and return its individuals as `evosearch export` lists them.
+
+    `spec` is an EvolutionSearch's spec without `trainer`; a bad one raises ValueError. `function` takes the
+    parameters and returns a score or a dict of metrics; for a curve and `earlyStopping` it yields one after
+    each step instead. An exception that it raises fails that individual alone. If it requires a second
+    argument, that is the trial, with its `seed`, `is_final`, `output`, `parent` and `last_step`.
+
+    It is called in your own thread, one individual at a time, unless `workers` asks for several processes.
+    With `dir`, the same call goes on with the search after Ctrl-C or a crash. Without it, Ctrl-C returns the
+    individuals so far, since they are kept nowhere else.
+    """
+    check_arguments(function, workers)
+    with Study(spec, dir, progress=progress) as study:
+        try:
+            study.optimize(function, workers)
+        except KeyboardInterrupt as interrupt:
+            if study.dir:
+                interrupt.add_note(f"The results so far are in {study.dir}. The same call goes on from them.")
+                raise
+            if all(entry["phase"] == "Pending" for entry in study.individuals if entry["index"] >= 0):
+                raise
+            logging.getLogger("evosearch").warning("Interrupted. These are only the individuals so far.")
+        return study.individuals

@@ -1,28 +1,85 @@
 """A study's open trials: handing them out, hearing their outcomes, and taking back what a loop leaves."""
 
 import contextlib
+import copy
 import reprlib
 import threading
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from pathlib import Path
+from typing import Any, SupportsFloat
 
 from evosearch.api.reasons import Reason
 from evosearch.api.requests import Request
+from evosearch.contract.invocation import last_step, repeat_folder, trainer_seed
 from evosearch.contract.readings import Readings
 from evosearch.contract.returned import add_returned
 from evosearch.history import History
-from evosearch.python.calling import Outcome, Raised
-from evosearch.python.news import News
+from evosearch.local.trial_runner import OpenTrial
+from evosearch.python.calling import Outcome, Raised, TrialContext
+from evosearch.python.progress import ProgressDisplay
 from evosearch.python.session import Session
-from evosearch.python.trial import Trial
 from evosearch.search.attempt_state import Failure
+
+Result = SupportsFloat | Mapping[str, Any]
+"""A score, or metrics by name."""
+
+
+class Trial(TrialContext):
+    """`Study.ask` makes it, and `Study.tell` ends it."""
+
+    def __init__(self, session: Session, attempt: OpenTrial) -> None:
+        search = session.runner.search
+        individual = search.history[attempt.index]
+        output = session.runner.output_of(individual.name)
+        self._context = TrialContext(
+            name=individual.name,
+            index=individual.index,
+            parameters=copy.deepcopy(search.history.as_today(individual.spec.parameters)),
+            seed=trainer_seed(search.seed, individual),
+            is_final=individual.spec.final_of is not None,
+            parent=session.runner.output_of(individual.spec.inherits_from),
+            last_step=last_step(search.spec, individual),
+            _output=output and Path(repeat_folder(str(output), individual)),
+        )
+        """The part of it that can be sent to a worker process."""
+        super().__init__(**vars(self._context))
+        self._session, self._attempt = session, attempt
+        self._asker = threading.current_thread()
+        self._is_told = False
+
+    def __repr__(self) -> str:
+        return f"Trial({self.name}, {self.parameters})"
+
+    def report(self, result: Result, step: SupportsFloat | None = None) -> bool:
+        """Add an evaluation to the curve. Returns True if this training should stop now.
+
+        Without `step`, it is the `step` or `epoch` among the metrics, or else the count of reports.
+        """
+        with self._session.lock:
+            add_returned(self._attempt.readings, result, None if step is None else float(step))
+            return self.should_stop()
+
+    def should_stop(self) -> bool:
+        """As `report`, where there is nothing to report. The budget or the user may have ended the trial."""
+        with self._session.lock:
+            if self._has_ended():
+                return True
+            with self._session.turn() as runner:
+                runner.take_up(self._attempt)
+                runner.look(self._attempt)
+                return not runner.is_open(self._attempt)
+
+    def _has_ended(self) -> bool:
+        """Whether the search has its outcome, so that nothing said of it can matter."""
+        return self._is_told or self._session.runner.search.history[self.index].finished
+
 
 _LOOK_SECONDS = 0.2
 
 
 class Trials:
-    def __init__(self, session: Session, news: News) -> None:
-        self._session, self._news = session, news
+    def __init__(self, session: Session, progress: ProgressDisplay) -> None:
+        self._session, self._progress = session, progress
         self._askers: dict[Trial, threading.Thread] = {}
         """The thread that asked for each trial that has not been told."""
         self._loops = 0
@@ -47,10 +104,10 @@ class Trials:
                 askers = self._open()
                 if any(each is threading.current_thread() or not each.is_alive() for each in askers.values()):
                     names = reprlib.repr([trial.name for trial in askers])
-                    self._news.warn(f"The loop ends early, since the search waits to be told of {names}.")
+                    self._progress.warn(f"The loop ends early, since the search waits to be told of {names}.")
                     break
                 if self._session.runner.search.spec.suspend:
-                    self._news.warn_once("The search is suspended. The loop waits until it is resumed.")
+                    self._progress.warn_once("The search is suspended. The loop waits until it is resumed.")
                 self._session.lock.wait(_LOOK_SECONDS)
             return trial
 
@@ -101,27 +158,27 @@ class Trials:
         try:
             with self._session.turn() as runner:
                 self._loops, is_counted = self._loops + 1, True
-                self._news.show_bar(runner.search.spec, _count_done(runner.search.history))
+                self._progress.show_bar(runner.search.spec, _count_done(runner.search.history))
             yield
         finally:
             with self._session.lock:
                 self._loops -= is_counted
                 if not self._loops:
-                    self._news.close_bar()
+                    self._progress.close_bar()
                 self._rest_if_idle()
 
     def _note_told(self, trial: Trial) -> None:
         trial._is_told = True
         self._askers.pop(trial, None)
-        self._news.tell_of(self._session.runner.search.history[trial.index])
+        self._progress.tell_of(self._session.runner.search.history[trial.index])
         self._after_a_change()
         self._session.lock.notify_all()
 
     def _after_a_change(self) -> None:
         search, verdict = self._session.runner.search, self._session.runner.verdict
-        self._news.advance(_count_done(search.history), search.history.winner)
+        self._progress.advance(_count_done(search.history), search.history.winner)
         if verdict:
-            self._news.tell_the_end(search, verdict)
+            self._progress.tell_the_end(search, verdict)
             self._rest_if_idle()
 
     def _rest_if_idle(self) -> None:

@@ -1,7 +1,7 @@
 """The program of a worker process. It loads the user's function, and calls it for one trial after another.
 
-It is sent the parent's `sys.argv` with the pickled function, and then briefings. It sends READY, and
-for each call a Yielded for each evaluation, an Outcome, and READY again.
+It is sent the parent's `sys.argv` with the pickled function, and then one TrialContext after another.
+It sends READY, and for each call a Yielded for each evaluation, an Outcome, and READY again.
 """
 
 import contextlib

@@ -6,20 +6,54 @@ by cloudpickle, which can send lambdas and a notebook's functions. The caller's 
 """
 
 import contextlib
+import io
+import linecache
+import marshal
 import os
 import signal
 import subprocess
 import sys
 from collections.abc import Callable
 from multiprocessing import connection
+from types import CodeType
+from typing import Any
+
+import cloudpickle
 
 from evosearch.local.machine import threads_for_each
 from evosearch.local.process import GRACE_SECONDS
 from evosearch.python.calling import Function, Outcome, Raised
-from evosearch.python.pickling import pickled
 from evosearch.python.session import interrupts_held
-from evosearch.python.trial import Trial
+from evosearch.python.trials import Trial
 from evosearch.python.worker import READY, Yielded
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def __init__(self, file: io.BytesIO) -> None:
+        super().__init__(file)
+        self.sources: dict[str, list[str]] = {}
+
+    def reducer_override(self, value: Any) -> Any:
+        # cloudpickle would drop the name of the code's file. Marshal keeps it.
+        if isinstance(value, CodeType):
+            self.sources[value.co_filename] = linecache.getlines(value.co_filename)
+            return marshal.loads, (marshal.dumps(value),)
+        return super().reducer_override(value)
+
+
+def pickled(function: Function) -> tuple[bytes, dict[str, list[str]]]:
+    """With the lines of each file that its code comes from, since a notebook's cells are on no disk."""
+    file = io.BytesIO()
+    pickler = _Pickler(file)
+    try:
+        pickler.dump(function)
+    except Exception as error:
+        raise TypeError(
+            f"The function cannot be sent to a worker process: {error}. Make that object inside the"
+            " function, or run `for trial in study` in several threads."
+        ) from error
+    return file.getvalue(), pickler.sources
+
 
 _LOOK_SECONDS = 0.2
 # It leads a worker's process group, and kills the group when its input closes, however this process dies.
@@ -91,7 +125,7 @@ class Workers:
                 if not (trial := ask(self._are_idle())):
                     break
                 worker.trial, worker.is_ready = trial, False
-                worker.send(trial._briefing)
+                worker.send(trial._context)
         return not self._are_idle()
 
     def _are_idle(self) -> bool:

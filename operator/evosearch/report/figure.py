@@ -17,7 +17,7 @@ import numpy as np
 from evosearch.api.base import Json
 from evosearch.api.individual import Individual
 from evosearch.report.wording import brief, counted, score_at_step
-from evosearch.sources.last_score import last_score
+from evosearch.sources.snapshot import last_score
 
 BLUE, PALE_BLUE, ORANGE, RED = "#2f6fd0", "#9dbcea", "#e8770e", "#cf3a3a"
 GREEN, GREY, INK, GRID = "#14907f", "#9aa3af", "#273142", "#e9ecf1"

@@ -6,7 +6,7 @@ from evosearch.api.base import Json, Parameters
 from evosearch.api.individual import Individual
 from evosearch.report.wording import brief, number
 from evosearch.sources import Snapshot
-from evosearch.sources.last_score import last_score
+from evosearch.sources.snapshot import last_score
 
 NAME_COLUMN, PHASE_COLUMN = 1, 3
 _MOST_FURTHER_METRICS = 11

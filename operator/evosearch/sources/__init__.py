@@ -6,11 +6,9 @@ Nothing here prints. What a user should hear while a call is under way goes to a
 from pathlib import Path
 
 from evosearch.errors import UserError
-from evosearch.sources.catalog import Catalog, FolderCatalog
-from evosearch.sources.folder import FolderSource
+from evosearch.sources.folder import FolderCatalog, FolderSource
 from evosearch.sources.snapshot import Snapshot
-from evosearch.sources.source import Source
-from evosearch.sources.steering import Receipt
+from evosearch.sources.source import Catalog, Receipt, Source
 
 __all__ = ["Catalog", "Receipt", "Snapshot", "Source", "open_catalog", "open_source"]
 

@@ -2,25 +2,75 @@
 
 import os
 import shutil
+import threading
 import time
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import BinaryIO
 
 from evosearch.api.base import Json
-from evosearch.api.errors import read_spec
+from evosearch.api.errors import SpecError, read_spec, suggestion
 from evosearch.api.individual import Individual
 from evosearch.api.requests import Request
 from evosearch.errors import UserError
 from evosearch.local.folder import RunFolder
 from evosearch.local.inbox import Inbox, with_changes
-from evosearch.sources.download import download_into, output_path_of
-from evosearch.sources.journal import Journal
 from evosearch.sources.score_file import FILE, ScoreFile, read_score_file
-from evosearch.sources.snapshot import Snapshot
-from evosearch.sources.source import LOG_END_BYTES, Notify
-from evosearch.sources.steering import Steering
+from evosearch.sources.snapshot import IndividualCache, Snapshot
+from evosearch.sources.source import LOG_END_BYTES, Notify, Source, Steering, download_into, output_path_of
+
+
+@dataclass(frozen=True)
+class _Place:
+    """How far a journal has been read."""
+
+    inode: int = 0
+    offset: int = 0
+    lines: int = 0
+    last_line: bytes = b""
+
+    def is_in(self, journal: BinaryIO) -> bool:
+        """A run that resumes replaces the file, and a user may mend it in place."""
+        journal.seek(self.offset - len(self.last_line))
+        return _inode(journal) == self.inode and journal.read(len(self.last_line)) == self.last_line
+
+
+class Journal:
+    def __init__(self, folder: RunFolder) -> None:
+        self._folder, self._lock = folder, threading.Lock()
+        self._place, self._records = _Place(), IndividualCache()
+
+    def records(self) -> IndividualCache:
+        with self._lock:
+            try:
+                with self._folder.journal.open("rb") as journal:
+                    if not self._place.is_in(journal):
+                        self._place, self._records = _Place(_inode(journal)), IndividualCache()
+                    self._read_on(journal)
+            except FileNotFoundError:
+                self._place, self._records = _Place(), IndividualCache()
+            return self._records
+
+    def _read_on(self, journal: BinaryIO) -> None:
+        offset, count, last_line = self._place.offset, self._place.lines, self._place.last_line
+        journal.seek(offset)
+        # An individual has several lines, which begin with the same metadata. Only its last is parsed.
+        latest: dict[bytes, tuple[int, bytes]] = {}
+        for line in journal:
+            if not line.endswith(b"\n"):
+                break
+            offset, count, last_line = offset + len(line), count + 1, line
+            latest[line.partition(b'"spec"')[0]] = count, line
+        for number, line in latest.values():
+            self._records.put(self._folder.record(line, number))
+        self._place = _Place(self._place.inode, offset, count, last_line)
+
+
+def _inode(file: BinaryIO) -> int:
+    return os.fstat(file.fileno()).st_ino
+
 
 _FOLLOW_SECONDS = 0.5
 _PIECE_BYTES = 2**20
@@ -116,3 +166,51 @@ class FolderSource(Steering):
                 if not goes_on:
                     return
                 time.sleep(_FOLLOW_SECONDS)
+
+
+_DEPTH = 3
+
+
+class FolderCatalog:
+    """A search's name here is its folder's path from the root, since two runs may share a spec's name."""
+
+    def __init__(self, root: Path) -> None:
+        self._root, self.place = root, _legible(root)
+
+    def overviews(self) -> dict[str, Snapshot | str]:
+        overviews: dict[str, Snapshot | str] = {}
+        for name, path in self._folders().items():
+            try:
+                overviews[name] = FolderSource(path).overview()
+            except (UserError, SpecError, OSError) as error:
+                overviews[name] = str(error)
+        return overviews
+
+    def source(self, name: str) -> Source:
+        # A name is looked up and never joined to the root, so that it cannot lead outside.
+        folders = self._folders()
+        if name not in folders:
+            raise UserError(f"{self.place}: has no run folder {name}{suggestion(name, list(folders))}")
+        return FolderSource(folders[name])
+
+    def _folders(self) -> dict[str, Path]:
+        if not self._root.is_dir():
+            raise UserError(f"{self.place}: is not a folder")
+        found = _run_folders(self._root, _DEPTH)
+        if self._root in (paths := sorted(found)):
+            return {_legible(self._root.resolve().name): self._root}
+        return {_legible(path.relative_to(self._root)): path for path in paths}
+
+
+def _run_folders(path: Path, depth: int) -> Iterator[Path]:
+    if os.access(path / "search.json", os.F_OK):
+        yield path
+    elif depth and os.access(path, os.R_OK | os.X_OK):
+        with os.scandir(path) as entries:
+            children = [entry.name for entry in entries if entry.is_dir() and not entry.name.startswith(".")]
+        for child in children:
+            yield from _run_folders(path / child, depth - 1)
+
+
+def _legible(path: Path | str) -> str:
+    return os.fsencode(path).decode(errors="backslashreplace")

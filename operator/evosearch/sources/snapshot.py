@@ -1,12 +1,13 @@
 """A search at one moment, with the views of it that the commands and the report share."""
 
+import threading
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 
 from evosearch.api.errors import suggestion
-from evosearch.api.individual import Individual
+from evosearch.api.individual import CurvePoint, Individual
 from evosearch.api.parameters import as_defined, with_earlier_values
 from evosearch.api.reasons import Reason
 from evosearch.api.requests import Request
@@ -147,3 +148,43 @@ class Snapshot:
 
     def original_of(self, individual: Individual) -> Individual:
         return self.by_name.get(individual.spec.duplicate_of or "", individual)
+
+
+class IndividualCache:
+    """One thread may write while others read."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._stored: dict[int, Individual] = {}
+        self._as_read: dict[int, Individual] = {}
+        self._changed: dict[int, Individual] = {}
+        self._read_under: object = None
+
+    def put(self, individual: Individual) -> None:
+        with self._lock:
+            self._stored[individual.index] = self._changed[individual.index] = individual
+
+    def remove(self, index: int) -> None:
+        with self._lock:
+            for records in (self._stored, self._as_read, self._changed):
+                records.pop(index, None)
+
+    def as_read(self, spec: SearchSpec) -> list[Individual]:
+        """As a runner with this spec reads them. One that has not changed is the same object as before."""
+        with self._lock:
+            # Steering edits the spec often, and changes nothing about how a record is read.
+            read_under = spec.model_dump(exclude={"requests", "budget", "suspend"})
+            due = self._changed if read_under == self._read_under else self._stored
+            self._as_read.update(zip(due, as_the_runner_reads(spec, due.values()), strict=True))
+            self._changed, self._read_under = {}, read_under
+            return list(self._as_read.values())
+
+
+def last_score(individual: Individual) -> CurvePoint | None:
+    curve, stop = individual.status.curve, individual.status.stop
+    if curve:
+        return CurvePoint(step=curve.steps[-1], score=curve.scores[-1])
+    # An individual that was stored without a curve still has the score by which it was stopped.
+    if stop:
+        return CurvePoint(step=stop.step, score=stop.score)
+    return None

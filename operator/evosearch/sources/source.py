@@ -1,14 +1,92 @@
 """What can be asked of a search, wherever it lives. A call that cannot be answered raises UserError."""
 
+import json
+import os
+import secrets
+import tempfile
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
 from evosearch.api.base import Json, Parameters
+from evosearch.api.errors import as_json
 from evosearch.api.individual import Individual
+from evosearch.api.requests import MAX_REQUESTS, Request
+from evosearch.errors import UserError
+from evosearch.search import Search
 from evosearch.sources.score_file import ScoreFile
 from evosearch.sources.snapshot import Snapshot
-from evosearch.sources.steering import Receipt
+
+# Marks the entries of `spec.requests` that may be tidied away as soon as they are done.
+ID_PREFIX = "evs-"
+
+
+@dataclass(frozen=True)
+class Receipt:
+    id: str
+    """The individuals that are made for the request have it in `spec.request`."""
+    expected: list[Individual]
+    """What it would make or stop now. A search that runs on may give a new individual another name."""
+    has_a_runner: bool
+    """False for a folder that nothing runs. The request then waits for the next run."""
+
+
+class Steering(ABC):
+    @abstractmethod
+    def snapshot(self) -> Snapshot: ...
+
+    @abstractmethod
+    def _submit(self, request: Request, snapshot: Snapshot) -> None: ...
+
+    @abstractmethod
+    def _edit(self, changes: Json) -> None: ...
+
+    @abstractmethod
+    def has_a_runner(self) -> bool: ...
+
+    def try_point(self, values: Parameters) -> Receipt:
+        return self._ask(self.snapshot(), {"try": json.loads(json.dumps(values, default=as_json))})
+
+    def stop(self, individual: str) -> Receipt:
+        snapshot = self.snapshot()
+        return self._ask(snapshot, {"stop": snapshot.original_of(snapshot.find(individual)).name})
+
+    def retry(self, individual: str) -> Receipt:
+        snapshot = self.snapshot()
+        return self._ask(snapshot, {"retry": snapshot.find(individual).name})
+
+    def retry_failed(self) -> Receipt:
+        return self._ask(self.snapshot(), {"retryFailed": True})
+
+    def edit(self, suspend: bool | None = None, budget: Json | None = None) -> None:
+        changes = {"suspend": suspend, "budget": budget}
+        self._edit({field: value for field, value in changes.items() if value is not None})
+
+    def _ask(self, snapshot: Snapshot, action: Json) -> Receipt:
+        if len(snapshot.waiting_requests) >= MAX_REQUESTS:
+            raise UserError(
+                f"{snapshot.name}: {MAX_REQUESTS} requests are waiting already, which is the limit"
+            )
+        request = Request.model_validate({"id": ID_PREFIX + secrets.token_hex(4)} | action)
+        expected = _rehearsed(snapshot, request)
+        if expected:
+            self._submit(request, snapshot)
+        return Receipt(request.id, expected, self.has_a_runner())
+
+
+def _rehearsed(snapshot: Snapshot, request: Request) -> list[Individual]:
+    """Raises UserError if the request cannot be met."""
+    spec, status = snapshot.spec.model_copy(update={"requests": []}), snapshot.status
+    search = Search(spec, status.seed or 0, lambda index: f"number {index}", snapshot.individuals)
+    elapsed = status.elapsed(snapshot.time)
+    search.rehearse(snapshot.waiting_requests, snapshot.time, elapsed)
+    expected = search.rehearse([request], snapshot.time, elapsed)
+    if refusal := search.requests.refused.get(request.id):
+        raise UserError(f"{snapshot.name}: {refusal.message}")
+    return expected
+
 
 Notify = Callable[[str], None]
 LOG_END_LINES, LOG_END_BYTES = 1000, 2**18
@@ -56,3 +134,40 @@ class Source(Protocol):
 
     def edit(self, suspend: bool | None = None, budget: Json | None = None) -> None:
         """`budget` holds the limits to change, as in `{"maxIndividuals": 200}`. None removes a limit."""
+
+
+def output_path_of(individual: Individual) -> str:
+    if path := individual.status.output_path:
+        return path
+    if individual.index < 0:
+        raise UserError(
+            f"{individual.name}: was inherited by warmStart, and its files are with the earlier search"
+        )
+    raise UserError(f"{individual.name}: has no files; it is {individual.status.phase}")
+
+
+def download_into(target: Path, copy_to: Callable[[Path], object]) -> int:
+    """`copy_to` makes the folder that it is given, and fills it. Returns the number of files."""
+    target.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=target, prefix=".download-") as staging:
+        copy = Path(staging, "files")
+        copy_to(copy)
+        names = sorted(child.name for child in copy.iterdir())
+        if taken := [name for name in names if os.path.lexists(target / name)]:
+            raise UserError(f"{target}: already has {', '.join(taken)}; name another folder")
+        count = sum(not file.is_dir() for file in copy.rglob("*"))
+        for name in names:
+            (copy / name).rename(target / name)
+    return count
+
+
+class Catalog(Protocol):
+    @property
+    def place(self) -> str:
+        """Where the searches are, in words for people."""
+
+    def overviews(self) -> dict[str, Snapshot | str]:
+        """By the name that `source` takes: each search without its individuals, or why it cannot be read."""
+
+    def source(self, name: str) -> Source:
+        """For keeping. After its first snapshot, it reads only the individuals that have changed."""

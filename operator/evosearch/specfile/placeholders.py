@@ -20,7 +20,7 @@ from evosearch.contract.passing import (
 )
 from evosearch.contract.references import names_in
 from evosearch.contract.rendezvous import RENDEZVOUS_VARIABLES
-from evosearch.local.ports import PORT_VARIABLES
+from evosearch.local.machine import PORT_VARIABLES
 
 _OTHER_SPELLING = re.compile(r"\$?\{+ *(?:trialParameters\.)?([\w.-]+) *\}+|\$([A-Za-z_]\w*)")
 _SHELLS = ("sh", "bash", "dash", "zsh")

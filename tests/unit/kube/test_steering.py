@@ -1,6 +1,6 @@
 """Requests and edits, with the real operator on a fake API server."""
 
-from evosearch.sources.cluster.edits import with_room
+from evosearch.sources.cluster.search import with_room
 from tests.fakes.cluster import FakeCluster
 
 TRAINER = {"image": "train", "args": ["$(x)"]}

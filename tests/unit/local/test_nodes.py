@@ -77,7 +77,7 @@ def test_a_bad_exit_after_the_first_node_has_scored_still_fails_it(tmp_path):
 )
 def test_a_node_that_hangs_is_ended_with_the_attempt(tmp_path, monkeypatch, ending, timeout, outcome):
     for patience in ("AFTER_A_BAD_EXIT", "AFTER_THE_FIRST_NODE"):
-        monkeypatch.setattr(f"evosearch.local.nodes.{patience}", timedelta(milliseconds=50))
+        monkeypatch.setattr(f"evosearch.local.attempt.{patience}", timedelta(milliseconds=50))
     pid = tmp_path / "pid"
     first = f"until [ -s {pid} ]; do sleep 0.02; done; echo score=1; {ending}"
     run(tmp_path, individuals=1, trainer=two_nodes(first, f"echo $$ >{pid}; exec sleep 600", timeout=timeout))

@@ -9,9 +9,9 @@ from unittest import mock
 from evosearch.api.individual import Individual
 from evosearch.contract.returned import add_returned
 from evosearch.local import runner
+from evosearch.local.driver import open_search
 from evosearch.local.folder import RunFolder
 from evosearch.local.machine import machine_for
-from evosearch.local.opening import open_search
 from evosearch.local.trial_runner import TrialRunner
 from evosearch.search import Search, checked_spec
 from evosearch.search.attempt_state import bad_exit

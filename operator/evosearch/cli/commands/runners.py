@@ -110,19 +110,18 @@ def restore(
     A search that exists is left as it is, and the exit code is then 1.
     """
     from evosearch.api.errors import suggestion
-    from evosearch.sources import restoring
-    from evosearch.sources.backup import searches_in
+    from evosearch.sources import backup
     from evosearch.specfile.documents import opened
 
     with opened(file) as stream:
-        searches = searches_in(stream, str(file))
+        searches = backup.searches_in(stream, str(file))
     if name is not None:
         names = [search.metadata.name for search in searches]
         if name not in names:
             raise UserError(f"{file}: has no search named {name}{suggestion(name, names)}")
         searches = [search for search in searches if search.metadata.name == name]
     exit_code = 0
-    for outcome in restoring.restore(searches, namespace, context):
+    for outcome in backup.restore(searches, namespace, context):
         where = f"{outcome.namespace}/{outcome.search.metadata.name}"
         if outcome.is_restored:
             say(f"Restored {where} with {len(outcome.search.individuals)} individuals.")

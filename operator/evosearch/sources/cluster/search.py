@@ -1,6 +1,6 @@
 """A search on a cluster: its resources, its pods' logs, and its files on the output claim."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from http import HTTPStatus
@@ -13,19 +13,25 @@ from evosearch.api import GROUP, VERSION
 from evosearch.api.base import Json
 from evosearch.api.errors import read_spec, suggestion
 from evosearch.api.individual import Individual
-from evosearch.api.requests import Request
+from evosearch.api.requests import MAX_REQUESTS, Request
 from evosearch.api.spec import SearchSpec, with_limits
 from evosearch.api.status import SearchStatus
 from evosearch.api.trainer import CONTAINER
 from evosearch.errors import UserError
 from evosearch.kube.names import ATTEMPT_LABEL, INDIVIDUAL_LABEL, Owner
-from evosearch.sources.cluster import claim, edits
+from evosearch.sources.cluster import claim
 from evosearch.sources.cluster.connection import INDIVIDUALS, NOT_INSTALLED, SEARCHES, TIMEOUT, Cluster
-from evosearch.sources.download import download_into, output_path_of
 from evosearch.sources.score_file import ScoreFile
 from evosearch.sources.snapshot import Snapshot, as_the_runner_reads
-from evosearch.sources.source import LOG_END_BYTES, LOG_END_LINES, Notify
-from evosearch.sources.steering import Steering
+from evosearch.sources.source import (
+    ID_PREFIX,
+    LOG_END_BYTES,
+    LOG_END_LINES,
+    Notify,
+    Steering,
+    download_into,
+    output_path_of,
+)
 
 
 @dataclass(frozen=True)
@@ -108,7 +114,7 @@ class ClusterSource(Steering):
         return download_into(target, lambda copy: claim.copy_folder(self._cluster, pod, path, copy, notify))
 
     def _submit(self, request: Request, snapshot: Snapshot) -> None:
-        edits.add_request(self._cluster, lambda: self._search().body, request, snapshot)
+        add_request(self._cluster, lambda: self._search().body, request, snapshot)
 
     def has_a_runner(self) -> bool:
         return True
@@ -116,7 +122,7 @@ class ClusterSource(Steering):
     def _edit(self, changes: Json) -> None:
         search = self._search()
         read_spec(with_limits(search.body["spec"], changes), search.status)
-        edits.merge(self._cluster, self._name, changes)
+        merge(self._cluster, self._name, changes)
 
     def _individuals(self, search: SearchObject) -> list[Individual]:
         with self._cluster.explaining():
@@ -162,3 +168,82 @@ class ClusterSource(Steering):
                 pod, self._cluster.namespace, container=CONTAINER, _preload_content=False, **options
             )
             yield from reply.stream()
+
+
+# Fields that have a manager of their own are left alone by `kubectl apply` and by GitOps tools.
+FIELD_MANAGER = "evosearch-commands"
+_TRIES = 10
+
+
+def merge(cluster: Cluster, name: str, changes: Json) -> None:
+    with cluster.explaining():
+        _patch(cluster, name, {"spec": changes}, "merge")
+
+
+def add_request(cluster: Cluster, read: Callable[[], Json], request: Request, snapshot: Snapshot) -> None:
+    """`read` gives the search afresh. Requests that `snapshot` shows as settled make room."""
+    waiting = {each.id for each in snapshot.waiting_requests}
+    settled = {each.id for each in snapshot.spec.requests} - waiting
+    for _ in range(_TRIES):
+        search = read()
+        name, listed = search["metadata"]["name"], search["spec"].get("requests", [])
+        requests = [*with_room(listed, settled), request.to_json()]
+        operations = [
+            # The generation, unlike the resource version, does not move when the operator writes the status.
+            {"op": "test", "path": "/metadata/generation", "value": search["metadata"]["generation"]},
+            {"op": "add", "path": "/spec/requests", "value": requests},
+        ]
+        with cluster.explaining():
+            try:
+                stored = _patch(cluster, name, operations, "json")
+            except client.ApiException as error:
+                is_rejected = error.status == HTTPStatus.UNPROCESSABLE_ENTITY
+                if is_rejected and read()["metadata"]["generation"] != search["metadata"]["generation"]:
+                    continue
+                raise
+        if "requests" not in stored["spec"]:
+            raise UserError("this cluster's evosearch is too old for requests; upgrade it and its CRDs")
+        return
+    raise UserError(f"{snapshot.name}: is being edited by others all the time; ask again")
+
+
+def with_room(listed: list[Json], settled: set[str]) -> list[Json]:
+    """Without the commands' own settled entries. Somebody else's goes only if the list is full."""
+    kept = [entry for entry in listed if not (entry["id"] in settled and entry["id"].startswith(ID_PREFIX))]
+    if len(kept) < MAX_REQUESTS:
+        return kept
+    oldest = next((entry for entry in kept if entry["id"] in settled), None)
+    return [entry for entry in kept if entry is not oldest]
+
+
+def _patch(cluster: Cluster, name: str, body: Any, kind: str) -> Json:
+    stored: Json = client.CustomObjectsApi(cluster.client).patch_namespaced_custom_object(
+        *(GROUP, VERSION, cluster.namespace, SEARCHES, name, body),
+        field_manager=FIELD_MANAGER,
+        _content_type=f"application/{kind}-patch+json",
+        _request_timeout=TIMEOUT,
+    )
+    return stored
+
+
+# Not that of the steering calls, whose requests an edit would otherwise remove.
+_FIELD_MANAGER = "evosearch-submit"
+
+
+def submitted(search: Json, namespace: str | None, context: str | None) -> ClusterSource:
+    """The API server refuses an edit that is not allowed, and a value where another tool has set its own."""
+    cluster, name = Cluster(namespace, context), search["metadata"]["name"]
+    with cluster.explaining():
+        try:
+            client.CustomObjectsApi(cluster.client).patch_namespaced_custom_object(
+                *(GROUP, VERSION, cluster.namespace, SEARCHES, name, search),
+                field_manager=_FIELD_MANAGER,
+                _content_type="application/apply-patch+yaml",
+                _request_timeout=TIMEOUT,
+            )
+        except client.ApiException as error:
+            # A missing namespace is named in the answer, and a missing kind is not.
+            if error.status == HTTPStatus.NOT_FOUND and "namespaces" not in str(error.body):
+                raise UserError("evosearch is not installed in this cluster") from None
+            raise
+    return ClusterSource(cluster, name)

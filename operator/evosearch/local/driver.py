@@ -1,6 +1,9 @@
 """Beginning a search in a run folder, or taking up the one that is there."""
 
+import contextlib
 import secrets
+import sys
+from collections.abc import Set
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -10,12 +13,15 @@ from evosearch.api.errors import SpecError, read_spec
 from evosearch.api.individual import Individual
 from evosearch.api.spec import EDITABLE, SearchSpec, edited_fields, fingerprints
 from evosearch.api.status import SearchStatus
-from evosearch.local.folder import FORMAT_VERSION, RunFolder, StoredSearch
-from evosearch.local.origin import note_origin
+from evosearch.history.budget import Verdict
+from evosearch.local.folder import FORMAT_VERSION, FolderError, RunFolder, StoredSearch
+from evosearch.local.inbox import Inbox
+from evosearch.local.inputs import note_origin
 from evosearch.local.process import kill_strays
 from evosearch.local.warm_start import earlier_results
-from evosearch.search import Search
+from evosearch.search import Search, checked_spec, summarize
 from evosearch.search.attempt_state import Lost
+from evosearch.search.write_buffer import WriteBuffer
 
 _NAME_CHARACTERS, _MOST_EDITED = 32, 20
 # The user may stop a run any number of times.
@@ -99,3 +105,95 @@ def _refuse_another_search(folder: RunFolder, earlier: StoredSearch, name: str, 
 def _individual_name(search: str, index: int) -> str:
     prefix = search[:_NAME_CHARACTERS].rstrip("-.")
     return f"{prefix}-{index:04d}" if index >= 0 else f"{prefix}-w{-index:03d}"
+
+
+class Pruner:
+    def __init__(self, folder: RunFolder, search: Search) -> None:
+        self._folder, self._search = folder, search
+        self._pruned: set[int] = set()
+
+    def prune(self, in_use: Set[int] = frozenset()) -> None:
+        """`in_use` indexes the individuals whose trainer has yet to exit."""
+        history = self._search.history
+        if self._search.spec.retention:
+            finished = {individual.index for individual in history.finished}
+            for index in finished - self._search.kept_indices() - in_use - self._pruned:
+                self._folder.remove_output(history[index].name)
+                self._pruned.add(index)
+
+
+class StudyFolder:
+    def __init__(self, path: Path, written: Json | None) -> None:
+        """Locks the folder until `release`, and begins a search in it or takes up the one that is there.
+
+        Without a spec as `written`, the search goes on under its stored one, which others may have edited.
+        """
+        self._folder = RunFolder(path)
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(self._folder.locked())
+            if self._folder.holds_a_search() and self._folder.search().spec.get("trainer"):
+                raise FolderError(
+                    f"{path}: holds a search that has a trainer. Go on with it by `evosearch run`, read it"
+                    " with evosearch.load(), or name another folder."
+                )
+            written = written or self._folder.search().spec
+            spec = checked_spec(written, self._folder.status_if_begun())
+            self.search, self._stored = open_search(self._folder, path.name, written, spec)
+            self._lock = stack.pop_all()
+        self.search.requests.remember(self._stored.status.refused_requests)
+        self._unsaved, self._inbox = WriteBuffer(spec.objective), Inbox(self._folder)
+        self.pruner = Pruner(self._folder, self.search)
+
+    @property
+    def active_seconds(self) -> float:
+        return self._stored.status.active_seconds
+
+    def deliver_mail(self) -> bool:
+        """Hands requests and edits to the search, and says if there were any. They go at the next `save`."""
+        edited = self._inbox.deliver(self.search, self._stored)
+        self._stored = edited or self._stored
+        return edited is not None
+
+    def put(self, individuals: list[Individual], now: datetime) -> None:
+        for individual in individuals:
+            self._unsaved.put(individual, now)
+
+    def store(self, now: datetime) -> None:
+        """What has been put and is due goes to the disk in one write."""
+        due = self._unsaved.due(now)
+        self._folder.append(due)
+        for individual in due:
+            self._unsaved.stored(individual, now)
+
+    def save(self, verdict: Verdict | None, seconds: float, since: datetime | None, now: datetime) -> None:
+        """The search has been active for `seconds`, and again `since` that time."""
+        before = self._stored.status.but(active_seconds=seconds, active_since=since)
+        status = summarize(self.search, before, now, verdict)
+        if not since:
+            status = status.but(active_since=None)
+        self._stored = self._stored.but(status=status, saved_at=now)
+        self._folder.save(self._stored)
+        self._inbox.clear()
+
+    def note_function(self, name: str, digest: str) -> bool:
+        """Records which function is tuned. Returns whether the folder has scores of another one."""
+        # Each version of Python compiles a function in its own way.
+        file, status = self._folder.path / f"function.{sys.implementation.cache_tag}", self._stored.status
+        is_edited = file.exists() and file.read_text() != digest
+        if is_edited and any(individual.status.metrics for individual in self.search.history.finished):
+            self._stored = self._stored.but(status=status.but(edited_files=(f"The function {name}",)))
+            self._folder.save(self._stored)
+        file.write_text(digest)
+        return bool(self._stored.status.edited_files)
+
+    def output(self, name: str) -> Path:
+        return self._folder.output(name)
+
+    def output_path_if_used(self, name: str) -> str | None:
+        return self._folder.output_path(name) if self.output(name).is_dir() else None
+
+    def write_log(self, name: str, text: str) -> None:
+        self._folder.log(name).write_text(text, encoding="utf-8")
+
+    def release(self) -> None:
+        self._lock.close()

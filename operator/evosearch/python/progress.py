@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 _log = logging.getLogger("evosearch")
 
 
-class News:
+class ProgressDisplay:
     def __init__(self, shows_a_bar: bool) -> None:
         self._shows_a_bar = shows_a_bar
         self._bar: tqdm[NoReturn] | None = None
