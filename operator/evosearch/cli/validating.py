@@ -11,7 +11,7 @@ from evosearch.api.individual import Individual
 from evosearch.api.spec import SearchSpec
 from evosearch.cli.shell_command import call_in_a_shell, command_line
 from evosearch.cli.terminal import notice, say
-from evosearch.cli.trying_a_log import tell_of_log, tried_log
+from evosearch.cli.validate_log import tell_of_log, tried_log
 from evosearch.errors import UserError
 from evosearch.local.warm_start import earlier_results
 from evosearch.search import Search

@@ -7,8 +7,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from evosearch.api.errors import SpecError
+from evosearch.contract.metrics_files.messages import SidecarReader, ending_in
 from evosearch.contract.metrics_files.rows import Wanted
-from evosearch.contract.metrics_files.sidecar_reader import SidecarReader, ending_in
 from evosearch.kube.names import Owner
 from evosearch.kube.settings import Settings
 from evosearch.kube.workload.jobs import Circumstances, trainer_job

@@ -13,8 +13,7 @@ import time
 from pathlib import Path
 
 from evosearch.api.base import Json
-from evosearch.contract.metrics_files.follower import Follower, leftovers
-from evosearch.contract.metrics_files.growing_file import Leftover
+from evosearch.contract.metrics_files.follower import Follower, Leftover, leftovers
 from evosearch.contract.metrics_files.rows import Wanted
 
 _SECONDS_BETWEEN_LOOKS, _SECONDS_BETWEEN_ENDINGS = 1, 20

@@ -13,7 +13,7 @@ from evosearch.api.spec import SearchSpec
 from evosearch.api.trainer import CONTAINER
 from evosearch.contract.log_reader import LogReader
 from evosearch.contract.log_tail import LINES_NEEDED, LogTail
-from evosearch.contract.metrics_files.sidecar_reader import SidecarReader
+from evosearch.contract.metrics_files.messages import SidecarReader
 from evosearch.contract.readings import Readings
 from evosearch.kube.client import ApiError
 from evosearch.kube.context import Context

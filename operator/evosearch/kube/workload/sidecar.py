@@ -10,8 +10,8 @@ from evosearch.api.errors import SpecError
 from evosearch.api.reasons import Reason
 from evosearch.api.spec import SearchSpec
 from evosearch.api.trainer import CONTAINER
+from evosearch.contract.metrics_files.messages import SidecarReader, ending_in
 from evosearch.contract.metrics_files.rows import Wanted
-from evosearch.contract.metrics_files.sidecar_reader import SidecarReader, ending_in
 from evosearch.contract.references import escape
 from evosearch.kube.client import ApiError
 from evosearch.kube.settings import Settings

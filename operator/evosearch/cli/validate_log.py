@@ -9,7 +9,7 @@ from evosearch.api.reasons import Reason
 from evosearch.api.spec import SearchSpec
 from evosearch.cli.terminal import notice, say
 from evosearch.contract.log_reader import LogReader
-from evosearch.contract.metrics_files.trying import read_finished
+from evosearch.contract.metrics_files.messages import read_finished
 from evosearch.contract.readings import Readings
 from evosearch.errors import UserError
 from evosearch.report.wording import counted, in_one_line
