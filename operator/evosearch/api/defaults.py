@@ -17,9 +17,10 @@ def as_begun(spec: SearchSpec, status: SearchStatus) -> SearchSpec:
         return spec
 
     def directed(goal: Goal) -> Goal:
-        if goal.is_direction_written:
+        direction = status.begun_direction(goal.metric)
+        if goal.is_direction_written or not direction:
             return goal
-        begun = goal.model_copy(update={"direction": status.directions.get(goal.metric, "Maximize")})
+        begun = goal.model_copy(update={"direction": direction})
         # The update would count as written by the user.
         begun.model_fields_set.discard("direction")
         return begun

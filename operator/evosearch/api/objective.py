@@ -6,7 +6,7 @@ import re2
 from pydantic import Field, field_validator, model_validator
 
 from evosearch.api.base import WHOLE, FieldError, MetricName, Model, cel
-from evosearch.api.direction import Direction, is_a_cost
+from evosearch.api.direction import Direction, direction_of
 
 StoppingPolicy = Literal["Adaptive", "Halving"]
 
@@ -19,15 +19,17 @@ def compile_pattern(pattern: str) -> Any:
 
 
 def _usual_direction(fields: dict[str, Any]) -> Direction:
-    return "Minimize" if is_a_cost(fields.get("metric", "")) else "Maximize"
+    # A new search is refused if its metric's name does not tell.
+    return direction_of(fields.get("metric", "")) or "Maximize"
 
 
 class Goal(Model):
     metric: MetricName
     """The name under which the trainer reports it."""
     direction: Direction = Field(default_factory=_usual_direction)
-    """Whether higher or lower is better. If absent, Minimize for a name that says it is a cost, such as
-    `val_loss`, `wer`, `rmse`, `perplexity`, `latency` or `size`, and Maximize for any other."""
+    """Whether higher or lower is better. If absent, Minimize for a name that is known as a cost, such as
+    `val_loss`, `wer` or `latency`, and Maximize for a gain, such as `accuracy`, `reward` or `score`. Any
+    other name needs it."""
 
     @property
     def is_direction_written(self) -> bool:

@@ -144,6 +144,13 @@ class SearchStatus(Record):
     pruned_at: int = 0
     """How many individuals had finished when `retention` last removed folders."""
 
+    def begun_direction(self, metric: str) -> Direction | None:
+        """None if the search has not begun, or an edit has only now brought this metric."""
+        if self.seed is None:
+            return None
+        # The release that recorded no directions maximized every metric.
+        return self.directions.get(metric) if self.directions else "Maximize"
+
     def condition(self, kind: str) -> Condition | None:
         return next((condition for condition in self.conditions if condition.type == kind), None)
 

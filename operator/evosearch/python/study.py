@@ -16,6 +16,7 @@ from evosearch.api.individual import Individual
 from evosearch.api.requests import Request
 from evosearch.api.spec import SearchSpec
 from evosearch.contract.spelling import spelling_warnings
+from evosearch.local.folder import RunFolder
 from evosearch.python.calling import Function, Raised, Returned, call, takes_the_trial
 from evosearch.python.function_digest import digest_of
 from evosearch.python.news import News
@@ -40,7 +41,8 @@ class Study(Results):
         self, spec: Mapping[str, Any], dir: str | os.PathLike[str] | None = None, *, progress: bool = True
     ) -> None:
         refuse_if_loading()
-        checked = checked_spec(spec)
+        begun = None if dir is None else RunFolder(Path(dir).expanduser()).status_if_begun()
+        checked = checked_spec(spec, begun)
         if checked.trainer:
             raise SpecError("spec.trainer: does not apply here, where your own code is the trainer")
         if checked.suspend:

@@ -3,16 +3,16 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from evosearch.api.direction import is_a_cost
+from evosearch.api.direction import direction_of
 from evosearch.api.individual import Individual
 from evosearch.api.parameters import identity
 from evosearch.api.reasons import Reason
 from evosearch.api.spec import SearchSpec
 from evosearch.api.status import SearchStatus
-from evosearch.contract.passing import problems_when_inactive, unpassed_parameters
+from evosearch.contract.passing import unpassed_parameters
 from evosearch.history import History, finalists
 from evosearch.search.finals import doubts_about_finals
-from evosearch.space.steps import step_problems
+from evosearch.search.validation import mistakes_in
 
 _CHILDREN_TO_DOUBT = 3
 
@@ -102,7 +102,7 @@ class Warnings:
 
     def __init__(self, spec: SearchSpec) -> None:
         self._spec, self._unpassed = spec, unpassed_parameters(spec)
-        self._mistakes = [*step_problems(spec.parameters), *problems_when_inactive(spec)][:_MOST_NAMED]
+        self._mistakes = mistakes_in(spec)[:_MOST_NAMED]
         """A new search is refused for these. One that has begun goes on, also if an edit brought them."""
         self._inheritance = PbtWarnings(spec)
         self._looked_at = self._scored = 0
@@ -157,10 +157,12 @@ class Warnings:
 
 def _about_directions(spec: SearchSpec) -> Iterator[str]:
     for goal in spec.goals:
-        if goal.direction == "Maximize" and not goal.is_direction_written and is_a_cost(goal.metric):
+        usual = direction_of(goal.metric)
+        if usual and usual != goal.direction and not goal.is_direction_written:
             yield (
-                f"This search maximizes {goal.metric}, as it has since it began, although that name says"
-                " lower is better. To minimize it, start a new search with warmStart."
+                f"This search {goal.direction.lower()}s {goal.metric}, as it has since it began, although"
+                f" that name says {'lower' if usual == 'Minimize' else 'higher'} is better. To"
+                f" {usual.lower()} it, start a new search with warmStart."
             )
 
 

@@ -17,7 +17,7 @@ kind: EvolutionSearch
 metadata:
   name: tune
 spec:
-  objective: {metric: précision}
+  objective: {metric: précision, direction: Maximize}
   parameters:
     - name: lr
       type: Real

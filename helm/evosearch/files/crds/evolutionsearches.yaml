@@ -85,9 +85,9 @@ spec:
                     minLength: 1
                     type: string
                   direction:
-                    description: Whether higher or lower is better. If absent, Minimize for a name that says it
-                      is a cost, such as `val_loss`, `wer`, `rmse`, `perplexity`, `latency` or `size`, and Maximize
-                      for any other.
+                    description: Whether higher or lower is better. If absent, Minimize for a name that is known
+                      as a cost, such as `val_loss`, `wer` or `latency`, and Maximize for a gain, such as `accuracy`,
+                      `reward` or `score`. Any other name needs it.
                     enum:
                     - Maximize
                     - Minimize
@@ -126,9 +126,9 @@ spec:
                       minLength: 1
                       type: string
                     direction:
-                      description: Whether higher or lower is better. If absent, Minimize for a name that says it
-                        is a cost, such as `val_loss`, `wer`, `rmse`, `perplexity`, `latency` or `size`, and Maximize
-                        for any other.
+                      description: Whether higher or lower is better. If absent, Minimize for a name that is known
+                        as a cost, such as `val_loss`, `wer` or `latency`, and Maximize for a gain, such as `accuracy`,
+                        `reward` or `score`. Any other name needs it.
                       enum:
                       - Maximize
                       - Minimize

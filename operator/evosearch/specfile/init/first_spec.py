@@ -7,7 +7,7 @@ from pathlib import Path
 
 from evosearch.api import API_VERSION
 from evosearch.api.base import Json
-from evosearch.api.direction import is_a_cost
+from evosearch.api.direction import direction_of
 from evosearch.contract.references import escape
 from evosearch.errors import UserError
 from evosearch.specfile import kubectl_yaml
@@ -170,7 +170,7 @@ def first_spec(command: list[str], metric: str | None, file: str) -> tuple[str, 
         version=API_VERSION,
         name=in_flow(re.sub("[^a-z0-9]+", "-", path.stem.lower())[:63].strip("-") or "search"),
         metric=in_flow(score.name),
-        direction="Minimize" if is_a_cost(score.name) else "Maximize",
+        direction=direction_of(score.name) or "Maximize",
         pattern=f"    pattern: {in_flow(score.pattern)}\n" if score.pattern else "",
         parameters="\n".join(f"    - {in_flow(parameter)}" for _, parameter in tuning.parameters),
         initial=in_flow(_defaults(tuning)),

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from evosearch.api.direction import is_a_cost
+from evosearch.api.direction import direction_of
 from evosearch.specfile.init.script import Script, argument, name_of
 
 _SCORE_WORD = re.compile(
@@ -52,7 +52,13 @@ def _unlikeliness(score: PrintedScore) -> tuple[int, bool, bool, bool, bool]:
         split = 1
     else:
         split = 3 if "train" in name else 2
-    return split, not score.is_shown, "best" in name, bool(score.pattern), is_a_cost(score.name)
+    return (
+        split,
+        not score.is_shown,
+        "best" in name,
+        bool(score.pattern),
+        direction_of(score.name) == "Minimize",
+    )
 
 
 def _own(script: Script) -> Iterator[PrintedScore]:
