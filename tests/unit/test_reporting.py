@@ -22,7 +22,7 @@ def output_of(script, **env):
 
 def test_numbers_are_printed_and_nothing_else_raises():
     script = "report(a=0.5, b=None, c='text', d=10**999, e=float('nan'), step=4)"
-    assert output_of(script) == '{"a": 0.5, "e": NaN, "step": 4}\n'
+    assert output_of(script) == '{"evosearch": 1, "a": 0.5, "e": NaN, "step": 4}\n'
 
 
 def test_a_status_that_cannot_be_written_does_not_stop_training():
@@ -33,7 +33,7 @@ def test_a_status_that_cannot_be_written_does_not_stop_training():
             KUBERNETES_SERVICE_HOST="127.0.0.1",
             KUBERNETES_SERVICE_PORT=str(silent.getsockname()[1]),
         )
-    assert output.splitlines()[-1] == '{"a": 299}'
+    assert output.splitlines()[-1] == '{"evosearch": 300, "a": 299}'
 
 
 @pytest.mark.parametrize(("rank", "writes"), [("0", True), ("1", False)])

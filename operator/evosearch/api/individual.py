@@ -72,8 +72,10 @@ class Report(Record):
     """The Job that reported."""
     metrics: Annotated[dict[str, float], Field(max_length=64)] = {}
     """The latest value of each metric."""
+    records: Annotated[tuple[str, ...], Field(max_length=1000), LEFT_OUT_IF_EMPTY] = ()
+    """What each call reported, as JSON. A long training leaves some of the earlier calls out."""
     curve: Annotated[tuple[CurvePoint, ...], Field(max_length=1000)] = ()
-    """The scores so far."""
+    """The scores so far. The `report()` of 0.2.0 writes this and the next fields in place of records."""
     extremes: Annotated[tuple[Evaluation, ...], Field(max_length=2)] = ()
     """The evaluations with the highest and the lowest score."""
     steps_not_finite: Annotated[tuple[float, ...], Field(max_length=64), LEFT_OUT_IF_EMPTY] = ()

@@ -1,11 +1,12 @@
 """What a search aims for, and when it gives up on an individual."""
 
+import math
 from typing import Annotated, Any, Literal, Self
 
 import re2
 from pydantic import Field, field_validator, model_validator
 
-from evosearch.api.base import WHOLE, FieldError, MetricName, Model, cel
+from evosearch.api.base import WHOLE, FieldError, MetricName, Model, Record, cel
 from evosearch.api.direction import Direction, direction_of
 
 StoppingPolicy = Literal["Adaptive", "Halving"]
@@ -41,10 +42,23 @@ class Goal(Model):
 
 
 class Objective(Goal):
+    model_config = cel(
+        (
+            "!has(self.window) || (has(self.aggregate) && self.aggregate == 'Mean')",
+            "window needs aggregate: Mean",
+        )
+    )
+
     target: float | None = None
     """The search ends as soon as a score is this good."""
-    aggregate: Literal["Last", "Best"] = "Last"
-    """Which value is the score when a trainer reports several."""
+    aggregate: Literal["Last", "Best", "Mean"] = "Last"
+    """Which value is the score when a trainer reports several. Mean suits a noisy score, such as an
+    episode's return."""
+    window: Annotated[int, Field(ge=1, le=1000), WHOLE] | None = None
+    """For Mean: how many of the last scores are averaged. If absent, all are."""
+    series: Annotated[str, Field(min_length=1, max_length=255)] | None = None
+    """Which of a log's series of this metric is the score, as a search's question or `validate --log` names
+    it. If absent, it is chosen from the first log."""
     step: Annotated[str, Field(max_length=63)] | None = None
     """The name of the step, where a trainer reports several. With `""`, its scores are counted instead."""
     pattern: Annotated[str, Field(min_length=1, max_length=1024)] | None = None
@@ -64,9 +78,29 @@ class Objective(Goal):
             raise ValueError(r"needs a group around the number, as in 'score is (\S+)'")
         return pattern
 
+    @model_validator(mode="after")
+    def _averages_its_window(self) -> Self:
+        if self.window and self.aggregate != "Mean":
+            raise FieldError("window", "needs aggregate: Mean")
+        return self
+
     @property
     def counts_steps(self) -> bool:
         return self.step == ""
+
+
+class Candidate(Record):
+    setting: dict[str, str]
+    """The fields of `objective` that make it the score."""
+    sample: str
+    """The last line that gave it."""
+    last: float | None = None
+    """Its last value, if that was finite."""
+
+    @classmethod
+    def of(cls, setting: dict[str, str], sample: str, last: float) -> Self:
+        shown = "".join(filter(str.isprintable, " ".join(sample.split())))
+        return cls(setting=setting, sample=shown, last=last if math.isfinite(last) else None)
 
 
 class Constraint(Model):

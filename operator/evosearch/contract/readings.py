@@ -1,4 +1,7 @@
-"""What one attempt has reported, by any route: its latest metrics, its best evaluation and its curve."""
+"""What one attempt has reported, by any route: its latest metrics, its best evaluation and its curve.
+
+Every route hands its records to `Readings.add`, so nested names and steps follow the same rules on each.
+"""
 
 import bisect
 import contextlib
@@ -6,18 +9,21 @@ import json
 import math
 import reprlib
 from array import array
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 from evosearch.api.curve import Curve
 from evosearch.api.individual import Report
+from evosearch.api.objective import Candidate
 from evosearch.api.spec import SearchSpec
-from evosearch.contract.nesting import is_a_list, is_ambiguous, leaves_of, names_ending_in
-from evosearch.contract.readings_state import ReadingsState
+from evosearch.contract.steps import COUNT, NAMED, Counters, FirstScore, Steps, counters_among, kinds_of
 
 MAX_METRICS = 32
 MAX_CURVE_POINTS = 10_000
-_MAX_WARNINGS, _LONGEST_WARNING = 4, 500
+TAG = "evosearch"
+"""The key under which a record of `report()` holds its running number."""
+_MAX_WARNINGS, _LONGEST_WARNING, _DEEPEST, _RECENT_POINTS = 4, 500, 8, 4
 
 
 def finite_numbers(mapping: Any) -> dict[str, float]:
@@ -29,10 +35,96 @@ def numbers_in(mapping: Any) -> dict[str, float]:
     numbers = {}
     for name, value in mapping.items() if isinstance(mapping, Mapping) else ():
         if not isinstance(value, bool):
-            # torch raises RuntimeError for a tensor of several numbers.
-            with contextlib.suppress(TypeError, ValueError, OverflowError, RuntimeError):
+            try:  # noqa: SIM105 (`suppress` would take most of the time)
                 numbers[str(name)[:63]] = float(value)
+            except (TypeError, ValueError, OverflowError, RuntimeError):  # the last is torch's
+                pass
     return numbers
+
+
+class AmbiguousName(ValueError):
+    def __init__(self, name: str, paths: Iterable[str]) -> None:
+        choices = " or ".join(list(paths)[:4])
+        super().__init__(f"The name {name} is ambiguous: it may mean {choices}. Give the whole name.")
+
+
+def leaves_of(record: Mapping[Any, Any], needed: Iterable[str], meanings: dict[str, str]) -> dict[str, Any]:
+    """The values of a dict that may hold dicts, each named by its path, as in `val/loss`."""
+    leaves = _by_path(record, 1)
+    for name in needed:
+        if name not in leaves and (
+            path := path_meant_by(name, (p for p in leaves if p not in record), meanings)
+        ):
+            leaves[name] = leaves[path]
+    return leaves
+
+
+def _by_path(record: Mapping[Any, Any], depth: int) -> dict[str, Any]:
+    leaves: dict[str, Any] = {}
+    for key, value in record.items():
+        if type(value) not in (float, int) and isinstance(value, Mapping) and depth < _DEEPEST:
+            leaves |= {f"{key}/{name}": leaf for name, leaf in _by_path(value, depth + 1).items()}
+        else:
+            leaves[str(key)] = value
+    return leaves
+
+
+def path_meant_by(name: str, nested: Iterable[str], meanings: dict[str, str]) -> str | None:
+    """A nested metric also answers to its bare name, if it alone does. `meanings` spans the records."""
+    paths = [path for path in nested if path.endswith(f"/{name}")]
+    if paths and len(rivals := dict.fromkeys([meanings.setdefault(name, paths[0]), *paths])) > 1:
+        raise AmbiguousName(name, rivals)
+    return paths[0] if paths else None
+
+
+def is_a_list(name: str, shown: str) -> str:
+    return f"Its {name} is a list, as in `{shown}`. Report one number, such as the mean or the last."
+
+
+@dataclass
+class ReadingsState:
+    """All that `Readings` knows but its curve. It is stored while a trainer runs, so add fields only."""
+
+    last: dict[str, float] = field(default_factory=dict)
+    """The latest value of each metric. Under `aggregate: Mean`, the score is the mean so far."""
+    best: dict[str, float] = field(default_factory=dict)
+    """The metrics of the evaluation with the best score."""
+    best_step: float = 0
+    best_is_latest: bool = False
+    settled: list[str] = field(default_factory=list)
+    """Those of `best` that came with its score or after it, and that no later value replaces."""
+    trailing: list[str] = field(default_factory=list)
+    """Metrics that this trainer reports after the score that they go with."""
+    steps: Steps = field(default_factory=Steps)
+    scores_seen: int = 0
+    count: int = 0
+    """The evaluations on the curve, which is the step where the trainer gives none."""
+    recent: list[tuple[float, float]] = field(default_factory=list)
+    """The latest steps, with their scores as they were reported."""
+    replaced: int = 0
+    """How many scores gave way to another at the same step."""
+    window: list[float] = field(default_factory=list)
+    """Under `aggregate: Mean`: the latest scores or, without a window, their sum and their number."""
+    steps_not_finite: int = 0
+    """How many steps in a row, up to `latest_step`, had a score of NaN or infinity."""
+    latest_step: float = 0
+    first_step: float | None = None
+    """From here on, the individual's curve is this attempt's."""
+    last_step: float | None = None
+    """Where training will end, if the trainer has said so, as in `Epoch 2/3`."""
+    has_announced_end: bool = False
+    meanings: dict[str, str] = field(default_factory=dict)
+    """The path that each bare name has stood for."""
+    series: str | None = None
+    """The name of the log's series that is read."""
+    doubt: str | None = None
+    """Why the values that are read may not be the score. An attempt that ends so has none."""
+    gap_at: int | None = None
+    """How many scores had been seen when some of what the trainer reported was last lost."""
+    faults: dict[str, str] = field(default_factory=dict)
+    """For a needed metric, why what was reported under its name is no value."""
+    warnings: dict[str, str] = field(default_factory=dict)
+    """By kind."""
 
 
 class Readings:
@@ -43,9 +135,16 @@ class Readings:
         self.spec, self.state = spec, state or ReadingsState()
         self.revision = 0
         """Grows with each change."""
-        self._needed, self._metric = set(spec.needed_metrics), spec.objective.metric
+        self.candidates: list[Candidate] = []
+        """What a log holds that could be the score, once it has ended without one."""
+        objective = self._objective = spec.objective
+        self._needed, self._metric, self._sign = set(spec.needed_metrics), objective.metric, objective.gain(1)
+        self._is_mean = objective.aggregate == "Mean"
         first = self.state.first_step
-        self._set_curve(stored.since(first) if stored and first is not None else Curve.of((), ()))
+        has_curve = stored and first is not None and self.state.count
+        self._set_curve(stored.since(first or 0) if stored and has_curve else Curve.of((), ()))
+        if objective.counts_steps:
+            self.state.steps.chosen = COUNT
 
     @property
     def last(self) -> dict[str, float]:
@@ -66,33 +165,38 @@ class Readings:
         is_at_last_step = last_step is not None and bool(self._steps) and self._steps[-1] >= last_step
         return is_at_last_step or self.state.has_announced_end
 
+    @property
+    def depends_on_gap(self) -> bool:
+        """Whether the part that was lost could have changed the result."""
+        state, objective = self.state, self._objective
+        if state.gap_at is None:
+            return False
+        enough = {"Last": 0, "Mean": objective.window or math.inf, "Best": math.inf}[objective.aggregate]
+        return state.scores_seen - state.gap_at < enough or not self.has_needed_metrics()
+
     def has_needed_metrics(self) -> bool:
-        return self.last.keys() >= self._needed
+        return self.last.keys() >= self._needed and not self.state.doubt
 
     def metrics(self) -> dict[str, float]:
         """The result: the metrics of the last evaluation or of the best, as `objective.aggregate` says."""
-        return self.last | self.state.best if self.spec.objective.aggregate == "Best" else dict(self.last)
+        metrics = self.last | self.state.best if self._objective.aggregate == "Best" else dict(self.last)
+        if self.state.doubt:
+            metrics.pop(self._metric, None)
+        return metrics
 
     def why_missing(self) -> dict[str, str]:
         """For each needed metric that has no value, what is known of the cause."""
-        causes = {}
-        for name in self._needed - self.last.keys():
-            longer = names_ending_in(name, self.last)
-            if cause := is_ambiguous(name, longer) if len(longer) > 1 else self.state.faults.get(name):
-                causes[name] = cause
-        return causes
+        causes = {name: cause for name, cause in self.state.faults.items() if name not in self.last}
+        return causes | ({self._metric: self.state.doubt} if self.state.doubt else {})
 
-    def numbers_of(self, mapping: Any) -> dict[str, float]:
-        """Of a dict that may hold dicts. A nested metric also answers to its bare name, if it alone does."""
-        if not isinstance(mapping, Mapping):
+    def numbers_of(self, record: Any) -> dict[str, float]:
+        """The metrics in a dict that may hold dicts."""
+        if not isinstance(record, Mapping):
             return {}
-        leaves = leaves_of(mapping)
-        for name in self._needed - leaves.keys():
-            nested = [longer for longer in names_ending_in(name, leaves) if longer not in mapping]
-            if len(nested) == 1:
-                leaves[name] = leaves[nested[0]]
-            elif nested:
-                self.note_fault(name, is_ambiguous(name, nested))
+        try:
+            leaves = leaves_of(record, self._needed, self.state.meanings)
+        except AmbiguousName as error:
+            leaves, self.state.doubt = leaves_of(record, (), {}), str(error)
         numbers = numbers_in(leaves)
         for name in (self._needed & leaves.keys()) - numbers.keys():
             shown = reprlib.repr(leaves[name])
@@ -101,82 +205,128 @@ class Readings:
         return numbers
 
     def add(self, metrics: dict[str, float], step: float | None = None) -> None:
-        """Metrics that were reported together. With the score among them, they are an evaluation."""
-        if step is not None and (not math.isfinite(step) or self.spec.objective.counts_steps):
-            step = None
-        if self._metric not in metrics:
-            self._add_beside_score(metrics, step)
-            return
-        is_repeated = step is not None and self._is_last_point(step, metrics[self._metric])
-        if is_repeated:
-            self._add_beside_score(metrics, step)
+        """Metrics that were reported together. With the score among them, they are an evaluation.
+
+        Unless `step` is given, it is found from the counters among these metrics and earlier ones.
+        """
+        has_score, steps, name = self._metric in metrics, self.state.steps, self._objective.step
+        if step is None or not math.isfinite(step) or name == "":
+            counters = counters_among(metrics, name)
         else:
-            self.hold(metrics)
-            self.place(self.state.count + 1 if step is None else step)
+            counters = {NAMED: step}
+            steps.chosen = steps.chosen and NAMED
+        steps.note(counters, has_score)
+        if has_score:
+            self.add_evaluation(metrics, counters, steps.at)
+        else:
+            self.add_beside_score(metrics, counters)
 
-    def hold(self, metrics: dict[str, float]) -> None:
-        """An evaluation that counts for the result, and stays off the curve until `place` is called."""
-        state = self.state
+    def add_evaluation(self, metrics: dict[str, float], own: Collection[str], at: Counters) -> None:
+        """`own` are the kinds of counter that came with the score, and `at` says where all stood then."""
+        state, steps, score = self.state, self.state.steps, metrics[self._metric]
+        if steps.first and not self._is_second(steps.first, score, own, at):
+            steps.first.times += 1
+            if steps.first.at or self._objective.step:
+                self.add_beside_score({n: v for n, v in metrics.items() if n != self._metric}, own)
+                return
+        elif not steps.chosen and steps.begin(score, own, at, self._objective.step).at and not steps.chosen:
+            self._hold(metrics)
+            return
+        step, recent = at.get(steps.chosen or COUNT), state.recent
+        if step is None:
+            step = state.count + 1
+        elif recent and step <= recent[-1][0] and not self._is_new(step, metrics):
+            return
+        self._place(step, self._hold(metrics), score)
+
+    def add_beside_score(self, metrics: dict[str, float], own: Collection[str] = ()) -> None:
+        """Metrics without a score go with the score of their step. Without a step, those that first came
+        after the first score go with the latest score, and the others with the next."""
+        state, steps = self.state, self.state.steps
+        new = metrics.keys() - state.last.keys()
         self._keep(metrics)
-        state.scores_seen += 1
-        state.held, state.best_is_latest = metrics[self._metric], False
-        if math.isfinite(state.held):
-            state.note_if_best(self.spec.objective, metrics, step=0)
-
-    def place(self, step: float) -> None:
-        state, score = self.state, self.state.held
-        state.held, state.count = None, state.count + 1
-        if score is not None and math.isfinite(score):
-            self._add_point(step, score)
-            if state.best_is_latest:
-                state.best_step = step
-            state.steps_not_finite = 0
-        elif score is not None and (step != state.latest_step or not state.steps_not_finite):
-            state.steps_not_finite += 1
-        state.latest_step = step
-        self.revision += 1
-
-    def withdraw_curve(self) -> None:
-        """Its points turned out to be no evaluations of this training."""
-        state = self.state
-        if state.first_step is not None:
-            state.withdrawn_from = state.first_step
-        state.first_step, state.held, state.count = None, None, 0
-        state.steps_not_finite = 0
-        self._set_curve(Curve.of((), ()))
-
-    def withdraw_best(self) -> None:
-        self.state.best, self.state.best_is_latest = {}, False
+        if new and state.scores_seen:
+            state.trailing += [name for name in metrics if name in new and name in state.last]
+        is_known = steps.chosen in own or steps.chosen == steps.announced
+        step = steps.at.get(steps.chosen or COUNT) if is_known else None
+        if not state.best or not (state.best_is_latest if step is None else step == state.best_step):
+            return
+        names = [name for name in metrics if name in state.last and name not in state.settled]
+        if step is None:
+            names = [name for name in names if name in state.trailing]
+            state.settled += names
+        state.best |= {name: metrics[name] for name in names}
 
     def add_final(self, metrics: dict[str, float]) -> None:
         """Values that replace the last ones without being a further step of training."""
+        self.close()
         if not self._steps:
-            self.add(metrics, metrics.get(self.spec.objective.step or "step"))
-        elif math.isfinite(metrics.get(self._metric, math.nan)):
+            self.add(metrics)
+            self.close()
+        elif math.isfinite(metrics.get(self._metric, math.nan)) and not self._is_mean:
             self._keep(metrics)
-            self.state.note_if_best(self.spec.objective, metrics, self._steps[-1])
+            self._note_if_best(metrics, self._steps[-1])
+        elif self._metric in self.last and self._is_mean:
+            self.add_beside_score(metrics | {self._metric: self.last[self._metric]})
         else:
-            self._add_beside_score(metrics, None)
+            self.add_beside_score(metrics)
 
     def add_termination_message(self, message: str) -> None:
         with contextlib.suppress(ValueError, RecursionError):
-            self.add_final(self.numbers_of(json.loads(message)))
+            metrics = self.numbers_of(json.loads(message))
+            metrics.pop(TAG, None)
+            if self._metric in metrics and self.state.doubt:
+                self.withdraw()
+                self.state.doubt = None
+            self.add_final(metrics)
 
     def add_report(self, report: Report) -> None:
         """All that `report()` has written to the Individual."""
-        metric = self._metric
+        for line in report.records:
+            with contextlib.suppress(ValueError, RecursionError, TypeError, AttributeError, OverflowError):
+                record = json.loads(line)
+                if skipped := int(record.pop(f"{TAG}Skipped", 0)):
+                    self.state.count += skipped
+                    self.state.gap_at = self.state.scores_seen if self._is_mean else None
+                self.add(self.numbers_of(record))
+        if report.records:
+            self.add_beside_score({n: v for n, v in report.metrics.items() if n not in self.last})
+            return
+        # Copies of reporting.py up to 0.2.0 find the steps themselves.
         beside = {extreme.step: extreme.metrics for extreme in report.extremes}
         for point in report.curve:
             self.last.clear()
-            self.hold(beside.get(point.step, {}) | {metric: point.score})
-            self.place(point.step)
+            self._place(point.step, self._hold(beside.get(point.step, {}) | {self._metric: point.score}))
         if report.curve or not report.extremes:
             self.add_final(report.metrics)
         else:  # the step of its first score is not known yet
             self._keep(report.metrics)
         for step in report.steps_not_finite:
-            self.hold({metric: math.nan})
-            self.place(step)
+            self._place(step, self._hold({self._metric: math.nan}))
+
+    def close(self) -> None:
+        """Nothing more will come, so a first score that still waits for its step is put on the curve."""
+        steps = self.state.steps
+        if steps.first and not steps.chosen:
+            is_step = steps.first.is_stepped or steps.first.times == 1
+            self._choose(steps.first, steps.preferred() if is_step else COUNT)
+
+    def withdraw(self) -> None:
+        """The scores so far turned out to be something else."""
+        state = self.state
+        state.best, state.best_is_latest, state.recent, state.window = {}, False, [], []
+        state.count = state.replaced = state.steps_not_finite = 0
+        state.steps.first, state.steps.chosen = None, COUNT if self._objective.counts_steps else None
+        state.last.pop(self._metric, None)
+        self._set_curve(Curve.of((), ()))
+        self.revision += 1
+
+    def note_gap(self, message: str) -> None:
+        """Some of what the trainer reported is lost. The needed metrics count only if they come again."""
+        self.warn("gap", message)
+        self.state.gap_at = self.state.scores_seen
+        for name in self._needed:
+            self.last.pop(name, None)
 
     def note_fault(self, name: str, cause: str) -> None:
         """The cause is told if the metric is needed and never gets a value."""
@@ -189,47 +339,131 @@ class Readings:
             self.state.warnings[kind] = message[:_LONGEST_WARNING]
             self.revision += 1
 
-    def _is_last_point(self, step: float, score: float) -> bool:
-        return (
-            bool(self._steps)
-            and step == self._steps[-1]
-            and score == self.last.get(self._metric) == self._scores[-1]
-        )
+    def alternatives(self) -> list[Candidate]:
+        """What could be the score of an attempt that has none."""
+        names = [name for name in self.last if name != self._metric and not kinds_of(name, None)]
+        return self.candidates or [
+            Candidate.of({"metric": n}, f"{n}={self.last[n]:g}", self.last[n]) for n in names
+        ]
+
+    def _is_second(self, first: FirstScore, score: float, own: Collection[str], at: Counters) -> bool:
+        """Whether this is another evaluation than the first. If so, it settles what the first was."""
+        steps = self.state.steps
+        kind = steps.kind_that_moved(own, at, self._objective.step)
+        if not kind and repr(score) == repr(first.score):
+            return False
+        kind = kind or (steps.preferred() if first.is_stepped else COUNT)
+        if first.was_a_check(at, kind):
+            self.withdraw()
+            return True
+        if not steps.chosen:
+            self._choose(first, kind)
+        steps.first = None
+        return True
+
+    def _choose(self, first: FirstScore, kind: str) -> None:
+        self.state.steps.chosen, self.state.steps.first = kind, None
+        if kind == COUNT and (name := self._objective.step):
+            message = f"objective.step is {name}, but the trainer has no {name} with its first scores."
+            self.warn("step", f"{message} They are counted instead.")
+        if first.at:
+            for step in range(1, first.times + 1) if kind == COUNT else [first.at[kind]]:
+                self._place(step, first.score)
+
+    def _is_new(self, step: float, metrics: dict[str, float]) -> bool:
+        """Whether a score at a step that has been reached before is news, rather than a repetition."""
+        state, score = self.state, metrics[self._metric]
+        last_step, last_score = state.recent[-1]
+        if (step, score) in state.recent and self._metric in state.last:
+            if step == last_step and score == last_score:
+                self.add_beside_score(metrics | {self._metric: state.last[self._metric]}, state.steps.at)
+            else:  # from a rank that lags, or a summary that repeats the best epoch
+                self.add_final(metrics)
+            return False
+        state.replaced += step == last_step and not math.isclose(score, last_score, rel_tol=0.01)
+        if state.replaced == 2 and not self._is_mean:
+            self.warn(
+                "crowded",
+                f"It gave several scores at one step, such as {step:g}, and the curve keeps one."
+                ' If each is an evaluation, name a finer step in objective.step, or "" to count them.'
+                " If some are not, choose with objective.pattern.",
+            )
+        return True
+
+    def _hold(self, metrics: dict[str, float]) -> float:
+        """Let an evaluation count for the result. Returns the score that belongs on the curve."""
+        state, score = self.state, metrics[self._metric]
+        if self._is_mean:
+            score = self._mean_with(score)
+            metrics = metrics | {self._metric: score}
+        self._keep(metrics)
+        state.scores_seen += 1
+        state.best_is_latest = False
+        if math.isfinite(score):
+            self._note_if_best(metrics, 0)
+        return score
+
+    def _mean_with(self, score: float) -> float:
+        state, size = self.state, self._objective.window
+        if size:
+            state.window = [*state.window, score][-size:]
+            return sum(state.window) / len(state.window)
+        total, number = state.window or (0, 0)
+        state.window = [total + score, number + 1]
+        return (total + score) / (number + 1)
+
+    def _note_if_best(self, metrics: dict[str, float], step: float) -> None:
+        state, sign = self.state, self._sign
+        record = state.best.get(self._metric)
+        if record is None or sign * metrics[self._metric] > sign * record:
+            state.best, state.best_step, state.best_is_latest = state.last.copy(), step, True
+            state.settled = list(metrics)[: 2 * MAX_METRICS]
 
     def _keep(self, metrics: dict[str, float]) -> None:
         last = self.state.last
+        self.revision += 1
+        if len(last) + len(metrics) <= MAX_METRICS:
+            last.update(metrics)
+            return
         for name, value in metrics.items():
             if name in last or name in self._needed or len(last) < MAX_METRICS:
                 last[name] = value
-                self.revision += 1
 
-    def _add_beside_score(self, metrics: dict[str, float], step: float | None) -> None:
-        state = self.state
-        new = [name for name in metrics if name not in state.last]
-        self._keep(metrics)
-        if new and state.scores_seen:
-            state.trailing += [name for name in new if name in state.last]
-        state.note_beside_best(metrics, step)
+    def _place(self, step: float, score: float, as_reported: float | None = None) -> None:
+        state, steps = self.state, self._steps
+        state.count += 1
+        if not math.isfinite(score):
+            state.steps_not_finite += step != state.latest_step or not state.steps_not_finite
+            state.latest_step = step
+            return
+        state.latest_step, state.steps_not_finite = step, 0
+        state.recent.append((step, score if as_reported is None else as_reported))
+        del state.recent[:-_RECENT_POINTS]
+        if state.best_is_latest:
+            state.best_step = step
+        if steps and step <= steps[-1]:
+            score = self._make_room(step, score)
+        if not steps and (state.first_step is None or step < state.first_step):
+            state.first_step = step
+        steps.append(step)
+        self._scores.append(score)
+        if len(steps) > MAX_CURVE_POINTS:
+            self._set_curve(self.curve.thinned_to(MAX_CURVE_POINTS // 20, self._objective.gain))
 
-    def _add_point(self, step: float, score: float) -> None:
-        objective = self.spec.objective
-        if self._steps and step < self._steps[-1]:
+    def _make_room(self, step: float, score: float) -> float:
+        """Remove the points from `step` on, and return the score that takes their place."""
+        if step < self._steps[-1]:
             self.warn(
                 "backwards",
                 f"The step went back from {self._steps[-1]:g} to {step:g}, so the output seems to hold"
                 " several trainings, and the curve follows the latest. If the trainer prints another step"
                 " that only rises, name it in objective.step.",
             )
-        elif self._steps and step == self._steps[-1] and objective.aggregate == "Best":
-            score = max(score, self._scores[-1], key=objective.gain)
+        elif self._objective.aggregate == "Best":
+            score = max(score, self._scores[-1], key=self._objective.gain)
         replaced = bisect.bisect_left(self._steps, step)
         del self._steps[replaced:], self._scores[replaced:]
-        self._steps.append(step)
-        self._scores.append(score)
-        withdrawn_from = self.state.withdrawn_from
-        self.state.first_step = min(self._steps[0], math.inf if withdrawn_from is None else withdrawn_from)
-        if len(self._steps) > MAX_CURVE_POINTS:
-            self._set_curve(self.curve.thinned_to(MAX_CURVE_POINTS // 2, objective.gain))
+        return score
 
     def _set_curve(self, curve: Curve) -> None:
         self._steps, self._scores = array("d", curve.steps), array("d", curve.scores)

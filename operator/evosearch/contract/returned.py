@@ -8,7 +8,7 @@ from evosearch.contract.readings import Readings
 
 
 def add_returned(readings: Readings, outcome: Any, step: float | None = None) -> None:
-    """`outcome` is a score, or a mapping of metrics in which `step` or `epoch` is the step."""
+    """`outcome` is a score, or a mapping of metrics."""
     objective = readings.spec.objective
     is_mapping = isinstance(outcome, Mapping)
     metrics = readings.numbers_of(outcome if is_mapping else {objective.metric: outcome})
@@ -16,7 +16,4 @@ def add_returned(readings: Readings, outcome: Any, step: float | None = None) ->
         shown = f"The function returned {reprlib.repr(outcome)}"
         kind = "which is a list" if isinstance(outcome, list | tuple) else "which is no score"
         readings.note_fault(objective.metric, f"{shown}, {kind}. Return a number or a dict of numbers.")
-    if step is None:
-        names = [objective.step] if objective.step else ["step", "epoch"]
-        step = next((metrics[name] for name in names if name in metrics), None)
     readings.add(metrics, step)

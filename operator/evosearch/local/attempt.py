@@ -203,12 +203,15 @@ class Attempt:
         nodes, reader = self._nodes, self._reader
         if not nodes.are_done(now):
             reader.feed(nodes.read())
-            readings = self._metrics_file.look() if self._metrics_file else reader.readings
+            file = None if reader.reads_records else self._metrics_file
+            readings = file.look() if file else reader.readings
             return Training(self._since, readings, self._output, reader.tail)
         nodes.end()
         while piece := nodes.read():
             reader.feed(piece)
-        readings, fault = self._metrics_file.last_look() if self._metrics_file else (reader.close(), None)
+        readings, fault = reader.close(), None
+        if self._metrics_file and not reader.reads_records:
+            readings, fault = self._metrics_file.last_look()
         if culprit := nodes.culprit():
             return Ended(self._since, now, readings, culprit.failure, self._output, culprit.log_tail)
         return Ended(self._since, now, readings, self._failure_to_start or fault, self._output, reader.tail)

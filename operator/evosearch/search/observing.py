@@ -44,7 +44,7 @@ class Observer:
         self, spec: SearchSpec, history: History, before: Individual, seen: Training, now: datetime
     ) -> Individual:
         individual = progress.with_readings(spec, before, seen.readings, seen.bookmark)
-        if spec.early_stopping:
+        if spec.early_stopping and not seen.readings.state.doubt:
             individual = self.stopping.while_training(history, before, individual, seen.readings, now)
         timeout = _timeout(spec, individual)
         if spec.trainer and timeout and now >= timeout:
@@ -57,6 +57,7 @@ class Observer:
     def _after_its_end(
         self, spec: SearchSpec, history: History, individual: Individual, seen: Ended
     ) -> Individual:
+        seen.readings.close()
         individual = progress.with_readings(spec, individual, seen.readings)
         individual = individual.with_status(output_path=individual.status.output_path or seen.folder)
         if seen.failure:

@@ -102,6 +102,11 @@ MNIST = epochs(
     "Train Epoch: <e> [0/60000 (0%)]\tLoss: 2.30\nTrain Epoch: <e> [640/60000 (1%)]\tLoss: <s>\n\n"
     "Test set: Average loss: <s>, Accuracy: 9800/10000 (98%)\n"
 )
+BOX = epochs(
+    "---------------------------\n| rollout/           |     |\n|    acc             | <s> |\n"
+    "| time/              |     |\n|    iterations      | <e>   |\n|    total_timesteps | <k> |\n"
+    "---------------------------"
+)
 HUNDREDS, FROM_ZERO = (200, 400, 600), (0, 1, 2)
 STUCK = (0.5, 0.5, 0.5)
 
@@ -139,7 +144,7 @@ LOGS = {
     "LightGBM": Log(
         epochs("[<k>]\ttraining's auc: 0.99\tvalid_1's auc: <s>")
         + "Early stopping, best iteration is:\n[433]\ttraining's auc: 0.99\tvalid_1's auc: 0.83\n",
-        HUNDREDS, "auc", result=0.83, warning="ambiguous",
+        HUNDREDS, "auc", result=0.83,
     ),
     "CatBoost": Log(
         epochs("<z>:\tlearn: 0.99\ttest: <s>\tbest: <b> (0)\ttotal: 51ms\tremaining: 1s"), FROM_ZERO, "test"
@@ -164,15 +169,15 @@ LOGS = {
     "PyTorch's transfer learning": Log(
         epochs("Epoch <z>/2\n----------\ntrain Loss: 0.1 Acc: 0.99\nval Loss: 0.4 Acc: <s>\n")
         + "Training complete in 1m 5s\nBest val Acc: 0.81\n",
-        FROM_ZERO, "Acc", result=0.81, warning="ambiguous",
+        FROM_ZERO, "Acc", result=0.81,
     ),
     "PyTorch's ImageNet": Log(
         epochs("Epoch: [<z>][  1/500]\tAcc@1   0.99 (  0.99)\nTest: [ 1/39]\tAcc@1   0.98 (  0.98)\n"
                "Test: [31/39]\tAcc@1   0.10 (  0.97)\n *   Acc@1 <s> Acc@5 0.9"),
-        FROM_ZERO, "Acc@1", warning="ambiguous",
+        FROM_ZERO, "Acc@1",
     ),
     "nanoGPT": Log(
-        epochs("step <k>: train loss 0.1, val loss <s>"), HUNDREDS, "loss", warning="ambiguous"
+        epochs("step <k>: train loss 0.1, val loss <s>"), HUNDREDS, "loss",
     ),
     "Ignite": Log(epochs("Validation Results - Epoch[<e>] Avg acc: <s> Avg loss: 0.3")),
     "skorch": Log(
@@ -221,15 +226,14 @@ LOGS = {
     "a deviation in brackets": Log(epochs("Epoch [<e>/3] acc: <s> (0.02)")),
     "splits in JSON": Log(
         epochs('{"epoch": <e>, "acc": 0.99, "split": "train"}\n{"epoch": <e>, "acc": <s>, "split": "val"}'),
-        warning="ambiguous",
     ),
     "splits under headings": Log(
-        epochs("Epoch <e>\nTraining results:\n  acc: 0.99\nValidation:\n  acc: <s>"), warning="ambiguous"
+        epochs("Epoch <e>\nTraining results:\n  acc: 0.99\nValidation:\n  acc: <s>"),
     ),
     "the best and its epoch": Log(epochs("epoch <e> acc: <s> [best acc: <b> (epoch 1)]")),
-    "a step after its score": Log(epochs("  acc = <s>\n  global_step = <k>")),
-    "a test after validation": Log(epochs("epoch <e> val acc: <s>") + "test acc: 0.1\n", warning="ambiguous"),
-    "a closing line": Log(epochs("epoch <e> val acc: <s>") + "acc=0.7\n", result=0.7, warning="ambiguous"),
+    "a step after its score": Log(epochs("  acc = <s>\n  global_step = <k>"), HUNDREDS),
+    "a test after validation": Log(epochs("epoch <e> val acc: <s>") + "test acc: 0.1\n"),
+    "a final value": Log(epochs("epoch <e> val acc: <s>") + "Final acc=0.7\n", result=0.7),
     "nested": Log(epochs('{"val": {"acc": <s>}, "train": {"acc": 1}, "epoch": <e>}'), metric="val/acc"),
     "nested once": Log(epochs("{'metrics': {'acc': <s>}, 'step': <k>}"), HUNDREDS),
     "indented JSON": Log(
@@ -242,4 +246,30 @@ LOGS = {
     ),
     "a pattern in a bar": Log(lightning(SCORES), FROM_ZERO, "score", pattern=r"100%.*acc=([\d.]+)\]"),
     "a pattern for a whole line": Log(epochs('{\n  "top": <s>\n}'), pattern=r'^  "top": (\S+)$'),
+    "Stable Baselines, with its counters": Log(BOX, HUNDREDS),
+    "Stable Baselines, with a named step": Log(BOX, HUNDREDS, step="total_timesteps"),
+    "Stable Baselines, with a pattern": Log(BOX, HUNDREDS, pattern=r"acc +\| (\S+)"),
+    "fairseq, with running values": Log(
+        epochs(tqdm("epoch 00<e> | valid on 'valid' subset: ", 1, 2, ", loss=3.07")
+               + "\nINFO | valid | epoch 00<e> | valid on 'valid' subset | loss <s> | ppl 11.5"),
+        metric="loss",
+    ),
+    "labels after the values": Log(epochs("epoch <e> acc: <s> (val) acc: 0.99 (train)")),
+    "labels in brackets before the values": Log(epochs("[val] epoch <e> acc: <s> (train) acc: 0.99")),
+    "labels on the line before": Log(
+        epochs("Epoch <e>\nEvaluating on the dev set\nacc: <s>\nEvaluating on the test set\nacc: 0.99")
+    ),
+    "batches, then the epoch": Log(epochs("Epoch <e> [40/80] acc: 0.99\nEpoch <e> acc: <s>")),
+    "a missed target": Log(epochs("epoch <e> acc: <s>") + "did not reach target acc: 0.99\n"),
+    "an earlier record": Log(epochs("epoch <e> acc: <s>") + "previous best acc: 0.95\n"),
+    "a checkpoint's score": Log(epochs("epoch <e> acc=<s>\nwrote a model with acc <b>")),
+    "a date in words": Log("Jan 31 acc=0.35\nFeb 1 acc=0.81\nFeb 1 acc=0.64\n"),
+    "a count with its percentage": Log(epochs("acc: <s>/100 (1%)", (35, 81, 64))),
+    "an array of one number": Log(epochs("global_step=<k>, acc=[<s>]"), HUNDREDS),
+    "names that differ in a digit": Log(epochs("top1=<s>\ntop5=0.99"), metric="top1"),
+    "report()": Log(epochs('{"evosearch": <e>, "acc": <s>}\nepoch <k> val acc: 0.99')),
+    "report() behind a bar, and a pattern": Log(
+        epochs(tqdm("", 1, 3) + '{"evosearch": <e>, "acc": <s>, "step": <k>}\ngot 0.99'),
+        HUNDREDS, pattern=r"got (\S+)",
+    ),
 }  # fmt: skip

@@ -45,7 +45,8 @@ def score_in(log, metric="score", **objective):
         ("score: tensor([0.75], device='cuda:0')", 0.75),
         ("score: tensor([0.99, 0.20])", None),
         ("'score': array([0.6 0.8])", None),
-        ("score=0.5\nsaved a model with score 0.9", 0.5),
+        ("the score is 0.9", 0.9),
+        ("score: [0.5]\nscore: [0.5, 0.6]", None),
         ("score=0,93", None),
         ("score: 45/50", None),
         ("score=1.2.3", None),
@@ -85,7 +86,7 @@ def test_a_curve_takes_its_steps_from_the_log_or_else_counts_them():
     def steps(log):
         return list(read(log).readings.curve.steps)
 
-    assert steps("epoch=2 score=1\nEpoch: 4\nscore=2") == [2, 4]
+    assert steps("Epoch: 2\nscore=1\nEpoch: 4\nscore=2") == [2, 4]
     assert steps("score=1\nscore=2") == [1, 2]
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from evosearch.contract.metrics_files.events import Events
 from evosearch.contract.metrics_files.rows import Entry, Parser, Row, UnreadableFile, Wanted
-from evosearch.contract.readings import numbers_in
+from evosearch.contract.readings import AmbiguousName, leaves_of, numbers_in
 
 HEAD_SIZE = 2**16
 
@@ -71,6 +71,7 @@ class LogLines:
         self._wanted = wanted
         self._decoder = codecs.getincrementaldecoder("utf-8-sig")(errors="replace")
         self._unfinished = ""
+        self._meanings: dict[str, str] = {}
 
     def feed(self, data: bytes) -> list[Entry]:
         *lines, self._unfinished = _LINE_END.split(self._unfinished + self._decoder.decode(data))
@@ -88,7 +89,7 @@ class LogLines:
 class JsonLines(LogLines):
     def _read(self, line: str) -> Entry | None:
         try:
-            return self._wanted.row(flattened(json.loads(line)))
+            return self._wanted.row(flattened(json.loads(line), self._wanted, self._meanings))
         except (ValueError, RecursionError) as error:
             # Passing over the line would make an earlier score the last.
             if self._wanted.score.rpartition("/")[2] in line:
@@ -142,8 +143,8 @@ class CsvLines(LogLines):
 LARGEST_DOCUMENT = 8 * 2**20
 
 
-def flattened(record: Any) -> dict[str, float]:
-    return numbers_in(_leaves(record))
+def flattened(record: Any, wanted: Wanted, meanings: dict[str, str]) -> dict[str, float]:
+    return numbers_in(_leaves(record, wanted, meanings))
 
 
 def rows_of_document(data: bytes, wanted: Wanted) -> list[Entry]:
@@ -155,8 +156,9 @@ def rows_of_document(data: bytes, wanted: Wanted) -> list[Entry]:
 
 def _rows(document: Any, wanted: Wanted) -> list[Row]:
     if isinstance(document, list):
-        return [wanted.row(flattened(record)) for record in document]
-    leaves = _leaves(document)
+        meanings: dict[str, str] = {}
+        return [wanted.row(flattened(record, wanted, meanings)) for record in document]
+    leaves = _leaves(document, wanted, {})
     lists = {name: value for name, value in leaves.items() if isinstance(value, list)}
     if wanted.score in numbers_in(leaves):
         return [wanted.row(numbers_in(leaves))]
@@ -185,9 +187,8 @@ def _transposed(lists: dict[str, list[Any]], wanted: Wanted) -> list[Row]:
     return rows
 
 
-def _leaves(record: Any, prefix: str = "") -> dict[str, Any]:
-    """`{"val": {"loss": 1}}` is `val/loss`."""
-    leaves: dict[str, Any] = {}
-    for name, value in record.items() if isinstance(record, dict) else ():
-        leaves |= _leaves(value, f"{prefix}{name}/") if isinstance(value, dict) else {prefix + name: value}
-    return leaves
+def _leaves(record: Any, wanted: Wanted, meanings: dict[str, str]) -> dict[str, Any]:
+    try:
+        return leaves_of(record, wanted.metrics, meanings) if isinstance(record, dict) else {}
+    except AmbiguousName as error:
+        raise UnreadableFile(f"is unclear. {str(error).removesuffix('.')}") from None

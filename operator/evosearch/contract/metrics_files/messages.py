@@ -1,6 +1,6 @@
 """A follower's messages, turned into readings.
 
-`{"metrics": {...}, "step": 3}`          an evaluation or, without the score, metrics that go with the last
+`{"metrics": {...}}`                     an evaluation or, without the score, metrics that go with the last
 `{"text": "..."}`                        a line of a file that is read as a log
 `{"end": null, "withoutMetrics": "..."}` the last: what was wrong, and what to say if no metric was found
 """
@@ -23,7 +23,6 @@ from evosearch.contract.readings import Readings, numbers_in
 class MessageReader:
     def __init__(self, spec: SearchSpec, saved: str | None = None, stored: Curve | None = None) -> None:
         """The arguments are those of a `LogReader`."""
-        self._objective = spec.objective
         self._log = LogReader(spec, saved, stored)
         self.fault: str | None = None
         """After the last message: why the attempt has no result."""
@@ -35,25 +34,20 @@ class MessageReader:
     def save(self) -> str:
         return self._log.save()
 
+    def expect(self, series: str | None) -> None:
+        self._log.expect(series)
+
     def take(self, message: Json) -> None:
         if "text" in message:
             self._log.feed(message["text"].encode() + b"\n")
         elif "metrics" in message:
+            # The sidecar of a pod that 0.2.0 started has found the step already.
             step = message.get("step")
-            self._add(numbers_in(message["metrics"]), None if step is None else float(step))
+            self.readings.add(numbers_in(message["metrics"]), None if step is None else float(step))
         elif "end" in message:
             self._log.close()
             fault = message["end"] or (None if self.readings.last else message["withoutMetrics"])
             self.fault = str(fault) if fault else None
-
-    def _add(self, metrics: dict[str, float], step: float | None) -> None:
-        if step is None and self._objective.step and self._objective.metric in metrics:
-            self.readings.warn(
-                "no step",
-                f"The metrics file has no {self._objective.step}, which objective.step names, beside"
-                f" {self._objective.metric}. Its scores are counted instead.",
-            )
-        self.readings.add(metrics, step)
 
 
 _LONGEST_LINE = 2**20
@@ -74,7 +68,7 @@ def ending_in(log: bytes, trainers_end: datetime) -> list[Json] | None:
 class SidecarReader:
     def __init__(self, spec: SearchSpec, saved: str | None = None, stored: Curve | None = None) -> None:
         self._spec, self._messages = spec, MessageReader(spec, saved, stored)
-        self._unfinished_line = b""
+        self._unfinished_line, self._may_lack_start = b"", False
 
     @property
     def readings(self) -> Readings:
@@ -88,7 +82,18 @@ class SidecarReader:
                 message = json.loads(line)
                 if "start" in message:
                     self._messages = MessageReader(self._spec)
+                elif self._may_lack_start:
+                    self.note_gap("The start of its sidecar's log was rotated away unread.")
+                self._may_lack_start = False
                 self._messages.take(message)
+
+    def note_gap(self, message: str | None) -> None:
+        self._may_lack_start = not message
+        if message:
+            self.readings.note_gap(message)
+
+    def expect(self, series: str | None) -> None:
+        self._messages.expect(series)
 
     def end_with(self, ending: list[Json]) -> str | None:
         """Returns why the attempt has no result, if so."""

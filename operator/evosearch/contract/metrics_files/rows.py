@@ -3,7 +3,6 @@
 Rows of one step are joined, and an evaluation that several files hold counts once.
 """
 
-import math
 from collections import OrderedDict, deque
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -11,9 +10,9 @@ from typing import Protocol
 from evosearch.api.base import Json
 from evosearch.api.metrics_file import relative_glob
 from evosearch.api.spec import SearchSpec
+from evosearch.contract.steps import EPOCH, NAMED, SPELLINGS, counters_among, kinds_of
 
-# Without `objective.step`, the first of these that an evaluation has is its step.
-STEP_NAMES = ("step", "global_step", "iteration", "iter", "epoch")
+_FINEST_FIRST = (NAMED, *[kind for kind in SPELLINGS if kind != EPOCH], EPOCH)
 _MOST_METRICS = 64
 
 Place = tuple[float, ...]
@@ -43,17 +42,16 @@ class Wanted:
         return self.metrics[0]
 
     def steps_in(self, metrics: dict[str, float]) -> Place:
-        """Every counter among the metrics, the step first."""
-        by_name = {name.lower(): value for name, value in metrics.items()}
-        counters = [metrics.get(self.step or ""), *map(by_name.get, STEP_NAMES)]
-        return tuple(value for value in counters if value is not None and math.isfinite(value))
+        """Every counter among the metrics, the finest first."""
+        counters = counters_among(metrics, self.step)
+        return tuple(counters[kind] for kind in _FINEST_FIRST if kind in counters)
 
     def fewer(self, metrics: dict[str, float]) -> dict[str, float]:
         """As many as are worth passing on, with every one that is needed."""
         return {
             name: value
             for position, (name, value) in enumerate(metrics.items())
-            if position < _MOST_METRICS or name in (*self.metrics, self.step, *STEP_NAMES)
+            if position < _MOST_METRICS or name in self.metrics or kinds_of(name, self.step)
         }
 
     def row(self, metrics: dict[str, float]) -> "Row":
@@ -110,7 +108,6 @@ class Evaluations:
         """What has joined the last evaluation since it was given."""
         self._counted: OrderedDict[int, tuple[str, int]] = OrderedDict()
         self._latest: tuple[Place, str] | None = None
-        self._steps_of_earlier_epochs = 0.0
         self.rivals: tuple[str, str] | None = None
         """Two sources that each have a curve of their own for the score."""
 
@@ -121,6 +118,9 @@ class Evaluations:
     def add(self, row: Row, source: Source) -> None:
         has_score = self._wanted.score in row.metrics
         if has_score and self._is_copy(row, source):
+            return
+        if not has_score and not row.place:
+            self._waiting.append(_Evaluation((), row.metrics))  # its order says which score it goes with
             return
         evaluation = self._by_place.get(row.place)
         if not evaluation or (has_score and self._wanted.score in evaluation.metrics):
@@ -140,9 +140,9 @@ class Evaluations:
         self._late = {}
         while self._waiting and (is_last or len(self._waiting) > 1 or self._is_whole(self._waiting[0])):
             evaluation = self._waiting.popleft()
-            metrics = evaluation.earlier | evaluation.metrics
-            messages.append({"metrics": metrics, "step": self._step_of(evaluation)})
-            self._given.append(evaluation)
+            messages.append({"metrics": evaluation.earlier | evaluation.metrics})
+            if self._wanted.score in evaluation.metrics:
+                self._given.append(evaluation)
         if is_last:
             # Such as a test's result. A later value of a metric that has one beside the score is left out.
             evaluated = self._given[-1].earlier | self._given[-1].metrics if self._given else {}
@@ -177,14 +177,3 @@ class Evaluations:
         names = [given.metrics.keys() for given in self._given]
         usual = names[0] & names[-1] if names else {self._wanted.step or self._wanted.score}
         return evaluation.metrics.keys() >= usual
-
-    def _step_of(self, evaluation: _Evaluation) -> float | None:
-        if self._wanted.step:
-            return (evaluation.earlier | evaluation.metrics).get(self._wanted.step)
-        if not evaluation.place:
-            return None
-        place, before = evaluation.place, self._given[-1].place if self._given else ()
-        # A step that starts again in each epoch is counted on.
-        if len(before) == len(place) and place[0] <= before[0] and place[-1] > before[-1]:
-            self._steps_of_earlier_epochs += before[0]
-        return self._steps_of_earlier_epochs + place[0]

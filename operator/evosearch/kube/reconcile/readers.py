@@ -7,7 +7,7 @@ from collections.abc import Set
 from evosearch.api.individual import Individual, IndividualStatus, Report
 from evosearch.api.spec import SearchSpec
 from evosearch.api.trainer import Trainer
-from evosearch.contract.readings import Readings
+from evosearch.contract.readings import TAG, Readings
 from evosearch.kube.context import Context
 from evosearch.kube.names import Owner
 from evosearch.kube.reconcile.records import Records
@@ -65,8 +65,13 @@ class Reports:
         reported = self.readings(logged.spec, individual)
         if not log_is_whole:
             return reported
+        reported.close()
         log_curve, report_curve = logged.curve, reported.curve
-        if not report_curve or (log_curve and _starts_alike(logged, reported)):
+        if logged.state.doubt and report_curve:
+            return reported
+        if logged.spec.objective.aggregate == "Mean":  # the points of two means cannot be joined
+            return reported if logged.depends_on_gap and report_curve else logged
+        if not report_curve or (log_curve and not logged.depends_on_gap and _starts_alike(logged, reported)):
             logged.add_final(
                 {name: value for name, value in reported.last.items() if name not in logged.last}
             )
@@ -112,20 +117,23 @@ class Readers:
             return Training(
                 state.since, self._reports.readings(self._search.spec, individual), folder, node=node
             )
-        log = self._log_of(individual, launch)
+        log = self._log_of(individual, launch, state)
         log.follow()
         return Training(state.since, log.readings, folder, log.tail, log.bookmark, node)
 
     def last_read(self, individual: Individual, launch: Launch, state: Exited) -> asyncio.Task[bool]:
-        return self._log_of(individual, launch).read_to_end(self._needs_log(state), state)
+        return self._log_of(individual, launch, state).read_to_end(self._needs_log(state), state)
 
     async def ending(self, individual: Individual, launch: Launch, state: Exited) -> Ended | Lost:
         """Once `last_read` is done."""
-        log, is_whole = self._log_of(individual, launch), self.last_read(individual, launch, state).result()
+        log = self._log_of(individual, launch, state)
+        is_whole = self.last_read(individual, launch, state).result()
         if isinstance(log, SidecarLog):
             ending = log.ending(state, is_whole, self._folder(individual))
         else:
             ending = await self._ending(individual, log, is_whole, state)
+        if isinstance(ending, Ended) and not state.failure and ending.readings.depends_on_gap:
+            ending = Lost("Part of its log was lost unread, and could have changed its score.")
         if isinstance(ending, Lost):
             return dataclasses.replace(ending, since=state.since, until=state.until)
         ending = dataclasses.replace(ending, node=node_of(launch.pod_named(state.pod)))
@@ -183,10 +191,18 @@ class Readers:
     def _folder(self, individual: Individual) -> str | None:
         return self._context.owner.output_path(individual.index) if self._trainer.output else None
 
-    def _log_of(self, individual: Individual, launch: Launch) -> TrainerLog:
-        key = individual.index, launch.attempt
+    def _log_of(
+        self, individual: Individual, launch: Launch, state: Running | Exited | None = None
+    ) -> TrainerLog:
+        key, status = (individual.index, launch.attempt), individual.status
+        # `report()` takes precedence over a metrics file, and its termination message shows that it was used.
+        has_reported = isinstance(state, Exited) and TAG in state.message and self._message_is_whole(state)
+        kind = SidecarLog if self._trainer.metrics_file and not has_reported else TrainerLog
+        if self._trainer.metrics_file and has_reported:
+            status = IndividualStatus()  # its bookmark is the sidecar's
+            if isinstance(self._logs.get(key), SidecarLog):
+                self._logs.pop(key).close()
         if key not in self._logs:
-            kind = SidecarLog if self._trainer.metrics_file else TrainerLog
-            first_pod = launch.pods[0]["metadata"]["name"]
-            self._logs[key] = kind(self._context, self._search.spec, first_pod, individual.status)
+            first_pod, since = launch.pods[0]["metadata"]["name"], state and state.since
+            self._logs[key] = kind(self._context, self._search.spec, first_pod, status, since)
         return self._logs[key]

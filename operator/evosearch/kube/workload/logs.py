@@ -33,6 +33,8 @@ _UNREADABLE_AFTER = 120
 _PAUSE_AFTER_AN_ERROR, _PAUSE_AFTER_NEWS, _PAUSE_AFTER_NOTHING = 1, 2, 10
 _ROTATED = "Part of its log was rotated away unread, so scores that it printed there are missing."
 _SKIPPED = "Its log grew too fast to be read whole, so scores in the part that was skipped are missing."
+# Nothing marks a log whose start is gone, but a line from the trainer's first moments shows that it is not.
+_FIRST_MOMENTS, _TIME_TO_ROTATE = timedelta(seconds=2), timedelta(seconds=5)
 _readers_turn = asyncio.Lock()
 
 
@@ -41,6 +43,7 @@ class LogPosition:
 
     def __init__(self, timestamp: str = "", offset: int = 0) -> None:
         self._stamp, self.offset = timestamp.encode(), offset
+        self.first_timestamp = timestamp
         self.has_gap = False
         """Set if a stream went on from somewhere after this place."""
         self.reconnect()
@@ -87,7 +90,8 @@ class LogPosition:
         if start == len(data):
             return b""
         data = data[start - 1 :]
-        newest = max(_STAMP.findall(data, 1), default=b"")
+        stamps = _STAMP.findall(data, 1) or [b""]
+        newest, self.first_timestamp = max(stamps), self.first_timestamp or stamps[0].decode()
         if newest > self._stamp:
             self._stamp, self.offset = newest, len(data) - data.index(b"\n" + newest) - 1
         else:
@@ -112,19 +116,35 @@ class TrainerLog:
     _container = CONTAINER
     _new_reader: type[LogReader | SidecarReader] = LogReader
 
-    def __init__(self, context: Context, spec: SearchSpec, pod: str, status: IndividualStatus) -> None:
-        """`status` is the individual's, whose bookmark says how far an earlier operator had read."""
+    def __init__(
+        self,
+        context: Context,
+        spec: SearchSpec,
+        pod: str,
+        status: IndividualStatus,
+        since: datetime | None = None,
+    ) -> None:
+        """`status` is the individual's, whose bookmark says how far an earlier operator had read. `since` is
+        when the trainer began."""
         self._context, self._pod = context, pod
-        self._reader, self._position, self._bytes_read = self._new_reader(spec), LogPosition(), 0
+        self._reader, self._position, self._bytes_read = (
+            self._new_reader(spec, None, status.curve),
+            LogPosition(),
+            0,
+        )
         self._bookmark = status.progress.bookmark if status.progress else None
         if saved := self._bookmark:
-            # A trainer's token can write nonsense here, and the log is then read from its start.
+            # A trainer's token can write nonsense here, and 0.2.0 wrote another state. The log is then read
+            # from its start.
             with contextlib.suppress(ValueError):
                 self._reader, self._position = (
                     self._new_reader(spec, saved.reader, status.curve),
                     LogPosition(saved.timestamp, saved.offset),
                 )
                 self._bytes_read = saved.bytes_read
+        is_late = not self._bytes_read and since and context.clock() - since > _TIME_TO_ROTATE
+        self._unwatched_since = since if is_late else None
+        """When the trainer began, if nobody has read its log since."""
         self._is_resumed = self._bytes_read > 0
         self._bytes_at_last_wake = self._bytes_read
         self._follower: asyncio.Task[None] | None = None
@@ -219,13 +239,14 @@ class TrainerLog:
         """All that is left, or else the last lines: a byte limit alone would cut off the end."""
         for extent in ({}, {"tailLines": _LAST_LINES}, {"tailLines": 5}):
             if extent:
-                self.readings.warn("gap", _SKIPPED)
+                self._reader.note_gap(_SKIPPED)
             if await self._read(limitBytes=_MOST_BYTES, **extent) < _MOST_BYTES:
                 break
-        self._reader.feed(self._position.rest())
+        self._take(self._position.rest())
+        self._check_start()
         # An empty log after a rotation hides nothing from a follower that was sent all until the end.
         if self._position.is_seeking and self._was_cut:
-            self.readings.warn("gap", _ROTATED)
+            self._reader.note_gap(_ROTATED)
         self._reader.close()
 
     async def _read(self, **query: Any) -> int:
@@ -242,7 +263,10 @@ class TrainerLog:
 
     def _take(self, news: bytes) -> None:
         if self._position.has_gap:
-            self.readings.warn("gap", _ROTATED)
+            self._position.has_gap = False
+            self._reader.note_gap(_ROTATED)
+        if news:
+            self._check_start()
         scores_seen = self.readings.state.scores_seen
         self._reader.feed(news)
         self._bytes_read += len(news)
@@ -250,6 +274,12 @@ class TrainerLog:
         if is_at_risk or self.readings.state.scores_seen != scores_seen:
             self._bytes_at_last_wake = self._bytes_read
             self._context.due.set()
+
+    def _check_start(self) -> None:
+        since, first = self._unwatched_since, self._position.first_timestamp
+        if since and (not first or datetime.fromisoformat(first) - since > _FIRST_MOMENTS):
+            self._reader.note_gap(None)
+        self._unwatched_since = None
 
     def _stream(self, container: str, **query: Any) -> AsyncIterator[bytes]:
         return self._context.client.log(

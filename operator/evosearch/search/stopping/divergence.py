@@ -13,8 +13,7 @@ from evosearch.api.curve import Curve
 from evosearch.api.individual import Individual
 from evosearch.api.reasons import Reason
 from evosearch.api.spec import SearchSpec
-from evosearch.contract.readings import Readings
-from evosearch.contract.readings_state import ReadingsState
+from evosearch.contract.readings import Readings, ReadingsState
 from evosearch.history import History
 from evosearch.search import attempts, progress
 
@@ -38,7 +37,7 @@ def ended(spec: SearchSpec, individual: Individual, readings: Readings, now: dat
     metric, state = spec.objective.metric, readings.state
     kind = "NaN" if math.isnan(readings.last[metric]) else "infinite"
     message = f"It was stopped at step {state.latest_step:g}, since its {metric} had stayed {kind}."
-    if spec.objective.aggregate == "Last" or not individual.status.curve:
+    if spec.objective.aggregate != "Best" or not individual.status.curve:
         return attempts.stopped(individual, now, Reason.SCORE_NOT_FINITE, message)
     if stop := individual.status.stop:
         return attempts.stopped(individual, now, Reason.EARLY_STOPPED, stop.message)

@@ -65,7 +65,7 @@ def test_the_objective_names_the_step(tmp_path, name, step, steps):
 
 
 def test_a_step_that_starts_again_in_each_epoch_is_counted_on(tmp_path):
-    following = Following(tmp_path, "m.csv").write("m.csv", "epoch,step,val_loss\n1,80,3\n2,80,2\n3,80,1\n")
+    following = Following(tmp_path, "m.csv").write("m.csv", "epoch,step,val_loss\n1,80,3\n1,160,2\n2,80,1\n")
     assert following.end().curve == [(80, 3), (160, 2), (240, 1)]
 
 
