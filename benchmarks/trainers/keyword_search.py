@@ -17,10 +17,9 @@ from evosearch_trainer.nuclei.listening import Listener
 from evosearch_trainer.saved import load
 from evosearch_trainer.speech.audio import read_audio
 from evosearch_trainer.speech.corpus import open_corpus
-from evosearch_trainer.speech.endpoints import find_word
-from evosearch_trainer.speech.features import KEYWORDS
-from evosearch_trainer.speech.takes import takes_by_speaker
-from evosearch_trainer.speech.thresholds import best_threshold
+from evosearch_trainer.speech.digits import takes_by_speaker
+from evosearch_trainer.speech.features import KEYWORDS, find_word
+from evosearch_trainer.speech.keywords import best_threshold
 
 RATE = KEYWORDS.rate
 MARGINS = {"with pauses": RATE, "connected": 3 * RATE // 100}  # in samples, on each side of a word

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from evosearch_trainer.speech.alignments import read_manifest
 from evosearch_trainer.speech.corpus import open_corpus
-from evosearch_trainer.speech.manifest import read_manifest
 from tests.trainer.made_up import network_option, refusal, run, speak
 
 

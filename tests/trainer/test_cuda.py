@@ -4,8 +4,8 @@ import pytest
 import torch
 
 from evosearch_trainer.adam import Adam
-from evosearch_trainer.judging.scores import own_scores
 from evosearch_trainer.replay import Replay
+from evosearch_trainer.scores import own_scores
 from tests.trainer.made_up import TINY_CNN, network_option, run
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

@@ -4,12 +4,11 @@ import numpy as np
 import pytest
 import soundfile
 
-from evosearch_trainer.speech.audio import find_audio, read_audio
+from evosearch_trainer.speech.audio import add_noise, find_audio, power, read_audio, read_noises
 from evosearch_trainer.speech.corpus import open_corpus
-from evosearch_trainer.speech.endpoints import find_word
-from evosearch_trainer.speech.noise import add_noise, power, read_noises
+from evosearch_trainer.speech.digits import takes_by_speaker
+from evosearch_trainer.speech.features import find_word
 from evosearch_trainer.speech.speakers import assign_roles
-from evosearch_trainer.speech.takes import takes_by_speaker
 from tests.trainer.made_up import RATE, WORD_SECONDS, refusal, run, speak, write_digits
 
 

@@ -10,7 +10,7 @@ import onnxruntime
 import pytest
 import torch
 
-from evosearch_trainer.exporting import nuclei
+from evosearch_trainer import onnx_export
 from evosearch_trainer.nuclei.listening import Listener
 from evosearch_trainer.saved import load
 from evosearch_trainer.speech.audio import read_audio
@@ -71,6 +71,6 @@ def test_speech_is_normalised_and_windowed(digit_model, tmp_path, frames):
 
 def test_a_wrong_graph_is_not_written_and_the_model_is_not_replaced(digit_model, tmp_path, monkeypatch):
     assert "must end with .onnx" in refusal("export", digit_model, "--out", digit_model / "model.safetensors")
-    monkeypatch.setattr(nuclei, "PRIOR_FRAMES", 1)
+    monkeypatch.setattr(onnx_export, "PRIOR_FRAMES", 1)
     assert "was not written" in refusal("export", digit_model, "--out", tmp_path / "model.onnx")
     assert not list(tmp_path.iterdir())

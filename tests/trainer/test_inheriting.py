@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 import torch
 
-from evosearch_trainer.gated_cnn import inheriting as gated_cnn
+from evosearch_trainer.gated_cnn import training as gated_cnn
 from evosearch_trainer.gated_cnn.network import GatedCnn, Shape
 from evosearch_trainer.gated_cnn.texts import number_words
 from evosearch_trainer.gated_cnn.training import probabilities
 from evosearch_trainer.nuclei.graph import graph_from_json
-from evosearch_trainer.nuclei.inheriting import inherit
 from evosearch_trainer.nuclei.network import NucleusNetwork
+from evosearch_trainer.nuclei.training import inherit
 from evosearch_trainer.saved import CHECKPOINT, MODEL, load
 from tests.trainer.made_up import TINY_CNN, graph, network_option, refusal, run
 

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from sklearn.metrics import f1_score
 
-from evosearch_trainer.judging.scores import class_scores
 from evosearch_trainer.nuclei.numeric import Columns, read_numeric
 from evosearch_trainer.saved import load
+from evosearch_trainer.scores import class_scores
 from tests.trainer.made_up import (
     TINY_CNN,
     network_option,

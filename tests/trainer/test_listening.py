@@ -4,8 +4,8 @@ import pytest
 from evosearch_trainer.saved import load
 from evosearch_trainer.speech.decoding import decode
 from evosearch_trainer.speech.features import moments, normalise
-from evosearch_trainer.speech.hits import Hit, find_hits
-from evosearch_trainer.speech.thresholds import advice, try_thresholds
+from evosearch_trainer.speech.keywords import advice, try_thresholds
+from evosearch_trainer.speech.matching import Hit, find_hits
 from tests.trainer.made_up import refusal, run, speak
 
 SOUNDS = np.eye(4, dtype=np.float32)

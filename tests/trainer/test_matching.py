@@ -4,9 +4,8 @@ from sklearn.metrics import average_precision_score
 
 from evosearch_trainer.speech import matching
 from evosearch_trainer.speech.corpus import Queries, Split
-from evosearch_trainer.speech.hits import find_hits
 from evosearch_trainer.speech.keywords import average_precision, mean_average_precision, unit_vectors
-from evosearch_trainer.speech.matching import LONGEST_KEYWORD, frame_distances, match
+from evosearch_trainer.speech.matching import LONGEST_KEYWORD, find_hits, frame_distances, match
 
 
 def vectors(random, count):

@@ -6,12 +6,10 @@ import pytest
 import torch
 from torch.nn.functional import cross_entropy, mse_loss
 
-from evosearch_trainer.nuclei.examples import from_utterances
 from evosearch_trainer.nuclei.graph import graph_from_json
 from evosearch_trainer.nuclei.network import NucleusNetwork
-from evosearch_trainer.nuclei.rbm import Rbm
-from evosearch_trainer.nuclei.tasks import load_task
-from evosearch_trainer.nuclei.training import NucleusTraining, Settings
+from evosearch_trainer.nuclei.tasks import from_utterances, load_task
+from evosearch_trainer.nuclei.training import NucleusTraining, Rbm, Settings
 from tests.trainer.made_up import blobs, graph, network_option, refusal, run
 
 CPU = torch.device("cpu")

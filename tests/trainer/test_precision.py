@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 import torch
 
+from evosearch_trainer.device import step_type
 from evosearch_trainer.gated_cnn.network import GatedCnn, Shape
 from evosearch_trainer.gated_cnn.texts import Texts, pack
 from evosearch_trainer.nuclei.graph import graph_from_json
 from evosearch_trainer.nuclei.network import NucleusNetwork
-from evosearch_trainer.precision import step_type
 from evosearch_trainer.saved import load
 from tests.trainer.made_up import graph, run
 

@@ -1,9 +1,8 @@
 import numpy as np
 import pytest
 
-from evosearch_trainer.fingerprints import of_numbers, of_texts
 from evosearch_trainer.messages import TrainerError
-from evosearch_trainer.splits import Rows, split_rows, unseen_rows
+from evosearch_trainer.splits import Rows, number_fingerprints, split_rows, text_fingerprints, unseen_rows
 
 
 def rows_of(labels, splits=None, inputs=None):
@@ -97,6 +96,6 @@ def test_minus_one_is_a_class_where_training_has_it():
 
 
 def test_what_counts_as_a_copy():
-    assert len(set(of_texts(["Good film!", "good  film", '"GOOD FILM."']))) == 1
-    assert len(set(of_texts(["good film", "film good", ":)", ":(", ""]))) == 5
-    assert len(set(of_numbers(np.array([[1 / 3, 0], [0.333333333333333, -0.0]])))) == 1
+    assert len(set(text_fingerprints(["Good film!", "good  film", '"GOOD FILM."']))) == 1
+    assert len(set(text_fingerprints(["good film", "film good", ":)", ":(", ""]))) == 5
+    assert len(set(number_fingerprints(np.array([[1 / 3, 0], [0.333333333333333, -0.0]])))) == 1

@@ -1,4 +1,4 @@
-"""Choose where to train, and with how many threads."""
+"""Choose where to train, with how many threads, and in which precision."""
 
 import contextlib
 import ctypes
@@ -7,6 +7,7 @@ import platform
 from pathlib import Path
 
 import torch
+from torch import Tensor, nn
 
 from evosearch_trainer.messages import TrainerError
 
@@ -63,3 +64,19 @@ def cpu_limit(cgroup: Path = Path("/sys/fs/cgroup")) -> int | None:
             quota, period = (int(word) for file in files for word in (cgroup / file).read_text().split())
             return max(1, quota // period) if quota > 0 else None
     return None
+
+
+_FEWEST_PRODUCTS = 2**23  # in a forward pass; a smaller step would lose more to converting than it gains
+
+
+def step_type(precision: str, device: torch.device, products: int) -> torch.dtype:
+    """bfloat16 only where the processor has instructions for it: emulated, it is far slower than float32."""
+    if precision == "float32" or device.type != "cpu" or products < _FEWEST_PRODUCTS:
+        return torch.float32
+    capabilities = torch.cpu.get_capabilities()
+    return torch.bfloat16 if capabilities.get("avx512_bf16") else torch.float32
+
+
+def apply(layer: nn.Linear, values: Tensor) -> Tensor:
+    """Apply a layer in the precision of `values`."""
+    return nn.functional.linear(values, layer.weight.to(values.dtype), layer.bias.to(values.dtype))

@@ -13,11 +13,11 @@ import torch
 from torch import Tensor
 
 from evosearch_trainer.adam import Adam
-from evosearch_trainer.fingerprints import Fingerprints
 from evosearch_trainer.formats import VERSION
 from evosearch_trainer.messages import TrainerError, notice
 from evosearch_trainer.reporting import report
 from evosearch_trainer.saved import CHECKPOINT, MODEL, TEST_SCORES, DamagedError, Saved, load, save
+from evosearch_trainer.splits import Fingerprints
 
 
 class Training(Protocol):

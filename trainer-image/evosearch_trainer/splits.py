@@ -4,18 +4,21 @@ No split depends on an individual's seed, so all the individuals of a search are
 Copies of a row share a split, since a score on a copy of a training row measures only memory.
 """
 
+import hashlib
 import json
 import re
+import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from evosearch_trainer.fingerprints import Fingerprints, of_bytes
 from evosearch_trainer.formats import VERSION
 from evosearch_trainer.messages import TrainerError, listed, notice
+
+Fingerprints = NDArray[np.int64]
 
 SPLIT_NAMES = {
     **dict.fromkeys(["train", "training"], "train"),
@@ -24,6 +27,27 @@ SPLIT_NAMES = {
 }
 # What data sets write for a label that they withhold. Each is a class if a training row has it.
 _WITHHELD = {"-1", "-100", "?", "-", "na", "n/a", "nan", "none", "null", "unknown", "unlabeled", "unlabelled"}
+
+
+def text_fingerprints(texts: Iterable[str]) -> Fingerprints:
+    """Texts that differ only in case, spacing or punctuation are copies."""
+    plain = [unicodedata.normalize("NFKC", text).casefold() for text in texts]
+    punctuation = [mark for mark in set().union(*plain) if unicodedata.category(mark).startswith("P")]
+    to_spaces = dict.fromkeys(map(ord, punctuation), " ")
+    # A text such as ":)" has nothing but its punctuation.
+    words = (text.translate(to_spaces).split() or text.split() for text in plain)
+    return byte_fingerprints(" ".join(text).encode(errors="replace") for text in words)
+
+
+def number_fingerprints(values: NDArray[np.float64]) -> Fingerprints:
+    """Single precision lets a row survive a spreadsheet, which drops the last digits."""
+    rounded = values.astype(np.float32) + np.float32(0)  # Adding 0 turns -0 into 0.
+    return byte_fingerprints(row.tobytes() for row in rounded)
+
+
+def byte_fingerprints(inputs: Iterable[bytes]) -> Fingerprints:
+    digests = b"".join(hashlib.blake2b(content, digest_size=8).digest() for content in inputs)
+    return np.frombuffer(digests, "<i8")
 
 
 @dataclass(frozen=True)
@@ -56,7 +80,7 @@ def told_apart(given: Rows) -> Rows:
     for row in zip(given.fingerprints.tolist(), map(_plain, given.labels), splits, strict=True):
         counts[row] += 1
         numbered.append(json.dumps([*row, counts[row]]).encode())
-    return replace(given, fingerprints=of_bytes(numbered), is_coarse=True)
+    return replace(given, fingerprints=byte_fingerprints(numbered), is_coarse=True)
 
 
 def split_rows(given: Rows, version: int = VERSION) -> Labelled:

@@ -5,12 +5,11 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from evosearch.api.algorithm import Algorithm
+from evosearch.api.algorithm import Algorithm, check_parameters
 from evosearch.api.base import WHOLE, Count, Duration, FieldError, Json, Model, ObjectName, Parameters, cel
 from evosearch.api.finals import Finals
 from evosearch.api.objective import Constraint, EarlyStopping, Goal, Objective
 from evosearch.api.parameters import Parameter, identity
-from evosearch.api.pbt import check_parameters
 from evosearch.api.requests import MAX_REQUESTS, Request
 from evosearch.api.trainer import Trainer
 

@@ -43,7 +43,7 @@ def show(source: Source, top: int, watch: bool, as_json: bool) -> None:
 
 
 def _changes(summaries: Iterable[Json]) -> Iterator[Json]:
-    """Without the summaries in which little but the time has moved on."""
+    """Leave out the summaries in which little but the time has moved on."""
     told = None
     for summary in summaries:
         news = [summary[key] for key in ("reason", "message", "counts", "warnings")]

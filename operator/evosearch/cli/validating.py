@@ -15,8 +15,8 @@ from evosearch.cli.trying_a_log import tell_of_log, tried_log
 from evosearch.errors import UserError
 from evosearch.local.warm_start import earlier_results
 from evosearch.search import Search
+from evosearch.space.checks import allowed_share
 from evosearch.space.ruled import RuledSpace
-from evosearch.space.share import allowed_share
 from evosearch.specfile.advice import aims, spec_warnings
 from evosearch.specfile.documents import KIND, WrittenSearch, documents_in, of_kind, written_search
 from evosearch.specfile.overrides import overridden

@@ -16,7 +16,7 @@ from evosearch.sources import Snapshot, Source
 
 
 def standing(finalist: Finalist) -> str:
-    """As in `tune-0007  0.752 ± 0.0071  (0.747, 0.757, Running)`."""
+    """Describe a finalist in one line, as in `tune-0007  0.752 ± 0.0071  (0.747, 0.757, Running)`."""
     mean = "no score" if finalist.score is None else number(finalist.score)
     spread = "" if finalist.spread is None else f" ± {finalist.spread:.2g}"
     seeds = ", ".join(run.phase if run.score is None else number(run.score) for run in finalist.runs)
@@ -83,5 +83,5 @@ def _edit_since(spec: SearchSpec, best: Individual) -> str | None:
 
 
 def _repeating(spec: SearchSpec, best: Individual, seed: int) -> str:
-    """With the seed of its first repeat, and into a new folder, where it finds no checkpoint to resume."""
+    """Return a command that trains it with its first seed, in a new folder that holds no checkpoint."""
     return f"mkdir -p {best.name} && {command_line(spec, best.with_status(repeats=0), seed, contract=True)}"

@@ -1,8 +1,13 @@
-"""Steering from the page, through the calls that the commands make. Each action answers with a sentence."""
+"""Steering from the page, through the calls that the commands make.
+
+An action may first show a form, and it answers with a sentence.
+"""
 
 from collections.abc import Callable
 
 from evosearch.api.base import Json
+from evosearch.api.parameters import as_defined
+from evosearch.dashboard.rendering import render
 from evosearch.errors import UserError
 from evosearch.report.wording import counted, in_one_line
 from evosearch.sources import Receipt, Source
@@ -10,6 +15,8 @@ from evosearch.specfile.kubectl_yaml import bare_word
 from evosearch.specfile.typed_values import typed_values
 
 Fields = dict[str, str]
+
+FORMS = ("try", "budget", "stop", "retry-failed")
 
 
 def perform(source: Source, action: str, fields: Fields) -> str:
@@ -80,3 +87,15 @@ ACTIONS: dict[str, Callable[[Source, Fields], str]] = {
     "resume": _resume,
     "budget": _budget,
 }
+
+
+def form(source: Source, action: str, individual: str) -> str:
+    search = source.overview()
+    best = search.status.best
+    return render(
+        f"forms/{action}.html",
+        search=search,
+        individual=individual,
+        best=as_defined(search.spec.parameters, best.parameters) if best else {},
+        given=source.snapshot().find(individual).spec.parameters if individual else {},
+    )

@@ -11,13 +11,12 @@ from pydantic import TypeAdapter, ValidationError
 
 from evosearch.api.base import Json
 from evosearch.dashboard import access, actions
-from evosearch.dashboard.board import Board
+from evosearch.dashboard.cache import EXPECTED, Cache, explained
 from evosearch.dashboard.rendering import render
-from evosearch.dashboard.renewed import EXPECTED, explained
-from evosearch.dashboard.views import forms, individual, search, searches
-from evosearch.dashboard.visit import Look, Visit
+from evosearch.dashboard.request_context import RequestContext, SearchReader
+from evosearch.dashboard.views import individual, search, searches
 
-_BOARD = web.AppKey("board", Board)
+_CACHE = web.AppKey("cache", Cache)
 _FIELDS = TypeAdapter(actions.Fields)
 _SEARCH = "/searches/{name:[^/]+}"
 _SEARCH_VIEWS: dict[str, Callable[..., str]] = {
@@ -33,13 +32,13 @@ _BORROWED = {
 }
 
 
-def application(board: Board, door: access.Door) -> web.Application:
+def application(cache: Cache, door: access.Door) -> web.Application:
     api = web.Application(middlewares=[door.require_key, _explaining])
-    api[_BOARD] = board
+    api[_CACHE] = cache
     api.router.add_get("/", _viewing(searches.searches))
     for path, view in _SEARCH_VIEWS.items():
         api.router.add_get(path, _viewing(_of_a_search(view)))
-    api.router.add_get(f"{_SEARCH}/actions/{{action:{'|'.join(forms.FORMS)}}}", _form)
+    api.router.add_get(f"{_SEARCH}/actions/{{action:{'|'.join(actions.FORMS)}}}", _form)
     api.router.add_post(f"{_SEARCH}/actions/{{action:{'|'.join(actions.ACTIONS)}}}", _act)
 
     app = web.Application(middlewares=[access.refuse_other_sites])
@@ -74,14 +73,16 @@ async def _explaining(request: web.Request, handler: Handler) -> web.StreamRespo
 
 def _viewing(view: Callable[..., str]) -> Handler:
     async def handle(request: web.Request) -> web.Response:
-        visit = Visit(request.app[_BOARD], {name: request.query.getall(name) for name in request.query})
-        html = await asyncio.to_thread(view, visit, **request.match_info)
+        context = RequestContext(
+            request.app[_CACHE], {name: request.query.getall(name) for name in request.query}
+        )
+        html = await asyncio.to_thread(view, context, **request.match_info)
         return web.json_response(
             {
                 "html": html,
-                "figures": _figures(visit, request.headers.get("Known-Figures", "").split()),
-                "isPartial": visit.is_partial,
-                "troubles": list(dict.fromkeys(visit.troubles)),
+                "figures": _figures(context, request.headers.get("Known-Figures", "").split()),
+                "isPartial": context.is_partial,
+                "troubles": list(dict.fromkeys(context.troubles)),
             }
         )
 
@@ -89,38 +90,38 @@ def _viewing(view: Callable[..., str]) -> Handler:
 
 
 def _of_a_search(view: Callable[..., str]) -> Callable[..., str]:
-    def look_at(visit: Visit, name: str, **further: str) -> str:
-        look = Look(visit, name)
-        if not look.overview:
-            return render("waiting.html", visit=visit, name=name)
-        # Asked before the individuals are, so that the first paint already tells a reader's rights.
-        _ = look.why_read_only
-        return view(look, **further)
+    def read_search(context: RequestContext, name: str, **further: str) -> str:
+        reader = SearchReader(context, name)
+        if not reader.overview:
+            return render("waiting.html", context=context, name=name)
+        # Asked before the individuals are, so that the first paint already tells the user's rights.
+        _ = reader.why_read_only
+        return view(reader, **further)
 
-    return look_at
+    return read_search
 
 
-def _figures(visit: Visit, known: list[str]) -> Json:
+def _figures(context: RequestContext, known: list[str]) -> Json:
     """One that the browser has already is sent as its digest alone."""
     return {
         drawn.card.key: {"digest": drawn.digest} | ({} if drawn.digest in known else drawn.figure)
-        for drawn in visit.drawn
+        for drawn in context.drawn
         if drawn.figure
     }
 
 
 async def _form(request: web.Request) -> web.Response:
-    board, name, action = request.app[_BOARD], request.match_info["name"], request.match_info["action"]
+    cache, name, action = request.app[_CACHE], request.match_info["name"], request.match_info["action"]
     wanted = request.query.get("individual", "")
-    html = await asyncio.to_thread(lambda: forms.form(board.source(name), action, wanted))
+    html = await asyncio.to_thread(lambda: actions.form(cache.source(name), action, wanted))
     return web.json_response({"html": html})
 
 
 async def _act(request: web.Request) -> web.Response:
-    board, name, action = request.app[_BOARD], request.match_info["name"], request.match_info["action"]
+    cache, name, action = request.app[_CACHE], request.match_info["name"], request.match_info["action"]
     try:
         fields = _FIELDS.validate_json(await request.read())
     except ValidationError:
         raise web.HTTPBadRequest(text="The body must be a JSON object of texts.") from None
-    outcome = await asyncio.to_thread(lambda: actions.perform(board.source(name), action, fields))
+    outcome = await asyncio.to_thread(lambda: actions.perform(cache.source(name), action, fields))
     return web.json_response({"outcome": outcome})

@@ -9,8 +9,8 @@ import jinja2
 from evosearch.api.parameters import identity
 from evosearch.contract.references import spelt
 from evosearch.dashboard.rows import shown
+from evosearch.report.page import templates
 from evosearch.report.progress import seconds_left, share_done
-from evosearch.report.templates import templates
 from evosearch.sources import Snapshot
 from evosearch.sources.snapshot import last_score
 

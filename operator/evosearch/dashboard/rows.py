@@ -54,7 +54,7 @@ class Rows:
         return [any(isinstance(row[place], int | float) for row in self.rows) for place in places]
 
     def page(self, sort: str, words: str, page: str, wanted: Callable[[Row], bool] | None = None) -> Page:
-        """From an address, in which anything may stand. `sort` is a key, after a minus if descending."""
+        """Return the page that an unchecked query asks for. `sort` is a key, after a minus if descending."""
         rows = list(self.rows)
         if words := words.strip().lower():
             rows = [row for row, text in zip(rows, self._texts, strict=True) if words in text]

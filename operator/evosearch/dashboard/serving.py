@@ -14,11 +14,11 @@ from aiohttp import web
 
 from evosearch.dashboard.access import HOST, Door
 from evosearch.dashboard.app import application
-from evosearch.dashboard.board import Board
+from evosearch.dashboard.cache import Cache
 from evosearch.errors import UserError
 
 
-def serve(board: Board, port: int, opens_browser: bool, say: Callable[[str], None]) -> None:
+def serve(cache: Cache, port: int, opens_browser: bool, say: Callable[[str], None]) -> None:
     """Until SIGINT or SIGTERM."""
     # A long search is a million lasting objects. By default, the collector takes half the time of reading it.
     gc.set_threshold(50_000)
@@ -32,10 +32,10 @@ def serve(board: Board, port: int, opens_browser: bool, say: Callable[[str], Non
                 say(f"That link has been used. For another browser: {start}{door.ticket(offer_another_link)}")
 
         say(f"Open {start}{door.ticket(offer_another_link)}")
-        say(f"It shows {board.catalog.place} until you press Ctrl-C. The link lets one browser in.")
+        say(f"It shows {cache.catalog.place} until you press Ctrl-C. The link lets one browser in.")
         if opens_browser:
             _open(start + door.ticket(), Path(private))
-        web.run_app(application(board, door), sock=listener, print=None, access_log=None, shutdown_timeout=1)
+        web.run_app(application(cache, door), sock=listener, print=None, access_log=None, shutdown_timeout=1)
 
 
 def _listening(port: int) -> socket.socket:

@@ -4,12 +4,18 @@ import glob
 import posixpath
 import re
 
+import re2
+
 from evosearch.api.base import Json
+from evosearch.api.objective import compile_pattern
 from evosearch.contract.references import escape
+from evosearch.katib.command import is_within_quotes, prints_before_its_last_command, script_of
 from evosearch.katib.experiment import MetricsCollector, Notes
-from evosearch.katib.filters import pattern_of
-from evosearch.katib.shell import is_within_quotes, prints_before_its_last_command, script_of
 from evosearch.katib.trial import own_container, template_pod
+
+_FORMATS = "spec.metricsCollectorSpec.source.filter.metricsFormat"
+# Katib's default takes `name=value` alone. A name is a run of \w, | and -, so `val/accuracy` is `accuracy`.
+_DEFAULT = r"(?:^|[^\w|-]){name}\s*=\s*([+-]?(?:\d*\.)?\d+(?:[Ee][+-]?\d+)?|(?i:nan)\b)"
 
 _PATH = "spec.metricsCollectorSpec"
 _SOURCE = f"{_PATH}.source.fileSystemPath"
@@ -20,7 +26,6 @@ _FILE = "metrics.log"
 _FILES = {"TEXT": _FILE, "JSON": "metrics.jsonl"}
 _PATH_KINDS = {"File": "File", "TensorFlowEvent": "Directory"}
 _DEFAULT_PATHS = {"File": f"/var/log/katib/{_FILE}", "TensorFlowEvent": "/var/log/katib/tfevent"}
-
 # These two are for a path that is written into the trainer. $1 is that path, $2 the name of the
 # individual's own file if it has one, and the rest is the trainer.
 # Without a cluster all trainers have the same folder, so they take turns.
@@ -39,6 +44,20 @@ _COPY_THE_EVENTS = (
     '  own=$EVOSEARCH_OUTPUT/${file#"$folder"}; mkdir -p "${own%/*}" && cp "$file" "$own"\n'
     "done\n"
 )
+
+
+def pattern_of(formats: list[str], metric: str, notes: Notes) -> str:
+    if not formats:
+        return _DEFAULT.format(name=re.escape(metric))
+    # Katib goes by a group's position, whatever its name.
+    formats = [re.sub(r"\(\?P?<\w+>", "(", text) for text in formats]
+    for position, text in enumerate(formats):
+        try:
+            if compile_pattern(text).groups < 2:
+                notes.refuse(f"{_FORMATS}[{position}]", "needs two groups: the metric's name and its value")
+        except re2.error as error:
+            notes.refuse(f"{_FORMATS}[{position}]", f"is not an RE2 expression: {error.args[0].decode()}")
+    return formats[0] if len(formats) == 1 else "|".join(f"(?:{text})" for text in formats)
 
 
 def check_collector(old: MetricsCollector, notes: Notes) -> None:

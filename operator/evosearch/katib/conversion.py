@@ -8,13 +8,11 @@ from evosearch.api import API_VERSION
 from evosearch.api.base import Json
 from evosearch.api.errors import SpecError
 from evosearch.api.spec import MAX_INDIVIDUALS, Budget
-from evosearch.katib.algorithms import algorithm_fields, early_stopping
-from evosearch.katib.checkpoints import inheriting
+from evosearch.katib.algorithms import algorithm_fields, early_stopping, inheriting
 from evosearch.katib.collector import check_collector, collecting, reading
+from evosearch.katib.command import as_katib_runs_it, substituted
 from evosearch.katib.experiment import Experiment, Job, Notes, Objective, Part, Spec, TrialTemplate
 from evosearch.katib.parameters import parameters_of
-from evosearch.katib.placeholders import substituted
-from evosearch.katib.shell import as_katib_runs_it
 from evosearch.katib.trial import JOB, tidied, trainer_of
 from evosearch.search import checked_spec
 

@@ -8,7 +8,7 @@ from evosearch.katib.experiment import FeasibleSpace, Notes, Parameter
 
 
 def parameters_of(old: list[Parameter], notes: Notes) -> dict[str, Json]:
-    """By their names in the Experiment."""
+    """Return the converted parameters, keyed by their names in the Experiment."""
     parameters = {}
     for position, parameter in enumerate(old):
         path, kind = f"spec.parameters[{position}]", parameter.parameter_type

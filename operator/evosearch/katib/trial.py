@@ -108,7 +108,7 @@ def own_container(trainer: Json) -> Json:
 
 
 def tidied(trainer: Json) -> Json:
-    """Without the fields that the conversion has emptied."""
+    """Remove the fields that the conversion has emptied."""
     container, pod = own_container(trainer), template_pod(trainer)
     _drop_empty(container.get("resources", {}), "limits", "requests")
     _drop_empty(container, "resources", "env")

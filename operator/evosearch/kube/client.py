@@ -52,7 +52,7 @@ class ApiError(Exception):
 
     @property
     def is_a_refusal(self) -> bool:
-        """By a quota, a policy or a missing right, which trying again at once will not change."""
+        """Whether a quota, a policy or a missing right refused the call, so that a quick retry is futile."""
         return self.code in (400, 403, 422)
 
 

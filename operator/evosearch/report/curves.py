@@ -45,7 +45,7 @@ _Training = tuple[Individual, Curve]
 
 
 def curves_chart(snapshot: Snapshot) -> Chart | None:
-    """None if no trainer gave more than one score."""
+    """Draw the learning curves, unless no trainer gave more than one score."""
     kinds = _by_kind(snapshot)
     everyone = [training for trainings in kinds.values() for training in trainings]
     if all(len(curve) == 1 for _, curve in everyone):

@@ -17,6 +17,7 @@ import numpy as np
 from evosearch.api.base import Json
 from evosearch.api.individual import Individual
 from evosearch.report.wording import brief, counted, score_at_step
+from evosearch.sources import Snapshot
 from evosearch.sources.snapshot import last_score
 
 BLUE, PALE_BLUE, ORANGE, RED = "#2f6fd0", "#9dbcea", "#e8770e", "#cf3a3a"
@@ -117,7 +118,7 @@ def scores_of(ranked: Sequence[Individual]) -> list[float]:
 
 
 def usual_range(ranked: Sequence[Individual]) -> tuple[float, float] | None:
-    """If a few scores lie far behind and would squash the rest, the range without them."""
+    """Return the range of scores without the few that lie far behind, or None if none do."""
     scores = scores_of(ranked)
     if len(scores) < 8 or spans_decades(scores):
         return None
@@ -134,7 +135,7 @@ def usual_range(ranked: Sequence[Individual]) -> tuple[float, float] | None:
 
 
 def score_axis(name: str, ranked: Sequence[Individual]) -> tuple[Json, str]:
-    """Also a note on what it leaves out."""
+    """Return an axis for the scores, and a note on the outliers that it leaves out."""
     scores = scores_of(ranked)
     if not (usual := usual_range(ranked)):
         return titled(name, scores), ""
@@ -173,7 +174,7 @@ def pointing_at(individuals: Sequence[Individual]) -> Json:
 
 
 def thinned(ranked: Sequence[T], most: int = MOST_POINTS) -> list[T]:
-    """At most `most` of them: a tenth are the very best, and the others are spread evenly over the rest."""
+    """Keep at most `most`: a tenth are the very best, and the others are spread evenly over the rest."""
     if len(ranked) <= most:
         return list(ranked)
     spread = np.linspace(most // 10, len(ranked) - 1, most - most // 10, dtype=int)
@@ -193,3 +194,11 @@ def hover(individual: Individual) -> str:
     values = [*metrics, *individual.spec.parameters.items()]
     lines += [text(f"{name}: {brief(value)}") for name, value in values[:_HOVER_LINES]]
     return "<br>".join(lines)
+
+
+def chosen(snapshot: Snapshot) -> Individual | None:
+    """The one among `ranked` that has the winner's parameters."""
+    if not (winner := snapshot.winner):
+        return None
+    name = winner.spec.final_of or winner.name
+    return next((individual for individual in snapshot.ranked if individual.name == name), None)

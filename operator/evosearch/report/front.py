@@ -7,8 +7,7 @@ import numpy as np
 from evosearch.api.individual import Individual
 from evosearch.api.objective import Goal
 from evosearch.report import figure
-from evosearch.report.chosen import chosen
-from evosearch.report.figure import Chart
+from evosearch.report.figure import Chart, chosen
 from evosearch.report.wording import counted
 from evosearch.sources import Snapshot
 
@@ -55,7 +54,7 @@ def _coordinates(individuals: list[Individual], goal: Goal) -> tuple[list[float]
 
 
 def undominated(individuals: list[Individual], goals: list[Goal]) -> list[Individual]:
-    """By the first goal, best first. Of equals, the first in the list is kept."""
+    """Return the Pareto front, best first by the first goal. Of equals, the first in the list is kept."""
     gains = np.array([[goal.gain(i.status.metrics[goal.metric]) for goal in goals] for i in individuals])
     # Sorted by the first goal, with ties settled by the next, nobody is beaten by a later individual. So the
     # first that remains is on the front, and only those that are better than it at some goal remain after it.

@@ -1,18 +1,67 @@
-"""The report: one HTML file that holds its data, its scripts and plotly.js, and may fetch nothing."""
+"""The report: one HTML file that holds its data, its scripts and plotly.js, and may fetch nothing.
 
-from collections.abc import Sequence
+The dashboard lays out the same groups of cards, with the same Jinja environment.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
 from importlib import resources
 
+import jinja2
 from plotly.offline import get_plotlyjs
 
-from evosearch.report.cards import ANALYSIS, OUTCOME, PARAMETERS, PROGRESS, USAGE, cards_of
-from evosearch.report.figure import Chart
+from evosearch.report import wording
+from evosearch.report.curves import curves_chart
+from evosearch.report.figure import DARK_COLOURS, Card, Chart, chosen
+from evosearch.report.finals import finals_cards
+from evosearch.report.front import front_charts
+from evosearch.report.generations import ancestry, course, schedule_chart
 from evosearch.report.held_out import held_out_cards
+from evosearch.report.network import network_charts
+from evosearch.report.parameters import importance_chart, importances, parallel_chart
+from evosearch.report.progress import finished_count
 from evosearch.report.table import table
-from evosearch.report.templates import templates
-from evosearch.report.timeline import busy_share, stints_of
+from evosearch.report.timeline import busy_share, stints_of, timeline_chart
 from evosearch.sources import Snapshot
 from evosearch.sources.score_file import ScoreFile
+
+# None stands for a card that this search has no data for.
+Maker = Callable[[Snapshot], Iterable[Card | None]]
+
+PROGRESS: list[Maker] = [
+    lambda snapshot: [course(snapshot, "score", snapshot.spec.objective.metric)],
+    lambda snapshot: [curves_chart(snapshot)],
+]
+OUTCOME: list[Maker] = [finals_cards, lambda snapshot: [schedule_chart(snapshot, snapshot.winner)]]
+ANALYSIS: list[Maker] = [
+    lambda snapshot: network_charts(snapshot.winner),
+    lambda snapshot: [course(snapshot, "size", snapshot.size_metric)],
+    front_charts,
+    lambda snapshot: [importance_chart(*importances(snapshot))],
+    lambda snapshot: [ancestry(snapshot, chosen(snapshot))],
+]
+PARAMETERS: list[Maker] = [lambda snapshot: [parallel_chart(snapshot)]]
+USAGE: list[Maker] = [lambda snapshot: [timeline_chart(snapshot, stints_of(snapshot))]]
+
+
+def cards_of(snapshot: Snapshot, *makers: Maker) -> list[Card]:
+    return [card for make in makers for card in make(snapshot) if card]
+
+
+def templates(*further: jinja2.BaseLoader) -> jinja2.Environment:
+    """It finds the report's templates, and those of further loaders."""
+    loader = jinja2.ChoiceLoader([*further, jinja2.PackageLoader("evosearch", "report")])
+    environment = jinja2.Environment(
+        loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    environment.globals |= {"dark_colours": DARK_COLOURS, "finished_count": finished_count}
+    environment.filters |= {
+        "number": wording.number,
+        "brief": wording.brief,
+        "duration": wording.duration,
+        "counted": wording.counted,
+    }
+    return environment
 
 
 def page(snapshot: Snapshot, tested: Sequence[ScoreFile | str] = ()) -> str:

@@ -39,7 +39,7 @@ def _share_of_budget(spec: SearchSpec, status: SearchStatus, now: datetime) -> f
 
 
 def seconds_left(spec: SearchSpec, status: SearchStatus, now: datetime) -> float | None:
-    """At the pace so far, and unless the target is reached first. None while there is no pace."""
+    """Estimate the time left at the pace so far, or return None while there is no pace."""
     is_in_finals = spec.finals and status.phase == "Running" and not status.active_since
     if is_in_finals:
         return None

@@ -34,7 +34,7 @@ class Stint:
 
 
 def stints_of(snapshot: Snapshot) -> list[Stint]:
-    """In seconds from the first start. An individual's attempts are joined, and end with the last."""
+    """Return when each individual trained, in seconds from the first start, with its attempts joined."""
     spans = []
     for individual in snapshot.originals:
         status = individual.status
@@ -92,7 +92,7 @@ def timeline_chart(snapshot: Snapshot, stints: list[Stint]) -> Chart | None:
 
 
 def _time_unit(span: float) -> tuple[str, int]:
-    """Its name, and its length in seconds."""
+    """Return the name of a unit that suits this span, and its length in seconds."""
     if span > 3 * 3600:
         return "hours", 3600
     if span > 300:

@@ -10,10 +10,9 @@ from evosearch.api.spec import SearchSpec
 from evosearch.api.status import SearchStatus
 from evosearch.contract.files.checks import file_problems
 from evosearch.contract.passing import problems_when_inactive
+from evosearch.space.checks import check_that_some_are_allowed, rule_problems, step_problems
 from evosearch.space.points import given_point
 from evosearch.space.ruled import RuledSpace
-from evosearch.space.share import check_that_some_are_allowed, rule_problems
-from evosearch.space.steps import step_problems
 
 
 def checked_spec(document: Mapping[str, Any], status: SearchStatus | None = None) -> SearchSpec:

@@ -12,7 +12,7 @@ from evosearch.api.status import SearchStatus
 from evosearch.contract.passing import problems_when_inactive, unpassed_parameters
 from evosearch.history import History, finalists
 from evosearch.search.finals import doubts_about_finals
-from evosearch.space.steps import step_problems
+from evosearch.space.checks import step_problems
 
 _CHILDREN_TO_DOUBT = 3
 

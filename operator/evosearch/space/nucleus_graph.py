@@ -12,8 +12,7 @@ from typing import Any, NamedTuple
 
 from evosearch.api.base import Json
 from evosearch.api.parameters import LearningRateRange, Parameter, SizeRange
-from evosearch.space.codec import SILENT, Locus, combinations, position_of
-from evosearch.space.numbers import Scale, as_number
+from evosearch.space.codecs import SILENT, Locus, Scale, as_number, combinations, position_of
 
 RATE_UNITS = 100_000
 _EDGE = Locus(levels=2, ordered=False, edge=True)
@@ -100,7 +99,7 @@ class NucleusGraph:
                 yield from (_Nucleus(size, rate, sources) for rate in self.rate.all)
 
     def _live(self, nuclei: dict[int, _Nucleus]) -> dict[int, _Nucleus]:
-        """Without the defunct nuclei. An output that is cut off is joined to the last nucleus with input."""
+        """Remove the defunct nuclei. An output that is cut off is joined to the last nucleus with input."""
         fed: dict[int, _Nucleus] = {}
         for number, nucleus in nuclei.items():
             sources = [source for source in nucleus.sources if source < len(self.fixed) or source in fed]

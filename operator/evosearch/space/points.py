@@ -10,7 +10,7 @@ from evosearch.api.base import Parameters
 from evosearch.api.errors import SpecError, suggestion
 from evosearch.api.parameters import identity
 from evosearch.api.spec import SearchSpec
-from evosearch.space.codec import Gene
+from evosearch.space.codecs import Gene
 from evosearch.space.ruled import RuledSpace
 
 _DRAWS_TO_MEET_CONDITIONS = 1000

@@ -1,26 +1,111 @@
-"""One rule of `where`: a Python expression about the parameters."""
+"""One rule of `where`, which is a Python expression about the parameters.
+
+Its operators and functions are chosen so that none can take long, whatever it is given.
+"""
 
 import ast
+import math
+import operator
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from simpleeval import EvalWithCompoundTypes, NameNotDefined
 
 from evosearch.api.base import Parameters
 from evosearch.api.errors import SpecError, suggestion
-from evosearch.space.arithmetic import FUNCTIONS, OPERATORS
+
+_MOST_BITS, _MOST_DIGITS = 1024, 300
 
 _CONSTANTS = {"true": True, "false": False, "null": None}
+_MOST_NODES = 200
+_QUOTED = r"""'[^']*'|"[^"]*\""""
+# What a rule raises for a point at which it has no answer, as `width % heads` has none for 0 heads.
+NO_ANSWER = (ArithmeticError, LookupError, TypeError, ValueError)
+
+
+class TooLarge(ArithmeticError):
+    def __init__(self) -> None:
+        super().__init__(f"it needs a number of more than {_MOST_DIGITS} digits")
+
+
+def _on_numbers(operation: Callable[..., Any]) -> Callable[..., Any]:
+    """Python would also repeat, join or format text and lists, without bound."""
+
+    def checked(*operands: Any) -> Any:
+        for operand in operands:
+            if not isinstance(operand, int | float):
+                raise TypeError(f"{operand!r:.40} is not a number")
+        result = operation(*operands)
+        if isinstance(result, int) and result.bit_length() > _MOST_BITS:
+            raise TooLarge
+        return result
+
+    return checked
+
+
+def _power(base: float, exponent: float) -> float:
+    if base and exponent * math.log2(abs(base)) > _MOST_BITS:
+        raise TooLarge
+    is_whole = isinstance(base, int) and isinstance(exponent, int) and exponent >= 0
+    # math.pow refuses a root of a negative number, where ** would give a complex one.
+    return base**exponent if is_whole else math.pow(base, exponent)
+
+
+def _round(number: float, digits: int | None = None) -> float:
+    if abs(digits or 0) > _MOST_DIGITS:
+        raise TooLarge
+    return round(number, digits)
+
+
+OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
+    ast.Add: _on_numbers(operator.add),
+    ast.Sub: _on_numbers(operator.sub),
+    ast.Mult: _on_numbers(operator.mul),
+    ast.Div: _on_numbers(operator.truediv),
+    ast.FloorDiv: _on_numbers(operator.floordiv),
+    ast.Mod: _on_numbers(operator.mod),
+    ast.Pow: _on_numbers(_power),
+    ast.BitAnd: _on_numbers(operator.and_),
+    ast.USub: _on_numbers(operator.neg),
+    ast.UAdd: _on_numbers(operator.pos),
+    ast.Not: operator.not_,
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+    ast.Is: operator.is_,
+    ast.IsNot: operator.is_not,
+    ast.In: lambda item, container: item in container,
+    ast.NotIn: lambda item, container: item not in container,
+}
+
+FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "abs": abs,
+    "ceil": math.ceil,
+    "floor": math.floor,
+    "int": _on_numbers(int),
+    "len": len,
+    "log": math.log,
+    "log10": math.log10,
+    "log2": math.log2,
+    "max": max,
+    "min": min,
+    "round": _on_numbers(_round),
+    "sorted": sorted,
+    "sqrt": math.sqrt,
+    "sum": lambda numbers: sum(numbers),  # without `start`, which would let it join lists
+}
+
+
 _SYNTAX = (
     *(ast.BoolOp, ast.BinOp, ast.UnaryOp, ast.Compare, ast.IfExp, ast.Call, ast.And, ast.Or),
     *(ast.Name, ast.Load, ast.Constant, ast.List, ast.Tuple, ast.Subscript, ast.Slice),
     *OPERATORS,
 )
-_MOST_NODES = 200
-_QUOTED = r"""'[^']*'|"[^"]*\""""
-# What a rule raises for a point at which it has no answer, as `width % heads` has none for 0 heads.
-NO_ANSWER = (ArithmeticError, LookupError, TypeError, ValueError)
 
 
 class Rule:
@@ -44,7 +129,7 @@ class Rule:
             return False
 
     def value(self, parameters: Parameters) -> object:
-        """True if it needs a parameter that is inactive. May raise any of NO_ANSWER."""
+        """Evaluate the rule, which holds if it needs an inactive parameter. May raise any of NO_ANSWER."""
         active = {
             variable: parameters[name] for name, variable in self._variables.items() if name in parameters
         }

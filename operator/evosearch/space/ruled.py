@@ -13,7 +13,7 @@ import numpy as np
 
 from evosearch.api.base import Parameters
 from evosearch.api.parameters import Parameter
-from evosearch.space.codec import Gene
+from evosearch.space.codecs import Gene
 from evosearch.space.rule import Rule
 from evosearch.space.space import Space
 

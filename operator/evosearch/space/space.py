@@ -11,11 +11,8 @@ from numpy.typing import NDArray
 from evosearch.api.base import Parameters
 from evosearch.api.errors import SpecError, suggestion
 from evosearch.api.parameters import Parameter, identity
-from evosearch.space.choice import Choice
-from evosearch.space.codec import SILENT, Codec, Gene
+from evosearch.space.codecs import SILENT, Choice, Codec, Continuous, Gene, SequenceOfChoices, number_codec
 from evosearch.space.nucleus_graph import NucleusGraph
-from evosearch.space.numbers import Continuous, number_codec
-from evosearch.space.sequence import SequenceOfChoices
 
 CODECS: dict[str, Callable[[Parameter], Codec]] = {
     "Real": number_codec,

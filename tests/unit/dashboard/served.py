@@ -10,7 +10,7 @@ from aiohttp import web
 
 from evosearch.dashboard.access import Door
 from evosearch.dashboard.app import application
-from evosearch.dashboard.board import Board
+from evosearch.dashboard.cache import Cache
 from evosearch.local.folder import RunFolder, StoredSearch
 from tests.harness.cluster import wait_until
 
@@ -34,7 +34,7 @@ class Served:
         self.port = self._listener.getsockname()[1]
         self.url = f"http://127.0.0.1:{self.port}"
         self._runner = web.AppRunner(
-            application(Board(catalog, test_scores or {}), self._door), shutdown_timeout=0.1
+            application(Cache(catalog, test_scores or {}), self._door), shutdown_timeout=0.1
         )
 
     def __enter__(self):

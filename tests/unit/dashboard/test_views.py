@@ -8,8 +8,8 @@ from dataclasses import replace
 import pytest
 
 from evosearch.api.status import SearchStatus
-from evosearch.dashboard.comparison import climb_of, comparison_charts
 from evosearch.dashboard.rows import Rows
+from evosearch.dashboard.views.searches import climb_of, comparison_charts
 from evosearch.report.page import page as report
 from evosearch.sources import open_catalog, open_source
 from tests.unit.cli.commands import choice, evosearch, exported, numbers, run, shell

@@ -9,11 +9,10 @@ import pytest
 from evosearch.report.figure import usual_range
 from evosearch.report.front import undominated
 from evosearch.report.generations import ancestry
-from evosearch.report.importance import importance_chart, importances
 from evosearch.report.page import page
+from evosearch.report.parameters import importance_chart, importances, numeric
 from evosearch.report.table import table
 from evosearch.report.timeline import busy_share, stints_of
-from evosearch.report.traits import numeric
 from tests.unit.cli.commands import choice, numbers
 from tests.unit.report.searches import snapshot
 

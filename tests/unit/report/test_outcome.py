@@ -1,8 +1,7 @@
 """What the report says of finals, and of the schedule under PBT."""
 
-from evosearch.report.cards import ANALYSIS, OUTCOME, PARAMETERS, PROGRESS, cards_of
 from evosearch.report.held_out import held_out_cards
-from evosearch.report.page import page
+from evosearch.report.page import ANALYSIS, OUTCOME, PARAMETERS, PROGRESS, cards_of, page
 from evosearch.sources.score_file import ScoreFile
 from tests.unit.cli.commands import numbers
 from tests.unit.report.searches import snapshot

@@ -5,9 +5,9 @@ import pytest
 from evosearch.api.errors import SpecError
 from evosearch.api.reasons import Reason
 from evosearch.search import checked_spec
+from evosearch.space.checks import allowed_share
 from evosearch.space.rule import Rule
 from evosearch.space.ruled import RuledSpace
-from evosearch.space.share import allowed_share
 from tests.unit.algorithms.searches import ALGORITHMS, arbitrary, choice, drive, integer, real, spec
 
 MODEL = [integer("width", 8, 256), integer("heads", 1, 16), real("lr")]

@@ -2,10 +2,12 @@
 
 import contextlib
 import gc
+from collections import Counter
 from collections.abc import Iterator
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Option
+from typer.core import TyperCommand
 
 Device = Annotated[
     Literal["auto", "cpu", "cuda"],
@@ -22,3 +24,13 @@ def importing_torch() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.enable()
+
+
+class SingleOptions(TyperCommand):
+    """Refuses an option that is given twice, of which the parser would silently keep the last."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        for option, times in Counter(self.make_parser(ctx).parse_args(list(args))[2]).items():
+            if times > 1 and not option.multiple:
+                ctx.fail(f"{option.opts[0]} is given twice, and takes only one value.")
+        return super().parse_args(ctx, args)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from evosearch_trainer.cli.single_options import SingleOptions
+from evosearch_trainer.cli.options import SingleOptions
 from evosearch_trainer.messages import TrainerError, notice
 
 if TYPE_CHECKING:
@@ -33,10 +33,10 @@ def digits(
     ] = False,
 ) -> None:
     """Join isolated digits into connected utterances for spoken keyword detection."""
+    from evosearch_trainer.speech.audio import read_noises
     from evosearch_trainer.speech.corpus import check_destination
     from evosearch_trainer.speech.digits import prepare_digits
     from evosearch_trainer.speech.features import KEYWORDS
-    from evosearch_trainer.speech.noise import read_noises
 
     if unseen_noise and not noise:
         raise TrainerError("--unseen-noise: needs --noise")

@@ -9,8 +9,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from evosearch_trainer.cli.options import Device, importing_torch
-from evosearch_trainer.cli.single_options import SingleOptions
+from evosearch_trainer.cli.options import Device, SingleOptions, importing_torch
 from evosearch_trainer.messages import TrainerError, notice
 
 app = typer.Typer()
@@ -39,9 +38,9 @@ def score_test_sets(
     """Score a saved model on the test split, which no search sees. Prints a JSON object for each set."""
     with importing_torch():
         from evosearch_trainer.device import choose_device
-        from evosearch_trainer.judging.summary import summarise, summarise_seeds
-        from evosearch_trainer.judging.testing import score_and_keep
         from evosearch_trainer.run_folder import find_model, find_seeds
+        from evosearch_trainer.scores import summarise, summarise_seeds
+        from evosearch_trainer.testing import score_and_keep
 
     chosen = choose_device(device)
     if all_seeds:
@@ -113,7 +112,7 @@ def choose_threshold(
         from evosearch_trainer.nuclei.listening import Listener
         from evosearch_trainer.run_folder import find_model
         from evosearch_trainer.saved import load, training_data
-        from evosearch_trainer.speech.thresholds import advice
+        from evosearch_trainer.speech.keywords import advice
 
     saved = load(find_model(model, individual).path)
     if not saved.is_for_speech:
@@ -132,7 +131,7 @@ def export(
 ) -> None:
     """Write a saved model as ONNX, once onnxruntime has given the same probabilities from it."""
     with importing_torch():
-        from evosearch_trainer.exporting.checking import export_checked
+        from evosearch_trainer.onnx_export import export_checked
         from evosearch_trainer.run_folder import find_model
         from evosearch_trainer.saved import load
 

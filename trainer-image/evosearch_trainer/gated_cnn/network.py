@@ -2,15 +2,18 @@
 
 import json
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import dropout, glu, pad
+from torch.nn.functional import dropout, embedding_bag, glu, linear, pad
 
-from evosearch_trainer.gated_cnn.max_pooling import gated_maximum
+from evosearch_trainer.device import apply
 from evosearch_trainer.messages import TrainerError
-from evosearch_trainer.precision import apply
 from evosearch_trainer.saved import Saved
+
+_MAX_MODE = 2
+
 
 MOST_WEIGHTS = 1_000_000_000
 MOST_LAYERS = 64
@@ -119,3 +122,45 @@ def restore(saved: Saved, device: torch.device) -> GatedCnn:
 def _windows(values: Tensor, width: int) -> Tensor:
     length = len(values) - width + 1
     return torch.cat([values[shift : shift + length] for shift in range(width)], dim=1)
+
+
+def gated_maximum(windows: Tensor, weight: Tensor, bias: Tensor, owners: Tensor, count: int) -> Tensor:
+    """For each of `count` texts, return the maximum of glu(linear(windows)) over the windows that it owns.
+
+    This is one operation for speed on a CPU. Only the position that wins a channel's maximum receives a
+    gradient, so summing over the winners alone replaces the two largest matrix products of a step.
+    """
+    pooled: Tensor = _GatedMaximum.apply(windows, weight, bias, owners, count)  # type: ignore[no-untyped-call]
+    return pooled
+
+
+class _GatedMaximum(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any, windows: Tensor, weight: Tensor, bias: Tensor, owners: Tensor, count: int
+    ) -> Tensor:
+        sums = linear(windows, weight, bias)
+        positions = (owners < count).nonzero()[:, 0]
+        firsts = torch.searchsorted(owners[positions], torch.arange(count))
+        # Unlike its functional wrapper, this also says which row won.
+        pooled, _, _, winners = torch.embedding_bag(glu(sums), positions, firsts, False, _MAX_MODE)
+        winners = winners.repeat(1, 2)
+        ctx.save_for_backward(windows, weight, winners, sums.gather(0, winners))
+        return pooled
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
+        windows, weight, winners, sums = ctx.saved_tensors
+        content, gate = sums.chunk(2, dim=1)
+        gate = gate.sigmoid()
+        of_sums = torch.cat([gradients[0] * gate, gradients[0] * content * gate * (1 - gate)], dim=1)
+        of_weight = embedding_bag(winners.T, windows.detach(), mode="sum", per_sample_weights=of_sums.T)
+        positions, order = winners.flatten().sort(stable=True)
+        of_windows = embedding_bag(
+            order % len(weight),
+            weight.detach(),
+            torch.searchsorted(positions, torch.arange(len(windows))),
+            mode="sum",
+            per_sample_weights=of_sums.flatten()[order],
+        )
+        return of_windows, of_weight, of_sums.sum(0), None, None

@@ -13,9 +13,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from evosearch_trainer import fingerprints
 from evosearch_trainer.formats import VERSION
-from evosearch_trainer.splits import Labelled, Rows, split_rows
+from evosearch_trainer.splits import Labelled, Rows, split_rows, text_fingerprints
 from evosearch_trainer.tables import read_table
 
 SPECIAL_WORDS = ["<PAD>", "<UNK>"]
@@ -39,7 +38,7 @@ def read_texts(path: Path, text_column: str, label_column: str) -> tuple[list[st
     texts = table.column(text_column, may_be_empty=True)
     labels = table.names_in(label_column, may_be_empty=True)
     splits = table.column("split") if table.has("split") else None
-    return texts, Rows(path, labels, splits, fingerprints.of_texts(texts))
+    return texts, Rows(path, labels, splits, text_fingerprints(texts))
 
 
 def read_labelled(

@@ -6,14 +6,20 @@ from typing import Any
 
 import torch
 
-from evosearch_trainer.fingerprints import Fingerprints
 from evosearch_trainer.gated_cnn.network import Shape, restore
 from evosearch_trainer.gated_cnn.texts import Texts, checksum, number_words, read_texts, split_words
 from evosearch_trainer.gated_cnn.training import Reading, probabilities
-from evosearch_trainer.judging.scores import class_scores
 from evosearch_trainer.messages import TrainerError
 from evosearch_trainer.saved import Saved
-from evosearch_trainer.splits import Rows, changed_table, check_same_classes, split_rows, unseen_rows
+from evosearch_trainer.scores import class_scores
+from evosearch_trainer.splits import (
+    Fingerprints,
+    Rows,
+    changed_table,
+    check_same_classes,
+    split_rows,
+    unseen_rows,
+)
 from evosearch_trainer.tables import read_table, read_text
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson")

@@ -7,20 +7,17 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from evosearch_trainer.judging.scores import Record
 from evosearch_trainer.messages import TrainerError, listed, notice
-from evosearch_trainer.nuclei.examples import from_utterances, posteriors
 from evosearch_trainer.nuclei.network import restore
+from evosearch_trainer.nuclei.tasks import from_utterances, posteriors
 from evosearch_trainer.saved import Saved
+from evosearch_trainer.scores import Record
 from evosearch_trainer.speech.audio import find_audio, read_audio
 from evosearch_trainer.speech.decoding import are_pauses, decode
-from evosearch_trainer.speech.endpoints import find_word
-from evosearch_trainer.speech.features import PHONES, Features, Recipe, mfcc, normalise
+from evosearch_trainer.speech.features import PHONES, Features, Recipe, find_word, mfcc, normalise
 from evosearch_trainer.speech.heard import corpus_for
-from evosearch_trainer.speech.hits import find_hits
-from evosearch_trainer.speech.keywords import posterior_vectors
-from evosearch_trainer.speech.matching import LONGEST_KEYWORD, Vectors
-from evosearch_trainer.speech.thresholds import try_thresholds
+from evosearch_trainer.speech.keywords import posterior_vectors, try_thresholds
+from evosearch_trainer.speech.matching import LONGEST_KEYWORD, Vectors, find_hits
 
 Posteriors = NDArray[np.float32]
 

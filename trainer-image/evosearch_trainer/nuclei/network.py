@@ -6,9 +6,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import nll_loss
 
+from evosearch_trainer.device import apply
 from evosearch_trainer.messages import TrainerError
 from evosearch_trainer.nuclei.graph import Graph, fixed_names, graph_from_json
-from evosearch_trainer.precision import apply
 from evosearch_trainer.saved import Saved
 
 MOST_WEIGHTS = 1_000_000_000

@@ -2,6 +2,7 @@
 
 import importlib.util
 import math
+import re
 import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,16 +11,47 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from evosearch_trainer import fingerprints
 from evosearch_trainer.formats import VERSION
 from evosearch_trainer.messages import TrainerError, listed, notice
-from evosearch_trainer.nuclei.identifiers import identifier_columns
-from evosearch_trainer.numerals import is_number
-from evosearch_trainer.splits import Rows, told_apart
-from evosearch_trainer.tables import Table, column_key, read_table
+from evosearch_trainer.splits import Rows, number_fingerprints, told_apart
+from evosearch_trainer.tables import Table, column_key, is_number, read_table
+
+_NAMES = re.compile(r"(.* )?(id|uuid|guid)|id .*|idx|index|#|row( ?(no|num|number|index))?|unnamed: \d+")
+_FEWEST_ROWS = 20  # With fewer, a measurement may look like a counter by chance.
 
 HANDWRITTEN_DIGITS = "sklearn-digits"
 _ROWS_A_COMBINATION, _MOST_COARSE_COLUMNS = 25, 32
+
+
+def identifier_columns(table: Table, names: Sequence[str]) -> list[str]:
+    distinct = table.without_repeats()
+    return [
+        name
+        for name in names
+        if _is_named_as_one(name) or _tells_rows_apart(distinct.column(name, may_be_empty=True))
+    ]
+
+
+def _is_named_as_one(name: str) -> bool:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|\.", " ", name)  # PassengerId, sample.id
+    return bool(_NAMES.fullmatch(column_key(spaced).strip()))
+
+
+def _tells_rows_apart(cells: list[str]) -> bool:
+    if len(cells) < _FEWEST_ROWS or len(set(cells)) < len(cells):
+        return False
+    if not any(map(is_number, cells)):
+        # Amounts such as "$12" or "3 kg" are measurements, which the reader refuses by name.
+        return not all(re.fullmatch(r"\W*\d[\d.,]*( ?[^\w\s]| \w+)?", cell) for cell in cells)
+    if not all(re.fullmatch(r"\d{1,30}(\.0+)?", cell) for cell in cells):
+        return False
+    numbers = np.array([int(cell.partition(".")[0]) for cell in cells], object)
+    steps = np.diff(numbers)
+    is_in_order = (steps > 0).all() or (steps < 0).all()
+    # A counter stays dense, or evenly spaced, when the rows are shuffled or some are removed.
+    is_dense = numbers.max() - numbers.min() < 2 * len(numbers)
+    is_evenly_spaced = len(set(np.diff(np.sort(numbers)))) == 1
+    return bool(is_in_order or is_dense or is_evenly_spaced)
 
 
 @dataclass(frozen=True)
@@ -81,7 +113,7 @@ def _rows(
     values: NDArray[np.float64],
     is_coarse: bool | None,
 ) -> Rows:
-    rows = Rows(path, labels, splits, fingerprints.of_numbers(values))
+    rows = Rows(path, labels, splits, number_fingerprints(values))
     if is_coarse is None:
         # With a few answers to a few questions, new data will repeat these rows too, so they are no copies.
         combinations = math.prod(len(np.unique(column)) for column in values.T[:_MOST_COARSE_COLUMNS])
@@ -123,7 +155,7 @@ def _handwritten_digits() -> Numeric:
         raise TrainerError(f"--data={HANDWRITTEN_DIGITS}: scikit-learn is not installed")
     rows = np.loadtxt(Path(package.origin).parent / "datasets/data/digits.csv.gz", delimiter=",")
     values, labels = rows[:, :-1], [f"{digit:.0f}" for digit in rows[:, -1]]
-    given = Rows(HANDWRITTEN_DIGITS, labels, None, fingerprints.of_numbers(values), held_out=0.2)
+    given = Rows(HANDWRITTEN_DIGITS, labels, None, number_fingerprints(values), held_out=0.2)
     columns = [f"pixel_{row}_{column}" for row in range(8) for column in range(8)]
     return Numeric(values, columns, 8, given)
 

@@ -8,14 +8,18 @@ import torch
 from torch import Tensor
 
 from evosearch_trainer.adam import Adam
+from evosearch_trainer.device import apply, step_type
 from evosearch_trainer.nuclei.graph import Graph
-from evosearch_trainer.nuclei.inheriting import inherit
 from evosearch_trainer.nuclei.network import NucleusNetwork, restore
-from evosearch_trainer.nuclei.rbm import Rbm
 from evosearch_trainer.nuclei.tasks import Task
-from evosearch_trainer.precision import step_type
 from evosearch_trainer.replay import Replay
 from evosearch_trainer.saved import Saved
+
+_RATE = 0.001
+_NOISE_OFFSETS = 4096
+
+
+Signal = tuple[str, int]  # a hidden nucleus and its unit, or "input" and a place in the window
 
 
 @dataclass(frozen=True)
@@ -95,3 +99,107 @@ class NucleusTraining:
         for place in range(len(self.network.layers) - 1):
             if place not in self._inherited:
                 Rbm(self.network, place).train(self.task.train.windows, batches, random, self.step_type)
+
+
+class Rbm:
+    """Shares its weights with the nucleus at `place`.
+
+    A visible unit is Gaussian where it is a feature and Bernoulli where it is a sigmoid's output, so a
+    nucleus that concatenates the two kinds has both.
+    """
+
+    def __init__(self, network: NucleusNetwork, place: int) -> None:
+        self.network, self.place = network, place
+        layer = network.layers[place]
+        self.weight, self.hidden_bias = layer.weight.detach(), layer.bias.detach()
+        self.visible_bias = torch.zeros_like(self.weight[0])
+        self.optimiser = Adam([self.weight, self.hidden_bias, self.visible_bias], _RATE)
+
+    def train(
+        self, windows: Tensor, batches: Tensor, random: np.random.Generator, dtype: torch.dtype
+    ) -> None:
+        """Take a step on each row of `batches`, which lists rows of `windows`."""
+        count = batches.shape[1] * len(self.weight)
+        # Drawing anew would cost as much as the step; each step reads one draw from another offset.
+        uniform = torch.from_numpy(random.random(count + _NOISE_OFFSETS, np.float32)).to(
+            windows.device, dtype
+        )
+
+        @torch.no_grad()
+        def step(rows: Tensor, noise: Tensor) -> None:
+            visible = self.network.run_to(self.place, windows.index_select(0, rows).to(dtype))[0][-1]
+            self.optimiser.step(self.gradients(visible, noise.view(len(rows), -1)))
+
+        replay = Replay()
+        for rows, offset in zip(batches, random.integers(_NOISE_OFFSETS, size=len(batches)), strict=True):
+            replay(step, rows, uniform[offset : offset + count])
+
+    def hidden(self, visible: Tensor) -> Tensor:
+        return apply(self.network.layers[self.place], visible).sigmoid_()
+
+    def visible(self, hidden: Tensor) -> Tensor:
+        means = torch.addmm(self.visible_bias.to(hidden.dtype), hidden, self.weight.to(hidden.dtype))
+        for columns in self.network.sigmoid_columns[self.place].values():
+            means[:, columns].sigmoid_()
+        return means
+
+    def gradients(self, visible: Tensor, noise: Tensor) -> list[Tensor]:
+        """Summed over the batch, since Adam ignores their scale."""
+        hidden = self.hidden(visible)
+        dreamt_visible = self.visible(torch.gt(hidden, noise, out=torch.empty_like(hidden)))
+        dreamt_hidden = self.hidden(dreamt_visible)
+        weight = (dreamt_hidden.T @ dreamt_visible).addmm_(hidden.T, visible, alpha=-1)
+        return [weight, dreamt_hidden.sub_(hidden).sum(0), dreamt_visible.sub_(visible).sum(0)]
+
+
+@torch.no_grad()
+def inherit(child: NucleusNetwork, parent: NucleusNetwork) -> set[int]:
+    """Start a graph from its parent's weights, and return the places of the nuclei that took some over.
+
+    Nuclei are matched by name. Whatever only the child receives starts with a weight of 0, so a child that
+    has gained units, edges or nuclei begins by computing just what its parent did.
+    """
+    # Windows of speech that differ in length share their middle frame.
+    same_frames = child.frame_width == parent.frame_width
+    shift = (child.graph.frames // 2 - parent.graph.frames // 2) * child.frame_width if same_frames else 0
+    namesakes = {nucleus.name: place for place, nucleus in enumerate(parent.graph.nuclei[:-1])}
+    namesakes[child.graph.nuclei[-1].name] = len(parent.layers) - 1
+    inherited, meaningful = set(), {"input"}
+    for place, (nucleus, layer) in enumerate(zip(child.graph.nuclei, child.layers, strict=True)):
+        if nucleus.name not in namesakes:
+            continue
+        old = parent.layers[namesakes[nucleus.name]]
+        offered = _weights_by_signal(old.weight, _signals(parent, namesakes[nucleus.name], shift))
+        taken = {
+            column: offered.pop(signal)
+            for column, signal in enumerate(_signals(child, place))
+            if signal in offered and signal[0] in meaningful
+        }
+        if taken:
+            units = min(layer.out_features, old.out_features)
+            layer.weight[:units] = 0
+            layer.weight[:units, list(taken)] = torch.stack(list(taken.values()), dim=1)[:units]
+            layer.bias[:units] = old.bias[:units]
+            inherited.add(place)
+            meaningful.add(nucleus.name)
+    return inherited
+
+
+def _signals(network: NucleusNetwork, place: int, shift: int = 0) -> list[Signal]:
+    """What each column of a nucleus's weights receives."""
+    signals = []
+    for name in network.graph.nuclei[place].inputs:
+        if name == "input" or name in network.frame_of:
+            first = network.frame_of.get(name, 0) * network.frame_width + shift
+            signals += [("input", first + offset) for offset in range(network.widths[name])]
+        else:
+            signals += [(name, unit) for unit in range(network.widths[name])]
+    return signals
+
+
+def _weights_by_signal(weight: Tensor, signals: list[Signal]) -> dict[Signal, Tensor]:
+    """A feature that arrives twice, in `input` and in its frame, has the sum of its two columns."""
+    columns: dict[Signal, Tensor] = {}
+    for signal, column in zip(signals, weight.T, strict=True):
+        columns[signal] = columns[signal] + column if signal in columns else column
+    return columns

@@ -7,14 +7,12 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from evosearch_trainer.fingerprints import Fingerprints
-from evosearch_trainer.judging.scores import Record, class_scores
 from evosearch_trainer.messages import TrainerError, listed, notice
-from evosearch_trainer.nuclei.examples import from_rows, posteriors
 from evosearch_trainer.nuclei.network import restore
 from evosearch_trainer.nuclei.numeric import Columns, read_numeric, read_unlabelled
-from evosearch_trainer.nuclei.tasks import checksum, speech_exam, standardise
+from evosearch_trainer.nuclei.tasks import checksum, from_rows, posteriors, speech_exam, standardise
 from evosearch_trainer.saved import Saved
+from evosearch_trainer.scores import Record, class_scores
 from evosearch_trainer.speech.heard import check_unheard, corpus_for
 from evosearch_trainer.speech.keywords import (
     average_precisions,
@@ -22,7 +20,14 @@ from evosearch_trainer.speech.keywords import (
     posterior_vectors,
     unit_vectors,
 )
-from evosearch_trainer.splits import Rows, changed_table, check_same_classes, split_rows, unseen_rows
+from evosearch_trainer.splits import (
+    Fingerprints,
+    Rows,
+    changed_table,
+    check_same_classes,
+    split_rows,
+    unseen_rows,
+)
 
 
 def score_test_sets(saved: Saved, data: str, device: torch.device) -> Iterator[Record]:

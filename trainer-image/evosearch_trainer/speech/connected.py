@@ -8,13 +8,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from evosearch_trainer.messages import TrainerError, listed, notice
-from evosearch_trainer.speech.aligned import Aligned
-from evosearch_trainer.speech.alignments import read_alignments
+from evosearch_trainer.speech.alignments import Aligned, read_alignments
 from evosearch_trainer.speech.assembly import UNKNOWN, Part, Segment, Utterance, assemble
 from evosearch_trainer.speech.audio import SHORTEST_SECONDS, Samples, read_audio
 from evosearch_trainer.speech.corpus import Corpus
-from evosearch_trainer.speech.endpoints import find_word
-from evosearch_trainer.speech.features import KEYWORD_WINDOW, KEYWORDS, mfcc
+from evosearch_trainer.speech.features import KEYWORD_WINDOW, KEYWORDS, find_word, mfcc
 from evosearch_trainer.speech.speakers import share_utterances
 
 _LONGEST_SECONDS = 15  # a longer stretch is cut at the next word

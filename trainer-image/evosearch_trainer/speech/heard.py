@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from evosearch_trainer.fingerprints import Fingerprints, of_bytes
 from evosearch_trainer.messages import TrainerError, listed, notice
 from evosearch_trainer.saved import Saved
 from evosearch_trainer.speech.corpus import Corpus, open_corpus
+from evosearch_trainer.splits import Fingerprints, byte_fingerprints
 
 
 def heard_in_training(corpus: Corpus) -> Fingerprints:
@@ -49,9 +49,11 @@ def check_unheard(saved: Saved, corpus: Corpus, tests: Sequence[str]) -> None:
 def _sources(corpus: Corpus, names: Iterable[str]) -> Fingerprints:
     """The speakers of a keyword corpus. One of phones has a single speaker, and is split by utterance."""
     if _has_keywords(corpus):
-        return of_bytes(name.casefold().encode(errors="replace") for name in _speakers(corpus, names))
+        return byte_fingerprints(
+            name.casefold().encode(errors="replace") for name in _speakers(corpus, names)
+        )
     splits = map(corpus.split, names)
-    return of_bytes(
+    return byte_fingerprints(
         split.labels[start:end].tobytes() for split in splits for start, end in pairwise(split.bounds)
     )
 

@@ -25,6 +25,9 @@ _ROWS_AT_ONCE, _COLUMNS_AT_ONCE = 8, 32768  # to stay in the cache
 Vectors = NDArray[np.float32]
 Cells = NDArray[np.int32]
 
+_MOST_OVERLAP = 0.25  # of a hit's length; neighbouring words blur into each other
+_LEAST_SPACING = 0.75
+
 
 @dataclass(frozen=True)
 class Matches:
@@ -107,3 +110,36 @@ def frame_distances(matches: Matches) -> NDArray[np.float32]:
         np.minimum(narrow[half:], wide[:-half], out=narrow[half:])
     covered: NDArray[np.float32] = spans[0]
     return covered
+
+
+@dataclass(frozen=True)
+class Hit:
+    first: int
+    end: int
+    distance: float
+
+    @property
+    def middle(self) -> int:
+        return (self.first + self.end) // 2
+
+
+def find_hits(examples: Sequence[Vectors], recording: Vectors, word_length: float) -> list[Hit]:
+    """The segments that end where the examples, on average, match best. The nearest come first.
+
+    A short example can match both ends of one slow word, so hits also keep most of a `word_length` apart.
+    """
+    matches = [match(example, [recording]) for example in examples]
+    distances = np.mean([each.distances for each in matches], axis=0)
+    lengths = np.mean([each.lengths for each in matches], axis=0).round().astype(int)
+    neighbours = np.pad(distances, 1, constant_values=np.inf)
+    dips = np.flatnonzero((distances < neighbours[:-2]) & (distances <= neighbours[2:]))
+    reach = round(_LEAST_SPACING * word_length)
+    taken, too_near = np.zeros((2, len(recording)), bool)
+    hits = []
+    for last in dips[np.argsort(distances[dips], kind="stable")].tolist():
+        hit = Hit(last + 1 - int(lengths[last]), last + 1, float(distances[last]))
+        if not too_near[hit.middle] and taken[hit.first : hit.end].mean() <= _MOST_OVERLAP:
+            taken[hit.first : hit.end] = True
+            too_near[max(0, hit.middle - reach) : hit.middle + reach + 1] = True
+            hits.append(hit)
+    return hits

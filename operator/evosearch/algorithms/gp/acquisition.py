@@ -15,7 +15,7 @@ from evosearch.algorithms.variation import Array, Loci, sparse_mutation
 from evosearch.api.algorithm import GpUcbSettings
 from evosearch.history import History
 from evosearch.history.ranking import Standing
-from evosearch.space.codec import position_of
+from evosearch.space.codecs import position_of
 
 PATIENCE = 10
 """Results since the best one that make a stall."""

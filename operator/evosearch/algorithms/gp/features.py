@@ -7,8 +7,7 @@ from numpy.typing import NDArray
 
 from evosearch.algorithms.variation import Array, Loci
 from evosearch.space import Space
-from evosearch.space.choice import Choice
-from evosearch.space.sequence import SequenceOfChoices
+from evosearch.space.codecs import Choice, SequenceOfChoices
 
 _WIDEST_CODE = 16
 _SHORT_LIST = 16

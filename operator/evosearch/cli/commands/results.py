@@ -182,10 +182,10 @@ def dashboard(
     if folder and not folder.is_dir():
         raise UserError(f"{folder}: is not a folder")
 
-    from evosearch.dashboard.board import Board
+    from evosearch.dashboard.cache import Cache
     from evosearch.dashboard.serving import serve
 
-    serve(Board(catalog, files), port, opens_browser, say)
+    serve(Cache(catalog, files), port, opens_browser, say)
 
 
 def _by_search(settings: list[str]) -> dict[str, list[Path]]:

@@ -1,1 +1,1 @@
-"""A module for each kind of page. Each turns a visit into HTML."""
+"""A module for each kind of page. Each turns a request into HTML."""

@@ -5,43 +5,45 @@ from collections.abc import Iterator
 from evosearch.api.individual import Individual
 from evosearch.contract.log_tail import COLOUR
 from evosearch.dashboard.rendering import render
-from evosearch.dashboard.visit import OFTEN, SELDOM, Look
+from evosearch.dashboard.request_context import OFTEN, SELDOM, SearchReader
 from evosearch.errors import UserError
 from evosearch.report.curves import own_curve_chart
 from evosearch.report.figure import Chart
-from evosearch.report.generations import ancestry
+from evosearch.report.generations import ancestry, schedule_chart
 from evosearch.report.network import network_charts
-from evosearch.report.schedule import schedule_chart
 from evosearch.sources import Snapshot
 from evosearch.sources.source import LOG_END_BYTES, LOG_END_LINES
 
 
-def individual(look: Look, wanted: str) -> str:
-    visit, source = look.visit, look.source
-    if not look.snapshot:
-        return render("waiting.html", visit=visit, name=look.name)
+def individual(reader: SearchReader, wanted: str) -> str:
+    context, source = reader.context, reader.source
+    if not reader.snapshot:
+        return render("waiting.html", context=context, name=reader.name)
     try:
-        shown = look.snapshot.find(wanted)
+        shown = reader.snapshot.find(wanted)
     except UserError as error:
-        visit.troubles.append(str(error))
-        return render("waiting.html", visit=visit, name=look.name)
+        context.troubles.append(str(error))
+        return render("waiting.html", context=context, name=reader.name)
     # A duplicate was never trained, so its original stands for it.
-    trained = look.snapshot.original_of(shown)
+    trained = reader.snapshot.original_of(shown)
     pace = SELDOM if trained.finished else OFTEN
-    log = visit.ask((look.name, trained.name, "log"), lambda: _text(source.log_end(trained)), pace, trained)
-    files = visit.ask(
-        (look.name, trained.name, "files"), lambda: source.files_location(trained), SELDOM, trained
+    log = context.ask(
+        (reader.name, trained.name, "log"), lambda: _text(source.log_end(trained)), pace, trained
+    )
+    files = context.ask(
+        (reader.name, trained.name, "files"), lambda: source.files_location(trained), SELDOM, trained
     )
     return render(
         "individual.html",
-        look=look,
-        visit=visit,
-        search=look.overview,
+        reader=reader,
+        context=context,
+        search=reader.overview,
         individual=shown,
         trained=trained,
-        cards=look.cards_under((shown.name, "cards"), lambda snapshot: _charts(snapshot, shown)),
-        rank=look.derived((shown.name, "rank"), lambda snapshot: _rank(snapshot, trained)),
-        relatives=look.derived((shown.name, "relatives"), lambda snapshot: _relatives(snapshot, shown)) or {},
+        cards=reader.cards_under((shown.name, "cards"), lambda snapshot: _charts(snapshot, shown)),
+        rank=reader.derived((shown.name, "rank"), lambda snapshot: _rank(snapshot, trained)),
+        relatives=reader.derived((shown.name, "relatives"), lambda snapshot: _relatives(snapshot, shown))
+        or {},
         log=log,
         files=files.value,
     )
@@ -75,7 +77,7 @@ def _relatives(snapshot: Snapshot, shown: Individual) -> dict[str, list[str]]:
 
 
 def _text(end: bytes | None) -> str | None:
-    """As a terminal would show it: without colours, and a progress bar only as it was last drawn."""
+    """Return the log as a terminal would show it: no colours, and a progress bar as it was last drawn."""
     if end is None:
         return None
     lines = COLOUR.sub("", end.decode(errors="replace")).replace("\0", "").rstrip().split("\n")

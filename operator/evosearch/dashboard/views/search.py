@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from evosearch.api.individual import Individual
 from evosearch.api.requests import Request
 from evosearch.dashboard.rendering import render
+from evosearch.dashboard.request_context import SCANNING, Drawn, SearchReader
 from evosearch.dashboard.rows import Row, Rows
-from evosearch.dashboard.visit import SCANNING, Drawn, Look
-from evosearch.report.cards import ANALYSIS, OUTCOME, PARAMETERS, PROGRESS, USAGE
 from evosearch.report.figure import Card, Chart
 from evosearch.report.held_out import held_out_cards
-from evosearch.report.parallel import names_within
+from evosearch.report.page import ANALYSIS, OUTCOME, PARAMETERS, PROGRESS, USAGE
+from evosearch.report.parameters import names_within
 from evosearch.report.table import NAME_COLUMN, PHASE_COLUMN, table
 from evosearch.report.timeline import busy_share, stints_of
 from evosearch.sources import Snapshot
@@ -31,30 +31,32 @@ class _SoFar:
     failures: dict[str, list[Individual]]
 
 
-def progress(look: Look) -> str:
-    now, so_far = look.derived("now", _now), look.derived("so far", _so_far)
-    cards = look.cards(*PROGRESS)
-    later = [*look.cards(*OUTCOME), *_test_scores(look), *look.cards(*USAGE)]
-    return _tab(look, "progress.html", now=now, so_far=so_far, cards=cards, later=later)
+def progress(reader: SearchReader) -> str:
+    now, so_far = reader.derived("now", _now), reader.derived("so far", _so_far)
+    cards = reader.cards(*PROGRESS)
+    later = [*reader.cards(*OUTCOME), *_test_scores(reader), *reader.cards(*USAGE)]
+    return _tab(reader, "progress.html", now=now, so_far=so_far, cards=cards, later=later)
 
 
-def analysis(look: Look) -> str:
-    return _tab(look, "analysis.html", cards=look.cards(*ANALYSIS))
+def analysis(reader: SearchReader) -> str:
+    return _tab(reader, "analysis.html", cards=reader.cards(*ANALYSIS))
 
 
-def individuals(look: Look) -> str:
-    rows, cards = look.derived("rows", _rows), look.cards(*PARAMETERS)
-    option, in_the_box = look.visit.option, _in_the_box(cards, look.visit.option("box"))
+def individuals(reader: SearchReader) -> str:
+    rows, cards = reader.derived("rows", _rows), reader.cards(*PARAMETERS)
+    option, in_the_box = reader.context.option, _in_the_box(cards, reader.context.option("box"))
     page = rows and rows.page(option("sort") or "rank", option("filter"), option("page"), in_the_box)
     columns = {"name_column": NAME_COLUMN, "phase_column": PHASE_COLUMN}
     return _tab(
-        look, "individuals.html", cards=cards, rows=rows, page=page, has_box=bool(in_the_box), **columns
+        reader, "individuals.html", cards=cards, rows=rows, page=page, has_box=bool(in_the_box), **columns
     )
 
 
-def _tab(look: Look, template: str, **values: object) -> str:
-    busy = look.derived("busy", lambda snapshot: busy_share(stints_of(snapshot), snapshot.most_at_once))
-    return render(template, look=look, visit=look.visit, search=look.overview, busy=busy, **values)
+def _tab(reader: SearchReader, template: str, **values: object) -> str:
+    busy = reader.derived("busy", lambda snapshot: busy_share(stints_of(snapshot), snapshot.most_at_once))
+    return render(
+        template, reader=reader, context=reader.context, search=reader.overview, busy=busy, **values
+    )
 
 
 def _now(snapshot: Snapshot) -> _Now:
@@ -81,15 +83,15 @@ def _in_the_box(cards: list[Card], box: str) -> Callable[[Row], bool] | None:
     return lambda row: row[NAME_COLUMN] in names
 
 
-def _test_scores(look: Look) -> list[Card]:
+def _test_scores(reader: SearchReader) -> list[Card]:
     """They come and go without any change to the search, so they are looked for every time."""
-    if not (snapshot := look.snapshot):
+    if not (snapshot := reader.snapshot):
         return []
 
     def draw() -> list[Drawn]:
         named: list[ScoreFile | str] = [
-            read_score_file(file) for file in look.visit.board.test_scores.get(look.name, ())
+            read_score_file(file) for file in reader.context.cache.test_scores.get(reader.name, ())
         ]
-        return [Drawn.of(card) for card in held_out_cards(snapshot, named + look.source.test_scores())]
+        return [Drawn.of(card) for card in held_out_cards(snapshot, named + reader.source.test_scores())]
 
-    return look.visit.show(look.visit.latest((look.name, "test scores"), draw, SCANNING) or [])
+    return reader.context.show(reader.context.latest((reader.name, "test scores"), draw, SCANNING) or [])

@@ -1,36 +1,125 @@
-"""The list of searches, and the comparison of those that are ticked."""
+"""The list of searches, and a plot of the ticked ones' best scores against what each had spent by then."""
 
-from evosearch.dashboard.comparison import MEASURES, climb_of, comparison_charts
+import zlib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from evosearch.api.base import Json
+from evosearch.api.individual import Individual
+from evosearch.api.objective import Objective
 from evosearch.dashboard.rendering import phase_of, render, running_count
+from evosearch.dashboard.request_context import SCANNING, Drawn, RequestContext, SearchReader
 from evosearch.dashboard.rows import Row, Rows
-from evosearch.dashboard.visit import SCANNING, Drawn, Look, Visit
+from evosearch.report import figure
+from evosearch.report.figure import Chart
 from evosearch.report.progress import finished_count, share_done
 from evosearch.sources import Snapshot
+
+MEASURES = {"individuals": "individuals trained", "hours": "hours of training", "gpu": "GPU-hours"}
+_COLOURS = (
+    figure.BLUE,
+    figure.ORANGE,
+    figure.GREEN,
+    "#9a6bdb",
+    figure.RED,
+    "#b8930b",
+    "#d660a8",
+    figure.GREY,
+)
+_DASHES = ("solid", "dash", "dot")
+
+Spent = dict[str, float]
 
 _COLUMNS = ("search", "state", "best", "progress", "trained", "GPUs", "GPU-hours", "algorithm", "started")
 _LINE_WIDTH, _LINE_HEIGHT = 80, 18
 
 
-def searches(visit: Visit) -> str:
-    overviews = visit.promptly("overviews", visit.board.catalog.overviews, SCANNING)
+@dataclass(frozen=True)
+class Climb:
+    objective: Objective
+    leaders: list[tuple[Individual, Spent]]
+    """Each individual that beat all that had finished before it."""
+    spent: Spent
+
+
+def climb_of(snapshot: Snapshot) -> Climb:
+    """Individuals from a warm start cost this search nothing, and so stand at zero."""
+    places = {individual.index: place for place, individual in enumerate(snapshot.ranked)}
+    # Finals are left out, since their scores come from another training than the search's.
+    searched = [individual for individual in snapshot.originals if not individual.spec.final_of]
+    ended = [(i.status.completion_time, i) for i in searched if i.status.completion_time and i.index >= 0]
+    inherited = [individual for individual in snapshot.ranked if individual.index < 0]
+    spent: Spent = dict.fromkeys(MEASURES, 0)
+    leaders = [(individual, spent) for individual in inherited[:1]]
+    hours = 0.0
+    for count, (_, individual) in enumerate(sorted(ended, key=lambda pair: pair[0]), 1):
+        hours += individual.status.training_seconds / 3600
+        spent = {"individuals": count, "hours": hours, "gpu": hours * snapshot.spec.gpus}
+        to_beat = places[leaders[-1][0].index] if leaders else len(places)
+        if places.get(individual.index, to_beat) < to_beat:
+            leaders.append((individual, spent))
+    return Climb(snapshot.spec.objective, leaders, spent)
+
+
+def comparison_charts(climbs: Mapping[str, Climb], measure: str) -> Iterator[Chart]:
+    """Yield a chart for each metric, since scores of different metrics do not belong on one axis."""
+    traces: dict[str, list[Json]] = {}
+    for position, (name, climb) in enumerate(climbs.items()):
+        if climb.leaders:
+            traces.setdefault(climb.objective.metric, []).append(_trace(name, climb, measure, position))
+    for metric, lines in traces.items():
+        axes = (
+            figure.titled(MEASURES[measure]),
+            figure.titled(metric, [y for line in lines for y in line["y"]]),
+        )
+        note = "A dot marks each new best of the search, before any finals."
+        if unscored := [name for name, climb in climbs.items() if not climb.leaders]:
+            note += f" There is no score yet in {', '.join(unscored)}."
+        # The key names a zoom in the address, and a zoom suits only the axes that it was made on.
+        key = f"best-{zlib.crc32(metric.encode()):x}-by-{measure}"
+        drawing = figure.figure(lines, *axes, showlegend=True, height=380)
+        yield Chart(key, f"Best {metric} so far", note, drawing, is_wide=True)
+
+
+def _trace(name: str, climb: Climb, measure: str, position: int) -> Json:
+    leaders = figure.thinned(climb.leaders[::-1], figure.MOST_POINTS // 5)[::-1]
+    individuals = [individual for individual, _ in leaders]
+    x, y = [spent[measure] for _, spent in leaders], figure.scores_of(individuals)
+    dash, colour = divmod(position, len(_COLOURS))
+    style = {"color": _COLOURS[colour], "dash": _DASHES[dash % len(_DASHES)], "width": 2, "shape": "hv"}
+    # The line runs on to where the search is now, and has no dot there.
+    return figure.line(figure.text(name), [*x, climb.spent[measure]], [*y, y[-1]], **style) | {
+        "mode": "lines+markers",
+        "marker": {"size": [7] * len(x) + [0], "opacity": 1, "line": {"width": 0}},
+        "hoverinfo": "text",
+        "hovertext": [f"{figure.text(name)}<br>{figure.hover(i)}" for i in [*individuals, individuals[-1]]],
+    }
+
+
+def searches(context: RequestContext) -> str:
+    overviews = context.promptly("overviews", context.cache.catalog.overviews, SCANNING)
     if overviews is None:
-        return render("waiting.html", visit=visit, name=None)
+        return render("waiting.html", context=context, name=None)
     readable = {name: search for name, search in overviews.items() if isinstance(search, Snapshot)}
     rows = Rows(_COLUMNS, [_row(name, search) for name, search in overviews.items()])
-    compared = [name for name in dict.fromkeys(visit.query.get("compare", ())) if name in readable]
-    measure = visit.option("by") if visit.option("by") in MEASURES else next(iter(MEASURES))
-    climbs = {name: climb for name in compared if (climb := Look(visit, name).derived("climb", climb_of))}
+    compared = [name for name in dict.fromkeys(context.query.get("compare", ())) if name in readable]
+    measure = context.option("by") if context.option("by") in MEASURES else next(iter(MEASURES))
+    climbs = {
+        name: climb for name in compared if (climb := SearchReader(context, name).derived("climb", climb_of))
+    }
     return render(
         "searches.html",
-        visit=visit,
+        context=context,
         overviews=overviews,
         readable=readable,
         rows=rows,
-        page=rows.page(visit.option("sort") or "-started", visit.option("filter"), visit.option("page")),
+        page=rows.page(
+            context.option("sort") or "-started", context.option("filter"), context.option("page")
+        ),
         compared=compared,
         measures=MEASURES,
         measure=measure,
-        cards=visit.show([Drawn.of(chart) for chart in comparison_charts(climbs, measure)]),
+        cards=context.show([Drawn.of(chart) for chart in comparison_charts(climbs, measure)]),
         trend=_trend,
     )
 

@@ -9,7 +9,7 @@ from evosearch.api.reasons import Reason
 from evosearch.api.trainer import Trainer
 from evosearch.kube.client import JOBS, PODS, SERVICES, Conflict
 from evosearch.kube.context import Context, Refusals, for_each
-from evosearch.kube.reconcile.records import Records
+from evosearch.kube.reconcile.records import IndividualStore
 from evosearch.kube.workload import jobs, nodes, pods
 from evosearch.kube.workload.access import Access
 from evosearch.kube.workload.children import Children
@@ -28,7 +28,9 @@ _ENDED_BY_US = (
 
 
 class Launcher:
-    def __init__(self, context: Context, search: Search, records: Records, children: Children) -> None:
+    def __init__(
+        self, context: Context, search: Search, records: IndividualStore, children: Children
+    ) -> None:
         self._context, self._search, self._records, self._children = context, search, records, children
         self.access = Access(context)
         self._has_service = False
@@ -44,7 +46,7 @@ class Launcher:
         return {index for body in holders if (index := index_of(body)) is not None}
 
     def outdated(self, waiting: list[Launch], circumstances: Circumstances) -> set[int | None]:
-        """Those whose Job would now be made otherwise, perhaps because the user has mended it."""
+        """Return the indices whose Job would now be made differently, as after the user has mended it."""
         digest, avoided = circumstances.digest(self._trainer), ",".join(circumstances.avoided_nodes)
 
         def is_outdated(launch: Launch) -> bool:

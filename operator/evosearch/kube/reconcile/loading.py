@@ -17,7 +17,7 @@ from evosearch.history.budget import Obstacle
 from evosearch.kube.client import INDIVIDUALS
 from evosearch.kube.context import Context
 from evosearch.kube.names import SEARCH_LABEL, SPEC_ANNOTATION, UID_LABEL
-from evosearch.kube.reconcile.records import Records
+from evosearch.kube.reconcile.records import IndividualStore
 from evosearch.kube.workload.layers import QUEUE_LABEL, with_assigned_user
 from evosearch.kube.workload.sidecar import check_sidecar
 from evosearch.search import Search, checked_spec
@@ -33,7 +33,9 @@ class MustWait(Exception):
         self.obstacle = obstacle
 
 
-async def adopted(context: Context, body: Json, records: Records, own: list[Individual]) -> list[Individual]:
+async def adopted(
+    context: Context, body: Json, records: IndividualStore, own: list[Individual]
+) -> list[Individual]:
     """Copies of the orphans that the search is to go on from. Without the user's word, raises MustWait."""
     labels = body["metadata"].get("labels", {})
     decision = labels.get(ORPHANS_LABEL)
@@ -52,8 +54,8 @@ async def adopted(context: Context, body: Json, records: Records, own: list[Indi
     return [i if i.finished else i.but(status=IndividualStatus()) for i in missing]
 
 
-async def _orphans(context: Context, records: Records) -> list[Individual]:
-    """Of the one earlier search that left the most. A namesake with another spec is no relation."""
+async def _orphans(context: Context, records: IndividualStore) -> list[Individual]:
+    """Return the Individuals of the earlier search with this name and spec that left the most."""
     owner, by_search, related = context.owner, defaultdict(list), set()
     selector = f"{SEARCH_LABEL}={owner.labels()[SEARCH_LABEL]}"
     async for page in context.client.pages(INDIVIDUALS, owner.namespace, labelSelector=selector):
@@ -106,10 +108,10 @@ async def spec_of(context: Context, body: Json, status: SearchStatus) -> SearchS
     return spec
 
 
-async def load(context: Context, body: Json, status: SearchStatus) -> tuple[Search, Records]:
+async def load(context: Context, body: Json, status: SearchStatus) -> tuple[Search, IndividualStore]:
     """Individuals that it adopts or inherits are queued in the records, and not yet stored."""
     spec = await spec_of(context, body, status)
-    records = Records(context, spec)
+    records = IndividualStore(context, spec)
     individuals = await records.load()
     records.add(copies := await adopted(context, body, records, individuals))
     # From the UID, so that it is the same even if we die before recording it. A restore changes the UID.
@@ -128,7 +130,7 @@ async def load(context: Context, body: Json, status: SearchStatus) -> tuple[Sear
     return search, records
 
 
-async def inherit(context: Context, search: Search, records: Records) -> None:
+async def inherit(context: Context, search: Search, records: IndividualStore) -> None:
     if search.spec.warm_start and search.awaits_inheritance:
         earlier = await records.earlier_results(search.spec.warm_start)
         records.add(await asyncio.to_thread(search.inherit, earlier, context.clock()))

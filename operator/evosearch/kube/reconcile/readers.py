@@ -10,7 +10,7 @@ from evosearch.api.trainer import Trainer
 from evosearch.contract.readings import Readings
 from evosearch.kube.context import Context
 from evosearch.kube.names import Owner
-from evosearch.kube.reconcile.records import Records
+from evosearch.kube.reconcile.records import IndividualStore
 from evosearch.kube.workload.launch import Launch
 from evosearch.kube.workload.logs import TrainerLog
 from evosearch.kube.workload.pods import Exited, Running, node_of
@@ -49,7 +49,7 @@ class Reports:
             self._latest[individual.index] = report
 
     def readings(self, spec: SearchSpec, individual: Individual) -> Readings:
-        """Of its current attempt. They are the same object until it reports again."""
+        """Return the readings of the current attempt. They are the same object until it reports again."""
         index, report = individual.index, self._latest.get(individual.index)
         if report and report.job != self._owner.job_name(index, individual.attempt):
             report = None
@@ -79,6 +79,7 @@ class Reports:
         return reported
 
     def forget(self, index: int) -> None:
+        """Drop its reader, since its next pod has a log of its own, even within the same attempt."""
         self._latest.pop(index, None)
 
     def keep_only(self, indices: Set[int]) -> None:
@@ -94,7 +95,7 @@ def _starts_alike(logged: Readings, reported: Readings) -> bool:
 
 class Readers:
     def __init__(
-        self, context: Context, search: Search, records: Records, reports: dict[int, Report]
+        self, context: Context, search: Search, records: IndividualStore, reports: dict[int, Report]
     ) -> None:
         self._context, self._search, self._records = context, search, records
         self._reports = Reports(context.owner, reports)

@@ -13,7 +13,7 @@ from evosearch.kube.context import Context, Refusals
 from evosearch.kube.reconcile import loading
 from evosearch.kube.reconcile.launcher import Launcher
 from evosearch.kube.reconcile.pruning import prune
-from evosearch.kube.reconcile.records import Records
+from evosearch.kube.reconcile.records import IndividualStore
 from evosearch.kube.reconcile.status_writer import StatusWriter
 from evosearch.kube.reconcile.trainers import Trainers
 from evosearch.kube.workload import pods
@@ -48,7 +48,7 @@ class Reconciler:
         self,
         context: Context,
         search: Search,
-        records: Records,
+        records: IndividualStore,
         writer: StatusWriter,
         reports: dict[int, Report],
     ) -> None:

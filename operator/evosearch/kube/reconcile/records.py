@@ -33,7 +33,7 @@ class StaleHistory(Exception):
     """The history in memory is not that on the API server, and has to be loaded again."""
 
 
-class Records:
+class IndividualStore:
     def __init__(self, context: Context, spec: SearchSpec) -> None:
         self._context, self._spec = context, spec
         assert spec.trainer
@@ -119,7 +119,7 @@ class Records:
             self.unsaved.stored(individual, self._context.clock())
 
     async def _create(self, individual: Individual) -> bool:
-        """False if another inherited individual, from before the source changed, holds the name."""
+        """Create the Individual. Return False if a result of an earlier `warmStart` holds its name."""
         client, owner = self._context.client, self._context.owner
         metadata = owner.child_metadata(individual.name) | {
             "annotations": {SPEC_ANNOTATION: self.spec_digest}
@@ -185,7 +185,7 @@ def report_in(body: Json) -> Report | None:
 
 
 def _lean(body: Json) -> Individual:
-    """Without the bulky fields that no decision reads."""
+    """Parse an Individual without the bulky fields that no decision reads."""
     status = body.get("status", {}) | {"report": None}
     if status.get("phase") != "Failed":
         status.pop("logTail", None)

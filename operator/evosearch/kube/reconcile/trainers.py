@@ -9,7 +9,7 @@ from evosearch.api.individual import Individual, Report
 from evosearch.api.reasons import Reason
 from evosearch.kube.context import Context, for_each
 from evosearch.kube.reconcile.readers import Readers
-from evosearch.kube.reconcile.records import Records
+from evosearch.kube.reconcile.records import IndividualStore
 from evosearch.kube.workload import pods
 from evosearch.kube.workload.children import Children
 from evosearch.kube.workload.launch import Launch, index_of
@@ -28,7 +28,7 @@ class Trainers:
         self,
         context: Context,
         search: Search,
-        records: Records,
+        records: IndividualStore,
         reports: dict[int, Report],
         on_change: Callable[[Individual, Individual], None],
     ) -> None:
@@ -133,7 +133,7 @@ class Trainers:
         return individual
 
     def _last_seen_training(self, individual: Individual) -> datetime | None:
-        """For a pod that is gone without a trace. The time since then may be an operator's outage."""
+        """Estimate when a vanished pod last trained. The operator may have been down since then."""
         if self._last_look:
             return self._last_look
         status = individual.status

@@ -49,7 +49,7 @@ class Worker:
             self._context.due.set()
 
     def notice_deletion(self) -> None:
-        """Of one of its Individuals."""
+        """Take note that one of the search's Individuals was deleted."""
         self._has_deletions = True
         self._context.due.set()
 
@@ -127,7 +127,7 @@ class Worker:
         return StatusWriter(self._context, body)
 
     async def _count_finished(self, writer: StatusWriter) -> None:
-        """After a restart: its metrics, and whether its status still holds."""
+        """After a restart, restore a finished search's metrics, and check that its status still holds."""
         context, status = self._context, writer.status
         finished = status.condition("Finished")
         if finished and finished.reason == Reason.INVALID_SPEC:

@@ -51,7 +51,7 @@ class Launch:
 
     @cached_property
     def pods(self) -> list[Json]:
-        """By rank, and without those that a suspension of the Job took away."""
+        """The Job's pods in order of rank, without those that a suspension of the Job took away."""
         current = [
             pod for pod in self.all_pods if "deletionTimestamp" not in pod["metadata"] or self._was_lost(pod)
         ]
@@ -142,7 +142,7 @@ class Launch:
 
 
 def index_of(body: Json) -> int | None:
-    """None for a Job or pod that trains nobody."""
+    """Return the index of the individual that a Job or pod trains, or None if it trains none."""
     label = body["metadata"]["labels"].get(INDEX_LABEL)
     return None if label is None else int(label)
 
@@ -164,7 +164,7 @@ def _patience_ends(exits: list[Exited], first: object) -> datetime | None:
 
 
 def _gave_up_waiting(end: Exited) -> bool:
-    """Of a node whose peer has yet to start. A mistake shows at once, and a rendezvous lasts minutes."""
+    """Whether a node timed out waiting for a peer to start. That takes minutes, and a mistake does not."""
     return end.failure is not None and end.until - end.since >= _SHORTEST_RENDEZVOUS
 
 
@@ -178,7 +178,7 @@ class Obstacles:
         self._warning: tuple[str, datetime, str | None] = ("", datetime.min, None)
 
     async def of(self, waiting: list[Launch], now: datetime) -> Obstacle | None:
-        """None if they are merely starting."""
+        """Return why the waiting Jobs do not train, or None if they are merely starting."""
         shown = [obstacle for launch in waiting if (obstacle := _shown_on(launch, now))]
         if shown:
             # Others are often unschedulable only because the blocked pod holds the GPUs.

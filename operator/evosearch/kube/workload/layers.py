@@ -35,7 +35,7 @@ def pod_layer(pod: Json, container: Json) -> Json:
 
 
 def ownership(owner: Owner, name: str, labels: dict[str, str]) -> Json:
-    """Each pod runs once. Whether an attempt is made again is the operator's to decide."""
+    """Name and label a Job. Its pods run once, since the operator decides whether to try again."""
     labels = owner.labels() | labels
     return {
         "apiVersion": "batch/v1",
@@ -116,7 +116,7 @@ def restricted(trainer: Trainer, defaults: TrainerDefaults) -> Json:
 
 
 def storage(trainer: Trainer, folder: str, parent: str | None = None) -> Json:
-    """Only the folder itself is mounted, and its parent's to read, so that no trainer can touch another's."""
+    """Mount the data and the trainer's own folder. Its parent's is read-only, and others are hidden."""
     source = {"persistentVolumeClaim": trainer.output.to_json()} if trainer.output else {"emptyDir": {}}
     volumes: list[Json] = [{"name": OUTPUT_VOLUME} | source]
     mounts: list[Json] = [{"name": OUTPUT_VOLUME, "mountPath": f"{OUTPUT_ROOT}/{folder}"}]

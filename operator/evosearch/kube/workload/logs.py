@@ -167,7 +167,7 @@ class TrainerLog:
         return self._last_read
 
     async def fetch_tail(self, ended: Exited | None = None) -> None:
-        """For a log that was not read from its start, or for that of the container which has `ended`."""
+        """Fetch the last lines of a log that was not read from its start, or of the `ended` container."""
         tail, query = LogTail(), {"tailLines": LINES_NEEDED, "limitBytes": _MOST_BYTES}
         pod, container = (ended.pod, ended.container) if ended else (self._pod, CONTAINER)
         stream = self._context.client.log(self._context.owner.namespace, pod, container=container, **query)

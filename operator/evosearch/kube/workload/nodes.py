@@ -10,7 +10,7 @@ _PORT = 29500
 
 
 def service(owner: Owner) -> Json:
-    """One for all of a search's pods. It only gives them names."""
+    """Return the one headless Service of a search, which only gives its pods names."""
     spec = {"clusterIP": "None", "selector": owner.labels(), "publishNotReadyAddresses": True}
     return {"metadata": owner.child_metadata(_service_name(owner)), "spec": spec}
 

@@ -37,7 +37,7 @@ class Exited:
 
 
 def state_of(pod: Json, now: datetime) -> Running | Exited | Lost | None:
-    """None while its trainer has yet to start."""
+    """Return the state of the pod's trainer, or None while it has yet to start."""
     status, trainer = pod["status"], _trainer_state(pod)
     if disruption := condition(pod, "DisruptionTarget", "True"):
         why = f"Its pod was disrupted: {disruption.get('reason')}. {disruption.get('message', '')}"
@@ -64,7 +64,7 @@ def state_of(pod: Json, now: datetime) -> Running | Exited | Lost | None:
 
 
 def lost(pod: Json, why: str, now: datetime) -> Lost:
-    """With the time for which its trainer really ran."""
+    """Describe a lost pod, with the time for which its trainer really ran."""
     return Lost(why, since=started_at(pod), until=finished_at(pod) or now)
 
 

@@ -1,4 +1,4 @@
-"""One request for a view. It gathers what is known within a moment, and notes what is missing or amiss."""
+"""The data for one request: what the cache can give within a moment, and what is missing or has failed."""
 
 import hashlib
 import json
@@ -10,10 +10,9 @@ from functools import cached_property
 from typing import TypeVar
 
 from evosearch.api.base import Json
-from evosearch.dashboard.board import Board
-from evosearch.dashboard.renewed import Pace, Renewed
-from evosearch.report.cards import Maker, cards_of
+from evosearch.dashboard.cache import Cache, CachedValue, Pace
 from evosearch.report.figure import Card, Chart
+from evosearch.report.page import Maker, cards_of
 from evosearch.sources import Snapshot
 
 T = TypeVar("T")
@@ -42,40 +41,40 @@ class Drawn:
         return Drawn(card, figure, hashlib.sha256(json.dumps(figure).encode()).hexdigest()[:12])
 
 
-class Visit:
-    def __init__(self, board: Board, query: Mapping[str, list[str]]) -> None:
-        self.board, self.query = board, query
+class RequestContext:
+    def __init__(self, cache: Cache, query: Mapping[str, list[str]]) -> None:
+        self.cache, self.query = cache, query
         self.is_partial = False
         self.troubles: list[str] = []
         self.drawn: list[Drawn] = []
         self._deadline = time.monotonic() + _PATIENCE_SECONDS
 
     def option(self, name: str) -> str:
-        """From the address, or empty."""
+        """Return an option of the address's query, or an empty text."""
         return self.query.get(name, [""])[-1]
 
-    def ask(self, key: Hashable, work: Callable[[], T], pace: Pace, basis: object = None) -> Renewed[T]:
-        renewed = self.board.renewed(key)
-        renewed.renew(work, pace, basis, max(self._deadline - time.monotonic(), 0))
-        self.is_partial |= not renewed.has_tried
-        return renewed
+    def ask(self, key: Hashable, work: Callable[[], T], pace: Pace, basis: object = None) -> CachedValue[T]:
+        cached = self.cache.cached(key)
+        cached.refresh(work, pace, basis, max(self._deadline - time.monotonic(), 0))
+        self.is_partial |= not cached.has_tried
+        return cached
 
     def latest(self, key: Hashable, work: Callable[[], T], pace: Pace, basis: object = None) -> T | None:
-        """A failure is told at the top of the page."""
-        renewed = self.ask(key, work, pace, basis)
-        if renewed.failure:
-            self.troubles.append(renewed.failure)
-        return renewed.value
+        """Return the newest value. A failure to work it out is shown at the top of the page."""
+        cached = self.ask(key, work, pace, basis)
+        if cached.failure:
+            self.troubles.append(cached.failure)
+        return cached.value
 
     def promptly(self, key: Hashable, work: Callable[[], T], pace: Pace) -> T | None:
-        """For work that is quick, so that a long wait means that the source does not answer."""
-        renewed = self.board.renewed(key)
-        if not renewed.has_tried:
+        """Like `latest`, for quick work, where a long wait means that the source does not answer."""
+        cached = self.cache.cached(key)
+        if not cached.has_tried:
             # Without this value there is nothing to show, so it is worth a longer wait.
-            renewed.renew(work, pace, None, patience=1)
+            cached.refresh(work, pace, None, patience=1)
         value = self.latest(key, work, pace)
-        if renewed.seconds_at_work > _SILENCE_SECONDS:
-            self.troubles.append(f"{self.board.catalog.place}: does not answer")
+        if cached.seconds_at_work > _SILENCE_SECONDS:
+            self.troubles.append(f"{self.cache.catalog.place}: does not answer")
         return value
 
     def show(self, drawn: list[Drawn]) -> list[Card]:
@@ -83,44 +82,44 @@ class Visit:
         return [each.card for each in drawn]
 
 
-class Look:
-    """A visit's look at one search."""
+class SearchReader:
+    """Reads one search through the cache, for one request."""
 
-    def __init__(self, visit: Visit, name: str) -> None:
-        self.visit, self.name = visit, name
-        self.source = visit.board.source(name)
+    def __init__(self, context: RequestContext, name: str) -> None:
+        self.context, self.name = context, name
+        self.source = context.cache.source(name)
 
     @cached_property
     def overview(self) -> Snapshot | None:
-        return self.visit.promptly((self.name, "overview"), self.source.overview, OFTEN)
+        return self.context.promptly((self.name, "overview"), self.source.overview, OFTEN)
 
     @cached_property
     def why_read_only(self) -> str | None:
-        """None too if that cannot be told. A refusal then comes with the attempt."""
-        return self.visit.ask((self.name, "rights"), self.source.why_read_only, SELDOM).value
+        """Why the user may not steer. If that is unknown, it is None, and an action may be refused."""
+        return self.context.ask((self.name, "rights"), self.source.why_read_only, SELDOM).value
 
     @cached_property
     def snapshot(self) -> Snapshot | None:
         """None until the individuals have been read once."""
         key = self.name, "snapshot"
-        before: Snapshot | None = self.visit.board.renewed(key).value
-        return self.visit.latest(key, lambda: _unless_the_same(self.source.snapshot(), before), OFTEN)
+        before: Snapshot | None = self.context.cache.cached(key).value
+        return self.context.latest(key, lambda: _unless_the_same(self.source.snapshot(), before), OFTEN)
 
     def derived(self, key: Hashable, derive: Callable[[Snapshot], T]) -> T | None:
-        """From this snapshot, or from an earlier one while that is being worked out."""
+        """Return what `derive` makes of the snapshot, or of an earlier one until that is ready."""
         if not (snapshot := self.snapshot):
             return None
-        return self.visit.latest((self.name, key), lambda: derive(snapshot), _DERIVING, snapshot)
+        return self.context.latest((self.name, key), lambda: derive(snapshot), _DERIVING, snapshot)
 
     def cards(self, *makers: Maker) -> list[Card]:
         return [card for make in makers for card in self.cards_under(make, make)]
 
     def cards_under(self, key: Hashable, make: Maker) -> list[Card]:
         drawn = self.derived(key, lambda snapshot: list(map(Drawn.of, cards_of(snapshot, make))))
-        return self.visit.show(drawn or [])
+        return self.context.show(drawn or [])
 
 
 def _unless_the_same(snapshot: Snapshot, before: Snapshot | None) -> Snapshot:
-    """The earlier object if only the time has moved on and nothing trains, so that no chart is redrawn."""
+    """Keep the earlier object if nothing trains and only the time has changed, so no chart is redrawn."""
     is_at_rest = snapshot.abandoned or not snapshot.status.counts.running
     return before if before and is_at_rest and replace(snapshot, time=before.time) == before else snapshot

@@ -2,7 +2,7 @@
 
 import threading
 
-from evosearch.dashboard.renewed import Pace, Renewed
+from evosearch.dashboard.cache import CachedValue, Pace
 from evosearch.errors import UserError
 
 
@@ -11,7 +11,7 @@ class Work:
 
     def __init__(self):
         self.now = self.count = 0
-        self.renewed = Renewed(lambda: self.now)
+        self.cached = CachedValue(lambda: self.now)
 
     def __call__(self):
         self.now, self.count = self.now + 1, self.count + 1
@@ -19,8 +19,8 @@ class Work:
 
     def value_at(self, now, pace, basis):
         self.now = now
-        self.renewed.renew(self, pace, basis, patience=60)
-        return self.renewed.value
+        self.cached.refresh(self, pace, basis, patience=60)
+        return self.cached.value
 
 
 def test_it_is_done_again_for_a_new_basis_but_only_after_its_rest():
@@ -36,17 +36,17 @@ def test_a_reading_is_done_again_when_it_is_old():
 
 def test_the_last_value_stays_through_a_silence_and_a_failure():
     work, pace, released = Work(), Pace(max_age=0), threading.Event()
-    renewed = work.renewed
+    cached = work.cached
 
     def unanswered():
         released.wait()
         raise UserError("timed out")
 
     work.value_at(0, pace, None)
-    renewed.renew(unanswered, pace, None, patience=0)
+    cached.refresh(unanswered, pace, None, patience=0)
     work.now += 20
-    assert (renewed.value, renewed.failure, renewed.seconds_at_work) == (1, None, 20)
+    assert (cached.value, cached.failure, cached.seconds_at_work) == (1, None, 20)
     released.set()
-    renewed.renew(unanswered, pace, None, patience=60)
-    assert (renewed.value, renewed.failure) == (1, "timed out")
-    assert work.value_at(30, pace, None) == 2 and renewed.failure is None
+    cached.refresh(unanswered, pace, None, patience=60)
+    assert (cached.value, cached.failure) == (1, "timed out")
+    assert work.value_at(30, pace, None) == 2 and cached.failure is None

@@ -1,22 +1,24 @@
-"""Trying the rules of `where` before a search begins."""
+"""Checks before a search begins: of the rules of `where`, and of a `step` that was meant as a factor."""
 
 import itertools
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from evosearch.api.base import Parameters
 from evosearch.api.errors import SpecError
-from evosearch.api.parameters import identity
-from evosearch.space.arithmetic import TooLarge
-from evosearch.space.rule import NO_ANSWER, Rule
+from evosearch.api.parameters import Parameter, identity, plain
+from evosearch.space.codecs import Stepped, number_codec
+from evosearch.space.rule import NO_ANSWER, Rule, TooLarge
 from evosearch.space.ruled import Group, RuledSpace
 
 _DRAWS_FOR_MISTAKES = 100
 # This many allowed points give the share to within a few hundredths of itself.
 _ENOUGH_ALLOWED = 2000
+
+_MOST_OFFERED = 20
 
 
 def rule_problems(space: RuledSpace) -> Iterator[str]:
@@ -78,3 +80,42 @@ def _share_of(group: Group, group_count: int, enough: int) -> float:
         f"{last.field}: none of {most:,} random points meets `{last.text}`{company};"
         " loosen the rule, or change the ranges so that more points meet it"
     )
+
+
+def step_problems(parameters: Sequence[Parameter]) -> Iterator[str]:
+    for field, parameter, (low, high, step) in _stepped(parameters):
+        codec = number_codec(parameter)
+        assert isinstance(codec, Stepped)
+        if codec.count == 1:
+            yield f"{field}: is wider than the range, so only {low:g} would be tried{_offer(low, high, step)}"
+        elif parameter.scale == "Log" and low < 1 < step:
+            yield f"{field}: is added, so after {low:g} comes {low + step:.12g}{_offer(low, high, step)}"
+
+
+def step_warnings(parameters: Sequence[Parameter]) -> Iterator[str]:
+    for field, parameter, (low, high, step) in _stepped(parameters):
+        if parameter.scale == "Log" and 1 <= low != step > 1 and low + step <= high:
+            ends_on_max = math.isclose(_multiples(low, high, step)[-1], high)
+            if ends_on_max:
+                yield f"{field}: is added, so after {low:g} comes {low + step:g}{_offer(low, high, step)}"
+
+
+def _stepped(parameters: Sequence[Parameter]) -> Iterator[tuple[str, Parameter, tuple[float, float, float]]]:
+    for position, parameter in enumerate(parameters):
+        low, high, step = parameter.min, parameter.max, parameter.step
+        if step and low is not None and high is not None and low < high:
+            yield f"spec.parameters[{position}].step", parameter, (low, high, step)
+
+
+def _multiples(low: float, high: float, factor: float) -> list[float]:
+    values = [low]
+    while len(values) <= _MOST_OFFERED and (value := float(f"{values[-1] * factor:.12g}")) <= high:
+        values.append(value)
+    return values
+
+
+def _offer(low: float, high: float, step: float) -> str:
+    values = _multiples(low, high, step) if low > 0 and step > 1 else []
+    if not 1 < len(values) <= _MOST_OFFERED:
+        return "; make the step smaller, or list the values in a Choice"
+    return f"; to multiply by {step:g}, use type: Choice with values: {plain(values)}"

@@ -6,11 +6,11 @@ from typing import Any
 import torch
 
 from evosearch_trainer.gated_cnn import using as using_gated_cnn
-from evosearch_trainer.judging.scores import Record, baselines, own_scores
 from evosearch_trainer.messages import notice
 from evosearch_trainer.nuclei import using as using_nuclei
 from evosearch_trainer.run_folder import Found
 from evosearch_trainer.saved import MODEL, TEST_SCORES, load, training_data
+from evosearch_trainer.scores import Record, baselines, own_scores
 
 _VERSION = 1
 

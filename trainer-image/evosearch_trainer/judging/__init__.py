@@ -1,1 +1,0 @@
-"""Scores on the test split, and what a reader needs beside them."""
