@@ -1,17 +1,23 @@
 """`evosearch run`: the local runner, with signals and a progress bar around it."""
 
 import contextlib
+import errno
+import json
+import shlex
 import signal
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import FrameType
 
+from evosearch.api.base import Json
 from evosearch.api.errors import SpecError
+from evosearch.api.reasons import Reason
+from evosearch.api.status import SearchStatus
 from evosearch.cli import winner
 from evosearch.cli.announcing import announcing
 from evosearch.cli.terminal import notice, say
 from evosearch.errors import UserError
-from evosearch.local.driver import open_search
+from evosearch.local.driver import merged_spec, open_folder
 from evosearch.local.folder import RunFolder
 from evosearch.local.inputs import note_outputs, working_directory
 from evosearch.local.machine import machine_for
@@ -29,24 +35,28 @@ def run(file: Path | None, path: Path | None, name: str | None, settings: list[s
     written = _search_to_run(file, path, name)
     written = WrittenSearch(written.name, overridden(written.spec, settings))
     folder = RunFolder(path or Path("runs", written.name))
-    spec = written.checked(folder.status_if_begun())
-    if spec.suspend:
+    begun = folder.status_if_begun()
+    if written.checked(begun).suspend and file:
         raise SpecError("spec.suspend: is set, so nothing would start; add --set suspend=false")
-    machine = machine_for(spec, working_directory(folder))
-    with folder.locked():
-        search, stored = open_search(folder, written.name, written.spec, spec, machine.directory)
+    merged = WrittenSearch(written.name, merged_spec(folder, written.spec)) if file else written
+    machine = machine_for(merged.checked(begun), working_directory(folder))
+    with _resumable(folder), folder.locked():
+        driver = open_folder(folder, written.name, written.spec, machine.directory, is_applied=bool(file))
+        search, spec = driver.search, driver.search.spec
         for message in machine.notices:
             notice(message)
-        doubts = search.doubts.warnings(search.history, stored.status)
-        for warning in (*spec_warnings(spec, machine.directory), *doubts):
+        if kept := list(_differences(written.spec, merged.spec)):
+            notice(f"Keeping what was edited in the folder: {', '.join(kept)}.")
+        warnings = search.doubts.warnings(search.history, driver.status)
+        for warning in (*spec_warnings(spec, machine.directory), *warnings):
             notice(f"warning: {warning}")
         done = counted(len(search.history.finished), "individual")
         verb = f"Resuming after {done}" if len(search.history) else "Searching"
         how = f"{spec.algorithm.name}, seed {search.seed}, {len(machine.slots)} at once"
-        notice(f"{verb} in {folder.path}: {how}. {aims(search.spec)}")
-        runner = Runner(folder, search, stored, machine)
-        with _signals_to(runner.interrupt) as received, announcing(search, doubts) as show:
-            status = runner.run(show)
+        notice(f"{verb} in {folder.path}: {how}. {aims(spec)}")
+        runner = Runner(driver, machine)
+        with _signals_to(runner.interrupt) as received, announcing(search, warnings) as show:
+            status = runner.run(_with_obstacles(show, folder))
         note_outputs(folder)
     tried = counted(finished_count(status), "individual")
     finished = status.condition("Finished")
@@ -71,6 +81,45 @@ def _search_to_run(file: Path | None, path: Path | None, name: str | None) -> Wr
         raise UserError("name a spec file, or with --dir a run folder to resume")
     stored = RunFolder(path).search()
     return WrittenSearch(stored.name, stored.spec)
+
+
+def _differences(given: Json, merged: Json, prefix: str = "") -> Iterator[str]:
+    for field in given | merged:
+        one, other = given.get(field), merged.get(field)
+        if isinstance(one, dict) and isinstance(other, dict):
+            yield from _differences(one, other, f"{prefix}{field}.")
+        elif (one or None) != (other or None):
+            yield f"{prefix}{field}={json.dumps(other)}"
+
+
+def _with_obstacles(
+    show: Callable[[SearchStatus], None], folder: RunFolder
+) -> Callable[[SearchStatus], None]:
+    """`show`, followed by a line the first time that the search waits for each reason."""
+    told: set[str] = set()
+
+    def show_and_tell(status: SearchStatus) -> None:
+        show(status)
+        state = status.condition("Progressing")
+        if state and state.status == "False" and not status.completion_time and state.reason not in told:
+            told.add(state.reason)
+            notice(f"Waiting ({state.reason}): {state.message}")
+            if state.reason == Reason.SUSPENDED:
+                command = f"evosearch run --dir {shlex.quote(str(folder.path))} --set suspend=false"
+                notice(f"Resume it in the dashboard, or press Ctrl-C and run `{command}`.")
+
+    return show_and_tell
+
+
+@contextlib.contextmanager
+def _resumable(folder: RunFolder) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        cause = f"{error.filename or folder.path}: {error.strerror}"
+        raise UserError(f"{cause}. Make room, and run the same command again to resume.") from None
 
 
 @contextlib.contextmanager

@@ -1,6 +1,6 @@
-"""One attempt as subprocesses: starting it, and saying what can be seen of it."""
+"""One attempt as subprocesses, one for each node: starting them, and reading what they report."""
 
-import signal
+import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -10,7 +10,7 @@ from pathlib import Path
 from evosearch.api.individual import Individual
 from evosearch.api.reasons import Reason
 from evosearch.api.spec import SearchSpec
-from evosearch.contract.invocation import invocation
+from evosearch.contract.invocation import invocation, repeat_folder
 from evosearch.contract.log_reader import LogReader
 from evosearch.contract.log_tail import LogTail
 from evosearch.contract.metrics_files.follower import Follower, leftovers
@@ -18,9 +18,11 @@ from evosearch.contract.metrics_files.messages import MessageReader
 from evosearch.contract.metrics_files.rows import Wanted
 from evosearch.contract.readings import Readings
 from evosearch.contract.rendezvous import rendezvous_variables
+from evosearch.history.roles import links_of
 from evosearch.local.folder import RunFolder
 from evosearch.local.machine import VISIBLE, Machine, located, port_variables, resolved
-from evosearch.local.process import TrainerProcess
+from evosearch.local.output import stored_lines
+from evosearch.local.process import CannotStart, TrainerProcess, cause_of_signal
 from evosearch.search import Search
 from evosearch.search.attempt_state import (
     AFTER_A_BAD_EXIT,
@@ -38,10 +40,15 @@ _PAUSE_FACTOR = 10
 
 
 class MetricsFile:
-    def __init__(self, spec: SearchSpec, folder: Path) -> None:
-        """Make it before the trainer starts."""
+    """An attempt's scores from `trainer.metricsFile`, which are read between the runner's other work."""
+
+    def __init__(self, spec: SearchSpec, folder: Path, started: float = math.inf) -> None:
+        """Files from before the trainer `started`, which by default is still to come, are passed over."""
         wanted = Wanted.of(spec)
-        self._follower = Follower(folder, wanted, leftovers(folder, wanted))
+        earlier = {
+            name: file for name, file in leftovers(folder, wanted).items() if file.modified < started * 1e9
+        }
+        self._follower = Follower(folder, wanted, earlier)
         self._reader = MessageReader(spec)
         self._look_at = 0.0
 
@@ -75,25 +82,21 @@ def node_environments(slot: dict[str, str], nodes: int) -> list[dict[str, str]]:
     ]
 
 
-@dataclass(frozen=True)
-class Culprit:
-    failure: Failure
-    log_tail: Callable[[], str]
-
-
 @dataclass
 class _Node:
     rank: int
     process: TrainerProcess
     tail: LogTail = field(default_factory=LogTail)
 
-    def read(self) -> bytes:
-        piece = self.process.read()
+    def read(self, whole: bool) -> bytes:
+        piece = self.process.output.read(whole)
         self.tail.feed(piece)
         return piece
 
 
 class Nodes:
+    """The processes of one attempt, which start and end together."""
+
     def __init__(self) -> None:
         self._nodes: list[_Node] = []
         self._patience_ends: datetime | None = None
@@ -105,8 +108,7 @@ class Nodes:
 
     @property
     def have_exited(self) -> bool:
-        codes = [node.process.exit_code for node in self._nodes]
-        return self._failed is not None or (bool(codes) and None not in codes)
+        return self._failed is not None or all(node.process.exit_code is not None for node in self._nodes)
 
     def are_done(self, now: datetime) -> bool:
         """Whether all have exited, or the rest have been waited for long enough."""
@@ -116,9 +118,9 @@ class Nodes:
             self._patience_ends = min(self._patience_ends or limit, limit)
         return self.have_exited or (self._patience_ends is not None and now >= self._patience_ends)
 
-    def read(self) -> bytes:
-        """The next piece of node 0's output, or nothing for now."""
-        pieces = [node.read() for node in self._nodes]
+    def read(self, whole: bool = False) -> bytes:
+        """The next piece of node 0's output or, if `whole`, all that it has printed by now."""
+        pieces = [node.read(whole) for node in self._nodes]
         return pieces[0] if pieces else b""
 
     def stop(self) -> None:
@@ -132,25 +134,19 @@ class Nodes:
             for node in self._nodes:
                 node.process.end()
 
-    def culprit(self) -> Culprit | None:
-        """The node that failed first of its own accord. Ask after `end`, when `read` has no more."""
+    def root_cause(self) -> tuple[Failure, LogTail] | None:
+        """The failure and last lines of the node that failed first by itself. Call `end` and `read` first."""
         if not self._failed:
             return None
-        for node in self._failed:
-            while node.read():
-                pass
         cause = min(self._failed, key=lambda node: (lost_a_peer(node.tail.text()), node.process.exit_time))
-        assert cause.process.exit_code
-        failure = of_node(_failure_of(cause.process.exit_code), cause.rank, len(self._nodes))
-        return Culprit(failure, cause.tail.text)
-
-
-def _failure_of(code: int) -> Failure:
-    if code > 0:
-        return bad_exit(code)
-    guess = ", as happens when memory runs out" if code == -signal.SIGKILL else ""
-    message = f"The trainer was ended by signal {-code} ({signal.strsignal(-code)}){guess}."
-    return Failure(Reason.TRAINER_FAILED, message)
+        code = cause.process.exit_code
+        assert code
+        failure = (
+            bad_exit(code)
+            if code > 0
+            else Failure(Reason.TRAINER_FAILED, f"The trainer {cause_of_signal(-code)}.")
+        )
+        return of_node(failure, cause.rank, len(self._nodes)), cause.tail
 
 
 class Attempt:
@@ -168,7 +164,7 @@ class Attempt:
     def start(self, machine: Machine, on_exit: Callable[[], None]) -> None:
         search, folder, individual = self._search, self._folder, self._individual
         output, files = folder.output(individual.name), folder.files(individual.name).resolve()
-        parent = individual.spec.inherits_from and str(folder.output(individual.spec.inherits_from))
+        parent = (name := links_of(individual).parent) and str(folder.output(name))
         call = invocation(search.spec, individual, search.seed, str(output), str(files), parent)
         nodes = search.spec.trainer.nodes if search.spec.trainer else 1
         environments = node_environments(machine.slots[self.slot], nodes)
@@ -189,7 +185,7 @@ class Attempt:
                     on_exit,
                 )
                 self._nodes.add(process)
-        except (OSError, ValueError) as error:
+        except CannotStart as error:
             message = f"The trainer could not be started: {error}"
             self._failure_to_start = Failure(Reason.TRAINER_FAILED, message)
             self._nodes.end()
@@ -199,6 +195,10 @@ class Attempt:
     def has_exited(self) -> bool:
         return self._nodes.have_exited
 
+    @property
+    def at_its_start(self) -> Training:
+        return Training(self._since, self._reader.readings, self._output)
+
     def look(self, now: datetime) -> Training | Ended:
         nodes, reader = self._nodes, self._reader
         if not nodes.are_done(now):
@@ -206,12 +206,18 @@ class Attempt:
             readings = self._metrics_file.look() if self._metrics_file else reader.readings
             return Training(self._since, readings, self._output, reader.tail)
         nodes.end()
-        while piece := nodes.read():
-            reader.feed(piece)
-        readings, fault = self._metrics_file.last_look() if self._metrics_file else (reader.close(), None)
-        if culprit := nodes.culprit():
-            return Ended(self._since, now, readings, culprit.failure, self._output, culprit.log_tail)
+        readings, fault = self._read_to_the_end()
+        if root_cause := nodes.root_cause():
+            return Ended(self._since, now, readings, root_cause[0], self._output, root_cause[1].text)
         return Ended(self._since, now, readings, self._failure_to_start or fault, self._output, reader.tail)
+
+    def last_look(self) -> Training:
+        """All that the trainer has reported by now. Call this only for an attempt that is to be cut short."""
+        return Training(self._since, self._read_to_the_end()[0], self._output, self._reader.tail)
+
+    def _read_to_the_end(self) -> tuple[Readings, Failure | None]:
+        self._reader.feed(self._nodes.read(whole=True))
+        return self._metrics_file.last_look() if self._metrics_file else (self._reader.close(), None)
 
     def stop(self) -> None:
         """Call it until the trainer has exited: it asks first, and kills after a grace period."""
@@ -219,3 +225,21 @@ class Attempt:
 
     def close(self) -> None:
         self._nodes.end()
+
+
+def last_seen_in(folder: RunFolder, spec: SearchSpec, individual: Individual) -> Training | None:
+    """What the trainer of a killed run had reported, read again, since the journal's curve lags behind."""
+    since, log = individual.status.attempt_start_time, folder.log(individual.name)
+    if not (spec.trainer and since and log.exists()):
+        return None
+    if spec.trainer.metrics_file:
+        own_folder = Path(repeat_folder(str(folder.output(individual.name)), individual))
+        readings, _ = MetricsFile(spec, own_folder, since.timestamp()).last_look()
+    else:
+        reader = LogReader(spec)
+        reader.feed(stored_lines(log, individual.attempt))
+        readings = reader.close()
+    # A log that met a full disk can end before the stored curve, which is the first attempt's own.
+    stored, read = individual.status.curve, readings.curve
+    is_behind = stored and read and not individual.status.retries and read.steps[-1] < stored.steps[-1]
+    return None if is_behind else Training(since, readings, individual.status.output_path)

@@ -1,26 +1,32 @@
-"""Beginning a search in a run folder, or taking up the one that is there."""
+"""What `evosearch run` and `Study` share: a search, its clock and its status, kept in step with a run folder.
 
-import contextlib
+A runner starts and watches trainings. It passes what it sees to a `Driver`, which calls the core and stores
+what changes. `open_folder` makes the driver for a new search, or for one that an earlier run left.
+"""
+
 import secrets
-import sys
 from collections.abc import Set
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 
-from evosearch.api.base import Json
-from evosearch.api.defaults import as_begun, with_defaults_recorded
+from evosearch.api.base import Json, seconds
+from evosearch.api.defaults import with_defaults_recorded
 from evosearch.api.errors import SpecError, read_spec
 from evosearch.api.individual import Individual
+from evosearch.api.requests import Request
 from evosearch.api.spec import EDITABLE, SearchSpec, edited_fields, fingerprints
 from evosearch.api.status import SearchStatus
-from evosearch.history.budget import Verdict
-from evosearch.local.folder import FORMAT_VERSION, FolderError, RunFolder, StoredSearch
+from evosearch.clock import Clock, utc_now
+from evosearch.errors import UserError
+from evosearch.local.attempt import last_seen_in
+from evosearch.local.folder import FORMAT_VERSION, RunFolder, StoredSearch
 from evosearch.local.inbox import Inbox
 from evosearch.local.inputs import note_origin
 from evosearch.local.process import kill_strays
 from evosearch.local.warm_start import earlier_results
 from evosearch.search import Search, checked_spec, summarize
-from evosearch.search.attempt_state import Lost
+from evosearch.search.attempt_state import AttemptState, Lost
+from evosearch.search.planner import Plan
 from evosearch.search.write_buffer import WriteBuffer
 
 _NAME_CHARACTERS, _MOST_EDITED = 32, 20
@@ -28,53 +34,222 @@ _NAME_CHARACTERS, _MOST_EDITED = 32, 20
 RUN_STOPPED = Lost("The run was stopped.", is_excused=True)
 
 
-def open_search(
-    folder: RunFolder, name: str, written: Json, spec: SearchSpec, directory: Path | None = None
-) -> tuple[Search, StoredSearch]:
-    """`written` is the spec as the user wrote it, and `directory` where its trainers start, if it has any.
+class Driver:
+    """Without a folder, the search is kept in memory alone. One thread at a time may call a driver."""
 
-    The folder is locked, and changes only if all is well.
+    def __init__(
+        self,
+        search: Search,
+        folder: RunFolder | None = None,
+        stored: StoredSearch | None = None,
+        clock: Clock = utc_now,
+    ) -> None:
+        self.search, self.folder, self.clock = search, folder, clock
+        self.status = stored.status if stored else SearchStatus()
+        self.last_plan = Plan(wake_at=clock())
+        self.is_active = False
+        """Whether a runner is at work. Only that time counts towards `maxDuration`."""
+        self.has_unsaved_changes = False
+        self._stored, self._inbox = stored, Inbox(folder) if folder else None
+        self._unsaved = WriteBuffer(search.spec.objective)
+        self._pruned: set[int] = set()
+        search.requests.remember(self.status.refused_requests)
+
+    def observe(self, index: int, attempt: int, seen: AttemptState) -> Individual | None:
+        """Tell the search how an attempt is going. Returns the record if it has changed."""
+        changed = self.search.observe(index, attempt, seen, self.clock())
+        self._put([changed] if changed else [])
+        return changed
+
+    def plan(self, launched: Set[int], most_waiting: int | None = None) -> Plan:
+        """As `Search.plan`. Call `flush` before you start any training."""
+        now, before = self.clock(), self.last_plan
+        plan = self.last_plan = self.search.plan(now, self.status.elapsed(now), launched, most_waiting)
+        self._put(plan.new + plan.changed)
+        self.has_unsaved_changes |= (plan.verdict, plan.obstacle) != (before.verdict, before.obstacle)
+        self._set_clock(now)
+        return plan
+
+    @property
+    def is_time_to_plan(self) -> bool:
+        now = self.clock()
+        # The plan does not know the time-outs of the trainings that have begun since it was made.
+        times = [self.last_plan.wake_at, self.search.wake_at(now, self.status.elapsed(now))]
+        return any(time <= now for time in times if time)
+
+    def set_parallelism(self, slots: int) -> None:
+        if slots != self.search.spec.parallelism:
+            self.search.edit(self.search.spec.model_copy(update={"parallelism": slots}))
+
+    def read_inbox(self) -> bool:
+        """Hand requests and edits to the search. If this returns True, call `plan` and then `save`."""
+        if not (self._inbox and self._stored):
+            return False
+        files = self._inbox.take()
+        for file in files:
+            try:
+                if isinstance(item := self._inbox.read(file), Request):
+                    self.submit(item)
+                else:
+                    self._stored, spec = self._stored.edited(item)
+                    limits = {"suspend": spec.suspend, "budget": spec.budget}
+                    self.search.edit(self.search.spec.model_copy(update=limits))
+            except (ValueError, AttributeError, TypeError):
+                kept = file.rename(file.with_suffix(".refused"))
+                self.search.requests.refuse(file.name, f"{kept} is damaged, or was not written by evosearch.")
+        return bool(files)
+
+    def submit(self, request: Request) -> None:
+        """The next plan meets the request, or refuses it."""
+        self.search.requests.waiting.append(request)
+
+    def raise_if_refused(self, request: Request) -> None:
+        """The caller hears of the refusal, so the status need not list it."""
+        if refusal := self.search.requests.refused.pop(request.id, None):
+            raise UserError(refusal.message)
+
+    def flush(self) -> None:
+        """Append the records that are due to the journal. If that fails, they stay due."""
+        if self.folder:
+            due = self._unsaved.due(self.clock())
+            self.folder.append(due)
+            for individual in due:
+                self._unsaved.stored(individual, self.clock())
+
+    def prune(self, in_use: Set[int] = frozenset()) -> None:
+        """Apply `retention`, except to the individuals `in_use`, whose trainers have yet to exit."""
+        history = self.search.history
+        if self.folder and self.search.spec.retention:
+            finished = {individual.index for individual in history.finished}
+            for index in finished - self.search.kept_indices() - in_use - self._pruned:
+                self.folder.remove_output(history[index].name)
+                self._pruned.add(index)
+
+    def pause(self) -> None:
+        """Stop the clock, since the runner is leaving."""
+        self.has_unsaved_changes |= self.is_active
+        self.is_active = False
+        self._set_clock(self.clock())
+
+    def summarize(self) -> SearchStatus:
+        plan = self.last_plan
+        status = summarize(self.search, self.status, self.clock(), plan.verdict, plan.obstacle)
+        self.status = status if self.is_active else status.but(active_since=None)
+        return self.status
+
+    def save(self) -> None:
+        """Store the records that are due and then the status, and empty the inbox of what they cover."""
+        if self.folder and self._stored and self._inbox:
+            self.flush()
+            self.folder.save(self._stored.but(status=self.summarize(), saved_at=self.clock()))
+            self._inbox.clear()
+            self.has_unsaved_changes = False
+
+    def _put(self, individuals: list[Individual]) -> None:
+        for individual in individuals if self.folder else ():
+            self._unsaved.put(individual, self.clock())
+            self.has_unsaved_changes = True
+
+    def _set_clock(self, now: datetime) -> None:
+        stands = self.last_plan.verdict or self.search.spec.suspend or self.search.is_in_finals
+        since = now if self.is_active and not stands else None
+        self.status = self.status.but(active_seconds=self.status.elapsed(now), active_since=since)
+
+
+def open_folder(
+    folder: RunFolder,
+    name: str,
+    written: Json,
+    directory: Path | None = None,
+    *,
+    is_applied: bool = True,
+    clock: Clock = utc_now,
+) -> Driver:
+    """Begin a search in a locked folder, or take up the one that is there. A bad spec changes nothing.
+
+    A spec that `is_applied` comes from the user's file or script, and is merged with the folder's. Any other
+    replaces the folder's. `directory` is where the trainers start, if the search has any.
     """
-    now = datetime.now(UTC)
+    now = clock()
     earlier = folder.search() if folder.holds_a_search() else None
-    stored_individuals = folder.individuals()
-    if earlier and stored_individuals:
+    applied = written if is_applied else earlier.last_applied if earlier else None
+    written = merged_spec(folder, written) if is_applied else written
+    spec, individuals = checked_spec(written, folder.status_if_begun()), folder.individuals()
+    if earlier and individuals:
         _refuse_edits(folder, earlier, written)
         _refuse_another_search(folder, earlier, name if directory else earlier.name, spec)
         kill_strays(folder.logs)
-        name, status = earlier.name, paused(earlier.status, earlier.saved_at)
-        spec = as_begun(spec, status)
+        # The time without a runner does not count towards `maxDuration`.
+        status = earlier.status.but(
+            active_seconds=earlier.status.elapsed(earlier.saved_at), active_since=None
+        )
+        name, individuals = earlier.name, list(map(folder.with_latest_report, individuals))
     else:
         seed = secrets.randbits(31) if spec.seed is None else spec.seed
         status = with_defaults_recorded(SearchStatus(fingerprints=fingerprints(written)), spec, seed)
     assert status.seed is not None
-    search = Search(spec, status.seed, lambda index: _individual_name(name, index), stored_individuals)
-    individuals = [_left_off(search, i, earlier.saved_at if earlier else now) for i in stored_individuals]
+    search = Search(spec, status.seed, lambda index: _individual_name(name, index), individuals)
+    individuals = [_recovered(folder, search, i, earlier.saved_at if earlier else now) for i in individuals]
     if spec.warm_start and search.awaits_inheritance:
         individuals = search.inherit(earlier_results(spec.warm_start), now)
     edited = note_origin(folder, spec, directory) if directory else []
     if edited and any(individual.status.metrics for individual in search.history.finished):
         status = status.but(edited_files=tuple(dict.fromkeys([*edited, *status.edited_files]))[:_MOST_EDITED])
-    stored = StoredSearch(version=FORMAT_VERSION, name=name, spec=written, status=status, saved_at=now)
+    stored = StoredSearch(
+        version=FORMAT_VERSION, name=name, spec=written, last_applied=applied, status=status, saved_at=now
+    )
     if earlier:
         # First, so that a kill in between cannot add the time without a runner to anybody's training.
         folder.rewrite(individuals)
     folder.save(stored)
     if not earlier:
         folder.rewrite(individuals)
-    return search, stored
+    return Driver(search, folder, stored, clock)
 
 
-def _left_off(search: Search, individual: Individual, when: datetime) -> Individual:
-    """An individual whose runner was killed, and its trainer with it."""
+def merged_spec(folder: RunFolder, given: Json) -> Json:
+    """The folder's spec with what has changed in `given` since it was last applied, as by `kubectl apply`."""
+    if not folder.holds_a_search():
+        return given
+    stored = folder.search()
+    return _merged(stored.last_applied or _presumably_applied(stored.spec, given), given, stored.spec)
+
+
+def _merged(last: Json, given: Json, live: Json) -> Json:
+    """A three-way merge. Mappings are merged field by field, and a list is one value."""
+    merged = {}
+    for field in given | live:
+        before, new, current = last.get(field), given.get(field), live.get(field)
+        if isinstance(before, dict) and isinstance(new, dict) and isinstance(current, dict):
+            merged[field] = _merged(before, new, current)
+        # Compared as text, since Python takes 1 for True and ignores the order of a mapping.
+        elif field in (source := live if repr(before) == repr(new) else given):
+            merged[field] = source[field]
+    return merged
+
+
+def _presumably_applied(live: Json, given: Json) -> Json:
+    """For a folder that does not remember: a suspension and a higher limit are taken for later edits."""
+    raised = {
+        name: limit
+        for name, limit in given["budget"].items()
+        if _amount(live["budget"].get(name)) > _amount(limit) > 0
+    }
+    return live | {"budget": live["budget"] | raised, "suspend": None}
+
+
+def _amount(limit: str | float | None) -> float:
+    return seconds(limit) if isinstance(limit, str) else limit or 0
+
+
+def _recovered(folder: RunFolder, search: Search, individual: Individual, when: datetime) -> Individual:
+    """An individual that is stored as running lost its trainer `when` the last run was killed."""
     if individual.status.phase != "Running":
         return individual
-    return search.observe(individual.index, individual.attempt, RUN_STOPPED, when) or individual
-
-
-def paused(status: SearchStatus, when: datetime) -> SearchStatus:
-    """Time without a runner does not count towards `maxDuration`."""
-    return status.but(active_seconds=status.elapsed(when), active_since=None)
+    index, attempt = individual.index, individual.attempt
+    for seen in filter(None, [last_seen_in(folder, search.spec, individual), RUN_STOPPED]):
+        individual = search.observe(index, attempt, seen, when) or individual
+    return individual
 
 
 def _refuse_edits(folder: RunFolder, earlier: StoredSearch, written: Json) -> None:
@@ -105,95 +280,3 @@ def _refuse_another_search(folder: RunFolder, earlier: StoredSearch, name: str, 
 def _individual_name(search: str, index: int) -> str:
     prefix = search[:_NAME_CHARACTERS].rstrip("-.")
     return f"{prefix}-{index:04d}" if index >= 0 else f"{prefix}-w{-index:03d}"
-
-
-class Pruner:
-    def __init__(self, folder: RunFolder, search: Search) -> None:
-        self._folder, self._search = folder, search
-        self._pruned: set[int] = set()
-
-    def prune(self, in_use: Set[int] = frozenset()) -> None:
-        """`in_use` indexes the individuals whose trainer has yet to exit."""
-        history = self._search.history
-        if self._search.spec.retention:
-            finished = {individual.index for individual in history.finished}
-            for index in finished - self._search.kept_indices() - in_use - self._pruned:
-                self._folder.remove_output(history[index].name)
-                self._pruned.add(index)
-
-
-class StudyFolder:
-    def __init__(self, path: Path, written: Json | None) -> None:
-        """Locks the folder until `release`, and begins a search in it or takes up the one that is there.
-
-        Without a spec as `written`, the search goes on under its stored one, which others may have edited.
-        """
-        self._folder = RunFolder(path)
-        with contextlib.ExitStack() as stack:
-            stack.enter_context(self._folder.locked())
-            if self._folder.holds_a_search() and self._folder.search().spec.get("trainer"):
-                raise FolderError(
-                    f"{path}: holds a search that has a trainer. Go on with it by `evosearch run`, read it"
-                    " with evosearch.load(), or name another folder."
-                )
-            written = written or self._folder.search().spec
-            spec = checked_spec(written, self._folder.status_if_begun())
-            self.search, self._stored = open_search(self._folder, path.name, written, spec)
-            self._lock = stack.pop_all()
-        self.search.requests.remember(self._stored.status.refused_requests)
-        self._unsaved, self._inbox = WriteBuffer(spec.objective), Inbox(self._folder)
-        self.pruner = Pruner(self._folder, self.search)
-
-    @property
-    def active_seconds(self) -> float:
-        return self._stored.status.active_seconds
-
-    def deliver_mail(self) -> bool:
-        """Hands requests and edits to the search, and says if there were any. They go at the next `save`."""
-        edited = self._inbox.deliver(self.search, self._stored)
-        self._stored = edited or self._stored
-        return edited is not None
-
-    def put(self, individuals: list[Individual], now: datetime) -> None:
-        for individual in individuals:
-            self._unsaved.put(individual, now)
-
-    def store(self, now: datetime) -> None:
-        """What has been put and is due goes to the disk in one write."""
-        due = self._unsaved.due(now)
-        self._folder.append(due)
-        for individual in due:
-            self._unsaved.stored(individual, now)
-
-    def save(self, verdict: Verdict | None, seconds: float, since: datetime | None, now: datetime) -> None:
-        """The search has been active for `seconds`, and again `since` that time."""
-        before = self._stored.status.but(active_seconds=seconds, active_since=since)
-        status = summarize(self.search, before, now, verdict)
-        if not since:
-            status = status.but(active_since=None)
-        self._stored = self._stored.but(status=status, saved_at=now)
-        self._folder.save(self._stored)
-        self._inbox.clear()
-
-    def note_function(self, name: str, digest: str) -> bool:
-        """Records which function is tuned. Returns whether the folder has scores of another one."""
-        # Each version of Python compiles a function in its own way.
-        file, status = self._folder.path / f"function.{sys.implementation.cache_tag}", self._stored.status
-        is_edited = file.exists() and file.read_text() != digest
-        if is_edited and any(individual.status.metrics for individual in self.search.history.finished):
-            self._stored = self._stored.but(status=status.but(edited_files=(f"The function {name}",)))
-            self._folder.save(self._stored)
-        file.write_text(digest)
-        return bool(self._stored.status.edited_files)
-
-    def output(self, name: str) -> Path:
-        return self._folder.output(name)
-
-    def output_path_if_used(self, name: str) -> str | None:
-        return self._folder.output_path(name) if self.output(name).is_dir() else None
-
-    def write_log(self, name: str, text: str) -> None:
-        self._folder.log(name).write_text(text, encoding="utf-8")
-
-    def release(self) -> None:
-        self._lock.close()

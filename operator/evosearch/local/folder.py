@@ -1,10 +1,11 @@
 """The run folder, which is to a local search what the API server is to one on a cluster.
 
-    search.json          the format's version, the spec as written, and the status
+    search.json          the format's version, the spec as written and as last applied, and the status
     individuals.jsonl    a line for each change to an Individual; the last line of each counts
     individuals/NAME/    the trainer's own folder
     files/NAME/          its `trainer.files`
     logs/NAME.log        the output of its attempts; NAME.node-1.log and so on are those of further nodes
+    running/NAME.json    the newest record of a study's open trial, which has no log to be read again
     origin.json          where trainers start, and digests of their files
     requests/            what `try`, `stop` and `retry` have asked for, until a run has done it
 
@@ -25,7 +26,9 @@ from pathlib import Path
 from typing import IO
 
 from evosearch.api.base import Json, Record
+from evosearch.api.errors import read_spec
 from evosearch.api.individual import Individual
+from evosearch.api.spec import SearchSpec, with_limits
 from evosearch.api.status import SearchStatus
 from evosearch.errors import UserError
 
@@ -41,9 +44,16 @@ class StoredSearch(Record):
     version: int
     name: str
     spec: Json
+    last_applied: Json | None = None
+    """The spec that a file or script last gave, without the edits that were made in the folder since."""
     status: SearchStatus
     saved_at: datetime
     """Renewed every second, so it also tells how long a killed run lasted."""
+
+    def edited(self, changes: Json) -> tuple["StoredSearch", SearchSpec]:
+        """The search with `suspend` or its budget changed. Raises SpecError for a bad value."""
+        written = with_limits(self.spec, changes)
+        return self.but(spec=written), read_spec(written, self.status)
 
 
 class Origin(Record):
@@ -79,7 +89,8 @@ class RunFolder:
         for relative, text in files.items():
             path = self.files(name) / relative
             path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(text.encode())
+            with _naming(path):
+                path.write_bytes(text.encode())
 
     @staticmethod
     def output_path(name: str) -> str:
@@ -111,7 +122,7 @@ class RunFolder:
             raise FolderError(f"{file}: is damaged; delete it to go on from the current folder") from None
 
     def save_origin(self, origin: Origin) -> None:
-        _replace(
+        replace_file(
             self.path / "origin.json", json.dumps(origin.model_dump(by_alias=True), default=str, indent=1)
         )
 
@@ -152,7 +163,7 @@ class RunFolder:
         try:
             with (self.path / "lock").open("rb") as lock:
                 return not _take(lock, fcntl.LOCK_SH)
-        except FileNotFoundError:
+        except (FileNotFoundError, FolderError):  # nothing can run in a folder that cannot be locked
             return False
 
     def is_training(self, individual: Individual) -> bool:
@@ -184,16 +195,42 @@ class RunFolder:
                     fcntl.flock(lock, fcntl.LOCK_UN)
 
     def save(self, search: StoredSearch) -> None:
-        _replace(self._search_file, search.model_dump_json(by_alias=True, indent=1))
+        replace_file(self._search_file, search.model_dump_json(by_alias=True, indent=1))
 
     def append(self, individuals: Sequence[Individual]) -> None:
-        if individuals:
-            with self.journal.open("a", encoding="utf-8") as journal:
-                _write_through(journal, _lines(individuals))
+        if not individuals:
+            return
+        with _naming(self.journal):
+            self.journal.touch()
+            size = self.journal.stat().st_size
+            try:
+                _write_through(self.journal, "a", _lines(individuals))
+            except OSError:
+                os.truncate(self.journal, size)  # or the next record would continue a torn line
+                raise
+        for individual in individuals:
+            self._latest_report(individual).unlink(missing_ok=True)
+
+    def save_latest_report(self, individual: Individual) -> None:
+        """Keep a running individual's record for the case of a kill. This does not wait for the disk."""
+        file = self._latest_report(individual)
+        file.parent.mkdir(exist_ok=True)
+        replace_file(file, _lines([individual]), sync=False)
+
+    def with_latest_report(self, individual: Individual) -> Individual:
+        """The journal's record, or the newer one that `save_latest_report` has kept of the same attempt."""
+        if individual.status.phase == "Running":
+            with contextlib.suppress(FileNotFoundError, ValueError):
+                latest = Individual.model_validate_json(self._latest_report(individual).read_bytes())
+                return latest if latest.attempt == individual.attempt else individual
+        return individual
+
+    def _latest_report(self, individual: Individual) -> Path:
+        return self.path / "running" / f"{individual.name}.json"
 
     def rewrite(self, individuals: Sequence[Individual]) -> None:
         """One line for each individual, which also leaves a torn line behind."""
-        _replace(self.journal, _lines(individuals))
+        replace_file(self.journal, _lines(individuals))
 
     def remove_output(self, name: str) -> None:
         shutil.rmtree(self.path / self.output_path(name), ignore_errors=True)
@@ -205,6 +242,12 @@ def _take(lock: IO[bytes], kind: int) -> bool:
         fcntl.flock(lock, kind | fcntl.LOCK_NB)
     except BlockingIOError:
         return False
+    except OSError as error:
+        raise FolderError(
+            f"{Path(lock.name).parent}: cannot be a run folder, since its file system refuses the lock that"
+            f" keeps a second run out (flock: {error.strerror}). Use a folder on another file system, or"
+            " have this one mounted with flock."
+        ) from None
     return True
 
 
@@ -212,14 +255,31 @@ def _lines(individuals: Sequence[Individual]) -> str:
     return "".join(i.model_dump_json(by_alias=True, exclude_defaults=True) + "\n" for i in individuals)
 
 
-def _replace(path: Path, text: str) -> None:
-    partial = path.with_suffix(".partial")
-    with partial.open("w", encoding="utf-8") as file:
-        _write_through(file, text)
+def replace_file(path: Path, text: str, *, sync: bool = True) -> None:
+    """Write a file in one step, so that a kill or a full disk leaves the old one whole."""
+    partial = path.with_name(f"{path.name}.partial")
+    try:
+        with _naming(path):
+            _write_through(partial, "w", text, sync)
+    except OSError:
+        partial.unlink(missing_ok=True)
+        raise
     partial.replace(path)
 
 
-def _write_through(file: IO[str], text: str) -> None:
-    file.write(text)
-    file.flush()
-    os.fsync(file.fileno())
+def _write_through(path: Path, mode: str, text: str, sync: bool = True) -> None:
+    with path.open(mode, encoding="utf-8") as file:
+        file.write(text)
+        file.flush()
+        if sync:
+            os.fsync(file.fileno())
+
+
+@contextlib.contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    """The error of a failed write does not say which file it was."""
+    try:
+        yield
+    except OSError as error:
+        error.filename = str(path)
+        raise

@@ -1,6 +1,6 @@
-"""Requests and edits on their way to whoever runs a folder, and so alone may write its records.
+"""Requests and edits on their way to the runner of a folder, which alone may write its records.
 
-Each is a file, which goes only once its effect is stored. Delivering one twice does no harm.
+Each is a file, which is removed only once its effect is stored. Delivering one twice does no harm.
 """
 
 import json
@@ -8,25 +8,16 @@ import time
 from pathlib import Path
 
 from evosearch.api.base import Json
-from evosearch.api.errors import read_spec
 from evosearch.api.requests import Request
-from evosearch.api.spec import SearchSpec, with_limits
-from evosearch.local.folder import RunFolder, StoredSearch
-from evosearch.search import Search
+from evosearch.local.folder import RunFolder, replace_file
 
 _EDIT = ".edit.json"
-
-
-def with_changes(stored: StoredSearch, changes: Json) -> tuple[StoredSearch, SearchSpec]:
-    """With `suspend` or the budget edited. Raises SpecError for a bad value."""
-    written = with_limits(stored.spec, changes)
-    return stored.but(spec=written), read_spec(written, stored.status)
 
 
 class Inbox:
     def __init__(self, folder: RunFolder) -> None:
         self._path = folder.path / "requests"
-        self._delivered: list[Path] = []
+        self._taken: list[Path] = []
 
     def put(self, request: Request) -> None:
         self._write(f"-{request.id}.json", request.to_json())
@@ -44,37 +35,27 @@ class Inbox:
                 continue  # a runner has just taken it, or it is an edit, or a runner will refuse it
         return found
 
-    def deliver(self, search: Search, stored: StoredSearch) -> StoredSearch | None:
-        """Hands everything to the search. Returns what to store as search.json, or None if nothing came.
+    def take(self) -> list[Path]:
+        """The files that wait, oldest first. They stay until `clear` is called."""
+        self._taken = self._files()
+        return self._taken
 
-        The caller plans, stores, and then calls `clear`.
-        """
-        self._delivered = self._files()
-        for file in self._delivered:
-            try:
-                if file.name.endswith(_EDIT):
-                    stored, spec = with_changes(stored, json.loads(file.read_bytes()))
-                    search.edit(
-                        search.spec.model_copy(update={"suspend": spec.suspend, "budget": spec.budget})
-                    )
-                else:
-                    search.requests.waiting.append(Request.model_validate_json(file.read_bytes()))
-            except (ValueError, AttributeError, TypeError):
-                kept = file.rename(file.with_suffix(".refused"))
-                search.requests.refuse(file.name, f"{kept} is damaged, or was not written by evosearch.")
-        return stored if self._delivered else None
+    @staticmethod
+    def read(file: Path) -> Request | Json:
+        """A request, or the changes of an edit. Raises ValueError if the file is damaged."""
+        content = file.read_bytes()
+        return (
+            dict(json.loads(content)) if file.name.endswith(_EDIT) else Request.model_validate_json(content)
+        )
 
     def clear(self) -> None:
-        for file in self._delivered:
+        for file in self._taken:
             file.unlink(missing_ok=True)
-        self._delivered = []
+        self._taken = []
 
     def _files(self) -> list[Path]:
         return sorted(file for file in self._path.glob("*.json") if file.is_file())
 
     def _write(self, ending: str, content: Json) -> None:
         self._path.mkdir(exist_ok=True)
-        file = self._path / f"{time.time_ns()}{ending}"
-        partial = file.with_suffix(".partial")
-        partial.write_text(json.dumps(content), encoding="utf-8")
-        partial.replace(file)
+        replace_file(self._path / f"{time.time_ns()}{ending}", json.dumps(content))

@@ -1,4 +1,8 @@
-"""The files on this machine that a trainer depends on, as far as its spec and its source tell."""
+"""The files on this machine that a trainer depends on, as far as its spec and its source tell.
+
+A run records where its trainers start and what those files hold, so that the next run starts them in the same
+place and can name what was edited. On a cluster the image settles both.
+"""
 
 import ast
 import contextlib
@@ -20,6 +24,9 @@ _SEPARATORS = re.compile(r"""[\s=,:;'"<>|&()\[\]{}]+""")
 # Other programs write to these between two runs.
 _OUTPUT_NAME = re.compile(r"(.*[._-])?(te?mp|out|outputs?|logs?|results?|checkpoints?|cache|wandb|mlruns)")
 SCRIPT_SUFFIXES = (".py", ".sh", ".bash", ".r", ".jl", ".js", ".lua", ".pl", ".rb")
+# Of each file or folder. Beyond that, a file's size and time stand for its content.
+_MOST_BYTES_READ, _MOST_FILES = 64 * 2**20, 2000
+_CONFIG_SUFFIXES = (".yaml", ".yml", ".toml", ".ini", ".cfg", ".gin")
 
 
 def scripts_of(spec: SearchSpec, folder: Path) -> dict[Path, str]:
@@ -107,11 +114,6 @@ def _module_files(module: str, roots: list[Path]) -> list[Path]:
     stem = module.strip(".").replace(".", "/")
     names = (f"{stem}.py", f"./{stem}/__init__.py")
     return [path for root in roots for name in names if (path := _existing(name, root))]
-
-
-# Of each file or folder. Beyond that, a file's size and time stand for its content.
-_MOST_BYTES_READ, _MOST_FILES = 64 * 2**20, 2000
-_CONFIG_SUFFIXES = (".yaml", ".yml", ".toml", ".ini", ".cfg", ".gin")
 
 
 def working_directory(folder: RunFolder) -> Path:

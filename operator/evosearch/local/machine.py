@@ -1,4 +1,4 @@
-"""What this machine gives a trainer in place of a pod: a program, GPUs and a share of the CPU."""
+"""What this machine gives a trainer in place of a pod: a program, GPUs, a port and a share of the CPU."""
 
 import importlib.util
 import os
@@ -24,37 +24,8 @@ PORT_VARIABLES = ("MASTER_PORT", "PET_MASTER_PORT")
 _given_lately: deque[int] = deque(maxlen=1000)
 
 
-def port_variables() -> dict[str, str]:
-    while (port := _free_port()) in _given_lately:
-        pass
-    _given_lately.append(port)
-    return dict.fromkeys(PORT_VARIABLES, str(port))
-
-
-def _free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind(("", 0))
-        return int(probe.getsockname()[1])
-
-
 VISIBLE = "CUDA_VISIBLE_DEVICES"
 _CARD, _SLICE = re.compile(r"\(UUID: (GPU-[^)]+)\)"), re.compile(r"\(UUID: (MIG-[^)]+)\)")
-
-
-def visible_gpus() -> list[str]:
-    if (visible := os.environ.get(VISIBLE)) is not None:
-        return [gpu for gpu in visible.replace(" ", "").split(",") if gpu not in ("", "-1")]
-    try:
-        listing = subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True, check=True, timeout=60)
-    except (OSError, subprocess.SubprocessError):
-        return []
-    # By UUID, since nvidia-smi and CUDA number the cards differently. A divided card is its MIG slices.
-    cards = re.split(r"^GPU ", listing.stdout, flags=re.MULTILINE)
-    return [gpu for card in cards for gpu in _SLICE.findall(card) or _CARD.findall(card)]
-
-
-def is_a_slice(gpu: str) -> bool:
-    return gpu.startswith("MIG-")
 
 
 _CLUSTER_ONLY = ("image", "data", "output", "jobTemplate", "gpuResource", "maxRetries")
@@ -166,3 +137,34 @@ def _gpus_for(trainer: Trainer) -> list[str]:
 
 def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def visible_gpus() -> list[str]:
+    """The GPUs that trainers may be given, by the names that CUDA_VISIBLE_DEVICES takes."""
+    if (visible := os.environ.get(VISIBLE)) is not None:
+        return [gpu for gpu in visible.replace(" ", "").split(",") if gpu not in ("", "-1")]
+    try:
+        listing = subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True, check=True, timeout=60)
+    except (OSError, subprocess.SubprocessError):
+        return []
+    # By UUID, since nvidia-smi and CUDA number the cards differently. A divided card is its MIG slices.
+    cards = re.split(r"^GPU ", listing.stdout, flags=re.MULTILINE)
+    return [gpu for card in cards for gpu in _SLICE.findall(card) or _CARD.findall(card)]
+
+
+def is_a_slice(gpu: str) -> bool:
+    return gpu.startswith("MIG-")
+
+
+def port_variables() -> dict[str, str]:
+    """A free port for `torch.distributed`. Trainers share this machine's network, as pods do not."""
+    while (port := _free_port()) in _given_lately:
+        pass
+    _given_lately.append(port)
+    return dict.fromkeys(PORT_VARIABLES, str(port))
+
+
+def _free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("", 0))
+        return int(probe.getsockname()[1])

@@ -26,15 +26,17 @@ class Output:
         self._pipe, self._log, self._lines = pipe, log, ShortLines()
         self._unread = bytearray()
         self._changed = threading.Condition()
-        self._is_ending = False
+        self._is_ending = self._is_closed = False
         self._thread = threading.Thread(target=self._empty_the_pipe, daemon=True)
         self._thread.start()
 
-    def read(self) -> bytes:
-        """The next piece, or nothing for now."""
+    def read(self, whole: bool = False) -> bytes:
+        """The next piece, which may be empty, or if `whole` all that the trainer has printed by now."""
         with self._changed:
-            piece = bytes(self._unread[:_PIECE_BYTES])
-            del self._unread[:_PIECE_BYTES]
+            if whole:
+                self._take_in()
+            piece = bytes(self._unread[: None if whole else _PIECE_BYTES])
+            del self._unread[: len(piece)]
             self._changed.notify()
         return piece
 
@@ -46,27 +48,36 @@ class Output:
         self._thread.join()
 
     def _empty_the_pipe(self) -> None:
-        poll = select.poll()
-        poll.register(self._pipe, select.POLLIN)
-        was_ending = False
+        while not (self._is_ending or self._is_closed):
+            self._has_input(_POLL_MILLISECONDS)
+            self._take_in()
+            with self._changed:
+                self._changed.wait_for(lambda: len(self._unread) < _MOST_UNREAD_BYTES or self._is_ending)
         # A process that got away may hold the pipe open, so the end is one more read and not always its EOF.
-        while not was_ending:
-            was_ending = self._is_ending
-            if poll.poll(0 if was_ending else _POLL_MILLISECONDS):
-                if not (piece := os.read(self._pipe, _PIECE_BYTES if was_ending else _LINE_END_BYTES)):
-                    break
-                self._pass_on(self._lines.shortened(piece))
-        self._pass_on(self._lines.held_back())
+        with self._changed:
+            self._take_in()
+            self._is_closed = True
+            self._pass_on(self._lines.held_back())
         os.close(self._pipe)
         self._log.close()
+
+    def _take_in(self) -> None:
+        with self._changed:
+            if not self._is_closed and self._has_input(0):
+                piece = os.read(self._pipe, _PIECE_BYTES)
+                self._pass_on(self._lines.shortened(piece))
+                self._is_closed = not piece
+
+    def _has_input(self, milliseconds: int) -> bool:
+        poll = select.poll()
+        poll.register(self._pipe, select.POLLIN)
+        return bool(poll.poll(milliseconds))
 
     def _pass_on(self, piece: bytes) -> None:
         # A full disk must not cost the score as well.
         with contextlib.suppress(OSError):
             self._log.write(piece)
-        with self._changed:
-            self._unread += piece
-            self._changed.wait_for(lambda: len(self._unread) < _MOST_UNREAD_BYTES or self._is_ending)
+        self._unread += piece
 
 
 class ShortLines:
@@ -104,8 +115,8 @@ class StoredLog:
 
     def __init__(self, path: Path, attempt: int) -> None:
         self.file = path.open("a+b", buffering=0)
-        if self.file.tell():
-            self.file.write(f"\n--- attempt {attempt} ---\n".encode())
+        if self.file.tell() or attempt > 1:
+            self.file.write(_heading(attempt))
         self._start = self.file.tell()
 
     def write(self, piece: bytes) -> None:
@@ -119,3 +130,13 @@ class StoredLog:
 
     def close(self) -> None:
         self.file.close()
+
+
+def stored_lines(path: Path, attempt: int) -> bytes:
+    """The whole lines that an individual's log holds of its latest attempt, which has this number."""
+    _, heading, part = path.read_bytes().rpartition(_heading(attempt))
+    return part[: max(part.rfind(b"\n"), part.rfind(b"\r")) + 1] if heading or attempt == 1 else b""
+
+
+def _heading(attempt: int) -> bytes:
+    return f"\n--- attempt {attempt} ---\n".encode()

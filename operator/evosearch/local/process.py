@@ -27,6 +27,10 @@ _KERNEL_PIDS = (0, 2)
 _LOOKS_DURING_EXEC = 100
 
 
+class CannotStart(Exception):
+    """The trainer's command cannot be run. A fault of the run folder is an OSError instead."""
+
+
 class TrainerProcess:
     def __init__(
         self,
@@ -37,7 +41,6 @@ class TrainerProcess:
         attempt: int,
         on_exit: Callable[[], None],
     ) -> None:
-        """Raises OSError, or ValueError for a NUL in an argument, if the program cannot be started."""
         self._log_path = log.resolve()
         self._older_processes = set(psutil.pids())
         self._asked_to_stop: float | None = None
@@ -46,7 +49,7 @@ class TrainerProcess:
         """By the monotonic clock, which orders the exits of an attempt's nodes."""
         stored = StoredLog(log, attempt)
         reading, writing = os.pipe()
-        self._output = Output(reading, stored)
+        self.output = Output(reading, stored)
         with os.fdopen(writing, "wb") as pipe:
             self._guard = subprocess.Popen(
                 _GUARD, stdin=subprocess.PIPE, stdout=stored.file, stderr=reading, process_group=0
@@ -61,8 +64,10 @@ class TrainerProcess:
                     stderr=pipe,
                     process_group=self._guard.pid,
                 )
-            except BaseException:
+            except BaseException as error:
                 self.end()
+                if isinstance(error, OSError | ValueError):  # the second is for a NUL in an argument
+                    raise CannotStart(error) from None
                 raise
         threading.Thread(target=self._await_exit, args=[on_exit], daemon=True).start()
 
@@ -70,10 +75,6 @@ class TrainerProcess:
     def exit_code(self) -> int | None:
         """Negative for a signal."""
         return self._process.returncode
-
-    def read(self) -> bytes:
-        """The next piece of its output, or nothing for now."""
-        return self._output.read()
 
     def stop(self) -> None:
         """SIGTERM on the first call, and SIGKILL on any that comes after the grace period."""
@@ -84,13 +85,13 @@ class TrainerProcess:
             self._signal(signal.SIGKILL)
 
     def end(self) -> None:
-        """Ends whatever the trainer started, as the end of a container does. `read` then has all the rest."""
+        """Ends whatever the trainer started, as the end of a container does. `output` is then whole."""
         if not self._has_ended:
             self._has_ended = True
             self._signal(signal.SIGKILL)
             self._guard.communicate()
             kill_strays(self._log_path, self._older_processes)
-            self._output.end()
+            self.output.end()
 
     def _signal(self, number: int) -> None:
         # The guard has not been waited for, so nobody else can have been given its number.
@@ -143,3 +144,9 @@ def _environment(process: psutil.Process) -> dict[str, str]:
             break
         time.sleep(0.005)
     return process.environ()
+
+
+def cause_of_signal(number: int) -> str:
+    """How a message says that a process was ended by this signal."""
+    guess = ", as happens when memory runs out" if number == signal.SIGKILL else ""
+    return f"was ended by signal {number} ({signal.strsignal(number)}){guess}"

@@ -1,118 +1,103 @@
-"""The runner whose trainers are subprocesses, and whose records are in a run folder."""
+"""The runner of `evosearch run`, whose trainers are subprocesses."""
 
 import contextlib
 import queue
 import time
 from collections.abc import Callable
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 from evosearch.api.individual import Individual
 from evosearch.api.status import SearchStatus
-from evosearch.clock import Clock, utc_now
-from evosearch.history.budget import Verdict
 from evosearch.local.attempt import Attempt
-from evosearch.local.driver import RUN_STOPPED, Pruner, paused
-from evosearch.local.folder import RunFolder, StoredSearch
-from evosearch.local.inbox import Inbox
+from evosearch.local.driver import RUN_STOPPED, Driver
 from evosearch.local.machine import Machine
-from evosearch.search import Search, summarize
-from evosearch.search.attempt_state import AttemptState
-from evosearch.search.write_buffer import WriteBuffer
+from evosearch.search.attempt_state import Ended
 
 _POLL_SECONDS = 0.1
 _SAVE_EVERY = timedelta(seconds=1)
 
 
 class Runner:
-    def __init__(
-        self,
-        folder: RunFolder,
-        search: Search,
-        stored: StoredSearch,
-        machine: Machine,
-        clock: Clock = utc_now,
-    ) -> None:
-        self._folder, self._search, self._stored, self._machine = folder, search, stored, machine
-        search.edit(search.spec.model_copy(update={"parallelism": len(machine.slots)}))
-        search.requests.remember(stored.status.refused_requests)
-        self._inbox = Inbox(folder)
-        self._clock, self._status = clock, stored.status
+    def __init__(self, driver: Driver, machine: Machine) -> None:
+        self._driver, self._search, self._clock, self._machine = driver, driver.search, driver.clock, machine
+        driver.set_parallelism(len(machine.slots))
         self._attempts: dict[int, Attempt] = {}
-        self._unsaved = WriteBuffer(search.spec.objective)
         self._wake_ups: queue.SimpleQueue[None] = queue.SimpleQueue()
         self._interrupted = False
-        self._plan_at: datetime | None = clock()
-        self._save_at = clock()
-        self._verdict: Verdict | None = None
-        self._pruner = Pruner(folder, search)
+        self._save_at = self._clock()
 
     def interrupt(self) -> None:
-        """Make `run` stop its trainers and return. Safe in a signal handler."""
+        """Make `run` stop its trainers and return. It is safe to call this in a signal handler."""
         self._interrupted = True
         self._wake_ups.put(None)
 
     def run(self, show: Callable[[SearchStatus], None]) -> SearchStatus:
-        """Until the search ends or is interrupted. `show` is given the status after every pass."""
+        """Train until the search ends or is interrupted. `show` is given the status after every pass."""
+        driver = self._driver
+        driver.is_active = True
         try:
-            while not self._verdict and not self._interrupted:
+            while not self._interrupted:
                 self._pass()
-                show(self._status)
-                if not self._verdict:
-                    with contextlib.suppress(queue.Empty):
-                        self._wake_ups.get(timeout=_POLL_SECONDS)
+                show(driver.summarize())
+                if driver.last_plan.verdict:
+                    break
+                with contextlib.suppress(queue.Empty):
+                    self._wake_ups.get(timeout=_POLL_SECONDS)
+        except OSError:
+            # The disk may well take these last records, although it has refused something else.
+            with contextlib.suppress(OSError):
+                self._leave()
+            raise
+        else:
+            self._leave()
         finally:
-            attempts = {index: attempt.number for index, attempt in self._attempts.items()}
-            self._stop_everything()
-        for index, number in attempts.items():
-            self._observe(index, number, RUN_STOPPED)
-        self._store()
-        self._pruner.prune()
-        self._summarize()
-        self._status = paused(self._status, self._clock())
-        self._save_status()
-        return self._status
+            self._stop_trainers()
+        return driver.status
 
     def _pass(self) -> None:
-        before = len(self._attempts), len(self._search.history.ended)
+        driver, before = self._driver, (len(self._attempts), len(self._search.history.ended))
         self._look()
-        self._store()
-        self._end_unwanted()
+        driver.flush()
+        for index, attempt in list(self._attempts.items()):
+            if not self._search.wants(index, attempt.number):
+                self._end(index)
         has_changed = before != (len(self._attempts), len(self._search.history.ended))
-        has_mail = self._read_inbox()
-        if has_changed or has_mail or (self._plan_at and self._clock() >= self._plan_at):
+        has_mail = driver.read_inbox()
+        if has_changed or has_mail or driver.is_time_to_plan:
             self._plan()
-        self._summarize()
-        if has_mail:
-            self._save_status()
-            self._inbox.clear()
-
-    def _read_inbox(self) -> bool:
-        edited = self._inbox.deliver(self._search, self._stored)
-        self._stored = edited or self._stored
-        return edited is not None
+        if has_mail or self._clock() >= self._save_at:
+            driver.save()
+            self._save_at = self._clock() + _SAVE_EVERY
 
     def _look(self) -> None:
         for index, attempt in self._attempts.items():
             if self._search.wants(index, attempt.number):
                 seen = attempt.look(self._clock())
+                if isinstance(seen, Ended):
+                    # On a full disk this raises, so the trainer is not blamed for what it could not write.
+                    self._driver.save()
                 # A shutdown signals the trainers too, and one that then exits with 0 has not finished.
                 if not self._interrupted:
-                    self._observe(index, attempt.number, seen)
+                    self._driver.observe(index, attempt.number, seen)
 
-    def _observe(self, index: int, attempt: int, seen: AttemptState) -> None:
-        if changed := self._search.observe(index, attempt, seen, self._clock()):
-            self._unsaved.put(changed, self._clock())
+    def _plan(self) -> None:
+        plan = self._driver.plan(self._attempts.keys())
+        self._driver.flush()
+        for individual in plan.start:
+            if not self._interrupted:
+                self._start(individual)
+        self._driver.prune(self._attempts.keys())
 
-    def _store(self) -> None:
-        due = self._unsaved.due(self._clock())
-        self._folder.append(due)
-        for individual in due:
-            self._unsaved.stored(individual, self._clock())
-
-    def _end_unwanted(self) -> None:
-        for index, attempt in list(self._attempts.items()):
-            if not self._search.wants(index, attempt.number):
-                self._end(index)
+    def _start(self, individual: Individual) -> None:
+        assert self._driver.folder
+        taken = {attempt.slot for attempt in self._attempts.values()}
+        slot = min(set(range(len(self._machine.slots))) - taken)
+        attempt = Attempt(self._driver.folder, self._search, individual, slot, self._clock())
+        self._attempts[individual.index] = attempt
+        # Stored as running first, so that a kill cannot leave a trainer that no record knows of.
+        self._driver.observe(individual.index, attempt.number, attempt.at_its_start)
+        self._driver.flush()
+        attempt.start(self._machine, on_exit=lambda: self._wake_ups.put(None))
 
     def _end(self, index: int) -> None:
         """Its slot stays taken until the trainer has exited."""
@@ -121,40 +106,19 @@ class Runner:
         else:
             self._attempts[index].stop()
 
-    def _plan(self) -> None:
-        now = self._clock()
-        plan = self._search.plan(now, self._status.elapsed(now), self._attempts.keys())
-        self._folder.append(plan.new)
-        for individual in plan.changed:
-            self._unsaved.put(individual, now)
-        self._store()
-        for individual in plan.start:
-            if not self._interrupted:
-                self._start(individual)
-        self._pruner.prune(self._attempts.keys())
-        now = self._clock()
-        self._verdict, self._plan_at = plan.verdict, self._search.wake_at(now, self._status.elapsed(now))
+    def _leave(self) -> None:
+        """Record what the trainers have reported so far, stop them, and store all."""
+        driver, numbers = self._driver, {index: attempt.number for index, attempt in self._attempts.items()}
+        for index, attempt in self._attempts.items():
+            driver.observe(index, attempt.number, attempt.last_look())
+        self._stop_trainers()
+        for index, number in numbers.items():
+            driver.observe(index, number, RUN_STOPPED)
+        driver.pause()
+        driver.save()
+        driver.prune()
 
-    def _start(self, individual: Individual) -> None:
-        taken = {attempt.slot for attempt in self._attempts.values()}
-        slot = min(set(range(len(self._machine.slots))) - taken)
-        attempt = Attempt(self._folder, self._search, individual, slot, self._clock())
-        self._attempts[individual.index] = attempt
-        # Stored as running first, so that a kill cannot leave a trainer that no record knows of.
-        self._observe(individual.index, attempt.number, attempt.look(self._clock()))
-        self._store()
-        attempt.start(self._machine, on_exit=lambda: self._wake_ups.put(None))
-
-    def _summarize(self) -> None:
-        self._status = summarize(self._search, self._status, self._clock(), self._verdict)
-        if self._clock() >= self._save_at:
-            self._save_status()
-
-    def _save_status(self) -> None:
-        self._folder.save(self._stored.but(status=self._status, saved_at=self._clock()))
-        self._save_at = self._clock() + _SAVE_EVERY
-
-    def _stop_everything(self) -> None:
+    def _stop_trainers(self) -> None:
         while self._attempts:
             for index in list(self._attempts):
                 self._end(index)

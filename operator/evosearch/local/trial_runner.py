@@ -1,17 +1,16 @@
-"""The runner whose trainers are the caller's own code. It hands out attempts, and is told how they go."""
+"""The runner of a `Study`, whose trainers are the caller's own code. It is told how each trial goes."""
 
+import sys
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from evosearch.api.individual import Individual
 from evosearch.api.requests import Request
-from evosearch.clock import Clock, utc_now
 from evosearch.contract.readings import Readings
-from evosearch.errors import UserError
 from evosearch.history.budget import Verdict
-from evosearch.local.driver import StudyFolder
-from evosearch.search import Search
+from evosearch.history.roles import links_of
+from evosearch.local.driver import Driver
+from evosearch.local.folder import replace_file
 from evosearch.search.attempt_state import AttemptState, Ended, Failure, Lost, Training
 
 # The user may break off any number of times.
@@ -21,6 +20,8 @@ _LONGEST_TRACEBACK = 8000
 
 @dataclass(eq=False)
 class OpenTrial:
+    """An attempt that has been handed to the caller."""
+
     index: int
     number: int
     since: datetime
@@ -30,160 +31,147 @@ class OpenTrial:
 class TrialRunner:
     """One thread at a time may call it."""
 
-    def __init__(self, search: Search, folder: StudyFolder | None = None, clock: Clock = utc_now) -> None:
-        self.search, self._folder, self._clock = search, folder, clock
-        self.limit = search.spec.parallelism if "parallelism" in search.spec.model_fields_set else None
-        """The most attempts that may be open. Without a `parallelism`, the caller decides."""
+    def __init__(self, driver: Driver) -> None:
+        self.driver, self.search, self._folder = driver, driver.search, driver.folder
+        spec = self.search.spec
+        self.limit = spec.parallelism if "parallelism" in spec.model_fields_set else None
+        """The most trials that may be open. Without a `parallelism`, the caller decides."""
         self.open: dict[int, OpenTrial] = {}
-        self.verdict: Verdict | None = None
         self._proposed: list[int] = []
-        """Launched, and not yet handed out."""
-        self._seconds = folder.active_seconds if folder else 0.0
-        self._active_since: datetime | None = None
-        self._has_news = False
+        """The individuals that are launched, and not yet handed out."""
+
+    @property
+    def verdict(self) -> Verdict | None:
+        return self.driver.last_plan.verdict
 
     def begin(self) -> OpenTrial | None:
-        """The next attempt, or None if there is nothing to train now."""
-        is_first = self._active_since is None
-        self._active_since = self._active_since or self._clock()
-        self._read_mail()
+        """The next trial, or None if there is nothing to train now."""
+        driver, trial = self.driver, None
+        was_active, driver.is_active = driver.is_active, True
+        self._read_inbox()
         self._plan(may_launch=True)
-        attempt = None
         if self._proposed and not self.search.spec.suspend:
             # What the user has asked for goes first.
             proposed = [self.search.history[index] for index in self._proposed]
-            individual = min(proposed, key=lambda individual: not individual.spec.request)
-            self._proposed.remove(individual.index)
-            attempt = OpenTrial(
-                individual.index, individual.attempt, self._clock(), Readings(self.search.spec)
-            )
-            self._open(attempt)
-        self._store()
-        if is_first:
-            self._save_status()
-        return attempt
+            first = min(proposed, key=lambda individual: not links_of(individual).request)
+            trial = OpenTrial(first.index, first.attempt, driver.clock(), Readings(self.search.spec))
+            self._open(trial)
+        try:
+            driver.flush()
+            if not was_active:
+                driver.save()
+        except OSError:
+            if trial:  # the caller never gets it
+                self._observe(trial, _GIVEN_BACK)
+            raise
+        return trial
 
-    def is_open(self, attempt: OpenTrial) -> bool:
-        return self.open.get(attempt.index) is attempt
+    def is_open(self, trial: OpenTrial) -> bool:
+        return self.open.get(trial.index) is trial
 
-    def look(self, attempt: OpenTrial) -> None:
-        """Takes in what its readings hold by now. That may close it."""
-        if not self.is_open(attempt):
+    def look(self, trial: OpenTrial) -> None:
+        """Take in what the trial has reported by now. That may close it."""
+        if not self.is_open(trial):
             return
-        self._observe(attempt, Training(attempt.since, attempt.readings))
-        self._read_mail()
-        now = self._clock()
-        wake_at = self.search.wake_at(now, self._elapsed(now))
-        if not self.is_open(attempt) or (wake_at and now >= wake_at):
+        changed = self._observe(trial, Training(trial.since, trial.readings))
+        self._read_inbox()
+        if not self.is_open(trial) or self.driver.is_time_to_plan:
             self._plan(may_launch=False)
-        self._store()
+        self.driver.flush()
+        if self._folder and changed and self.is_open(trial):
+            self._folder.save_latest_report(self.search.history[trial.index])
 
-    def end(self, attempt: OpenTrial, failure: Failure | None = None, traceback: str = "") -> None:
-        if not self.is_open(attempt):
+    def end(self, trial: OpenTrial, failure: Failure | None = None, traceback: str = "") -> None:
+        if not self.is_open(trial):
             return
+        if failure:
+            # On a full disk this raises, so the trial is not blamed for what it could not write.
+            self.driver.save()
+        folder, name = self._folder, self.search.history[trial.index].name
+        output = folder.output_path(name) if folder and folder.output(name).is_dir() else None
         tail = traceback[-_LONGEST_TRACEBACK:].rstrip()
-        name = self.search.name_of(attempt.index)
-        output = self._folder.output_path_if_used(name) if self._folder else None
-        ended = Ended(attempt.since, self._clock(), attempt.readings, failure, output, lambda: tail)
-        self._observe(attempt, ended)
+        ended = Ended(trial.since, self.driver.clock(), trial.readings, failure, output, lambda: tail)
+        self._observe(trial, ended)
         self._plan(may_launch=False)
-        self._store()
-        if self._folder:
-            self._folder.pruner.prune()
-        if self._folder and traceback:
-            self._folder.write_log(name, traceback)
+        self.driver.flush()
+        self.driver.prune()
+        if folder and traceback:
+            replace_file(folder.log(name), traceback)
 
     def output_of(self, name: str | None) -> Path | None:
         """The folder for the files of the individual of this name, if the study has a folder."""
         return self._folder.output(name) if self._folder and name else None
 
-    def give_back(self, attempt: OpenTrial) -> None:
-        """Its individual will be handed out again."""
-        if self.is_open(attempt):
-            self._observe(attempt, _GIVEN_BACK)
-            self._store()
+    def give_back(self, trial: OpenTrial) -> None:
+        """Store what the trial has reported. Its individual will be handed out again."""
+        for seen in (Training(trial.since, trial.readings), _GIVEN_BACK):
+            if self.is_open(trial):
+                self._observe(trial, seen)
+        self.driver.flush()
 
-    def take_up(self, attempt: OpenTrial) -> None:
-        """Opens an attempt that was given back, unless its individual has been handed out since."""
-        if self.search.wants(attempt.index, attempt.number + 1) and attempt.index not in self.open:
-            if attempt.index in self._proposed:
-                self._proposed.remove(attempt.index)
-            attempt.number, attempt.since = attempt.number + 1, self._clock()
-            self._open(attempt)
+    def take_up(self, trial: OpenTrial) -> None:
+        """Open a trial that was given back, unless its individual has been handed out since."""
+        if self.search.wants(trial.index, trial.number + 1) and trial.index not in self.open:
+            trial.number, trial.since = trial.number + 1, self.driver.clock()
+            self._open(trial)
 
     def request(self, request: Request) -> None:
-        """Meets it at once, or raises UserError."""
-        self.search.requests.waiting.append(request)
+        """Meet the request at once, or raise UserError."""
+        self.driver.submit(request)
         self._plan(may_launch=False)
-        self._store()
-        if refusal := self.search.requests.refused.pop(request.id, None):
-            raise UserError(refusal.message)
+        self.driver.flush()
+        self.driver.raise_if_refused(request)
+
+    def note_function(self, name: str, digest: str) -> bool:
+        """Record which function is tuned. Returns whether the folder has scores of another one."""
+        driver, folder = self.driver, self._folder
+        if not folder:
+            return False
+        # Each version of Python compiles a function in its own way.
+        file = folder.path / f"function.{sys.implementation.cache_tag}"
+        is_edited = file.exists() and file.read_text() != digest
+        if is_edited and any(individual.status.metrics for individual in self.search.history.finished):
+            driver.status = driver.status.but(edited_files=(f"The function {name}",))
+            driver.save()
+        replace_file(file, digest)
+        return bool(driver.status.edited_files)
 
     def catch_up(self) -> None:
-        """Call it every second or so, for the commands that read and steer the folder."""
-        if self._active_since:
-            self._read_mail()
-        self._save_status()
+        """Call this every second or so, for the commands that read and steer the folder."""
+        if self.driver.is_active:
+            self._read_inbox()
+        if self.driver.has_unsaved_changes or self.open:
+            self.driver.save()
 
     def close(self) -> None:
-        """The time until the next `begin` does not count towards `maxDuration`."""
-        for attempt in list(self.open.values()):
-            self.give_back(attempt)
-        self._has_news |= self._active_since is not None
-        self._seconds, self._active_since = self._elapsed(self._clock()), None
-        self._save_status()
+        """Give back every trial. The time until the next `begin` does not count towards `maxDuration`."""
+        for trial in list(self.open.values()):
+            self.give_back(trial)
+        self.driver.pause()
+        self.catch_up()
 
-    def _read_mail(self) -> None:
-        if self._folder and self._folder.deliver_mail():
+    def _read_inbox(self) -> None:
+        if self.driver.read_inbox():
             self._plan(may_launch=False)
-            self._has_news = True
-            self._save_status()
+            self.driver.save()
 
-    def _save_status(self) -> None:
-        if self._folder and (self._has_news or self.open):
-            self._store()
-            now = self._clock()
-            self._folder.save(self.verdict, self._elapsed(now), self._active_since and now, now)
-            self._has_news = False
+    def _open(self, trial: OpenTrial) -> None:
+        self._proposed = [index for index in self._proposed if index != trial.index]
+        self.open[trial.index] = trial
+        self._observe(trial, Training(trial.since, trial.readings))
 
-    def _open(self, attempt: OpenTrial) -> None:
-        self.open[attempt.index] = attempt
-        self._observe(attempt, Training(attempt.since, attempt.readings))
-
-    def _observe(self, attempt: OpenTrial, seen: AttemptState) -> None:
-        if changed := self.search.observe(attempt.index, attempt.number, seen, self._clock()):
-            self._note([changed])
-        if not self.search.wants(attempt.index, attempt.number):
-            del self.open[attempt.index]
+    def _observe(self, trial: OpenTrial, seen: AttemptState) -> bool:
+        changed = self.driver.observe(trial.index, trial.number, seen)
+        if not self.search.wants(trial.index, trial.number):
+            del self.open[trial.index]
+        return changed is not None
 
     def _plan(self, may_launch: bool) -> None:
-        search, now = self.search, self._clock()
-        launched = {*self.open, *self._proposed}
-        slots = self.limit or len(self.open) + 1
-        if may_launch and slots != search.spec.parallelism:
-            search.edit(search.spec.model_copy(update={"parallelism": slots}))
-        # The plan may begin or end the finals, during which the clock stands.
-        self._seconds, self._active_since = self._elapsed(now), self._active_since and now
-        plan = search.plan(now, self._seconds, launched, None if may_launch else 0)
-        self._note(plan.new + plan.changed)
+        if may_launch:
+            self.driver.set_parallelism(self.limit or len(self.open) + 1)
+        plan = self.driver.plan({*self.open, *self._proposed}, None if may_launch else 0)
         self._proposed.extend(individual.index for individual in plan.start)
         for individual in plan.changed:
             self.open.pop(individual.index, None)
             if individual.index in self._proposed:
                 self._proposed.remove(individual.index)
-        self._has_news |= plan.verdict != self.verdict
-        self.verdict = plan.verdict
-
-    def _note(self, individuals: list[Individual]) -> None:
-        if self._folder and individuals:
-            self._has_news = True
-            self._folder.put(individuals, self._clock())
-
-    def _store(self) -> None:
-        if self._folder:
-            self._folder.store(self._clock())
-
-    def _elapsed(self, now: datetime) -> float:
-        if not self._active_since or self.search.is_in_finals:
-            return self._seconds
-        return self._seconds + (now - self._active_since).total_seconds()

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NoReturn
 from evosearch.api.individual import Individual
 from evosearch.api.spec import SearchSpec
 from evosearch.api.status import SearchStatus
-from evosearch.history.budget import Verdict
+from evosearch.history.budget import Obstacle, Verdict
 from evosearch.search import Search
 
 if TYPE_CHECKING:
@@ -53,6 +53,12 @@ class ProgressDisplay:
             is_new = traceback and self._is_new(traceback.removesuffix(status.message or ""))
             cause = f"\n{traceback}" if is_new else f" {status.message}"
             self.warn(f"{individual.name} failed with {individual.spec.parameters}:{cause}")
+
+    def tell_why_it_waits(self, spec: SearchSpec, obstacle: Obstacle | None) -> None:
+        if spec.suspend:
+            self.warn_once("The search is suspended. The study waits until it is resumed.")
+        elif obstacle and self._is_new(obstacle.reason):
+            self.warn(f"The search waits ({obstacle.reason}): {obstacle.message}")
 
     def tell_the_end(self, search: Search, verdict: Verdict) -> None:
         for refusal in search.refusals:

@@ -16,8 +16,8 @@ from types import FrameType
 from evosearch.api.base import Json
 from evosearch.api.spec import SearchSpec
 from evosearch.clock import utc_now
-from evosearch.local.driver import StudyFolder
-from evosearch.local.folder import FolderError
+from evosearch.local.driver import Driver, open_folder
+from evosearch.local.folder import FolderError, RunFolder
 from evosearch.local.trial_runner import TrialRunner
 from evosearch.local.warm_start import earlier_results
 from evosearch.search import Search
@@ -30,11 +30,11 @@ class Session:
     def __init__(self, written: Json, spec: SearchSpec, path: Path | None) -> None:
         self.lock = threading.Condition()
         self._path, self._process = path, os.getpid()
-        self._folder: StudyFolder | None = None
+        self._folder_lock: contextlib.ExitStack | None = None
         self._let_go = threading.Event()
         self._is_replaced = False
         if path is None:
-            self.runner = TrialRunner(_search_in_memory(spec))
+            self.runner = TrialRunner(Driver(_search_in_memory(spec)))
             return
         # A notebook's cell that is run again makes the new study while the old one is still alive.
         earlier = _by_folder.get(path)
@@ -51,33 +51,38 @@ class Session:
         with self.lock, interrupts_held():
             if self._is_replaced:
                 raise FolderError(f"{self._path}: a newer Study has taken this folder over; use that one")
-            if self._path and not self._folder:
+            if self._path and not self._folder_lock:
                 self._hold(self._path)
             yield self.runner
-
-    def note_function(self, name: str, digest: str) -> bool:
-        """Returns whether the study's folder has scores of another function."""
-        with self.turn():
-            return self._folder is not None and self._folder.note_function(name, digest)
 
     def rest(self) -> None:
         """Gives back the open trials, stops the clock, and lets go of the folder until the next turn."""
         if os.getpid() != self._process:  # a forked child, at its exit
             return
         with self.lock, interrupts_held():
-            folder, self._folder = self._folder, None
+            held, self._folder_lock = self._folder_lock, None
             self._let_go.set()
             try:
-                if folder or not self._path:
+                if held or not self._path:
                     self.runner.close()
             finally:
-                if folder:
-                    folder.release()
+                if held:
+                    held.close()
                 self.lock.notify_all()
 
     def _hold(self, path: Path, written: Json | None = None) -> None:
-        self._folder = StudyFolder(path, written)
-        self.runner, self._let_go = TrialRunner(self._folder.search, self._folder), threading.Event()
+        """Lock the folder, and open its search. Without a spec as `written`, the stored one holds."""
+        folder = RunFolder(path)
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(folder.locked())
+            if folder.holds_a_search() and folder.search().spec.get("trainer"):
+                raise FolderError(
+                    f"{path}: holds a search that has a trainer. Go on with it by `evosearch run`, read it"
+                    " with evosearch.load(), or name another folder."
+                )
+            driver = open_folder(folder, path.name, written or folder.search().spec, is_applied=bool(written))
+            self._folder_lock = stack.pop_all()
+        self.runner, self._let_go = TrialRunner(driver), threading.Event()
         threading.Thread(target=self._keep_status_fresh, args=[self._let_go], daemon=True).start()
 
     def _keep_status_fresh(self, let_go: threading.Event) -> None:

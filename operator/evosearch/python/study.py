@@ -22,6 +22,7 @@ from evosearch.api.individual import Individual
 from evosearch.api.requests import Request
 from evosearch.api.spec import SearchSpec
 from evosearch.contract.spelling import spelling_warnings
+from evosearch.history.roles import is_own
 from evosearch.python.calling import Function, Raised, Returned, call, takes_the_trial
 from evosearch.python.progress import ProgressDisplay
 from evosearch.python.results import Results
@@ -32,43 +33,6 @@ from evosearch.search import checked_spec
 from evosearch.search.export import Entry
 from evosearch.sources.snapshot import as_the_runner_reads
 from evosearch.sources.source import ID_PREFIX
-
-
-def digest_of(function: Function) -> str:
-    """It takes in the functions of the same module that this one names, since a notebook is one module."""
-    first = _plain_function(function)
-    functions, instructions = [first] if first else [], []
-    for each in functions:
-        for operation, argument in _instructions(each.__code__):
-            instructions.append((operation, repr(argument)))
-            named = each.__globals__.get(str(argument)) if operation == "LOAD_GLOBAL" else None
-            if isinstance(named, FunctionType) and named.__module__ == each.__module__:
-                named = _plain_function(named)
-                if named and named not in functions:
-                    functions.append(named)
-    return hashlib.sha256(repr(instructions).encode()).hexdigest()[:16]
-
-
-def _plain_function(function: Function) -> FunctionType | None:
-    """What stands behind a decorator, a partial, a method or an object that can be called."""
-    found = inspect.unwrap(function)
-    if isinstance(found, functools.partial):
-        return _plain_function(found.func)
-    if not inspect.isroutine(found):
-        found = type(found).__call__
-    found = getattr(found, "__func__", found)
-    return found if isinstance(found, FunctionType) else None
-
-
-def _instructions(code: CodeType) -> Iterator[tuple[str, object]]:
-    for instruction in dis.get_instructions(code):
-        argument = instruction.argval
-        if isinstance(argument, CodeType):
-            yield from _instructions(argument)
-        elif isinstance(argument, frozenset):  # whose order differs from one process to the next
-            yield instruction.opname, sorted(map(repr, argument))
-        else:
-            yield instruction.opname, argument
 
 
 class Study(Results):
@@ -109,8 +73,11 @@ class Study(Results):
         return self._session.runner.verdict is not None
 
     def ask(self) -> Trial | None:
-        """The next trial. None if the search has ended, or needs the result of an open trial first."""
-        return self._trials.ask()
+        """The next trial. None if the search has ended, or needs the result of an open trial first.
+
+        While the search is suspended or waits out an outage, and no trial is open, this call waits too.
+        """
+        return self._trials.ask(waits_for_results=False)
 
     def tell(
         self, trial: Trial, result: Result | None = None, *, error: BaseException | str | None = None
@@ -130,14 +97,14 @@ class Study(Results):
         trial = None
         with self._trials.loop():
             try:
-                while trial := self._trials.ask_or_wait():
+                while trial := self._trials.ask():
                     yield trial
             finally:
                 self._trials.give_back([trial] if trial else [])
 
     def optimize(self, function: Function, workers: int | None = None) -> None:
         """Call `function` for each trial until the search ends, as `evosearch.optimize` describes."""
-        check_arguments(function, workers)
+        _check_arguments(function, workers)
         if self._session.runner.search.spec.algorithm.inherits and not takes_the_trial(function):
             raise TypeError(
                 "To start from its parent's weights, the function needs a second argument, as in"
@@ -159,10 +126,9 @@ class Study(Results):
                 if workers and workers > 1:
                     from evosearch.python.workers import Workers
 
-                    pool = Workers(function, min(workers, limit or workers), self._trials.tell)
-                    pool.train(lambda may_wait: self._trials.ask_or_wait() if may_wait else self.ask())
+                    Workers(function, min(workers, limit or workers), self._trials).train()
                 else:
-                    while trial := self._trials.ask_or_wait():
+                    while trial := self._trials.ask():
                         self._trials.tell(trial, call(function, trial, trial.report))
             except BaseException:
                 self._trials.give_back(self._trials.of_this_thread())
@@ -209,7 +175,9 @@ class Study(Results):
 
     def _warn_if_edited(self, function: Function) -> None:
         name = getattr(function, "__name__", type(function).__name__)
-        if self._session.note_function(name, digest_of(function)):
+        with self._session.turn() as runner:
+            is_edited = runner.note_function(name, _digest_of(function))
+        if is_edited:
             self._progress.warn_once(
                 f"{self.dir} holds scores from before the function was edited, and they are ranked with its"
                 " new ones. If they cannot be compared, start again with a new `dir`."
@@ -217,19 +185,6 @@ class Study(Results):
 
     def _request(self, action: Json) -> None:
         self._trials.request(Request.model_validate({"id": ID_PREFIX + secrets.token_hex(4)} | action))
-
-
-def check_arguments(function: Function, workers: int | None) -> None:
-    if not callable(function):
-        raise TypeError(f"optimize() needs a function of the parameters, not {function!r}")
-    if workers is not None and (type(workers) is not int or workers < 1):
-        raise ValueError(f"workers must be a whole number, 1 or more, not {workers!r}")
-
-
-def _rest_quietly(session: Session) -> None:
-    # Its folder may be gone by the time that a study is collected.
-    with contextlib.suppress(OSError):
-        session.rest()
 
 
 def optimize(
@@ -251,7 +206,7 @@ def optimize(
     With `dir`, the same call goes on with the search after Ctrl-C or a crash. Without it, Ctrl-C returns the
     individuals so far, since they are kept nowhere else.
     """
-    check_arguments(function, workers)
+    _check_arguments(function, workers)
     with Study(spec, dir, progress=progress) as study:
         try:
             study.optimize(function, workers)
@@ -259,7 +214,60 @@ def optimize(
             if study.dir:
                 interrupt.add_note(f"The results so far are in {study.dir}. The same call goes on from them.")
                 raise
-            if all(entry["phase"] == "Pending" for entry in study.individuals if entry["index"] >= 0):
+            if all(each.status.phase == "Pending" for each in filter(is_own, study._read()[1])):
                 raise
             logging.getLogger("evosearch").warning("Interrupted. These are only the individuals so far.")
         return study.individuals
+
+
+def _check_arguments(function: Function, workers: int | None) -> None:
+    if not callable(function):
+        raise TypeError(f"optimize() needs a function of the parameters, not {function!r}")
+    if workers is not None and (type(workers) is not int or workers < 1):
+        raise ValueError(f"workers must be a whole number, 1 or more, not {workers!r}")
+
+
+def _rest_quietly(session: Session) -> None:
+    # Its folder may be gone by the time that a study is collected.
+    with contextlib.suppress(OSError):
+        session.rest()
+
+
+def _digest_of(function: Function) -> str:
+    """A digest of what a function does. Comments, layout and its place in the file make no difference.
+
+    It covers the functions of the same module that this one names, since a notebook is one module.
+    """
+    first = _plain_function(function)
+    functions, instructions = [first] if first else [], []
+    for each in functions:
+        for operation, argument in _instructions(each.__code__):
+            instructions.append((operation, repr(argument)))
+            named = each.__globals__.get(str(argument)) if operation == "LOAD_GLOBAL" else None
+            if isinstance(named, FunctionType) and named.__module__ == each.__module__:
+                named = _plain_function(named)
+                if named and named not in functions:
+                    functions.append(named)
+    return hashlib.sha256(repr(instructions).encode()).hexdigest()[:16]
+
+
+def _plain_function(function: Function) -> FunctionType | None:
+    """What stands behind a decorator, a partial, a method or an object that can be called."""
+    found = inspect.unwrap(function)
+    if isinstance(found, functools.partial):
+        return _plain_function(found.func)
+    if not inspect.isroutine(found):
+        found = type(found).__call__
+    found = getattr(found, "__func__", found)
+    return found if isinstance(found, FunctionType) else None
+
+
+def _instructions(code: CodeType) -> Iterator[tuple[str, object]]:
+    for instruction in dis.get_instructions(code):
+        argument = instruction.argval
+        if isinstance(argument, CodeType):
+            yield from _instructions(argument)
+        elif isinstance(argument, frozenset):  # whose order differs from one process to the next
+            yield instruction.opname, sorted(map(repr, argument))
+        else:
+            yield instruction.opname, argument

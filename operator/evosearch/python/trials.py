@@ -1,4 +1,4 @@
-"""A study's open trials: handing them out, hearing their outcomes, and taking back what a loop leaves."""
+"""A trial is one training of one individual, as the caller's code sees it. `Trials` has the open ones."""
 
 import contextlib
 import copy
@@ -14,12 +14,14 @@ from evosearch.contract.invocation import last_step, repeat_folder, trainer_seed
 from evosearch.contract.readings import Readings
 from evosearch.contract.returned import add_returned
 from evosearch.history import History
+from evosearch.history.roles import Role, links_of, role_of
 from evosearch.local.trial_runner import OpenTrial
 from evosearch.python.calling import Outcome, Raised, TrialContext
 from evosearch.python.progress import ProgressDisplay
 from evosearch.python.session import Session
 from evosearch.search.attempt_state import Failure
 
+_LOOK_SECONDS = 0.2
 Result = SupportsFloat | Mapping[str, Any]
 """A score, or metrics by name."""
 
@@ -36,8 +38,8 @@ class Trial(TrialContext):
             index=individual.index,
             parameters=copy.deepcopy(search.history.as_today(individual.spec.parameters)),
             seed=trainer_seed(search.seed, individual),
-            is_final=individual.spec.final_of is not None,
-            parent=session.runner.output_of(individual.spec.inherits_from),
+            is_final=role_of(individual) is Role.FINAL,
+            parent=session.runner.output_of(links_of(individual).parent),
             last_step=last_step(search.spec, individual),
             _output=output and Path(repeat_folder(str(output), individual)),
         )
@@ -69,22 +71,26 @@ class Trial(TrialContext):
                 runner.look(self._attempt)
                 return not runner.is_open(self._attempt)
 
+    def _has_failed(self) -> bool:
+        with self._session.lock:
+            return self._session.runner.search.history[self.index].status.phase == "Failed"
+
     def _has_ended(self) -> bool:
         """Whether the search has its outcome, so that nothing said of it can matter."""
         return self._is_told or self._session.runner.search.history[self.index].finished
 
 
-_LOOK_SECONDS = 0.2
-
-
 class Trials:
+    """Hands out a study's trials, hears their outcomes, and takes back those that a loop leaves."""
+
     def __init__(self, session: Session, progress: ProgressDisplay) -> None:
         self._session, self._progress = session, progress
         self._askers: dict[Trial, threading.Thread] = {}
         """The thread that asked for each trial that has not been told."""
         self._loops = 0
 
-    def ask(self) -> Trial | None:
+    def poll(self) -> Trial | None:
+        """The next trial, if there is one at once."""
         trial = None
         try:
             with self._session.turn() as runner:
@@ -97,17 +103,18 @@ class Trials:
             raise
         return trial
 
-    def ask_or_wait(self) -> Trial | None:
-        """Waits while the search is suspended, and for other threads' results. Its own would never come."""
+    def ask(self, waits_for_results: bool = True) -> Trial | None:
+        """Wait for a trial while the search is suspended or held back, and for other threads' results."""
         with self._session.lock:
-            while not (trial := self.ask()) and not self._session.runner.verdict:
+            while not (trial := self.poll()) and not self._session.runner.verdict:
                 askers = self._open()
+                if askers and not waits_for_results:
+                    break
+                # This thread's own results would never come.
                 if any(each is threading.current_thread() or not each.is_alive() for each in askers.values()):
                     names = reprlib.repr([trial.name for trial in askers])
                     self._progress.warn(f"The loop ends early, since the search waits to be told of {names}.")
                     break
-                if self._session.runner.search.spec.suspend:
-                    self._progress.warn_once("The search is suspended. The loop waits until it is resumed.")
                 self._session.lock.wait(_LOOK_SECONDS)
             return trial
 
@@ -177,7 +184,9 @@ class Trials:
     def _after_a_change(self) -> None:
         search, verdict = self._session.runner.search, self._session.runner.verdict
         self._progress.advance(_count_done(search.history), search.history.winner)
-        if verdict:
+        if not verdict:
+            self._progress.tell_why_it_waits(search.spec, self._session.runner.driver.last_plan.obstacle)
+        else:
             self._progress.tell_the_end(search, verdict)
             self._rest_if_idle()
 

@@ -13,7 +13,6 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Callable
 from multiprocessing import connection
 from types import CodeType
 from typing import Any
@@ -21,39 +20,11 @@ from typing import Any
 import cloudpickle
 
 from evosearch.local.machine import threads_for_each
-from evosearch.local.process import GRACE_SECONDS
+from evosearch.local.process import GRACE_SECONDS, cause_of_signal
 from evosearch.python.calling import Function, Outcome, Raised
 from evosearch.python.session import interrupts_held
-from evosearch.python.trials import Trial
+from evosearch.python.trials import Trial, Trials
 from evosearch.python.worker import READY, Yielded
-
-
-class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-    def __init__(self, file: io.BytesIO) -> None:
-        super().__init__(file)
-        self.sources: dict[str, list[str]] = {}
-
-    def reducer_override(self, value: Any) -> Any:
-        # cloudpickle would drop the name of the code's file. Marshal keeps it.
-        if isinstance(value, CodeType):
-            self.sources[value.co_filename] = linecache.getlines(value.co_filename)
-            return marshal.loads, (marshal.dumps(value),)
-        return super().reducer_override(value)
-
-
-def pickled(function: Function) -> tuple[bytes, dict[str, list[str]]]:
-    """With the lines of each file that its code comes from, since a notebook's cells are on no disk."""
-    file = io.BytesIO()
-    pickler = _Pickler(file)
-    try:
-        pickler.dump(function)
-    except Exception as error:
-        raise TypeError(
-            f"The function cannot be sent to a worker process: {error}. Make that object inside the"
-            " function, or run `for trial in study` in several threads."
-        ) from error
-    return file.getvalue(), pickler.sources
-
 
 _LOOK_SECONDS = 0.2
 # It leads a worker's process group, and kills the group when its input closes, however this process dies.
@@ -68,6 +39,8 @@ class _Worker:
     def __init__(self, environment: dict[str, str]) -> None:
         self.trial: Trial | None = None
         self.has_loaded = self.is_ready = False
+        self.has_failed = False
+        """A failed call may have spoilt the process for all later ones, as a CUDA assert does."""
         self.pipe, theirs = connection.Pipe()
         self._guard = subprocess.Popen(_GUARD, stdin=subprocess.PIPE, process_group=0)
         with theirs:
@@ -95,19 +68,19 @@ class _Worker:
 
 
 class Workers:
-    def __init__(self, function: Function, count: int, tell: Callable[[Trial, Outcome], None]) -> None:
-        self._pickled = pickled(function)
-        self._count, self._tell = count, tell
+    def __init__(self, function: Function, count: int, trials: Trials) -> None:
+        self._pickled = _pickled(function)
+        self._count, self._trials = count, trials
         self._environment = threads_for_each(count) | dict(os.environ)
         self._workers: list[_Worker] = []
 
-    def train(self, ask: Callable[[bool], Trial | None]) -> None:
-        """Until `ask` has nothing, and no call is under way. It is told whether it may wait for a trial."""
+    def train(self) -> None:
+        """Call the function until the study has no more trials, and no call is under way."""
         try:
             self._start(self._count)
             while not self._are_idle():
                 self._listen()
-            while self._hand_out(ask):
+            while self._hand_out():
                 self._listen()
         finally:
             self._end_all()
@@ -118,11 +91,11 @@ class Workers:
         for worker in self._workers[-count:]:
             worker.send((sys.argv, *self._pickled))
 
-    def _hand_out(self, ask: Callable[[bool], Trial | None]) -> bool:
+    def _hand_out(self) -> bool:
         """Returns whether any worker has something to do."""
         for worker in self._workers:
             if worker.is_ready:
-                if not (trial := ask(self._are_idle())):
+                if not (trial := self._trials.ask() if self._are_idle() else self._trials.poll()):
                     break
                 worker.trial, worker.is_ready = trial, False
                 worker.send(trial._context)
@@ -139,10 +112,12 @@ class Workers:
             if worker.pipe.poll():
                 has_exited = not self._receive(worker)
             elif not has_exited and worker.trial and worker.trial.should_stop():
-                self._tell(worker.trial, None)
+                self._trials.tell(worker.trial, None)
                 self._replace(worker)
             if has_exited:
                 self._bury(worker)
+            elif worker.has_failed:
+                self._replace(worker, GRACE_SECONDS)
 
     def _receive(self, worker: _Worker) -> bool:
         """Takes one message. Returns False if the worker has closed its end."""
@@ -167,20 +142,22 @@ class Workers:
     def _finish(self, worker: _Worker, outcome: Outcome) -> None:
         trial, worker.trial = worker.trial, None
         if trial:
-            self._tell(trial, outcome)
+            self._trials.tell(trial, outcome)
+        worker.has_failed = isinstance(outcome, Raised) or (trial is not None and trial._has_failed())
 
     def _bury(self, worker: _Worker) -> None:
         self._workers.remove(worker)
         worker.end(GRACE_SECONDS)
-        cause = _cause_of_exit(worker.process.returncode)
+        code = worker.process.returncode
+        cause = f"exited with code {code}" if code >= 0 else cause_of_signal(-code)
         if not worker.has_loaded:
             raise RuntimeError(f"A worker process {cause} while it loaded the function.")
         self._finish(worker, Raised(f"The worker process {cause}."))
         self._start(1)
 
-    def _replace(self, worker: _Worker) -> None:
+    def _replace(self, worker: _Worker, grace_seconds: float = 0) -> None:
         self._workers.remove(worker)
-        worker.end()
+        worker.end(grace_seconds)
         self._start(1)
 
     def _end_all(self) -> None:
@@ -195,8 +172,28 @@ class Workers:
                     worker.pipe.close()
 
 
-def _cause_of_exit(code: int) -> str:
-    if code >= 0:
-        return f"exited with code {code}"
-    guess = ", as happens when memory runs out" if code == -signal.SIGKILL else ""
-    return f"was ended by signal {-code} ({signal.strsignal(-code)}){guess}"
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def __init__(self, file: io.BytesIO) -> None:
+        super().__init__(file)
+        self.sources: dict[str, list[str]] = {}
+
+    def reducer_override(self, value: Any) -> Any:
+        # cloudpickle would drop the name of the code's file. Marshal keeps it.
+        if isinstance(value, CodeType):
+            self.sources[value.co_filename] = linecache.getlines(value.co_filename)
+            return marshal.loads, (marshal.dumps(value),)
+        return super().reducer_override(value)
+
+
+def _pickled(function: Function) -> tuple[bytes, dict[str, list[str]]]:
+    """The function as bytes, and the lines of its files for tracebacks. A notebook's are on no disk."""
+    file = io.BytesIO()
+    pickler = _Pickler(file)
+    try:
+        pickler.dump(function)
+    except Exception as error:
+        raise TypeError(
+            f"The function cannot be sent to a worker process: {error}. Make that object inside the"
+            " function, or run `for trial in study` in several threads."
+        ) from error
+    return file.getvalue(), pickler.sources

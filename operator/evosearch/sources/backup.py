@@ -1,4 +1,8 @@
-"""A backup: searches and their individuals, as `kubectl get evs,individuals -o json` prints them."""
+"""Reading a backup, the output of `kubectl get evs,individuals -o json`, and putting it on a cluster.
+
+A search that is made again has a new UID, so its individuals get new names and owners. The operator leaves
+the search alone until its history is whole, so a restore that is cut short can be run again.
+"""
 
 import json
 from collections import defaultdict
@@ -22,6 +26,7 @@ from evosearch.kube.names import REPORT_LABEL, RESTORING_ANNOTATION, UID_LABEL, 
 from evosearch.search import attempts
 from evosearch.sources.cluster.connection import INDIVIDUALS, SEARCHES, TIMEOUT, Cluster
 
+_CALLS_IN_FLIGHT = 8
 _HOW = "a backup is the output of `kubectl get evs,individuals -o json`"
 
 
@@ -119,13 +124,11 @@ def _stopped(search: _Search, individuals: list[Individual]) -> SavedSearch:
         return SavedSearch(search.metadata, search.spec, kept, individuals, reports_to_status=True)
     cause = "The search was restored from a backup."
     resting = [
-        attempts.interrupted(spec, i, last, cause) if i.status.phase == "Running" else i for i in individuals
+        attempts.interrupted(spec, i, last, cause, is_excused=True) if i.status.phase == "Running" else i
+        for i in individuals
     ]
     reports_to_status = bool(spec.trainer and spec.trainer.reports_to_status)
     return SavedSearch(search.metadata, search.spec, kept, resting, reports_to_status)
-
-
-_CALLS_IN_FLIGHT = 8
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""A search in a run folder, which `evosearch run` may be writing to at the same time."""
+"""Searches in run folders, which a runner may be writing to at the same time."""
 
 import os
 import shutil
@@ -16,67 +16,17 @@ from evosearch.api.individual import Individual
 from evosearch.api.requests import Request
 from evosearch.errors import UserError
 from evosearch.local.folder import RunFolder
-from evosearch.local.inbox import Inbox, with_changes
+from evosearch.local.inbox import Inbox
 from evosearch.sources.score_file import FILE, ScoreFile, read_score_file
 from evosearch.sources.snapshot import IndividualCache, Snapshot
-from evosearch.sources.source import LOG_END_BYTES, Notify, Source, Steering, download_into, output_path_of
-
-
-@dataclass(frozen=True)
-class _Place:
-    """How far a journal has been read."""
-
-    inode: int = 0
-    offset: int = 0
-    lines: int = 0
-    last_line: bytes = b""
-
-    def is_in(self, journal: BinaryIO) -> bool:
-        """A run that resumes replaces the file, and a user may mend it in place."""
-        journal.seek(self.offset - len(self.last_line))
-        return _inode(journal) == self.inode and journal.read(len(self.last_line)) == self.last_line
-
-
-class Journal:
-    def __init__(self, folder: RunFolder) -> None:
-        self._folder, self._lock = folder, threading.Lock()
-        self._place, self._records = _Place(), IndividualCache()
-
-    def records(self) -> IndividualCache:
-        with self._lock:
-            try:
-                with self._folder.journal.open("rb") as journal:
-                    if not self._place.is_in(journal):
-                        self._place, self._records = _Place(_inode(journal)), IndividualCache()
-                    self._read_on(journal)
-            except FileNotFoundError:
-                self._place, self._records = _Place(), IndividualCache()
-            return self._records
-
-    def _read_on(self, journal: BinaryIO) -> None:
-        offset, count, last_line = self._place.offset, self._place.lines, self._place.last_line
-        journal.seek(offset)
-        # An individual has several lines, which begin with the same metadata. Only its last is parsed.
-        latest: dict[bytes, tuple[int, bytes]] = {}
-        for line in journal:
-            if not line.endswith(b"\n"):
-                break
-            offset, count, last_line = offset + len(line), count + 1, line
-            latest[line.partition(b'"spec"')[0]] = count, line
-        for number, line in latest.values():
-            self._records.put(self._folder.record(line, number))
-        self._place = _Place(self._place.inode, offset, count, last_line)
-
-
-def _inode(file: BinaryIO) -> int:
-    return os.fstat(file.fileno()).st_ino
-
+from evosearch.sources.source import LOG_END_BYTES, Notify, Source, download_into, output_path_of
 
 _FOLLOW_SECONDS = 0.5
 _PIECE_BYTES = 2**20
+_DEPTH = 3
 
 
-class FolderSource(Steering):
+class FolderSource(Source):
     def __init__(self, path: Path) -> None:
         self._folder = RunFolder(path)
         self._inbox, self._journal = Inbox(self._folder), Journal(self._folder)
@@ -147,12 +97,12 @@ class FolderSource(Steering):
 
     def _edit(self, changes: Json) -> None:
         # Refuses a bad limit at once, and not only when a runner gets to it.
-        with_changes(self._folder.search(), changes)
+        self._folder.search().edited(changes)
         if self._folder.is_running():
             self._inbox.put_edit(changes)
             return
         with self._folder.locked():
-            self._folder.save(with_changes(self._folder.search(), changes)[0])
+            self._folder.save(self._folder.search().edited(changes)[0])
 
     def _log_pieces(self, individual: Individual, follow: bool) -> Iterator[bytes]:
         with self._folder.log(individual.name).open("rb") as log:
@@ -166,9 +116,6 @@ class FolderSource(Steering):
                 if not goes_on:
                     return
                 time.sleep(_FOLLOW_SECONDS)
-
-
-_DEPTH = 3
 
 
 class FolderCatalog:
@@ -214,3 +161,55 @@ def _run_folders(path: Path, depth: int) -> Iterator[Path]:
 
 def _legible(path: Path | str) -> str:
     return os.fsencode(path).decode(errors="backslashreplace")
+
+
+@dataclass(frozen=True)
+class _Place:
+    """How far a journal has been read."""
+
+    inode: int = 0
+    offset: int = 0
+    lines: int = 0
+    last_line: bytes = b""
+
+    def is_in(self, journal: BinaryIO) -> bool:
+        """A run that resumes replaces the file, and a user may mend it in place."""
+        journal.seek(self.offset - len(self.last_line))
+        return _inode(journal) == self.inode and journal.read(len(self.last_line)) == self.last_line
+
+
+class Journal:
+    """Follows a journal. Each look reads only the lines that were added since the last."""
+
+    def __init__(self, folder: RunFolder) -> None:
+        self._folder, self._lock = folder, threading.Lock()
+        self._place, self._records = _Place(), IndividualCache()
+
+    def records(self) -> IndividualCache:
+        with self._lock:
+            try:
+                with self._folder.journal.open("rb") as journal:
+                    if not self._place.is_in(journal):
+                        self._place, self._records = _Place(_inode(journal)), IndividualCache()
+                    self._read_on(journal)
+            except FileNotFoundError:
+                self._place, self._records = _Place(), IndividualCache()
+            return self._records
+
+    def _read_on(self, journal: BinaryIO) -> None:
+        offset, count, last_line = self._place.offset, self._place.lines, self._place.last_line
+        journal.seek(offset)
+        # An individual has several lines, which begin with the same metadata. Only its last is parsed.
+        latest: dict[bytes, tuple[int, bytes]] = {}
+        for line in journal:
+            if not line.endswith(b"\n"):
+                break
+            offset, count, last_line = offset + len(line), count + 1, line
+            latest[line.partition(b'"spec"')[0]] = count, line
+        for number, line in latest.values():
+            self._records.put(self._folder.record(line, number))
+        self._place = _Place(self._place.inode, offset, count, last_line)
+
+
+def _inode(file: BinaryIO) -> int:
+    return os.fstat(file.fileno()).st_ino

@@ -15,7 +15,8 @@ from evosearch.api.spec import SearchSpec
 from evosearch.api.status import SearchStatus
 from evosearch.errors import UserError
 from evosearch.history import winner
-from evosearch.history.ranking import Standing, rank_key
+from evosearch.history.ranking import Standing, rank_key, ranked
+from evosearch.history.roles import Role, links_of, role_of
 from evosearch.search.stopping import Stopping
 
 
@@ -70,7 +71,7 @@ class Snapshot:
     @cached_property
     def waiting_requests(self) -> list[Request]:
         """Those that are neither done nor refused."""
-        done = {individual.spec.request for individual in self.individuals}
+        done = {links_of(individual).request for individual in self.individuals}
         refused = {(refusal.id, refusal.digest) for refusal in self.status.refused_requests}
         finished = {key for i in self.individuals if i.finished for key in (i.name, str(i.index))}
         return [
@@ -91,13 +92,14 @@ class Snapshot:
     @cached_property
     def originals(self) -> list[Individual]:
         """Without duplicates, by index."""
-        return sorted((i for i in self.individuals if not i.spec.duplicate_of), key=lambda i: i.index)
+        return sorted(
+            (i for i in self.individuals if role_of(i) is not Role.DUPLICATE), key=lambda i: i.index
+        )
 
     @cached_property
     def ranked(self) -> list[Individual]:
         """Those with a score within the constraints, best first. Finals are not among them."""
-        scored = [i for i in self.originals if rank_key(self.spec, i)[0] == Standing.SCORED]
-        return sorted(scored, key=lambda i: (rank_key(self.spec, i), i.index))
+        return ranked(self.spec, self.individuals)
 
     @cached_property
     def winner(self) -> Individual | None:
@@ -147,11 +149,11 @@ class Snapshot:
         raise UserError(f"{self.name}: has no individual {wanted}{suggestion(wanted, list(self.by_name))}")
 
     def original_of(self, individual: Individual) -> Individual:
-        return self.by_name.get(individual.spec.duplicate_of or "", individual)
+        return self.by_name.get(links_of(individual).original or "", individual)
 
 
 class IndividualCache:
-    """One thread may write while others read."""
+    """The individuals that a source has read so far. One thread may write while others read."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -181,6 +183,7 @@ class IndividualCache:
 
 
 def last_score(individual: Individual) -> CurvePoint | None:
+    """How far an individual had come, for one that has no final score."""
     curve, stop = individual.status.curve, individual.status.stop
     if curve:
         return CurvePoint(step=curve.steps[-1], score=curve.scores[-1])

@@ -15,10 +15,13 @@ from evosearch.api.errors import as_json
 from evosearch.api.individual import Individual
 from evosearch.api.requests import MAX_REQUESTS, Request
 from evosearch.errors import UserError
+from evosearch.history.roles import is_own
 from evosearch.search import Search
 from evosearch.sources.score_file import ScoreFile
 from evosearch.sources.snapshot import Snapshot
 
+Notify = Callable[[str], None]
+LOG_END_LINES, LOG_END_BYTES = 1000, 2**18
 # Marks the entries of `spec.requests` that may be tidied away as soon as they are done.
 ID_PREFIX = "evs-"
 
@@ -26,41 +29,72 @@ ID_PREFIX = "evs-"
 @dataclass(frozen=True)
 class Receipt:
     id: str
-    """The individuals that are made for the request have it in `spec.request`."""
+    """The individuals that are made for the request carry this id."""
     expected: list[Individual]
     """What it would make or stop now. A search that runs on may give a new individual another name."""
     has_a_runner: bool
     """False for a folder that nothing runs. The request then waits for the next run."""
 
 
-class Steering(ABC):
-    @abstractmethod
-    def snapshot(self) -> Snapshot: ...
+class Source(ABC):
+    """One search. A request is tried on a copy of the search before it is sent."""
 
     @abstractmethod
-    def _submit(self, request: Request, snapshot: Snapshot) -> None: ...
+    def snapshot(self) -> Snapshot:
+        """The search and all its individuals, as they are now."""
 
     @abstractmethod
-    def _edit(self, changes: Json) -> None: ...
+    def overview(self) -> Snapshot:
+        """The same without the individuals, which is as quick for a long search as for a short one."""
 
     @abstractmethod
-    def has_a_runner(self) -> bool: ...
+    def log(self, individual: Individual, follow: bool = False) -> Iterator[bytes] | None:
+        """What its trainers printed, or None if no log is left. `follow` goes on until the latest ends."""
+
+    @abstractmethod
+    def log_end(self, individual: Individual) -> bytes | None:
+        """At most the last LOG_END_BYTES of that, without reading what comes before."""
+
+    @abstractmethod
+    def files_location(self, individual: Individual) -> str | None:
+        """Where its files are, in words for people, or None if none were kept."""
+
+    @abstractmethod
+    def download(self, individual: Individual, target: Path, notify: Notify) -> int:
+        """Copies all of its files into `target` or none, overwrites nothing, and returns their number."""
+
+    @abstractmethod
+    def test_scores(self) -> list[ScoreFile | str]:
+        """What has been written into its individuals' folders, or why a file there cannot be read."""
+
+    @abstractmethod
+    def why_read_only(self) -> str | None:
+        """Why this user could not steer the search, or None if they can."""
+
+    @abstractmethod
+    def has_a_runner(self) -> bool:
+        """False for a folder that nothing runs. Requests and edits then wait for the next run."""
 
     def try_point(self, values: Parameters) -> Receipt:
+        """Asks for these parameters to be trained next. What is left out is the best individual's."""
         return self._ask(self.snapshot(), {"try": json.loads(json.dumps(values, default=as_json))})
 
     def stop(self, individual: str) -> Receipt:
+        """Asks for the individual of this name or index to be stopped."""
         snapshot = self.snapshot()
         return self._ask(snapshot, {"stop": snapshot.original_of(snapshot.find(individual)).name})
 
     def retry(self, individual: str) -> Receipt:
+        """Asks for the parameters of this finished individual to be trained again."""
         snapshot = self.snapshot()
         return self._ask(snapshot, {"retry": snapshot.find(individual).name})
 
     def retry_failed(self) -> Receipt:
+        """Asks the same for every individual that has failed."""
         return self._ask(self.snapshot(), {"retryFailed": True})
 
     def edit(self, suspend: bool | None = None, budget: Json | None = None) -> None:
+        """`budget` holds the limits to change, as in `{"maxIndividuals": 200}`. None removes a limit."""
         changes = {"suspend": suspend, "budget": budget}
         self._edit({field: value for field, value in changes.items() if value is not None})
 
@@ -75,6 +109,24 @@ class Steering(ABC):
             self._submit(request, snapshot)
         return Receipt(request.id, expected, self.has_a_runner())
 
+    @abstractmethod
+    def _submit(self, request: Request, snapshot: Snapshot) -> None: ...
+
+    @abstractmethod
+    def _edit(self, changes: Json) -> None: ...
+
+
+class Catalog(Protocol):
+    @property
+    def place(self) -> str:
+        """Where the searches are, in words for people."""
+
+    def overviews(self) -> dict[str, Snapshot | str]:
+        """By the name that `source` takes: each search without its individuals, or why it cannot be read."""
+
+    def source(self, name: str) -> Source:
+        """For keeping. After its first snapshot, it reads only the individuals that have changed."""
+
 
 def _rehearsed(snapshot: Snapshot, request: Request) -> list[Individual]:
     """Raises UserError if the request cannot be met."""
@@ -88,58 +140,10 @@ def _rehearsed(snapshot: Snapshot, request: Request) -> list[Individual]:
     return expected
 
 
-Notify = Callable[[str], None]
-LOG_END_LINES, LOG_END_BYTES = 1000, 2**18
-
-
-class Source(Protocol):
-    def snapshot(self) -> Snapshot:
-        """The search and all its individuals, as they are now."""
-
-    def overview(self) -> Snapshot:
-        """The same without the individuals, which is as quick for a long search as for a short one."""
-
-    def log(self, individual: Individual, follow: bool = False) -> Iterator[bytes] | None:
-        """What its trainers printed, or None if no log is left. `follow` goes on until the latest ends."""
-
-    def log_end(self, individual: Individual) -> bytes | None:
-        """At most the last LOG_END_BYTES of that, without reading what comes before."""
-
-    def files_location(self, individual: Individual) -> str | None:
-        """Where its files are, in words for people, or None if none were kept."""
-
-    def download(self, individual: Individual, target: Path, notify: Notify) -> int:
-        """Copies all of its files into `target` or none, overwrites nothing, and returns their number."""
-
-    def test_scores(self) -> list[ScoreFile | str]:
-        """What has been written into its individuals' folders, or why a file there cannot be read."""
-
-    def why_read_only(self) -> str | None:
-        """Why this user could not steer the search, or None if they can."""
-
-    def has_a_runner(self) -> bool:
-        """False for a folder that nothing runs. Requests and edits then wait for the next run."""
-
-    def try_point(self, values: Parameters) -> Receipt:
-        """Asks for these parameters to be trained next. What is left out is the best individual's."""
-
-    def stop(self, individual: str) -> Receipt:
-        """Asks for the individual of this name or index to be stopped."""
-
-    def retry(self, individual: str) -> Receipt:
-        """Asks for the parameters of this finished individual to be trained again."""
-
-    def retry_failed(self) -> Receipt:
-        """Asks the same for every individual that has failed."""
-
-    def edit(self, suspend: bool | None = None, budget: Json | None = None) -> None:
-        """`budget` holds the limits to change, as in `{"maxIndividuals": 200}`. None removes a limit."""
-
-
 def output_path_of(individual: Individual) -> str:
     if path := individual.status.output_path:
         return path
-    if individual.index < 0:
+    if not is_own(individual):
         raise UserError(
             f"{individual.name}: was inherited by warmStart, and its files are with the earlier search"
         )
@@ -147,7 +151,10 @@ def output_path_of(individual: Individual) -> str:
 
 
 def download_into(target: Path, copy_to: Callable[[Path], object]) -> int:
-    """`copy_to` makes the folder that it is given, and fills it. Returns the number of files."""
+    """Copy all files or none, replace nothing, and return their number.
+
+    `copy_to` makes the folder that it is given, and fills it.
+    """
     target.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=target, prefix=".download-") as staging:
         copy = Path(staging, "files")
@@ -159,15 +166,3 @@ def download_into(target: Path, copy_to: Callable[[Path], object]) -> int:
         for name in names:
             (copy / name).rename(target / name)
     return count
-
-
-class Catalog(Protocol):
-    @property
-    def place(self) -> str:
-        """Where the searches are, in words for people."""
-
-    def overviews(self) -> dict[str, Snapshot | str]:
-        """By the name that `source` takes: each search without its individuals, or why it cannot be read."""
-
-    def source(self, name: str) -> Source:
-        """For keeping. After its first snapshot, it reads only the individuals that have changed."""

@@ -54,6 +54,14 @@ def test_the_clock_stops_at_the_last_sign_of_life(tmp_path):
     assert (status.phase, status.retries, status.training_seconds) == ("Pending", 1, 0)
 
 
+def test_what_was_training_is_trained_again_whatever_max_retries_says(tmp_path):
+    search, first, *_ = sample()
+    search["spec"]["trainer"]["maxRetries"] = 0
+    first["status"] = {"phase": "Running", "attempts": 1, "attemptStartTime": "2100-01-01T00:01:00Z"}
+    (found,) = searches_in(saved(tmp_path, [search, first]))
+    assert [(each.status.phase, each.attempt) for each in found.individuals] == [("Pending", 2)]
+
+
 def test_the_stopping_policy_is_kept(tmp_path):
     search, *individuals = sample()
     search["spec"]["earlyStopping"], search["status"]["stoppingPolicy"] = {}, "Adaptive"

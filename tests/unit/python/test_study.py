@@ -11,7 +11,8 @@ import pytest
 
 import evosearch
 from evosearch import Study
-from evosearch.local import trial_runner
+from evosearch.local.driver import Driver
+from evosearch.local.trial_runner import TrialRunner
 from tests.builders import at
 from tests.unit.algorithms.searches import ALGORITHMS, choice, hill, real, spec
 
@@ -173,9 +174,8 @@ def test_repeats_are_trials_of_one_individual_with_seeds_of_their_own(study_of):
 
 def test_time_between_loops_does_not_count():
     clock = mock.Mock(return_value=at(0))
-    runner = trial_runner.TrialRunner(
-        Study(spec(budget={"maxDuration": "1m"}))._session.runner.search, None, clock
-    )
+    search = Study(spec(budget={"maxDuration": "1m"}))._session.runner.search
+    runner = TrialRunner(Driver(search, clock=clock))
     runner.begin()
     runner.close()
     clock.return_value = at(3600)

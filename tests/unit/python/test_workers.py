@@ -47,6 +47,23 @@ def test_a_fault_in_a_worker_fails_that_individual_alone():
     assert good["score"] == 2
 
 
+@pytest.mark.parametrize("fault", ["raises", "returns NaN", "raises after a report"])
+def test_a_call_that_spoils_its_process_fails_alone(fault):
+    def curve():
+        yield 1
+        raise RuntimeError("device-side assert triggered")
+
+    def train(parameters):
+        if parameters["x"] == 0 or "SPOILT" in os.environ:
+            os.environ["SPOILT"] = "1"
+            return {"raises": lambda: 1 / 0, "returns NaN": lambda: float("nan")}.get(fault, curve)()
+        return parameters["x"]
+
+    initial = [{"x": 0, "y": 0}, {"x": 0, "y": 1}]
+    found = optimize(spec("Random", individuals=6, initial=initial), train, workers=2)
+    assert [entry["phase"] for entry in found] == ["Failed"] * 2 + ["Succeeded"] * 4
+
+
 def test_a_worker_stops_a_generator_that_trails_and_lets_it_clean_up(tmp_path):
     def train(parameters):
         while parameters["x"] < 0.5 and not (tmp_path / "0.9").exists():

@@ -9,7 +9,7 @@ from unittest import mock
 from evosearch.api.individual import Individual
 from evosearch.contract.returned import add_returned
 from evosearch.local import runner
-from evosearch.local.driver import open_search
+from evosearch.local.driver import Driver, open_folder
 from evosearch.local.folder import RunFolder
 from evosearch.local.machine import machine_for
 from evosearch.local.trial_runner import TrialRunner
@@ -67,7 +67,7 @@ def with_budget(spec, action):
 
 def in_this_process(fields, scripts, _):
     spec, clock, scripts = checked_spec(document(**fields)), Clock(), Scripts(scripts)
-    running = TrialRunner(Search(spec, spec.seed, str), clock=clock)
+    running = TrialRunner(Driver(Search(spec, spec.seed, str), clock=clock))
     while attempt := running.begin():
         search = running.search
         scripts.begin(attempt.index)
@@ -87,7 +87,7 @@ def in_this_process(fields, scripts, _):
                     Individual.model_validate_json(json.dumps(i.to_json()))
                     for i in search.history.individuals
                 ]
-                running = TrialRunner(Search(search.spec, spec.seed, str, stored), clock=clock)
+                running = TrialRunner(Driver(Search(search.spec, spec.seed, str, stored), clock=clock))
             running.look(attempt)
     return running.search.history.individuals
 
@@ -100,10 +100,9 @@ def as_subprocesses(fields, scripts, path):
     written = document(**fields | {"trainer": fields.get("trainer", {}) | {"command": command, "gpus": 0}})
     while True:
         with folder.locked(), mock.patch.object(runner, "_POLL_SECONDS", 0.002):
-            spec = checked_spec(written)
-            search, stored = open_search(folder, "s", written, spec)
-            running = runner.Runner(folder, search, stored, machine_for(spec, folder.path), clock)
-            director = _direct(search, running, scripts, clock, pipe)
+            driver = open_folder(folder, "s", written, clock=clock)
+            running = runner.Runner(driver, machine_for(driver.search.spec, folder.path))
+            director = _direct(driver.search, running, scripts, clock, pipe)
             if running.run(lambda _, director=director: next(director)).completion_time:
                 return sorted(folder.individuals(), key=lambda individual: individual.index)
 

@@ -20,6 +20,8 @@ _WATCH_SECONDS = 45
 
 
 class Feed:
+    """A search's individuals, listed once and then kept up to date by a watch."""
+
     def __init__(self, cluster: Cluster, selector: str) -> None:
         self._cluster, self.selector = cluster, selector
         self._lock = threading.Lock()

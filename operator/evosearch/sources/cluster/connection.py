@@ -26,7 +26,7 @@ _PAGE = 500
 class Cluster:
     def __init__(self, namespace: str | None, context: str | None) -> None:
         settings = client.Configuration()
-        default = load(settings, context)
+        default = _load_kubeconfig(settings, context)
         settings.retries = False
         self.namespace = namespace or default
         self.client = client.ApiClient(settings)
@@ -69,8 +69,8 @@ class Cluster:
                 return
 
 
-def load(settings: client.Configuration, context: str | None) -> str:
-    """Fills in the address and the credentials, and returns the default namespace."""
+def _load_kubeconfig(settings: client.Configuration, context: str | None) -> str:
+    """Fill in the address and credentials that kubectl would take, and return its namespace."""
     paths = os.environ.get("KUBECONFIG") or "~/.kube/config"
     try:
         files = kube_config.KubeConfigMerger(paths)

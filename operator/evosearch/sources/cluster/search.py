@@ -1,4 +1,7 @@
-"""A search on a cluster: its resources, its pods' logs, and its files on the output claim."""
+"""A search on a cluster: its resources, its pods' logs, and its files on the output claim.
+
+Steering takes only the right to patch the search, which the role `evosearch-edit` gives.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -28,10 +31,16 @@ from evosearch.sources.source import (
     LOG_END_BYTES,
     LOG_END_LINES,
     Notify,
-    Steering,
+    Source,
     download_into,
     output_path_of,
 )
+
+# Fields that have a manager of their own are left alone by `kubectl apply` and by GitOps tools.
+_STEERING = "evosearch-commands"
+_TRIES = 10
+# Not that of the steering calls, whose requests an edit would otherwise remove.
+_SUBMITTING = "evosearch-submit"
 
 
 @dataclass(frozen=True)
@@ -52,7 +61,7 @@ class SearchObject:
         return Snapshot(self.owner.name, self.spec, self.status, individuals, now, is_behind=is_behind)
 
 
-class ClusterSource(Steering):
+class ClusterSource(Source):
     def __init__(self, cluster: Cluster, name: str, reader_image: str | None = None) -> None:
         self._cluster, self._name, self._reader_image = cluster, name, reader_image
 
@@ -122,7 +131,8 @@ class ClusterSource(Steering):
     def _edit(self, changes: Json) -> None:
         search = self._search()
         read_spec(with_limits(search.body["spec"], changes), search.status)
-        merge(self._cluster, self._name, changes)
+        with self._cluster.explaining():
+            _patch(self._cluster, self._name, {"spec": changes}, "merge")
 
     def _individuals(self, search: SearchObject) -> list[Individual]:
         with self._cluster.explaining():
@@ -170,16 +180,6 @@ class ClusterSource(Steering):
             yield from reply.stream()
 
 
-# Fields that have a manager of their own are left alone by `kubectl apply` and by GitOps tools.
-FIELD_MANAGER = "evosearch-commands"
-_TRIES = 10
-
-
-def merge(cluster: Cluster, name: str, changes: Json) -> None:
-    with cluster.explaining():
-        _patch(cluster, name, {"spec": changes}, "merge")
-
-
 def add_request(cluster: Cluster, read: Callable[[], Json], request: Request, snapshot: Snapshot) -> None:
     """`read` gives the search afresh. Requests that `snapshot` shows as settled make room."""
     waiting = {each.id for each in snapshot.waiting_requests}
@@ -219,25 +219,21 @@ def with_room(listed: list[Json], settled: set[str]) -> list[Json]:
 def _patch(cluster: Cluster, name: str, body: Any, kind: str) -> Json:
     stored: Json = client.CustomObjectsApi(cluster.client).patch_namespaced_custom_object(
         *(GROUP, VERSION, cluster.namespace, SEARCHES, name, body),
-        field_manager=FIELD_MANAGER,
+        field_manager=_STEERING,
         _content_type=f"application/{kind}-patch+json",
         _request_timeout=TIMEOUT,
     )
     return stored
 
 
-# Not that of the steering calls, whose requests an edit would otherwise remove.
-_FIELD_MANAGER = "evosearch-submit"
-
-
 def submitted(search: Json, namespace: str | None, context: str | None) -> ClusterSource:
-    """The API server refuses an edit that is not allowed, and a value where another tool has set its own."""
+    """Make or edit a search by server-side apply, which refuses to overwrite what another tool has set."""
     cluster, name = Cluster(namespace, context), search["metadata"]["name"]
     with cluster.explaining():
         try:
             client.CustomObjectsApi(cluster.client).patch_namespaced_custom_object(
                 *(GROUP, VERSION, cluster.namespace, SEARCHES, name, search),
-                field_manager=_FIELD_MANAGER,
+                field_manager=_SUBMITTING,
                 _content_type="application/apply-patch+yaml",
                 _request_timeout=TIMEOUT,
             )
