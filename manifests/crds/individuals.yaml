@@ -305,8 +305,16 @@ spec:
                     type: object
                     additionalProperties:
                       type: number
+                  records:
+                    description: What each call reported, as JSON. A long training leaves some of the earlier calls
+                      out.
+                    items:
+                      type: string
+                    maxItems: 1000
+                    type: array
                   curve:
-                    description: The scores so far.
+                    description: The scores so far. The `report()` of 0.2.0 writes this and the next fields in place
+                      of records.
                     items:
                       properties:
                         step:
