@@ -51,7 +51,7 @@ def _numbers_in(values: Mapping[str, object], depth: int = 0) -> dict[str, Any]:
 
 
 def _leaves(record: dict[str, Any], prefix: str = "") -> dict[str, float]:
-    leaves = {}
+    leaves: dict[str, float] = {}
     for name, value in record.items():
         leaves.update(
             _leaves(value, f"{prefix}{name}/") if isinstance(value, dict) else {prefix + name: value}

@@ -101,7 +101,7 @@ class LogReader:
             spec.needed_metrics,
             self.readings.state.steps,
         )
-        self._pattern = compile_pattern(objective.pattern) if objective.pattern else None
+        self._pattern: Any = compile_pattern(objective.pattern) if objective.pattern else None
         self._expected = objective.series
         words = (str(value).lower() for parameter in spec.parameters for value in leaves(parameter.values))
         values = frozenset(word for value in words for word in (value, *value.split()))
@@ -495,7 +495,7 @@ class LogReader:
         # A first value of training, or a baseline, stays off the curve, since a better series may follow.
         is_weak = left and left[-1].standing < LABELS.index(PLAIN) and left[-1].count < 2
         lead = left[-1] if left and (not is_weak or self._expected or self._has_ended) else None
-        state.lead, state.running = lead and lead.place.full, None
+        state.lead, state.running = lead.place.full if lead else None, None
         if lead:
             earlier = first if lead is current else lead.first
             state.missed = lead.count > (lead is current) + bool(earlier)
@@ -633,7 +633,7 @@ def series_in(log: bytes) -> list[Listed]:
     """Every series of every name in a log."""
 
     def read(**objective: str) -> LogReader:
-        spec = SearchSpec.model_construct(objective=Objective(**objective), parameters=[])
+        spec = SearchSpec.model_construct(objective=Objective.model_validate(objective), parameters=[])  # type: ignore[call-arg]
         reader = LogReader(spec)
         reader.feed(log)
         reader.close()

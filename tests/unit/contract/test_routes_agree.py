@@ -9,7 +9,7 @@ from pathlib import Path
 from unittest import mock
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from evosearch.api.individual import Report
@@ -87,6 +87,9 @@ LAYOUTS = {
     st.sampled_from([None, None, None, "", "tokens", "epoch"]),
 )
 def test_the_curve_and_the_best_evaluation_agree(scores, counters, layout, step):
+    assume(
+        step != "epoch" or "two" not in counters
+    )  # nothing says which of an epoch's scores a size goes with
     at, steps = COUNTERS[counters]
     records = [
         record

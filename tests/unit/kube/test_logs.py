@@ -43,12 +43,8 @@ def test_a_score_outlives_the_rotation_of_its_log(break_off, objective, ending):
 
 def test_a_last_score_that_is_no_best_is_stored_before_a_flood_can_take_it():
     with FakeCluster(budget=ONE) as cluster:
-        pod = cluster.pod().run().print("score=0.9\n").print("score=0.4\n").print(BARS)
-        cluster.kill_operator()
-        pod.log.rotate()
-        pod.print("done\n").exit()
-        cluster.start_operator()
-        assert result(cluster).score == 0.4
+        cluster.pod().run().print("score=0.9\n").print("score=0.4\n").print(BARS)
+        assert result(cluster).progress.metrics == {"score": 0.4}
 
 
 @either_break
@@ -62,16 +58,43 @@ def test_no_line_is_counted_twice(break_off):
         assert list(result(cluster).curve.points()) == list(enumerate([3, 3, 1, 5, 5, 2, 4], 1))
 
 
-@pytest.mark.parametrize("after", ["score=0.4\n", ""])
-def test_a_part_that_was_rotated_away_unread_is_named(after):
-    with FakeCluster(objective=BEST, budget=ONE) as cluster:
-        pod = cluster.pod().run().print("score=0.5\n")
+LAST, WINDOW = {"metric": "score"}, {"metric": "score", "aggregate": "Mean", "window": 2}
+
+
+def record(number, score):
+    return f'{{"evosearch": {number}, "score": {score}}}\n'
+
+
+@pytest.mark.parametrize(
+    ("objective", "read", "lost", "after", "score"),
+    [
+        (BEST, "score=0.5\n", "score=0.99\n", "score=0.4\n", None),
+        (BEST, "", "score=0.99\n", "score=0.4\n", None),
+        (BEST, "", "epoch 1 score=0.99\n", "epoch 2 score=0.4\nepoch 3 score=0.3\n", None),
+        (BEST, "", "loading\n", "epoch 1 score=0.4\nepoch 2 score=0.3\n", 0.4),
+        (BEST, "", record(1, 0.99), record(2, 0.4), None),
+        (BEST, "", "loading\n", record(1, 0.4), 0.4),
+        (BEST, record(1, 0.5), "noise\n", record(2, 0.4), 0.5),
+        (LAST, "score=0.5\n", "score=0.9\n", "", None),
+        (LAST, "", "score=0.9\n", "", None),
+        (LAST, "", "val score=0.6\n", "train score=0.99\n", None),
+        (LAST, "train score=0.5\n", "val score=0.6\n", "train score=0.99\n", None),
+        (LAST, "val score=0.5\n", "val score=0.6\n", "train score=0.99\n", None),
+        (LAST, "val score=0.5\n", "val score=0.6\n", "val score=0.7\n", 0.7),
+        (LAST, "", "score=0.9\n", "score=0.4\n", 0.4),
+        (WINDOW, "val score=1\n", "val score=2\n", "val score=3\n", None),
+        (WINDOW, "val score=1\n", "val score=2\n", "val score=3\nval score=5\n", 4),
+    ],
+)
+def test_a_score_that_a_rotation_could_have_changed_is_trained_again(objective, read, lost, after, score):
+    with FakeCluster(objective=objective, budget=ONE) as cluster:
+        pod = cluster.pod().run().print(read)
         cluster.kill_operator()
-        pod.print("score=0.9\n").log.rotate()
+        pod.print(lost).log.rotate()
+        cluster.wait(20)
         pod.print(after).exit()
         cluster.start_operator()
-        [warning] = result(cluster).warnings
-        assert result(cluster).score == 0.5 and "rotated away" in warning
+        assert (result(cluster).score, result(cluster).reason) == (score, None if score else "Interrupted")
 
 
 def test_a_half_trained_score_is_not_taken_from_a_log_whose_end_cannot_be_read():

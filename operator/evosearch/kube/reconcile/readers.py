@@ -204,6 +204,6 @@ class Readers:
             if isinstance(self._logs.get(key), SidecarLog):
                 self._logs.pop(key).close()
         if key not in self._logs:
-            first_pod, since = launch.pods[0]["metadata"]["name"], state and state.since
+            first_pod, since = launch.pods[0]["metadata"]["name"], state.since if state else None
             self._logs[key] = kind(self._context, self._search.spec, first_pod, status, since)
         return self._logs[key]
