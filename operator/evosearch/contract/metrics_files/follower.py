@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from evosearch.api.base import Json
+from evosearch.contract.metrics_files import trainer_state
 from evosearch.contract.metrics_files.formats import (
     HEAD_SIZE,
     LARGEST_DOCUMENT,
@@ -262,6 +263,14 @@ class Follower:
                 f"Both {rivals[0]} and {rivals[1]} hold {self._wanted.score}, with different values."
                 " Narrow trainer.metricsFile to one of them."
             )
+        states = {
+            path: file.read_version
+            for path, file in self._files.items()
+            if path.name == trainer_state.NAME and file.passes and file.read_version and path.exists()
+        }
+        newest = max(states, key=states.__getitem__, default=None)
+        if newest and (missing := trainer_state.what_is_missing(newest, self._wanted)):
+            return f"The metrics file {self._name(newest)} {missing}"
         return None
 
     def _why_no_metrics(self) -> str:

@@ -32,11 +32,14 @@ class Wanted:
     metrics: list[str]
     """The score first."""
     step: str | None
+    takes_the_best: bool = False
+    """Whether the score is the best of the evaluations."""
 
     @classmethod
     def of(cls, spec: SearchSpec) -> "Wanted":
         assert spec.trainer and spec.trainer.metrics_file
-        return cls(relative_glob(spec.trainer.metrics_file), spec.needed_metrics, spec.objective.step)
+        glob, objective = relative_glob(spec.trainer.metrics_file), spec.objective
+        return cls(glob, spec.needed_metrics, objective.step, objective.aggregate == "Best")
 
     @property
     def score(self) -> str:
@@ -65,6 +68,8 @@ class Row:
     metrics: dict[str, float]
     place: Place
     """How far training had come. Rows of one place belong together. Empty if the file does not say."""
+    is_summary: bool = False
+    """Whether it sums up a whole training. Its score then counts only if there is no curve."""
 
 
 Entry = Row | str
@@ -111,6 +116,7 @@ class Evaluations:
         self._counted: OrderedDict[int, tuple[str, int]] = OrderedDict()
         self._latest: tuple[Place, str] | None = None
         self._steps_of_earlier_epochs = 0.0
+        self._summaries: list[tuple[Row, Source]] = []
         self.rivals: tuple[str, str] | None = None
         """Two sources that each have a curve of their own for the score."""
 
@@ -119,6 +125,9 @@ class Evaluations:
         return len(self._waiting)
 
     def add(self, row: Row, source: Source) -> None:
+        if row.is_summary:
+            self._summaries.append((row, source))
+            return
         has_score = self._wanted.score in row.metrics
         if has_score and self._is_copy(row, source):
             return
@@ -136,6 +145,8 @@ class Evaluations:
 
     def take(self, is_last: bool = False) -> list[Json]:
         """The messages for what is complete. The newest evaluation waits for the metrics that it lacks."""
+        if is_last:
+            self._add_summaries()
         messages: list[Json] = [{"metrics": self._late}] if self._late else []
         self._late = {}
         while self._waiting and (is_last or len(self._waiting) > 1 or self._is_whole(self._waiting[0])):
@@ -149,6 +160,13 @@ class Evaluations:
             rest = {name: value for name, value in self._unscored.items() if name not in evaluated}
             messages += [{"metrics": rest}] if rest else []
         return messages
+
+    def _add_summaries(self) -> None:
+        summaries, self._summaries = self._summaries, []
+        has_a_curve = self._given or self._waiting
+        for row, source in summaries:
+            rest = {name: value for name, value in row.metrics.items() if name != self._wanted.score}
+            self.add(Row(rest, ()) if has_a_curve else Row(row.metrics, row.place), source)
 
     def _begin(self, place: Place) -> _Evaluation:
         evaluation = _Evaluation(place)
