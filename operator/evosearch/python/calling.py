@@ -42,6 +42,8 @@ Function = Callable[[dict[str, Any]], Any] | Callable[[dict[str, Any], TrialCont
 @dataclass(frozen=True)
 class Returned:
     value: Any
+    is_told: bool = False
+    """Whether it was given to `tell`, whose caller can be told of a mistake."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,10 @@ def takes_the_trial(function: Function) -> bool:
 
 
 def call(function: Function, trial: TrialContext, report: Callable[[Any], bool]) -> Outcome:
-    """Each evaluation that the function yields goes to `report`, which returns True to stop it."""
+    """Each evaluation that the function yields goes to `report`, which returns True to stop it.
+
+    What the function returns is its result, also after it has yielded.
+    """
     is_reporting = False
     arguments: list[Any] = [trial.parameters, trial] if takes_the_trial(function) else [trial.parameters]
     try:
@@ -80,18 +85,21 @@ def call(function: Function, trial: TrialContext, report: Callable[[Any], bool])
         if not inspect.isgenerator(result):
             return Returned(result)
         with contextlib.closing(result):
-            for evaluation in result:
+            while True:
+                try:
+                    evaluation = next(result)
+                except StopIteration as end:
+                    return None if end.value is None else Returned(end.value)
                 is_reporting = True
                 should_stop = report(evaluation)
                 is_reporting = False
                 if should_stop:
-                    break
+                    return None
     except Exception as error:
         if is_reporting:  # such as a full disk, which is no fault of this individual
             raise
         # The traceback begins in the user's function.
         return Raised.of(error.with_traceback(error.__traceback__ and error.__traceback__.tb_next))
-    return None
 
 
 def _storable(text: str) -> str:

@@ -119,7 +119,7 @@ class Study(Results):
     ) -> None:
         """End a trial with a score, a dict of metrics or an error. With none, its reports are its result."""
         if error is None:
-            self._trials.tell(trial, None if result is None else Returned(result))
+            self._trials.tell(trial, None if result is None else Returned(result, is_told=True))
         elif result is None:
             self._trials.tell(
                 trial, Raised.of(error) if isinstance(error, BaseException) else Raised(str(error))

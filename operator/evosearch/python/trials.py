@@ -15,7 +15,7 @@ from evosearch.contract.readings import Readings
 from evosearch.contract.returned import add_returned
 from evosearch.history import History
 from evosearch.local.trial_runner import OpenTrial
-from evosearch.python.calling import Outcome, Raised, TrialContext
+from evosearch.python.calling import Outcome, Raised, Returned, TrialContext
 from evosearch.python.progress import ProgressDisplay
 from evosearch.python.session import Session
 from evosearch.search.attempt_state import Failure
@@ -126,9 +126,7 @@ class Trials:
                 if isinstance(outcome, Raised):
                     runner.end(attempt, Failure(Reason.TRAINER_FAILED, outcome.message), outcome.traceback)
                 else:
-                    if outcome:
-                        _add_result(attempt.readings, outcome.value)
-                    runner.end(attempt)
+                    runner.end(attempt, _add_result(attempt.readings, outcome) if outcome else None)
                 self._note_told(trial)
 
     def request(self, request: Request) -> None:
@@ -195,12 +193,19 @@ def _count_done(history: History) -> int:
     return len(history.finished) - len(history.superseded)
 
 
-def _add_result(readings: Readings, result: Any) -> None:
+def _add_result(readings: Readings, returned: Returned) -> Failure | None:
     """After reports, it takes the place of the last one, and is no further step of training."""
+    result = returned.value
     if not readings.state.scores_seen:
         add_returned(readings, result)
-        return
+        return None
     named = result if isinstance(result, Mapping) else {readings.spec.objective.metric: result}
-    if not (metrics := readings.numbers_of(named)):
-        raise TypeError(f"tell() needs a number or a dict of numbers, not {reprlib.repr(result)}")
-    readings.add_final(metrics)
+    if metrics := readings.numbers_of(named):
+        readings.add_final(metrics)
+        return None
+    shown = reprlib.repr(result)
+    if returned.is_told:
+        raise TypeError(f"tell() needs a number or a dict of numbers, not {shown}")
+    # The last value that it yielded may be only one fold's.
+    advice = "Return a number, a dict of numbers or nothing."
+    return Failure(Reason.NO_SCORE, f"The function returned {shown} after its scores. {advice}")
