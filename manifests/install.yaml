@@ -1554,7 +1554,7 @@ spec:
                 type: array
               logTail:
                 type: string
-                description: The trainer's last lines.
+                description: The trainer's last lines, and its last exception if that came before them.
               progress:
                 properties:
                   metrics:

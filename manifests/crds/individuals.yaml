@@ -242,7 +242,7 @@ spec:
                 type: array
               logTail:
                 type: string
-                description: The trainer's last lines.
+                description: The trainer's last lines, and its last exception if that came before them.
               progress:
                 properties:
                   metrics:

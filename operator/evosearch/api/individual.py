@@ -1,5 +1,6 @@
 """An Individual: one candidate, and what became of it. Every runner stores exactly this."""
 
+import re
 from datetime import datetime
 from typing import Annotated, Literal
 
@@ -7,10 +8,10 @@ from pydantic import Field
 
 from evosearch.api.base import LEFT_OUT_IF_EMPTY, Parameters, Record
 from evosearch.api.curve import Curve
+from evosearch.api.tracebacks import last_words
 
 Phase = Literal["Pending", "Running", "Succeeded", "Failed", "Stopped"]
 FINAL_PHASES: tuple[Phase, ...] = ("Succeeded", "Failed", "Stopped")
-_LONGEST_QUOTE = 300
 
 
 class IndividualMetadata(Record):
@@ -156,7 +157,7 @@ class IndividualStatus(Record):
     warnings: Annotated[tuple[str, ...], LEFT_OUT_IF_EMPTY] = ()
     """What may make its score or curve doubtful, such as a part of its log that could not be read."""
     log_tail: str | None = None
-    """The trainer's last lines."""
+    """The trainer's last lines, and its last exception if that came before them."""
     progress: Progress | None = None
     """What has been read from its trainer, until it finishes."""
     report: Report | None = None
@@ -192,10 +193,27 @@ class Individual(Record):
 
     @property
     def failure(self) -> str:
-        """Its name and why it failed, with its trainer's last line, for use in a message."""
-        line = (self.status.log_tail or "").rpartition("\n")[2].strip()
-        quote = f" Its last line was: {line[-_LONGEST_QUOTE:]}" if line else ""
-        return f"{self.name}: {self.status.message}{quote}"
+        """Its name and why it failed, for use in a message."""
+        return f"{self.name}: {self.cause}"
+
+    @property
+    def cause(self) -> str:
+        """Its message, with its trainer's exception and last line."""
+        message, (exception, line) = self.status.message or "", last_words(self.status.log_tail or "")
+        # A Python function's exception is its message already.
+        said = " ".join(message.split())
+        quotes = [
+            f"Its last {kind} was: {text}"
+            for kind, text in (("exception", exception), ("line", line))
+            if " ".join(text.split()) not in said
+        ]
+        return f"{message} {' | '.join(quotes)}".rstrip()
+
+    @property
+    def symptom(self) -> str:
+        """What like failures share: their cause without the times, addresses and values that differ."""
+        exception, line = last_words(self.status.log_tail or "")
+        return re.sub(r"\w*\d\w*|\W", "", f"{self.status.message} {exception or line}")
 
     def seconds_running(self, now: datetime) -> float:
         """How long its current attempt has trained."""

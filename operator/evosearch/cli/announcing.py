@@ -77,8 +77,8 @@ class _News:
             role = f"  final of {individual.spec.final_of}" if individual.spec.final_of else ""
             self._print(f"{individual.name}{role}  {_outcome(self._search, individual)}")
         # A failure that repeats has its trainer's last lines shown only the first time.
-        if has_failed and status.log_tail and status.message != self._last_failure:
-            self._last_failure = status.message
+        if has_failed and status.log_tail and individual.symptom != self._last_failure:
+            self._last_failure = individual.symptom
             self._print(textwrap.indent(printable(status.log_tail), "  | "))
 
     def _print(self, text: str) -> None:

@@ -96,7 +96,7 @@ def _summary(snapshot: Snapshot, top: int) -> Json:
                 "reason": reason,
                 "count": len(failed),
                 "last": failed[-1].name,
-                "message": failed[-1].status.message,
+                "message": failed[-1].cause,
             }
             for reason, failed in snapshot.failures.items()
         ],

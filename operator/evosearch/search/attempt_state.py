@@ -1,12 +1,12 @@
 """What a runner can see of an attempt. It says only what is so; `Search.observe` decides what follows."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from evosearch.api.individual import Bookmark
 from evosearch.api.reasons import Reason
+from evosearch.api.tracebacks import PEER_IS_GONE
 from evosearch.contract.readings import Readings
 
 
@@ -76,15 +76,10 @@ AttemptState = Waiting | Training | Ended | Lost
 # After one node has ended, the others have this long to show how they end.
 AFTER_A_BAD_EXIT, AFTER_THE_FIRST_NODE = timedelta(seconds=5), timedelta(seconds=60)
 
-# What gloo, NCCL and torch's rendezvous store say when the other end has gone.
-_PEER_IS_GONE = re.compile(
-    r"Connection (closed|reset) by (remote )?peer|ncclRemoteError|remote process exited|DistNetworkError"
-)
-
 
 def lost_a_peer(log_tail: str) -> bool:
     """A node that fails because another is gone may well be the first to exit, and is not to be blamed."""
-    return _PEER_IS_GONE.search(log_tail) is not None
+    return PEER_IS_GONE.search(log_tail) is not None
 
 
 def of_node(failure: Failure, rank: int, nodes: int) -> Failure:

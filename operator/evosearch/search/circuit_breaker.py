@@ -4,7 +4,6 @@ The search then holds, and lets one trainer at a time find out whether the cause
 points that crashed are tried again, and only a second crash is their own. All this follows from the history.
 """
 
-import re
 from datetime import datetime, timedelta
 
 from evosearch.api.base import back_off
@@ -93,7 +92,7 @@ class CircuitBreaker:
             self._probes += is_a_probe
         elif crash.spec.retry_of:
             return
-        elif self._crashes and _symptom(crash) != _symptom(self._crashes[-1]):
+        elif self._crashes and crash.symptom != self._crashes[-1].symptom:
             self._crashes = []
         self._crashes.append(crash)
         self._is_edited = False
@@ -125,8 +124,3 @@ def _has_trained(individual: Individual, now: datetime) -> bool:
 def _is_a_quick_crash(individual: Individual) -> bool:
     is_a_crash = individual.status.reason == Reason.TRAINER_FAILED
     return is_a_crash and not _has_trained(individual, _end(individual))
-
-
-def _symptom(crash: Individual) -> str:
-    """Without the times, addresses and names that differ from one trainer to the next."""
-    return re.sub(r"\w*\d\w*", "", crash.failure)
