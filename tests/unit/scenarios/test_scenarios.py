@@ -7,18 +7,17 @@ import pytest
 from evosearch.history import winner
 from evosearch.search.finals import final_seeds
 from tests.builders import spec
-from tests.unit.scenarios.runners import CRASH, EXIT, LOST, RESTART, RUNNERS, WIPED, Budget, Wait
+from tests.unit.scenarios.runners import CRASH, EXIT, LOST, RESTART, RUNNERS, WIPED, Budget, Wait, epochs
 
 BEST = {"metric": "score", "aggregate": "Best"}
 HALVING = {"minSteps": 1, "reductionFactor": 3}
 on_every_runner = pytest.mark.parametrize("runner", RUNNERS)
 
 
-def epochs(*scores, first=1, **metrics):
-    return [
-        {"epoch": epoch, "score": score} | {name: values[epoch - first] for name, values in metrics.items()}
-        for epoch, score in enumerate(scores, first)
-    ]
+def played(runner, fields, scripts, path):
+    search = runner(fields, path)
+    search.train(lambda individual: scripts[individual.index])
+    return search.individuals
 
 
 def record(outcome, score, curve, **metrics):
@@ -26,7 +25,9 @@ def record(outcome, score, curve, **metrics):
 
 
 def records(runner, path, scripts, **fields):
-    individuals = runner({"seed": 1, "budget": {"maxIndividuals": len(scripts)}} | fields, scripts, path)
+    individuals = played(
+        runner, {"seed": 1, "budget": {"maxIndividuals": len(scripts)}} | fields, scripts, path
+    )
     assert not any(individual.status.progress or individual.status.warnings for individual in individuals)
     return [
         {
@@ -169,7 +170,7 @@ def test_a_restart_in_the_finals_trains_each_seed_once(runner, index, place, tmp
     scripts = [list(script) for script in FINALS]
     scripts[index].insert(place, RESTART)
     fields = {"seed": 1, "budget": {"maxIndividuals": 2}, "finals": {"best": 2, "repeats": 2}}
-    first, second, *finals = individuals = runner(fields, scripts, tmp_path)
+    first, second, *finals = individuals = played(runner, fields, scripts, tmp_path)
     assert [final.spec.final_of for final in finals] == [first.name, first.name, second.name, second.name]
     assert [final.spec.seed for final in finals] == final_seeds(1, 2) * 2
     best = winner(spec(**fields), individuals)
@@ -190,7 +191,7 @@ def test_a_restart_under_pbt_changes_no_parent(runner, index, place, tmp_path):
         "budget": {"maxIndividuals": 5},
         "trainer": {"command": ["train"], "output": {"claimName": "results"}},
     }
-    individuals = runner(fields, scripts, tmp_path)
+    individuals = played(runner, fields, scripts, tmp_path)
     names, points = zip(*((each.name, each.spec.parameters) for each in individuals), strict=True)
     assert [each.spec.inherits_from for each in individuals] == [None, None, names[1], names[1], names[3]]
     assert points[1] == points[2] != points[3] == points[4]
