@@ -14,6 +14,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 from evosearch.api.individual import Individual
 from evosearch.api.status import SearchStatus
 from evosearch.cli.terminal import console, printable
+from evosearch.history.roles import links_of
 from evosearch.report.progress import finished_count, seconds_left, share_done
 from evosearch.report.wording import counted, duration, in_one_line, number, score_at_step
 from evosearch.search import Search
@@ -72,9 +73,10 @@ class _News:
     def _tell_outcome(self, individual: Individual) -> None:
         status = individual.status
         has_failed = status.phase == "Failed"
-        is_news = has_failed or individual.spec.final_of or individual is self._search.history.best
+        finalist = links_of(individual).finalist
+        is_news = has_failed or finalist or individual is self._search.history.best
         if is_news or not self._output.is_terminal:
-            role = f"  final of {individual.spec.final_of}" if individual.spec.final_of else ""
+            role = f"  final of {finalist}" if finalist else ""
             self._print(f"{individual.name}{role}  {_outcome(self._search, individual)}")
         # A failure that repeats has its trainer's last lines shown only the first time.
         if has_failed and status.log_tail and status.message != self._last_failure:

@@ -9,6 +9,7 @@ from evosearch.api.individual import Individual
 from evosearch.api.spec import SearchSpec
 from evosearch.contract.invocation import Invocation, invocation
 from evosearch.contract.references import names_in
+from evosearch.history.roles import links_of
 from evosearch.local.machine import resolved
 
 # Stands on both sides of a variable's name. No word of a command can hold it.
@@ -32,7 +33,7 @@ def command_line(spec: SearchSpec, individual: Individual, seed: int, contract: 
 
 def call_in_a_shell(spec: SearchSpec, individual: Individual, seed: int) -> Invocation:
     name = individual.name
-    return invocation(spec, individual, seed, name, f"{name}/files", individual.spec.inherits_from)
+    return invocation(spec, individual, seed, name, f"{name}/files", links_of(individual).parent)
 
 
 def _left_to_the_shell(call: Invocation) -> set[str]:

@@ -10,6 +10,7 @@ from evosearch.cli.shell_command import command_line
 from evosearch.cli.terminal import notice, say
 from evosearch.errors import UserError
 from evosearch.history import finalists, lineage
+from evosearch.history.roles import Role, links_of, role_of
 from evosearch.report.wording import counted, in_full, in_one_line, number
 from evosearch.search.export import best_entry
 from evosearch.sources import Snapshot, Source
@@ -41,7 +42,7 @@ def show(source: Source, target: Path | None, as_json: bool) -> None:
     else:
         where = f", in the image {snapshot.status.trainer_image}" if snapshot.status.trainer_image else ""
         say(f"{described(source, snapshot, best)}\nTo train it again{where}:\n  {command}")
-    if spec.finals and not (best.spec.final_of and snapshot.status.completion_time):
+    if spec.finals and not (role_of(best) is Role.FINAL and snapshot.status.completion_time):
         notice("warning: The finals have not decided, so this is only the best so far.")
     if edit := _edit_since(spec, best):
         notice(f"warning: {edit} since {best.name} was trained, so this command may not repeat it.")
@@ -53,19 +54,20 @@ def show(source: Source, target: Path | None, as_json: bool) -> None:
 def described(source: Source, snapshot: Snapshot, best: Individual) -> str:
     metric, metrics = snapshot.spec.objective.metric, best.status.metrics
     score = f"{metric} {number(metrics[metric])}"
-    if best.spec.final_of:
-        lines = [f"Best: {best.spec.final_of}, with a mean {score} in the finals"]
+    links = links_of(best)
+    if links.finalist:
+        lines = [f"Best: {links.finalist}, with a mean {score} in the finals"]
     else:
         lines = [f"Best: {best.name} of generation {best.spec.generation}, {score}"]
     lines += [f"  {line}" for line in in_full(best.spec.parameters)]
     if others := {name: value for name, value in metrics.items() if name not in (metric, "step", "epoch")}:
         lines.append(f"Metrics: {in_one_line(others)}")
-    if best.spec.inherits_from:
+    if links.parent:
         lines += ["Schedule:", *(f"  {_stage(each, metric)}" for each in lineage(best, snapshot.by_name))]
     if ranked := finalists(snapshot.spec, snapshot.individuals):
         lines += ["Finals:", *(f"  {standing(finalist)}" for finalist in ranked)]
     if files_location := source.files_location(best):
-        lines.append(f"Files{' of its best seed' if best.spec.final_of else ''}: {files_location}")
+        lines.append(f"Files{' of its best seed' if links.finalist else ''}: {files_location}")
     return "\n".join(lines)
 
 

@@ -64,6 +64,8 @@ def show_status(owner: Owner, status: SearchStatus) -> None:
         _PROGRESSING.labels(*labels, progressing.reason).set(progressing.status == "True")
     if status.best:
         _BEST.labels(*labels).set(status.best.score)
+    else:
+        _BEST.remove_by_labels(dict(zip(_SEARCH, labels, strict=True)))
     _GENERATION.labels(*labels).set(status.generation)
     _ACTIVE.labels(*labels, "Pending").set(status.counts.pending)
     _ACTIVE.labels(*labels, "Running").set(status.counts.running)

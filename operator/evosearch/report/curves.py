@@ -9,6 +9,7 @@ from evosearch.api.curve import Curve
 from evosearch.api.individual import Individual
 from evosearch.api.objective import Objective
 from evosearch.history.ranking import rank_key
+from evosearch.history.roles import Role, role_of
 from evosearch.report import figure
 from evosearch.report.figure import Chart
 from evosearch.report.wording import number
@@ -93,7 +94,7 @@ def _by_kind(snapshot: Snapshot) -> dict[str, list[_Training]]:
 def _kind(snapshot: Snapshot, individual: Individual) -> str:
     if snapshot.winner and individual.index == snapshot.winner.index:
         return "winner"
-    if individual.spec.final_of and individual.status.phase == "Succeeded":
+    if role_of(individual) is Role.FINAL and individual.status.phase == "Succeeded":
         return "final"
     if individual.finished:
         return individual.status.phase.lower()

@@ -16,6 +16,7 @@ import numpy as np
 
 from evosearch.api.base import Json
 from evosearch.api.individual import Individual
+from evosearch.history.roles import links_of
 from evosearch.report.wording import brief, counted, score_at_step
 from evosearch.sources import Snapshot
 from evosearch.sources.snapshot import last_score
@@ -197,8 +198,8 @@ def hover(individual: Individual) -> str:
 
 
 def chosen(snapshot: Snapshot) -> Individual | None:
-    """The one among `ranked` that has the winner's parameters."""
+    """Return the individual in `ranked` that has won. After finals, `winner` is one of its finals."""
     if not (winner := snapshot.winner):
         return None
-    name = winner.spec.final_of or winner.name
+    name = links_of(winner).finalist or winner.name
     return next((individual for individual in snapshot.ranked if individual.name == name), None)

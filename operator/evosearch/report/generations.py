@@ -10,6 +10,7 @@ from evosearch.api.base import Json
 from evosearch.api.individual import Individual
 from evosearch.api.parameters import Parameter, identity
 from evosearch.history import lineage
+from evosearch.history.roles import links_of, role_of
 from evosearch.report import figure
 from evosearch.report.figure import Chart, chosen
 from evosearch.report.wording import brief, counted
@@ -24,7 +25,8 @@ def course(snapshot: Snapshot, key: str, metric: str) -> Chart | None:
     """Draw a metric by generation, with the best so far. `key` is "score" or "size"."""
     inside = [individual for individual in snapshot.ranked if metric in individual.status.metrics]
     others = [i for i in snapshot.unranked if metric in i.status.metrics]
-    if not inside and not others:
+    aside = [i for i in _scored_but_not_ranked(snapshot) if metric in i.status.metrics]
+    if not (inside or others or aside):
         return None
     places = _places(snapshot)
 
@@ -38,6 +40,9 @@ def course(snapshot: Snapshot, key: str, metric: str) -> Chart | None:
         figure.dots("individual", shown, *coordinates(shown), color=figure.PALE_BLUE),
         figure.line("median", *_medians(inside, metric), color=figure.BLUE, width=2),
     ]
+    if dimmed := figure.thinned(aside, figure.MOST_POINTS // 3):
+        name = "warm start or retried"
+        traces.insert(0, figure.dots(name, dimmed, *coordinates(dimmed), color=figure.GREY, symbol="diamond"))
     if inside:
         x, y = coordinates(_leaders(inside))
         traces += [
@@ -57,10 +62,10 @@ def course(snapshot: Snapshot, key: str, metric: str) -> Chart | None:
         better = "Higher" if snapshot.spec.objective.direction == "Maximize" else "Lower"
         note = f"{better} is better.{outliers}"
     else:
-        axis = figure.titled(metric, [i.status.metrics[metric] for i in (*inside, *others)])
+        axis = figure.titled(metric, [i.status.metrics[metric] for i in (*inside, *others, *aside)])
         note = "The orange line follows the best score."
     axes = _generation_axis(places.values()), axis
-    note += figure.shown_of(len(shown) + len(greyed), len(inside) + len(others))
+    note += figure.shown_of(len(shown + greyed + dimmed), len(inside + others + aside))
     return Chart(key, f"{key.title()} by generation", note, figure.figure(traces, *axes))
 
 
@@ -100,8 +105,15 @@ def ancestry(
     return Chart("ancestry", title, note, figure.figure(traces, *axes))
 
 
+def _scored_but_not_ranked(snapshot: Snapshot) -> list[Individual]:
+    """Return the results of a warm start, and those whose score a retry has replaced."""
+    placed = {individual.name for individual in (*snapshot.ranked, *snapshot.unranked)}
+    scored = [i for i in snapshot.originals if i.status.score is not None and role_of(i).teaches]
+    return [individual for individual in scored if individual.name not in placed]
+
+
 def _setting_the_axis(snapshot: Snapshot) -> list[Individual]:
-    """The ranked, and the stopped behind the winner with their last metric as a score. Best first."""
+    """List the ranked and the stopped that lie behind the winner, scored by their last metric. Best first."""
     objective, ranked = snapshot.spec.objective, snapshot.ranked
     top = objective.gain(ranked[0].status.metrics[objective.metric]) if ranked else math.inf
     individuals = list(ranked)
@@ -183,7 +195,7 @@ def schedule_chart(
     snapshot: Snapshot, last: Individual | None, title: str = "The winner's schedule"
 ) -> Chart | None:
     """A panel for the score, and one for each parameter that changed on the way."""
-    if not last or not last.spec.inherits_from:
+    if not last or not links_of(last).parent:
         return None
     line = lineage(last, snapshot.by_name)
     varied = [each for each in snapshot.spec.parameters if len(set(map(identity, _values(each, line)))) > 1]

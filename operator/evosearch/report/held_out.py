@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from evosearch.api.base import Json
+from evosearch.history.roles import links_of
 from evosearch.report import figure
 from evosearch.report.figure import Card, Chart, Sheet
 from evosearch.report.wording import counted, number, with_spread
@@ -33,7 +34,7 @@ def held_out_cards(snapshot: Snapshot, found: Sequence[ScoreFile | str]) -> Iter
     by_set: dict[str, list[_Row]] = {}
     for each in sorted(tested, key=lambda each: each.individual != best):
         individual = snapshot.by_name.get(each.individual or "")
-        finalist = individual.spec.final_of if individual else None
+        finalist = links_of(individual).finalist if individual else None
         label = each.individual or "the tested model"
         if label == best:
             label += ", the winner"

@@ -9,6 +9,7 @@ from importlib import resources
 import jinja2
 from plotly.offline import get_plotlyjs
 
+from evosearch.history.roles import links_of
 from evosearch.report import wording
 from evosearch.report.curves import curves_chart
 from evosearch.report.figure import DARK_COLOURS, Card, Chart, chosen
@@ -54,7 +55,11 @@ def templates(*further: jinja2.BaseLoader) -> jinja2.Environment:
         loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    environment.globals |= {"dark_colours": DARK_COLOURS, "finished_count": finished_count}
+    environment.globals |= {
+        "dark_colours": DARK_COLOURS,
+        "finished_count": finished_count,
+        "links_of": links_of,
+    }
     environment.filters |= {
         "number": wording.number,
         "brief": wording.brief,

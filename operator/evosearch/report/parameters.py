@@ -200,7 +200,8 @@ def parallel_chart(snapshot: Snapshot) -> Chart | None:
         3
     )
     drawn = np.unique(np.linspace(0, len(ranked) - 1, _MOST_LINES, dtype=int))
-    best = ranked.index(chosen(snapshot) or ranked[0])
+    winner = chosen(snapshot)
+    best = ranked.index(winner or ranked[0])
     tenth, half = max(len(ranked) // 10, 2), len(ranked) // 2
     bands: list[tuple[str, NDArray[np.int_], Json]] = [
         ("lower half", drawn[drawn >= max(half, tenth)], {"color": "rgba(154, 163, 175, 0.35)", "width": 1}),
@@ -214,7 +215,7 @@ def parallel_chart(snapshot: Snapshot) -> Chart | None:
             drawn[(drawn != best) & (drawn < tenth)],
             {"color": figure.DEEP_BLUE, "width": 1.3},
         ),
-        ("winner", np.array([best]), {"color": figure.ORANGE, "width": 3}),
+        ("winner" if winner else "best score", np.array([best]), {"color": figure.ORANGE, "width": 3}),
     ]
     traces = [_lines(name, positions[rows].tolist(), style) for name, rows, style in bands]
     # plotly offers a selection only where there are markers.

@@ -4,6 +4,7 @@ from typing import Any
 
 from evosearch.api.base import Json, Parameters
 from evosearch.api.individual import Individual
+from evosearch.history.roles import is_own, links_of
 from evosearch.report.wording import brief, number
 from evosearch.sources import Snapshot
 from evosearch.sources.snapshot import last_score
@@ -53,11 +54,12 @@ def _score(individual: Individual) -> float | None:
 
 
 def _note(individual: Individual) -> str | None:
-    status = individual.status
-    if individual.spec.duplicate_of:
-        return f"duplicate of {individual.spec.duplicate_of}"
-    spec = individual.spec
-    notes = [f"final of {spec.final_of} with seed {spec.seed}"] if spec.final_of else []
+    status, links = individual.status, links_of(individual)
+    if links.original:
+        return f"duplicate of {links.original}"
+    notes = [f"final of {links.finalist} with seed {individual.spec.seed}"] if links.finalist else []
+    if not is_own(individual):
+        notes.append("from warm start")
     if status.phase == "Stopped" and (last := last_score(individual)):
         notes.append(f"{status.reason} at step {number(last.step)}")
     elif status.reason:

@@ -1,8 +1,12 @@
 """What the report says of finals, and of the schedule under PBT."""
 
+from dataclasses import replace
+
+from evosearch.dashboard.views.searches import climb_of
 from evosearch.report.held_out import held_out_cards
 from evosearch.report.page import ANALYSIS, OUTCOME, PARAMETERS, PROGRESS, cards_of, page
 from evosearch.sources.score_file import ScoreFile
+from tests import builders
 from tests.unit.cli.commands import numbers
 from tests.unit.report.searches import snapshot
 
@@ -70,3 +74,30 @@ def test_the_schedule_has_each_stretch_that_led_to_the_winner():
     scores, rates = chart.figure["data"]
     assert rates["x"] == [1, 2, 3, 4, 5, 6] and chart.figure["layout"]["yaxis2"]["title"]["text"] == "lr"
     assert rates["y"] == scores["y"] == [individual.spec.parameters["lr"] for individual in line]
+
+
+def warm_started(train):
+    """An earlier search scored 99 with x=9, which is more than this one can reach."""
+    fields = {"algorithm": {"name": "Random"}, "parameters": numbers(1, 9)}
+    earlier = [{"parameters": {"x": 9}, "metrics": {"score": 99, "size": 1}}]
+    results, own = builders.search(**fields).inherit(earlier, builders.START), snapshot(train, 3, **fields)
+    search = replace(own, individuals=[*results, *own.individuals])
+    # Who is ranked is the history's to say. The pages must only follow it.
+    vars(search).update(ranked=own.ranked, winner=own.winner)
+    return search
+
+
+def test_a_result_of_a_warm_start_is_drawn_apart_and_never_leads():
+    search = warm_started(lambda parameters: {"score": parameters["x"], "size": 10 - parameters["x"] % 4})
+    cards = {card.key: card for card in cards_of(search, *PROGRESS, *ANALYSIS)}
+    traces = {trace["name"]: trace["y"] for key in ("score", "front") for trace in cards[key].figure["data"]}
+    assert traces.pop("warm start or retried") == [99]
+    assert max(score for scores in traces.values() for score in scores) == search.winner.status.score < 99
+    assert climb_of(search).leaders[-1][0] == search.winner
+
+
+def test_a_warm_start_without_a_score_of_its_own_has_a_page_and_no_winner():
+    search = warm_started(lambda parameters: "crash")
+    html = page(search)
+    assert "<dd>none</dd>" in html and "won with" not in html and "from warm start" in html
+    assert not climb_of(search).leaders

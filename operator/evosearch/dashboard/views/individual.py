@@ -7,6 +7,7 @@ from evosearch.contract.log_tail import COLOUR
 from evosearch.dashboard.rendering import render
 from evosearch.dashboard.request_context import OFTEN, SELDOM, SearchReader
 from evosearch.errors import UserError
+from evosearch.history.roles import links_of
 from evosearch.report.curves import own_curve_chart
 from evosearch.report.figure import Chart
 from evosearch.report.generations import ancestry, schedule_chart
@@ -64,14 +65,15 @@ def _rank(snapshot: Snapshot, trained: Individual) -> str | None:
 
 def _relatives(snapshot: Snapshot, shown: Individual) -> dict[str, list[str]]:
     spec, name, everyone = shown.spec, shown.name, snapshot.individuals
+    links = links_of(shown)
     relatives: dict[str, list[str | None]] = {
-        "duplicate of": [spec.duplicate_of],
-        "retry of": [spec.retry_of],
-        "final of": [spec.final_of],
-        "finals": [other.name for other in everyone if other.spec.final_of == name],
+        "duplicate of": [links.original],
+        "retry of": [links.retried],
+        "final of": [links.finalist],
+        "finals": [other.name for other in everyone if links_of(other).finalist == name],
         "parents": list(dict.fromkeys(spec.parents)),
         "children": [other.name for other in everyone if name in other.spec.parents],
-        "retried as": [other.name for other in everyone if other.spec.retry_of == name],
+        "retried as": [other.name for other in everyone if links_of(other).retried == name],
     }
     return {kind: known for kind, names in relatives.items() if (known := list(filter(None, names)))}
 

@@ -10,6 +10,7 @@ from evosearch.api.objective import Objective
 from evosearch.dashboard.rendering import phase_of, render, running_count
 from evosearch.dashboard.request_context import SCANNING, Drawn, RequestContext, SearchReader
 from evosearch.dashboard.rows import Row, Rows
+from evosearch.history.roles import role_of
 from evosearch.report import figure
 from evosearch.report.figure import Chart
 from evosearch.report.progress import finished_count, share_done
@@ -43,14 +44,12 @@ class Climb:
 
 
 def climb_of(snapshot: Snapshot) -> Climb:
-    """Individuals from a warm start cost this search nothing, and so stand at zero."""
+    """Follow the best of `snapshot.ranked` through the search. Finals are another training, and left out."""
     places = {individual.index: place for place, individual in enumerate(snapshot.ranked)}
-    # Finals are left out, since their scores come from another training than the search's.
-    searched = [individual for individual in snapshot.originals if not individual.spec.final_of]
-    ended = [(i.status.completion_time, i) for i in searched if i.status.completion_time and i.index >= 0]
-    inherited = [individual for individual in snapshot.ranked if individual.index < 0]
+    searched = [individual for individual in snapshot.originals if role_of(individual).is_searching]
+    ended = [(i.status.completion_time, i) for i in searched if i.status.completion_time]
     spent: Spent = dict.fromkeys(MEASURES, 0)
-    leaders = [(individual, spent) for individual in inherited[:1]]
+    leaders: list[tuple[Individual, Spent]] = []
     hours = 0.0
     for count, (_, individual) in enumerate(sorted(ended, key=lambda pair: pair[0]), 1):
         hours += individual.status.training_seconds / 3600

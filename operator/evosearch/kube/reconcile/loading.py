@@ -14,6 +14,7 @@ from evosearch.api.reasons import Reason
 from evosearch.api.spec import SearchSpec
 from evosearch.api.status import SearchStatus
 from evosearch.history.budget import Obstacle
+from evosearch.history.roles import creation_order
 from evosearch.kube.client import INDIVIDUALS
 from evosearch.kube.context import Context
 from evosearch.kube.names import SEARCH_LABEL, SPEC_ANNOTATION, UID_LABEL
@@ -50,7 +51,7 @@ async def adopted(
     missing = [
         i for i in context.owner.renamed(orphans) if i.index > last or (last < 0 and i.index not in have)
     ]
-    missing.sort(key=lambda individual: (individual.index >= 0, abs(individual.index)))
+    missing.sort(key=creation_order)
     return [i if i.finished else i.but(status=IndividualStatus()) for i in missing]
 
 

@@ -4,6 +4,7 @@ import logging
 
 from evosearch.api.reasons import Reason
 from evosearch.api.status import SearchStatus
+from evosearch.history.roles import is_own
 from evosearch.kube.client import JOBS
 from evosearch.kube.context import Context, Refusals
 from evosearch.kube.workload.children import Children
@@ -37,7 +38,7 @@ async def prune(
         pruned_at = int(cleanup.name.rpartition("-")[2])
     is_wanted = spec.retention and spec.trainer and spec.trainer.output and context.settings.operator_image
     if spec.trainer and is_wanted and len(history.finished) - pruned_at >= (1 if is_over else _EVERY):
-        kept = map(str, sorted(index for index in search.kept_indices() if index >= 0))
+        kept = map(str, sorted(index for index in search.kept_indices() if is_own(history[index])))
         folder = f"{OUTPUT_ROOT}/{owner.prefix}"
         command = ["python", "-m", "evosearch.kube.remove_folders", folder, str(len(history)), *kept]
         name = f"{owner.prefix}-prune-{len(history.finished)}"

@@ -16,6 +16,7 @@ from evosearch.api.parameters import identity
 from evosearch.api.reasons import Reason
 from evosearch.api.spec import SearchSpec, WarmStart
 from evosearch.history import History
+from evosearch.history.roles import is_own
 from evosearch.kube.client import INDIVIDUALS, SEARCHES, Conflict, NotFound
 from evosearch.kube.context import Context, Refusals, for_each
 from evosearch.kube.names import REPORT_LABEL, SPEC_ANNOTATION, Owner
@@ -106,9 +107,7 @@ class IndividualStore:
             raise StaleHistory("an individual that could never be stored is no longer wanted")
 
     def _first_uncreated_own(self) -> int:
-        return next(
-            (individual.index for individual in self._uncreated if individual.index >= 0), sys.maxsize
-        )
+        return next((individual.index for individual in self._uncreated if is_own(individual)), sys.maxsize)
 
     async def _save_change(self, individual: Individual, refusals: Refusals) -> None:
         with refusals.noted_as(Reason.INDIVIDUAL_REFUSED):
@@ -132,7 +131,7 @@ class IndividualStore:
         except Conflict:
             stored = await client.get(INDIVIDUALS, owner.namespace, individual.name)
             if stored["spec"]["parameters"] != individual.spec.parameters:
-                if individual.index >= 0:
+                if is_own(individual):
                     raise StaleHistory(individual.name) from None
                 return False
         return True

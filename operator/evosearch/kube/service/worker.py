@@ -10,6 +10,7 @@ from evosearch.api.errors import SpecError
 from evosearch.api.individual import Report
 from evosearch.api.reasons import Reason
 from evosearch.history.budget import Obstacle, Verdict
+from evosearch.history.roles import Role, role_of
 from evosearch.kube import metrics
 from evosearch.kube.client import SEARCHES, ApiError, Kind, NotFound
 from evosearch.kube.context import Context
@@ -140,9 +141,8 @@ class Worker:
                 metrics.HistoryMetrics(context.owner, history).update(
                     status, search.spec.parallelism, context.clock()
                 )
-                self._is_out_of_date = (
-                    history.outcomes["Stopped", Reason.RECORD_LOST] != status.counts.deleted
-                )
+                deleted = sum(role_of(individual) is Role.DELETED for individual in history.ended)
+                self._is_out_of_date = deleted != status.counts.deleted
         metrics.show_status(context.owner, status)
         metrics.show_gpus(context.owner, held=0, training=0)
         self._is_counted = True
