@@ -114,6 +114,8 @@ class SearchStatus(Record):
     """The newest individual's generation."""
     counts: Counts = Counts()
     """Individuals by state."""
+    done: int | None = None
+    """Finished individuals that count towards `maxIndividuals`: no retries, duplicates or finals."""
     best: Best | None = None
     """The best individual that meets the constraints. After `finals`, it is the winner's best final, with the
     means of all its finals for a score and metrics."""

@@ -7,6 +7,7 @@ from evosearch.api.base import seconds
 from evosearch.api.reasons import Reason
 from evosearch.api.spec import MAX_INDIVIDUALS, SearchSpec
 from evosearch.history import History
+from evosearch.history.roles import role_of
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,11 @@ class Verdict:
 
 
 EXHAUSTED = Verdict(Reason.SPACE_EXHAUSTED, "Every possible individual has been tried.")
+
+
+def done(history: History) -> int:
+    """How many of the individuals that count towards `maxIndividuals` have finished."""
+    return history.trained - sum(role_of(individual).spends_budget for individual in history.active.values())
 
 
 def gpu_hours(history: History, now: datetime) -> float:

@@ -19,6 +19,7 @@ from evosearch.local.folder import RunFolder
 from evosearch.local.warm_start import earlier_results
 from evosearch.python.progress import ProgressDisplay
 from evosearch.python.results import Results
+from evosearch.report.progress import finished_count
 from evosearch.search import Search
 from evosearch.sources import Snapshot, Source, open_source
 from evosearch.sources.snapshot import State
@@ -128,7 +129,6 @@ def _results_to_send(spec: SearchSpec, source: WarmStart) -> list[Json]:
 
 
 def _show(snapshot: Snapshot, progress: ProgressDisplay) -> None:
-    counts = snapshot.status.counts
-    done = counts.succeeded + counts.failed + counts.stopped
+    done = finished_count(snapshot.status)
     progress.show_bar(snapshot.spec, done)
     progress.advance(done, snapshot.winner, snapshot.state.reason)

@@ -13,7 +13,7 @@ from evosearch.api.requests import Request
 from evosearch.contract.invocation import last_step, repeat_folder, trainer_seed
 from evosearch.contract.readings import Readings
 from evosearch.contract.returned import add_returned
-from evosearch.history import History
+from evosearch.history import budget
 from evosearch.history.roles import Role, links_of, role_of
 from evosearch.local.trial_runner import OpenTrial
 from evosearch.python.calling import Outcome, Raised, TrialContext
@@ -165,7 +165,7 @@ class Trials:
         try:
             with self._session.turn() as runner:
                 self._loops, is_counted = self._loops + 1, True
-                self._progress.show_bar(runner.search.spec, _count_done(runner.search.history))
+                self._progress.show_bar(runner.search.spec, budget.done(runner.search.history))
             yield
         finally:
             with self._session.lock:
@@ -183,7 +183,7 @@ class Trials:
 
     def _after_a_change(self) -> None:
         search, verdict = self._session.runner.search, self._session.runner.verdict
-        self._progress.advance(_count_done(search.history), search.history.winner)
+        self._progress.advance(budget.done(search.history), search.history.winner)
         if not verdict:
             self._progress.tell_why_it_waits(search.spec, self._session.runner.driver.last_plan.obstacle)
         else:
@@ -197,11 +197,6 @@ class Trials:
     def _open(self) -> dict[Trial, threading.Thread]:
         is_open = self._session.runner.is_open
         return {trial: asker for trial, asker in self._askers.items() if is_open(trial._attempt)}
-
-
-def _count_done(history: History) -> int:
-    """A point that was trained again counts once, as it does in the budget."""
-    return len(history.finished) - len(history.superseded)
 
 
 def _add_result(readings: Readings, result: Any) -> None:

@@ -8,7 +8,10 @@ from evosearch.api.status import SearchStatus
 
 
 def finished_count(status: SearchStatus) -> int:
-    return status.counts.succeeded + status.counts.failed + status.counts.stopped
+    """Return `status.done`, or an estimate of it for a status that 0.2.0 or an earlier release wrote."""
+    counts = status.counts
+    estimate = counts.succeeded + counts.failed + counts.stopped + counts.deleted
+    return estimate if status.done is None else status.done
 
 
 def share_done(spec: SearchSpec, status: SearchStatus, now: datetime) -> float:

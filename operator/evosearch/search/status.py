@@ -19,7 +19,7 @@ from evosearch.api.status import (
     SearchStatus,
 )
 from evosearch.history import History, finalists, rank_key
-from evosearch.history.budget import Obstacle, Verdict, gpu_hours
+from evosearch.history.budget import Obstacle, Verdict, done, gpu_hours
 from evosearch.search.search import Search
 
 _LATEST, _FRONT, _GENERATIONS, _LONGEST_MESSAGE = 10, 20, 50, 1500
@@ -42,6 +42,7 @@ def summarize(
         generation=history.generation,
         warnings=search.doubts.warnings(history, before),
         counts=_counts(history),
+        done=done(history),
         refused_requests=search.refusals,
         best=_best(history),
         finals=tuple(finalists(search.spec, history.finals.values())[:MAX_FINALISTS]),

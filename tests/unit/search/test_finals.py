@@ -8,7 +8,7 @@ from evosearch.api.status import SearchStatus
 from evosearch.contract.invocation import invocation
 from evosearch.history import finalists, winner
 from evosearch.history.roles import spec_for
-from evosearch.report.progress import seconds_left, share_done
+from evosearch.report.progress import finished_count, seconds_left, share_done
 from evosearch.search import attempts, summarize
 from evosearch.search.attempt_state import Training, bad_exit
 from evosearch.search.export import export
@@ -251,6 +251,18 @@ def test_the_progress_leaves_room_for_the_finals():
     status = status_of(search)
     assert status.condition("Progressing").message == "The finals are training."
     assert (share_done(search.spec, status, START), seconds_left(search.spec, status, START)) == (5 / 8, None)
+
+
+def test_what_is_done_counts_each_place_in_the_budget_once():
+    search = search_with(initial=[{"x": x} for x in (1, 1, 2, 3, 4)])
+    run(search, {4: [10, 20], 3: [17, 19]})
+    edit(search, initial=[{"x": x} for x in (1, 1, 2, 3, 4)], requests=[{"id": "a", "retry": "0"}])
+    [retry] = search.plan(START, 0, set()).start
+    assert status_of(search).done == 4
+    finish(search, retry, score=1)
+    status = status_of(search)
+    assert (status.counts.succeeded, status.counts.duplicates, status.counts.finals) == (5, 1, 4)
+    assert finished_count(status) == 4
 
 
 def test_a_suspended_search_waits_for_its_finals():

@@ -1105,6 +1105,10 @@ spec:
                     type: integer
                 type: object
                 description: Individuals by state.
+              done:
+                type: integer
+                description: 'Finished individuals that count towards `maxIndividuals`: no retries, duplicates or
+                  finals.'
               best:
                 properties:
                   individual:
