@@ -13,10 +13,10 @@ from evosearch.api.requests import Request
 from evosearch.contract.invocation import last_step, repeat_folder, trainer_seed
 from evosearch.contract.readings import Readings
 from evosearch.contract.returned import add_returned
-from evosearch.history import History
+from evosearch.history import budget
 from evosearch.history.roles import Role, links_of, role_of
 from evosearch.local.trial_runner import OpenTrial
-from evosearch.python.calling import Outcome, Raised, TrialContext
+from evosearch.python.calling import Outcome, Raised, Returned, TrialContext
 from evosearch.python.progress import ProgressDisplay
 from evosearch.python.session import Session
 from evosearch.search.attempt_state import Failure
@@ -133,9 +133,7 @@ class Trials:
                 if isinstance(outcome, Raised):
                     runner.end(attempt, Failure(Reason.TRAINER_FAILED, outcome.message), outcome.traceback)
                 else:
-                    if outcome:
-                        _add_result(attempt.readings, outcome.value)
-                    runner.end(attempt)
+                    runner.end(attempt, _add_result(attempt.readings, outcome) if outcome else None)
                 self._note_told(trial)
 
     def request(self, request: Request) -> None:
@@ -165,7 +163,7 @@ class Trials:
         try:
             with self._session.turn() as runner:
                 self._loops, is_counted = self._loops + 1, True
-                self._progress.show_bar(runner.search.spec, _count_done(runner.search.history))
+                self._progress.show_bar(runner.search.spec, budget.done(runner.search.history))
             yield
         finally:
             with self._session.lock:
@@ -183,7 +181,7 @@ class Trials:
 
     def _after_a_change(self) -> None:
         search, verdict = self._session.runner.search, self._session.runner.verdict
-        self._progress.advance(_count_done(search.history), search.history.winner)
+        self._progress.advance(budget.done(search.history), search.history.winner)
         if not verdict:
             self._progress.tell_why_it_waits(search.spec, self._session.runner.driver.last_plan.obstacle)
         else:
@@ -199,17 +197,19 @@ class Trials:
         return {trial: asker for trial, asker in self._askers.items() if is_open(trial._attempt)}
 
 
-def _count_done(history: History) -> int:
-    """A point that was trained again counts once, as it does in the budget."""
-    return len(history.finished) - len(history.superseded)
-
-
-def _add_result(readings: Readings, result: Any) -> None:
+def _add_result(readings: Readings, returned: Returned) -> Failure | None:
     """After reports, it takes the place of the last one, and is no further step of training."""
+    result = returned.value
     if not readings.state.scores_seen:
         add_returned(readings, result)
-        return
+        return None
     named = result if isinstance(result, Mapping) else {readings.spec.objective.metric: result}
-    if not (metrics := readings.numbers_of(named)):
-        raise TypeError(f"tell() needs a number or a dict of numbers, not {reprlib.repr(result)}")
-    readings.add_final(metrics)
+    if metrics := readings.numbers_of(named):
+        readings.add_final(metrics)
+        return None
+    shown = reprlib.repr(result)
+    if returned.is_told:
+        raise TypeError(f"tell() needs a number or a dict of numbers, not {shown}")
+    # The last value that it yielded may be only one fold's.
+    advice = "Return a number, a dict of numbers or nothing."
+    return Failure(Reason.NO_SCORE, f"The function returned {shown} after its scores. {advice}")
