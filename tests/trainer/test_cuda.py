@@ -3,8 +3,7 @@
 import pytest
 import torch
 
-from evosearch_trainer.adam import Adam
-from evosearch_trainer.replay import Replay
+from evosearch_trainer.fast_step import Adam, Replay
 from evosearch_trainer.scores import own_scores
 from tests.trainer.made_up import TINY_CNN, network_option, run
 

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from evosearch_trainer import device
-from evosearch_trainer.replay import Replay
+from evosearch_trainer.fast_step import Replay
 from tests.trainer.made_up import TINY_CNN, network_option, refusal, run
 
 

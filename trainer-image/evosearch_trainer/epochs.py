@@ -12,12 +12,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from evosearch_trainer.adam import Adam
-from evosearch_trainer.formats import VERSION
+from evosearch_trainer.fast_step import Adam
 from evosearch_trainer.messages import TrainerError, notice
 from evosearch_trainer.reporting import report
 from evosearch_trainer.saved import CHECKPOINT, MODEL, TEST_SCORES, DamagedError, Saved, load, save
-from evosearch_trainer.splits import Fingerprints
+from evosearch_trainer.splits import VERSION, Fingerprints
 
 
 class Training(Protocol):

@@ -11,9 +11,8 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from evosearch_trainer.formats import VERSION
 from evosearch_trainer.messages import TrainerError, check_version
-from evosearch_trainer.splits import Fingerprints
+from evosearch_trainer.splits import VERSION, Fingerprints
 
 MODEL = "model.safetensors"
 CHECKPOINT = "checkpoint.safetensors"

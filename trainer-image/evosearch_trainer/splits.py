@@ -15,8 +15,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from evosearch_trainer.formats import VERSION
 from evosearch_trainer.messages import TrainerError, listed, notice
+
+# The format of models and checkpoints, which also fixes how their data is read. A model of format 1 holds no
+# fingerprints of its rows. It was trained with copies of a row in several splits, with identifiers as
+# features, and with its own way to split words and read numbers. Its data is still read in that way.
+VERSION = 2
+
 
 Fingerprints = NDArray[np.int64]
 

@@ -11,17 +11,16 @@ from evosearch.cli.terminal import notice, say
 from evosearch.errors import UserError
 from evosearch.history import finalists, lineage
 from evosearch.history.roles import Role, links_of, role_of
-from evosearch.report.wording import counted, in_full, in_one_line, number
+from evosearch.report.wording import counted, in_full, in_one_line, number, with_spread
 from evosearch.search.export import best_entry
 from evosearch.sources import Snapshot, Source
 
 
 def standing(finalist: Finalist) -> str:
     """Describe a finalist in one line, as in `tune-0007  0.752 ± 0.0071  (0.747, 0.757, Running)`."""
-    mean = "no score" if finalist.score is None else number(finalist.score)
-    spread = "" if finalist.spread is None else f" ± {finalist.spread:.2g}"
+    mean = "no score" if finalist.score is None else with_spread(finalist.score, finalist.spread)
     seeds = ", ".join(run.phase if run.score is None else number(run.score) for run in finalist.runs)
-    return f"{finalist.individual}  {mean}{spread}  ({seeds})"
+    return f"{finalist.individual}  {mean}  ({seeds})"
 
 
 def show(source: Source, target: Path | None, as_json: bool) -> None:

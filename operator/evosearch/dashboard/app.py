@@ -1,6 +1,16 @@
-"""The routes. Every page is the same empty shell, and all that it shows comes from /api, behind the key."""
+"""The routes, and the server that listens for them on loopback.
+
+Every page is the same empty shell, and all that it shows comes from /api.
+"""
 
 import asyncio
+import contextlib
+import gc
+import os
+import socket
+import tempfile
+import threading
+import webbrowser
 from collections.abc import Callable
 from importlib import resources
 from pathlib import Path
@@ -11,10 +21,12 @@ from pydantic import TypeAdapter, ValidationError
 
 from evosearch.api.base import Json
 from evosearch.dashboard import access, actions
+from evosearch.dashboard.access import HOST, Door
 from evosearch.dashboard.cache import EXPECTED, Cache, explained
 from evosearch.dashboard.rendering import render
 from evosearch.dashboard.request_context import RequestContext, SearchReader
 from evosearch.dashboard.views import individual, search, searches
+from evosearch.errors import UserError
 
 _CACHE = web.AppKey("cache", Cache)
 _FIELDS = TypeAdapter(actions.Fields)
@@ -125,3 +137,38 @@ async def _act(request: web.Request) -> web.Response:
         raise web.HTTPBadRequest(text="The body must be a JSON object of texts.") from None
     outcome = await asyncio.to_thread(lambda: actions.perform(cache.source(name), action, fields))
     return web.json_response({"outcome": outcome})
+
+
+def serve(cache: Cache, port: int, opens_browser: bool, say: Callable[[str], None]) -> None:
+    """Serve until SIGINT or SIGTERM, and hand out the links that let a browser in."""
+    # A long search is a million lasting objects. By default, the collector takes half the time of reading it.
+    gc.set_threshold(50_000)
+    door = Door()
+    with _listening(port) as listener, tempfile.TemporaryDirectory(prefix="evosearch-") as private:
+        start = f"http://{HOST}:{listener.getsockname()[1]}/#ticket="
+
+        def offer_another_link() -> None:
+            # A script that started us may have stopped reading.
+            with contextlib.suppress(BrokenPipeError):
+                say(f"That link has been used. For another browser: {start}{door.ticket(offer_another_link)}")
+
+        say(f"Open {start}{door.ticket(offer_another_link)}")
+        say(f"It shows {cache.catalog.place} until you press Ctrl-C. The link lets one browser in.")
+        if opens_browser:
+            _open(start + door.ticket(), Path(private))
+        web.run_app(application(cache, door), sock=listener, print=None, access_log=None, shutdown_timeout=1)
+
+
+def _listening(port: int) -> socket.socket:
+    try:
+        return socket.create_server((HOST, port))
+    except OSError as error:
+        raise UserError(f"--port {port}: {os.strerror(error.errno or 0)}; name another, or none") from None
+
+
+def _open(link: str, private: Path) -> None:
+    """Open the link through a private file, since anybody can read a browser's command line."""
+    file = private / "dashboard.html"
+    file.write_text(f'<!DOCTYPE html><meta http-equiv="refresh" content="0; url={link}">')
+    # Some browsers return only when they are closed.
+    threading.Thread(target=webbrowser.open, args=(file.as_uri(),), daemon=True).start()

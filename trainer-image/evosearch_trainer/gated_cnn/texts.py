@@ -13,8 +13,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from evosearch_trainer.formats import VERSION
-from evosearch_trainer.splits import Labelled, Rows, split_rows, text_fingerprints
+from evosearch_trainer.splits import VERSION, Labelled, Rows, split_rows, text_fingerprints
 from evosearch_trainer.tables import read_table
 
 SPECIAL_WORDS = ["<PAD>", "<UNK>"]

@@ -10,9 +10,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from evosearch_trainer.adam import Adam
 from evosearch_trainer.device import step_type
-from evosearch_trainer.formats import VERSION
+from evosearch_trainer.fast_step import Adam, Replay
 from evosearch_trainer.gated_cnn.network import GatedCnn, Shape, restore
 from evosearch_trainer.gated_cnn.texts import (
     PAD,
@@ -27,10 +26,9 @@ from evosearch_trainer.gated_cnn.texts import (
     split_words,
 )
 from evosearch_trainer.messages import TrainerError, notice
-from evosearch_trainer.replay import Replay
 from evosearch_trainer.saved import Saved
 from evosearch_trainer.scores import accuracy_and_f1
-from evosearch_trainer.splits import Fingerprints
+from evosearch_trainer.splits import VERSION, Fingerprints
 
 _TEXTS_AT_ONCE = 100
 # Each length of batch costs a CUDA graph, or kernels that oneDNN generates, so lengths come in steps: this

@@ -11,9 +11,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from evosearch_trainer.formats import VERSION
 from evosearch_trainer.messages import TrainerError, listed, notice
-from evosearch_trainer.splits import Rows, number_fingerprints, told_apart
+from evosearch_trainer.splits import VERSION, Rows, number_fingerprints, told_apart
 from evosearch_trainer.tables import Table, column_key, is_number, read_table
 
 _NAMES = re.compile(r"(.* )?(id|uuid|guid)|id .*|idx|index|#|row( ?(no|num|number|index))?|unnamed: \d+")

@@ -10,7 +10,6 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from evosearch_trainer.formats import VERSION
 from evosearch_trainer.messages import TrainerError
 from evosearch_trainer.nuclei.network import NucleusNetwork
 from evosearch_trainer.nuclei.numeric import Columns, Numeric, is_table, read_numeric
@@ -19,7 +18,7 @@ from evosearch_trainer.speech.corpus import Corpus, Split, open_corpus
 from evosearch_trainer.speech.decoding import usual_lengths
 from evosearch_trainer.speech.heard import heard_in_training
 from evosearch_trainer.speech.keywords import mean_average_precision, posterior_vectors
-from evosearch_trainer.splits import Fingerprints, split_rows
+from evosearch_trainer.splits import VERSION, Fingerprints, split_rows
 
 _ROWS_AT_ONCE = {"cpu": 1024, "cuda": 32768}
 

@@ -7,15 +7,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from evosearch_trainer.adam import Adam
 from evosearch_trainer.device import apply, step_type
+from evosearch_trainer.fast_step import Adam, Replay
 from evosearch_trainer.nuclei.graph import Graph
 from evosearch_trainer.nuclei.network import NucleusNetwork, restore
 from evosearch_trainer.nuclei.tasks import Task
-from evosearch_trainer.replay import Replay
 from evosearch_trainer.saved import Saved
 
-_RATE = 0.001
+_RBM_RATE = 0.001
 _NOISE_OFFSETS = 4096
 
 
@@ -102,7 +101,7 @@ class NucleusTraining:
 
 
 class Rbm:
-    """Shares its weights with the nucleus at `place`.
+    """A restricted Boltzmann machine that pre-trains the nucleus at `place`, by contrastive divergence.
 
     A visible unit is Gaussian where it is a feature and Bernoulli where it is a sigmoid's output, so a
     nucleus that concatenates the two kinds has both.
@@ -113,7 +112,7 @@ class Rbm:
         layer = network.layers[place]
         self.weight, self.hidden_bias = layer.weight.detach(), layer.bias.detach()
         self.visible_bias = torch.zeros_like(self.weight[0])
-        self.optimiser = Adam([self.weight, self.hidden_bias, self.visible_bias], _RATE)
+        self.optimiser = Adam([self.weight, self.hidden_bias, self.visible_bias], _RBM_RATE)
 
     def train(
         self, windows: Tensor, batches: Tensor, random: np.random.Generator, dtype: torch.dtype

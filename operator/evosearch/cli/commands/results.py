@@ -8,7 +8,16 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 from typer import Argument, Option
 
-from evosearch.cli.commands import Context, Folder, Name, Namespace, Output, examples
+from evosearch.cli.commands import (
+    Context,
+    Folder,
+    Name,
+    Namespace,
+    Output,
+    examples,
+    search_and_individual,
+    source_of,
+)
 from evosearch.cli.terminal import notice, say
 from evosearch.errors import UserError
 
@@ -32,7 +41,7 @@ def status(
     """Show progress, the best so far, and why a search waits."""
     from evosearch.cli import status
 
-    status.show(_source(name, folder, namespace, context), top, watch, output == "json")
+    status.show(source_of(name, folder, namespace, context), top, watch, output == "json")
 
 
 @commands.command(epilog=examples("logs tune 17 -n research --follow", "logs --dir runs/first first-0017"))
@@ -47,10 +56,8 @@ def logs(
     follow: Annotated[bool, Option("--follow", "-f", help="Go on until its trainer ends.")] = False,
 ) -> None:
     """Print what an individual's trainer printed."""
-    # With --dir there is no NAME, so the only argument is the individual.
-    if folder and not individual:
-        name, individual = None, name
-    _print_log(_source(name, folder, namespace, context), individual, follow)
+    name, individual = search_and_individual(name, individual, folder)
+    _print_log(source_of(name, folder, namespace, context), individual, follow)
 
 
 def _print_log(source: "Source", wanted: str | None, follow: bool) -> None:
@@ -98,7 +105,7 @@ def best(
     """Show the best individual, and the command that repeats it."""
     from evosearch.cli import winner
 
-    winner.show(_source(name, folder, namespace, context, image), download, output == "json")
+    winner.show(source_of(name, folder, namespace, context, image), download, output == "json")
 
 
 @commands.command(epilog=examples("report tune -n research", "report --dir runs/first -o first.html"))
@@ -122,7 +129,7 @@ def report(
     from evosearch.report.page import page
     from evosearch.sources.score_file import read_score_file
 
-    named, source = map(read_score_file, test_scores or ()), _source(name, folder, namespace, context)
+    named, source = map(read_score_file, test_scores or ()), source_of(name, folder, namespace, context)
     snapshot = source.snapshot()
     html = page(snapshot, [*named, *source.test_scores()]).encode()
     if str(file) == "-":
@@ -149,7 +156,7 @@ def export(
     from evosearch.cli.csv_export import write_csv
     from evosearch.search.export import whole_export
 
-    snapshot = _source(name, folder, namespace, context).snapshot()
+    snapshot = source_of(name, folder, namespace, context).snapshot()
     entries = [dict(entry) for entry in whole_export(snapshot.spec, snapshot.individuals)]
     if form == "csv":
         write_csv(entries, sys.stdout)
@@ -182,8 +189,8 @@ def dashboard(
     if folder and not folder.is_dir():
         raise UserError(f"{folder}: is not a folder")
 
+    from evosearch.dashboard.app import serve
     from evosearch.dashboard.cache import Cache
-    from evosearch.dashboard.serving import serve
 
     serve(Cache(catalog, files), port, opens_browser, say)
 
@@ -200,15 +207,3 @@ def _by_search(settings: list[str]) -> dict[str, list[Path]]:
         read_score_file(file)
         files.setdefault(search, []).append(file)
     return files
-
-
-def _source(
-    name: str | None,
-    folder: Path | None,
-    namespace: str | None,
-    context: str | None,
-    image: str | None = None,
-) -> "Source":
-    from evosearch.sources import open_source
-
-    return open_source(name, folder, namespace, context, reader_image=image)

@@ -7,7 +7,15 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from evosearch.cli.commands import Context, Folder, Name, Namespace, examples
+from evosearch.cli.commands import (
+    Context,
+    Folder,
+    Name,
+    Namespace,
+    examples,
+    search_and_individual,
+    source_of,
+)
 from evosearch.cli.terminal import notice, say
 from evosearch.errors import UserError
 
@@ -33,14 +41,13 @@ def try_point(
     """Train these parameters next. The rest are the best individual's."""
     from evosearch.history.roles import links_of
     from evosearch.report.wording import in_full
-    from evosearch.sources import open_source
     from evosearch.specfile.typed_values import typed_values
 
     settings = list(values or [])
     if name and "=" in name:
         settings.insert(0, name)
         name = None
-    source = open_source(name, folder, namespace, context)
+    source = source_of(name, folder, namespace, context)
     if not settings:
         raise UserError("give at least one parameter, as in lr=0.003")
     receipt = source.try_point(typed_values(settings, source.snapshot().spec.parameters))
@@ -61,12 +68,9 @@ def stop(
     context: Context = None,
 ) -> None:
     """Stop one individual. It keeps its curve, and the search goes on."""
-    from evosearch.sources import open_source
 
-    # With --dir there is no NAME, so the only argument is the individual.
-    if folder and not individual:
-        name, individual = None, name
-    source = open_source(name, folder, namespace, context)
+    name, individual = search_and_individual(name, individual, folder)
+    source = source_of(name, folder, namespace, context)
     if not individual:
         raise UserError("name the individual to stop; to pause the whole search, set spec.suspend")
     receipt = source.stop(individual)
@@ -89,11 +93,9 @@ def retry(
     """Train a finished individual's parameters again."""
     from evosearch.history.roles import links_of
     from evosearch.report.wording import counted
-    from evosearch.sources import open_source
 
-    if folder and not individual:
-        name, individual = None, name
-    source = open_source(name, folder, namespace, context)
+    name, individual = search_and_individual(name, individual, folder)
+    source = source_of(name, folder, namespace, context)
     if failed == bool(individual):
         raise UserError("name either one individual or, with --failed, all that have failed")
     receipt = source.retry(individual) if individual else source.retry_failed()

@@ -1,6 +1,10 @@
-"""torch's fused Adam without `torch.optim.Adam`, whose first use spends seconds importing the compiler."""
+"""What keeps a training step of a small network quick: fused Adam, and CUDA graphs.
 
-from collections.abc import Iterable, Sequence
+`torch.optim.Adam` is avoided, since its first use spends seconds importing the compiler. A CUDA graph
+launches all the kernels of a step in one call, where a GPU would otherwise mostly wait for Python.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
 
 import torch
 from torch import Tensor
@@ -61,3 +65,51 @@ class Adam:
             return [tensor.detach().float().contiguous() for tensor in tensors]
         pairs = zip(tensors, self._counts, strict=True)
         return [piece for tensor, count in pairs for piece in tensor.detach().reshape(-1).chunk(count)]
+
+
+class Replay:
+    """Calls steps, recording one graph for each shape of input on a GPU.
+
+    Give it the same step every time. The step must leave its results in tensors that outlive it, and must
+    never read a value back to the CPU.
+    """
+
+    def __init__(self) -> None:
+        self._graphs: dict[tuple[torch.Size, ...], tuple[torch.cuda.CUDAGraph, list[Tensor]]] = {}
+        self._stream: torch.cuda.Stream | None = None
+
+    def __call__(self, step: Callable[..., None], *inputs: Tensor) -> None:
+        if not inputs[0].is_cuda:
+            step(*inputs)
+            return
+        shapes = tuple(tensor.shape for tensor in inputs)
+        if shapes not in self._graphs:
+            self._graphs[shapes] = self._run_and_record(step, inputs)
+            return
+        graph, slots = self._graphs[shapes]
+        for slot, tensor in zip(slots, inputs, strict=True):
+            slot.copy_(tensor)
+        graph.replay()
+
+    def _run_and_record(
+        self, step: Callable[..., None], inputs: Sequence[Tensor]
+    ) -> tuple[torch.cuda.CUDAGraph, list[Tensor]]:
+        slots = [tensor.clone() for tensor in inputs]
+        graph = torch.cuda.CUDAGraph()
+        # No step leaves anything in its scratch memory, so all the graphs can share one pool.
+        pool = next((earlier.pool() for earlier, _ in self._graphs.values()), None)
+        # The allocator hands a block on only within its stream, so graphs share memory only if one stream
+        # records them all. The default stream cannot be recorded.
+        if self._stream is None:
+            self._stream = torch.cuda.Stream()  # type: ignore[no-untyped-call]
+        stream, current = self._stream, torch.cuda.current_stream()
+        stream.wait_stream(current)
+        with torch.cuda.stream(stream):
+            step(*slots)  # The real step, which also loads the libraries. Recording runs nothing.
+            graph.capture_begin(pool)
+            try:
+                step(*slots)
+            finally:
+                graph.capture_end()
+        current.wait_stream(stream)
+        return graph, slots
