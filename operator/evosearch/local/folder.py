@@ -215,13 +215,16 @@ class RunFolder:
         """Keep a running individual's record for the case of a kill. This does not wait for the disk."""
         file = self._latest_report(individual)
         file.parent.mkdir(exist_ok=True)
-        replace_file(file, _lines([individual]), sync=False)
+        # One write over the old line is much quicker than a new file. Only the first line is ever read.
+        with _naming(file), os.fdopen(os.open(file, os.O_WRONLY | os.O_CREAT, 0o666), "wb") as stream:
+            stream.write(_lines([individual]).encode())
 
     def with_latest_report(self, individual: Individual) -> Individual:
         """The journal's record, or the newer one that `save_latest_report` has kept of the same attempt."""
         if individual.status.phase == "Running":
             with contextlib.suppress(FileNotFoundError, ValueError):
-                latest = Individual.model_validate_json(self._latest_report(individual).read_bytes())
+                line, _, _ = self._latest_report(individual).read_bytes().partition(b"\n")
+                latest = Individual.model_validate_json(line)
                 return latest if latest.attempt == individual.attempt else individual
         return individual
 
@@ -255,24 +258,23 @@ def _lines(individuals: Sequence[Individual]) -> str:
     return "".join(i.model_dump_json(by_alias=True, exclude_defaults=True) + "\n" for i in individuals)
 
 
-def replace_file(path: Path, text: str, *, sync: bool = True) -> None:
+def replace_file(path: Path, text: str) -> None:
     """Write a file in one step, so that a kill or a full disk leaves the old one whole."""
     partial = path.with_name(f"{path.name}.partial")
     try:
         with _naming(path):
-            _write_through(partial, "w", text, sync)
+            _write_through(partial, "w", text)
     except OSError:
         partial.unlink(missing_ok=True)
         raise
     partial.replace(path)
 
 
-def _write_through(path: Path, mode: str, text: str, sync: bool = True) -> None:
+def _write_through(path: Path, mode: str, text: str) -> None:
     with path.open(mode, encoding="utf-8") as file:
         file.write(text)
         file.flush()
-        if sync:
-            os.fsync(file.fileno())
+        os.fsync(file.fileno())
 
 
 @contextlib.contextmanager
