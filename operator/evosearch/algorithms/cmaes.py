@@ -15,7 +15,7 @@ from evosearch.algorithms.interface import Proposal
 from evosearch.algorithms.variation import Array, Loci, mirrored_steps, reflected
 from evosearch.api.individual import Individual
 from evosearch.api.spec import SearchSpec
-from evosearch.history import History
+from evosearch.history.observations import Observations
 from evosearch.history.ranking import Standing, rank_key
 from evosearch.space import Space, generator
 
@@ -61,7 +61,7 @@ with warnings.catch_warnings(action="ignore"):
 # Beyond this, a search ends long before a full covariance is learnt, and replaying one takes minutes.
 _MOST_FOR_FULL_COVARIANCE = 100
 _DRAWS_BEFORE_SAMPLING, _WIDENING = 30, 1.1
-_INHERITED_LEADERS = 8
+_EARLIER_LEADERS = 8
 _COLLAPSED = 1e-11
 
 
@@ -78,33 +78,33 @@ class CmaEs:
         self.told = 0
         self.strategy: Any = None
 
-    def ask(self, history: History) -> Proposal | None:
+    def ask(self, observations: Observations) -> Proposal | None:
         if self.strategy is None:
-            self._begin_near(history)
-        while (end := self.told + self.batch) <= len(history):
-            if any(index < end for index in history.active):
+            self._begin_near(observations)
+        while (end := self.told + self.batch) <= len(observations):
+            if any(index < end for index in observations.active):
                 return None
-            self._tell(history.individuals[self.told : end])
-        rng = generator(self.seed, len(history))
-        sample = self.samples[len(history) - self.told]
+            self._tell(observations.individuals[self.told : end])
+        rng = generator(self.seed, len(observations))
+        sample = self.samples[len(observations) - self.told]
         for draw in range(_DRAWS_BEFORE_SAMPLING):
             gene = np.full(len(self.space.loci), 0.5)
             gene[self.places] = reflected(sample[: len(self.places)])
             gene[self.categories.places] = self.categories.sample(rng, _WIDENING**draw)
-            if history.is_new(self.space.decode(gene.tolist())):
+            if observations.is_new(self.space.decode(gene.tolist())):
                 implied = np.array_equal(sample, self._sample_of(gene))
                 return Proposal(tuple(gene.tolist()), sample=None if implied else tuple(sample.tolist()))
             sample = self._another_sample(rng, _WIDENING**draw)
-        unseen = self.space.sample_unseen(history.is_new, rng)
+        unseen = self.space.sample_unseen(observations.is_new, rng)
         return Proposal(unseen) if unseen else None
 
-    def _begin_near(self, history: History) -> None:
-        """Around the best inherited individuals, or else the first of `initial`, or else the centre."""
-        known = [i for i in history.inherited if rank_key(self.spec, i)[0] != Standing.UNSCORED]
-        known.sort(key=lambda individual: rank_key(self.spec, individual))
-        leaders = known[: min(len(known) // 4 + 1, _INHERITED_LEADERS)]
+    def _begin_near(self, observations: Observations) -> None:
+        """Around the best earlier results, or else the first of `initial`, or else the centre."""
+        known = [i for i in observations.earlier if rank_key(self.spec, i)[0] != Standing.UNSCORED]
+        known.sort(key=lambda individual: (rank_key(self.spec, individual)[:-1], -individual.index))
+        leaders = known[: min(len(known) // 4 + 1, _EARLIER_LEADERS)]
         if not leaders and self.spec.initial:
-            leaders = history.individuals[:1]
+            leaders = observations.individuals[:1]
         genes = np.array([leader.spec.gene for leader in leaders] or [(0.5,) * len(self.space.loci)])
         self._begin(self._sample_of(genes.mean(axis=0)), self.settings.sigma / (2 if known else 1))
         if leaders:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
 from evosearch.api.individual import Individual
-from evosearch.history import History
+from evosearch.history.observations import Observations
 from evosearch.space import Gene
 
 
@@ -29,8 +29,8 @@ class Algorithm(Protocol):
     population_size: int
     """The size of each later one."""
 
-    def ask(self, history: History) -> Proposal | None:
-        """The individual with index `len(history)`.
+    def ask(self, observations: Observations) -> Proposal | None:
+        """The individual with index `len(observations)`.
 
         None means "wait" while some individual is active, and "the space is exhausted" when none is.
         A gene with known parameters is kept as a duplicate and shares their result. That spends no budget,
@@ -42,7 +42,7 @@ class Algorithm(Protocol):
 class Inheriting(Protocol):
     """What an algorithm adds if it sets `inherits_from`. The spec's `algorithm.inherits` must say so too."""
 
-    def possible_parents(self, history: History) -> list[Individual]:
+    def possible_parents(self, observations: Observations) -> list[Individual]:
         """All that a proposal may yet inherit from, the most deserving first. Their folders are kept."""
 
 

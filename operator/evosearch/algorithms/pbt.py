@@ -10,8 +10,10 @@ import numpy as np
 from evosearch.algorithms.interface import Proposal
 from evosearch.algorithms.variation import Loci
 from evosearch.api.individual import Individual
+from evosearch.api.parameters import with_earlier_values
 from evosearch.api.spec import SearchSpec
-from evosearch.history import History, rank_key
+from evosearch.history import rank_key
+from evosearch.history.observations import Observations
 from evosearch.space import Gene, Space, generator
 
 _PERTURBATIONS_TO_MEET_RULES = 100
@@ -29,38 +31,40 @@ class PopulationBasedTraining:
         for name in self.perturbed:
             self.may_change[space.stretches[name]] = True
 
-    def ask(self, history: History) -> Proposal | None:
-        start = self._start_of_generation(len(history))
-        if any(index < start for index in history.active):
+    def ask(self, observations: Observations) -> Proposal | None:
+        start = self._start_of_generation(len(observations))
+        if any(index < start for index in observations.active):
             return None
-        rng = generator(self.seed, len(history))
-        if parents := self._parents(history, start):
-            survivor = self._next_survivor(history, parents, start)
-            if survivor and history.is_allowed(self.space.decode(survivor.spec.gene)):
+        rng = generator(self.seed, len(observations))
+        if parents := self._parents(observations, start):
+            survivor = self._next_survivor(observations, parents, start)
+            if survivor and observations.is_allowed(self.space.decode(survivor.spec.gene)):
                 return _from(survivor, survivor.spec.gene)
             leader = parents[rng.integers(min(self.replaced, len(parents)))]
             for _ in range(_PERTURBATIONS_TO_MEET_RULES):
-                if history.is_allowed(self.space.decode(gene := self._perturbed(leader.spec.gene, rng))):
+                if observations.is_allowed(self.space.decode(gene := self._perturbed(leader.spec.gene, rng))):
                     return _from(leader, gene)
-        return self._founder(history, rng)
+        return self._founder(observations, rng)
 
-    def possible_parents(self, history: History) -> list[Individual]:
-        start = self._start_of_generation(min(history.active, default=len(history)))
-        return [*self._parents(history, start), *history.individuals[start:]]
+    def possible_parents(self, observations: Observations) -> list[Individual]:
+        start = self._start_of_generation(min(observations.active, default=len(observations)))
+        return [*self._parents(observations, start), *observations.individuals[start:]]
 
     def _start_of_generation(self, index: int) -> int:
         return 0 if index < self.founders else index - (index - self.founders) % self.population_size
 
-    def _parents(self, history: History, start: int) -> list[Individual]:
+    def _parents(self, observations: Observations, start: int) -> list[Individual]:
         """Best first: those with a result in the last generation before `start` that has any."""
         while start:
             start, end = self._start_of_generation(start - 1), start
-            if trained := list(filter(_has_trained, history.individuals[start:end])):
-                return sorted(trained, key=lambda each: (rank_key(self.spec, each), each.index))
+            if trained := list(filter(_has_trained, observations.individuals[start:end])):
+                return sorted(trained, key=lambda each: rank_key(self.spec, each))
         # After an edit of the parameters, these are the last that were trained before it.
-        return [each for each in history.inherited if self._keeps_its_shape(history, each)]
+        return [each for each in observations.earlier if self._keeps_its_shape(observations, each)]
 
-    def _next_survivor(self, history: History, parents: list[Individual], start: int) -> Individual | None:
+    def _next_survivor(
+        self, observations: Observations, parents: list[Individual], start: int
+    ) -> Individual | None:
         """None if a perturbed copy is next.
 
         A `try` or a retry takes a place in the generation. So the middling come last, and lose theirs.
@@ -68,7 +72,7 @@ class PopulationBasedTraining:
         survivors = parents[: self.population_size - self.replaced]
         copies = [None] * (self.population_size - len(survivors))
         order = [*survivors[: self.replaced], *copies, *survivors[self.replaced :]]
-        made = [each.spec for each in history.individuals[start:] if each.spec.inherits_from]
+        made = [each.spec for each in observations.individuals[start:] if each.spec.inherits_from]
         return order[sum(not spec.request and not spec.retry_of for spec in made)]
 
     def _perturbed(self, gene: Gene, rng: np.random.Generator) -> Gene:
@@ -79,16 +83,16 @@ class PopulationBasedTraining:
         changed = np.where(rng.random(count) < self.settings.resample_rate, rng.random(count), moved)
         return tuple(np.where(self.may_change, changed, positions).tolist())
 
-    def _founder(self, history: History, rng: np.random.Generator) -> Proposal | None:
-        gene = self.space.sample_unseen(history.is_new, rng)
-        if not gene and len(history) < self.founders:
+    def _founder(self, observations: Observations, rng: np.random.Generator) -> Proposal | None:
+        gene = self.space.sample_unseen(observations.is_new, rng)
+        if not gene and len(observations) < self.founders:
             # A space may have fewer points than a generation has places. Duplicates fill the rest.
-            gene = self.space.sample_unseen(history.is_allowed, rng)
+            gene = self.space.sample_unseen(observations.is_allowed, rng)
         return Proposal(gene) if gene else None
 
-    def _keeps_its_shape(self, history: History, earlier: Individual) -> bool:
+    def _keeps_its_shape(self, observations: Observations, earlier: Individual) -> bool:
         """Whether today's space holds the values that it has for the parameters that never change."""
-        values = history.as_today(earlier.spec.parameters)
+        values = with_earlier_values(self.spec.parameters, earlier.spec.parameters)
         try:
             for name in self.space.decode(earlier.spec.gene).keys() - self.perturbed:
                 self.space.exact(name, values[name])

@@ -2,7 +2,7 @@
 
 from evosearch.algorithms.interface import Proposal
 from evosearch.api.spec import SearchSpec
-from evosearch.history import History
+from evosearch.history.observations import Observations
 from evosearch.space import Space, generator
 
 
@@ -11,6 +11,6 @@ class RandomSearch:
         self.space, self.seed = space, seed
         self.founders = self.population_size = spec.algorithm.population_size or 1
 
-    def ask(self, history: History) -> Proposal | None:
-        gene = self.space.sample_unseen(history.is_new, generator(self.seed, len(history)))
+    def ask(self, observations: Observations) -> Proposal | None:
+        gene = self.space.sample_unseen(observations.is_new, generator(self.seed, len(observations)))
         return Proposal(gene) if gene else None

@@ -1,5 +1,6 @@
 """What every model shares: camelCase fields, strict types, and a way to state a CEL rule."""
 
+from collections.abc import Sequence
 from datetime import timedelta
 from typing import Annotated, Any, Self, TypeVar
 
@@ -9,6 +10,7 @@ from pydantic.alias_generators import to_camel
 
 Json = dict[str, Any]
 Parameters = dict[str, Any]
+T = TypeVar("T")
 Pause = TypeVar("Pause", float, timedelta)
 
 LARGEST_EXACT_INTEGER = 2**53
@@ -68,6 +70,13 @@ def seconds(duration: str) -> float:
 def back_off(first: Pause, longest: Pause, failures: int) -> Pause:
     """A pause that begins at `first` and doubles with each failure, up to `longest`."""
     return min(first * (1 << min(failures, 16)), longest)
+
+
+def evenly_spaced(items: Sequence[T], most: int) -> Sequence[T]:
+    """At most `most` of them, the first and the last included."""
+    if len(items) <= most:
+        return items
+    return [items[place * (len(items) - 1) // (most - 1)] for place in range(most)]
 
 
 def _longer_than_zero(duration: str) -> str:

@@ -181,11 +181,6 @@ class Individual(Record):
         return self.status.phase in FINAL_PHASES
 
     @property
-    def is_its_point(self) -> bool:
-        """Whether any individual with these parameters would be the same training."""
-        return not self.spec.final_of and not self.spec.inherits_from
-
-    @property
     def attempt(self) -> int:
         """The number of the attempt that is running, or is next."""
         return self.status.attempts + (self.status.phase == "Pending")

@@ -1,42 +1,253 @@
-"""The history as an algorithm is shown it, where there are finals or rules, or the space has been edited."""
+"""The history as an algorithm is shown it: comparable results, with genes of today's space.
 
-from collections.abc import Iterable
+Finals are left out, and a score that a retry has replaced is blanked. Results from before an edit of
+`parameters` and from `warmStart` are moved to their nearest points. One that does not fit there is a hint,
+which ranks behind every result of today's space.
 
-from evosearch.api.base import Parameters
-from evosearch.api.individual import Individual
+A warm start may come from other data. Its best point is trained again first, and its results are hints, whose
+order alone says anything, until that new score agrees with the old one.
+"""
+
+import bisect
+from collections.abc import Sequence
+from functools import cached_property, reduce
+from typing import TypeVar
+
+import numpy as np
+
+from evosearch.api.base import Parameters, evenly_spaced
+from evosearch.api.individual import Individual, IndividualStatus
 from evosearch.api.reasons import Reason
-from evosearch.history.records import History
-from evosearch.space.ruled import RuledSpace
+from evosearch.api.spec import MAX_INHERITED
+from evosearch.history.ranking import Standing, front_with, merit, rank_key
+from evosearch.history.records import History, newest_networks, point_digest
+from evosearch.history.roles import Links, Role, is_own, links_of, role_of, with_links
+from evosearch.history.space_revision import SpaceRevision
+from evosearch.space.points import Point, decoded
+
+LEADING_HINTS = 3
+"""The nearest point of a hint is trained if the hint is among this many best results."""
+_MOST_OF_A_FRONT = 10
+_NO_RESULT = IndividualStatus(phase="Stopped")
+T = TypeVar("T")
 
 
-class View(History):
-    """The individuals from `start` on but for finals, numbered from 0. A point against a rule is not new."""
+class Observations:
+    """Individuals are numbered afresh: those of today's space from 0, and earlier ones from -1 down."""
 
-    def __init__(
-        self, whole: History, space: RuledSpace, start: int, inherited: Iterable[Individual]
-    ) -> None:
-        super().__init__(whole.spec)
-        self._whole, self._space, self._first_unread = whole, space, start
+    def __init__(self, history: History, revision: SpaceRevision) -> None:
+        self._history, self._revision, self._spec = history, revision, history.spec
+        self.individuals: list[Individual] = []
+        """Those of today's space, by number."""
+        self.active: dict[int, Individual] = {}
+        self.finished: list[Individual] = []
+        """In the order of `History.finished`, and so without duplicates."""
+        self.earlier: list[Individual] = []
+        """This search's results from before the edit, best first, and then the warm start's."""
+        self.superseded: set[int] = set()
+        """The numbers of those whose point a later individual has taken up again."""
+        self.on_another_scale: set[int] = set()
+        """The numbers of the warm start's results, unless their scores have been confirmed."""
         self._indices: list[int] = []
-        """For each individual here, its index in the whole history."""
-        for individual in inherited:
-            self.put(individual)
+        """For each of `individuals`, its index in the history."""
+        self._numbers: dict[str | bytes, int] = {}
+        """Of `earlier`: by name, and for a warm start's result also by its point."""
+        self._read = self._finished_read = 0
+        self._basis: object = None
+        self._warm_start = [self._carried_over(i) for i in history.inherited if self._has_metrics(i)]
+        self._to_confirm = next((i for i in self._warm_start if self._is_allowed(i)), None)
+        self._known = {point_digest(self.point_of(i).parameters) for i in self._warm_start if _has_a_score(i)}
+        self._skips_known = False
+        """Whether the warm start's points count as tried."""
 
-    def is_new(self, parameters: Parameters) -> bool:
-        return self._whole.is_new(parameters) and self.is_allowed(parameters)
+    def __len__(self) -> int:
+        return len(self.individuals)
+
+    def __getitem__(self, number: int) -> Individual:
+        return self.individuals[number] if number >= 0 else self.earlier[-number - 1]
 
     def is_allowed(self, parameters: Parameters) -> bool:
-        return not self._space.broken_rule(parameters)
+        return not self._revision.space.broken_rule(parameters)
 
-    def catch_up(self) -> None:
-        whole = self._whole
-        self._indices += [i for i in range(self._first_unread, len(whole)) if i not in whole.finals]
-        self._first_unread = max(self._first_unread, len(whole))
-        ended = [index for index in self.active if self._indices[index] not in whole.active]
-        for index in [*ended, *range(len(self), len(self._indices))]:
-            individual = whole[self._indices[index]]
-            spec = individual.spec.but(index=index)
-            # The stand-in for a deleted record may have been made before the edit.
-            if individual.status.reason == Reason.RECORD_LOST:
-                spec = spec.but(gene=(0.5,) * len(self._space.loci))
-            self.put(individual.but(spec=spec))
+    def is_new(self, parameters: Parameters) -> bool:
+        """Whether these parameters are worth a training, and are allowed."""
+        digest = point_digest(parameters)
+        is_known = self._history.has_tried(digest) or (self._skips_known and digest in self._known)
+        return not is_known and self.is_allowed(parameters)
+
+    def update(self, next_generation: int) -> bool:
+        """Catches up with the history. True if results that it has shown have changed, so caches must go."""
+        history, start = self._history, self._revision.start
+        agrees = self._warm_start_agrees(next_generation)
+        # A front needs its own trainings of the points that were on the earlier one.
+        self._skips_known = agrees is not False and not self._spec.secondary_objectives
+        basis = history.replaced_scores, agrees, sum(index < start for index in history.active)
+        if has_changed := basis != self._basis:
+            self._basis = basis
+            self._begin(is_confirmed=bool(agrees))
+        for number in list(self.active):
+            if self._indices[number] not in history.active:
+                self.individuals[number] = self._shown(history[self._indices[number]], number)
+                del self.active[number]
+        for individual in history.individuals[self._read :]:
+            if role_of(individual).teaches:
+                self._add(individual)
+        arrivals = (i.index for i in history.finished[self._finished_read :] if i.index >= start)
+        self.finished += [self.individuals[bisect.bisect_left(self._indices, index)] for index in arrivals]
+        self._read, self._finished_read = max(len(history), start), len(history.finished)
+        return has_changed
+
+    def point_of(self, earlier: Individual) -> Point:
+        """The point of today's space at which one of `earlier` is shown."""
+        gene = earlier.spec.gene
+        return Point(
+            gene, decoded(self._revision.space, gene, self._history.as_today(earlier.spec.parameters))
+        )
+
+    def leading_hints(self) -> list[Point]:
+        """The nearest points to this search's best results, where these no longer fit the space."""
+        own = self.earlier[: min(LEADING_HINTS, len(self.earlier) - len(self._warm_start))]
+        return [self.point_of(i) for i in own if role_of(i) is Role.HINT and self._is_allowed(i)]
+
+    @cached_property
+    def warm_start_leaders(self) -> list[Point]:
+        """The warm start's points that are trained first: its best, its leading hints and its front."""
+        leaders = [self._to_confirm] if self._to_confirm else []
+        leaders += [i for i in self._warm_start[:LEADING_HINTS] if not _has_a_score(i)]
+        if self._spec.secondary_objectives:
+            scored = (i for i in self._warm_start if rank_key(self._spec, i)[0] == Standing.SCORED)
+            front: list[Individual] = reduce(lambda front, i: front_with(self._spec, front, i), scored, [])
+            leaders += evenly_spaced(front, _MOST_OF_A_FRONT)
+        return [self.point_of(leader) for leader in leaders if self._is_allowed(leader)]
+
+    @cached_property
+    def warm_start_points(self) -> list[Point]:
+        """All of the warm start's points that fit the space, best first."""
+        return [self.point_of(result) for result in self._warm_start if _has_a_score(result)]
+
+    def _warm_start_agrees(self, next_generation: int) -> bool | None:
+        """None until the generation in which its best point is trained has been proposed and that has ended.
+
+        So what a generational algorithm proposes does not depend on who finishes first.
+        """
+        if not self._to_confirm:
+            return False
+        repeat = self._history.original(self.point_of(self._to_confirm).parameters)
+        if not repeat or not repeat.finished or repeat.spec.generation >= next_generation:
+            return None
+        metric = self._spec.objective.metric
+        scores = [result.status.metrics[metric] for result in self._warm_start]
+        return agrees(repeat.status.score, self._to_confirm.status.metrics[metric], scores)
+
+    def _begin(self, is_confirmed: bool) -> None:
+        history = self._history
+        own = [i for i in map(self._carried_over, self._before_the_edit()) if i.status is not _NO_RESULT]
+        warm = self._warm_start
+        if not is_confirmed:
+            warm = [result.but(status=as_a_hint(result.status.metrics)) for result in warm]
+        self.earlier = [i.but(spec=i.spec.but(index=-place)) for place, i in enumerate([*own, *warm], 1)]
+        warm_numbers = range(-len(own) - 1, -len(self.earlier) - 1, -1)
+        self.on_another_scale = set() if is_confirmed else set(warm_numbers)
+        self._numbers = {result.name: result.index for result in self.earlier}
+        self._numbers |= {
+            point_digest(self.point_of(result).parameters): number
+            for number, result in zip(warm_numbers, self._warm_start, strict=True)
+            if _has_a_score(result)
+        }
+        self.superseded = {
+            n for key, n in self._numbers.items() if isinstance(key, bytes) and history.has_tried(key)
+        }
+        self.individuals, self.active, self.finished, self._indices = [], {}, [], []
+        self._read, self._finished_read = self._revision.start, 0
+
+    def _before_the_edit(self) -> list[Individual]:
+        spec, history = self._spec, self._history
+
+        def order(individual: Individual) -> tuple[float, ...]:
+            if _has_a_score(individual):
+                return (0, *merit(spec, individual.status.metrics), individual.index)
+            return (1, *rank_key(spec, individual))
+
+        results = [
+            i
+            for i in history.finished
+            if i.index < self._revision.start
+            and (rank_key(spec, i)[0] != Standing.UNSCORED or i.status.phase == "Failed")
+            and not self._is_replaced(i)
+        ]
+        if population := spec.algorithm.pbt_population:
+            # It needs their weights, and `retention` has kept those of the newest alone.
+            return sorted(newest_networks(results, population), key=order)
+        return best_and_a_spread(sorted(results, key=order))
+
+    def _carried_over(self, individual: Individual) -> Individual:
+        """The result with a gene of today's space. If it does not fit, it is a hint or no result at all."""
+        revision, status = self._revision, individual.status
+        is_a_hint = role_of(individual) is Role.HINT
+        spec = with_links(individual.spec, Links()).but(generation=0, sample=None)
+        if individual.spec.space != revision.digest or not is_a_hint:
+            spec = spec.but(gene=revision.point_of(individual).gene)
+        if is_a_hint or not revision.fits(individual):
+            status = as_a_hint(status.metrics) if self._has_metrics(individual) else _NO_RESULT
+        return individual.but(spec=spec, status=status)
+
+    def _add(self, individual: Individual) -> None:
+        number = len(self.individuals)
+        self._indices.append(individual.index)
+        self.individuals.append(self._shown(individual, number))
+        if not individual.finished:
+            self.active[number] = self.individuals[number]
+        retried = self._history.named(links_of(individual).retried)
+        if retried and retried.index in self._history.superseded:
+            if retried.index >= self._revision.start:
+                self.superseded.add(bisect.bisect_left(self._indices, retried.index))
+            elif retried.name in self._numbers:
+                self.superseded.add(self._numbers[retried.name])
+        if self._known and (digest := point_digest(individual.spec.parameters)) in self._numbers:
+            self.superseded.add(self._numbers[digest])
+
+    def _shown(self, individual: Individual, number: int) -> Individual:
+        source = self._history.named(links_of(individual).original) or individual
+        if self._is_replaced(source) or not is_own(source):
+            individual = individual.but(status=_NO_RESULT)
+        if role_of(individual) is Role.DELETED:  # it may have been made before the edit
+            individual = individual.but(
+                spec=individual.spec.but(gene=(0.5,) * len(self._revision.space.loci))
+            )
+        return (
+            individual
+            if individual.index == number
+            else individual.but(spec=individual.spec.but(index=number))
+        )
+
+    def _is_replaced(self, individual: Individual) -> bool:
+        return _has_a_score(individual) and individual.index in self._history.superseded
+
+    def _is_allowed(self, earlier: Individual) -> bool:
+        return self.is_allowed(self.point_of(earlier).parameters)
+
+    @staticmethod
+    def _has_metrics(individual: Individual) -> bool:
+        return _has_a_score(individual) or role_of(individual) is Role.HINT
+
+
+def agrees(new: float | None, old: float, others: Sequence[float]) -> bool:
+    """Whether a point's new score is as near to its old one as a quarter of its old search's scores were."""
+    tolerance = float(np.quantile([abs(score / 2 - old / 2) for score in others], 0.25))
+    return new is not None and abs(new / 2 - old / 2) <= max(tolerance, 1e-6 * abs(old))
+
+
+def as_a_hint(metrics: dict[str, float]) -> IndividualStatus:
+    return IndividualStatus(phase="Stopped", metrics=metrics, reason=Reason.OUT_OF_RANGE)
+
+
+def best_and_a_spread(results: list[T]) -> list[T]:
+    """At most `MAX_INHERITED` of these ranked results. The poor ones tell a model where not to look."""
+    if len(results) <= MAX_INHERITED:
+        return results
+    half = MAX_INHERITED // 2
+    return results[:half] + [results[i] for i in np.linspace(half, len(results) - 1, half, dtype=int)]
+
+
+def _has_a_score(individual: Individual) -> bool:
+    return individual.status.score is not None

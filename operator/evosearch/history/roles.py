@@ -103,6 +103,11 @@ def is_own(individual: Individual) -> bool:
     return individual.index >= 0
 
 
+def is_its_point(individual: Individual) -> bool:
+    """Whether it is the training that its parameters stand for, so that they need no second one."""
+    return role_of(individual).can_win and not individual.spec.inherits_from
+
+
 def creation_order(individual: Individual) -> tuple[bool, int]:
     """A sort key. The results of `warmStart` come first."""
     return is_own(individual), abs(individual.index)

@@ -11,9 +11,10 @@ from evosearch.api.finals import Finalist
 from evosearch.api.individual import Individual
 from evosearch.api.parameters import identity
 from evosearch.api.reasons import Reason
-from evosearch.history import History, finalists, rank_key
+from evosearch.history import History, finalists
 from evosearch.history.budget import Verdict
-from evosearch.history.ranking import Standing, runs_by_finalist
+from evosearch.history.ranking import current_finals, runs_by_finalist
+from evosearch.history.ranking import ranked as ranked_individuals
 from evosearch.history.space_revision import SpaceRevision
 
 
@@ -27,7 +28,7 @@ def missing_finals(history: History, era: SpaceRevision, search_seed: int) -> li
     """Each as a finalist and a seed."""
     if not (finals := history.spec.finals):
         return []
-    runs = runs_by_finalist(history.spec, history.finals.values())
+    runs = runs_by_finalist(current_finals(history.spec, history.finals.values()))
     # One whose finals have begun stays a finalist, even if the search has since found better ones.
     earlier = [each for each in map(history.named, runs) if each and era.fits(each)]
     by_point = {_point(history, finalist): finalist for finalist in earlier}
@@ -75,9 +76,8 @@ def doubts_about_finals(ranked: list[Finalist]) -> Iterator[str]:
 def _leaders(history: History, era: SpaceRevision, count: int) -> dict[str, Individual]:
     """The best points that may be trained today. A point that was retried has several results."""
     spec = history.spec
-    scored = [i for i in history.inherited + history.finished if rank_key(spec, i)[0] == Standing.SCORED]
     leaders: dict[str, Individual] = {}
-    for individual in sorted(scored, key=lambda i: (rank_key(spec, i), i.index)):
+    for individual in ranked_individuals(spec, history.finished):
         if len(leaders) == count:
             break
         if era.fits(individual):

@@ -9,6 +9,7 @@ from evosearch.api.reasons import Reason
 from evosearch.api.requests import RefusedRequest
 from evosearch.api.spec import SearchSpec
 from evosearch.history import History
+from evosearch.history.roles import Role
 from evosearch.space import generator
 from evosearch.space.points import Point, given_point
 from evosearch.space.ruled import RuledSpace
@@ -27,7 +28,9 @@ class Initial:
         self._spec, self._history = spec, history
         self._unclaimed: dict[frozenset[str], Counter[str]] = {}
         """For each set of names, how many individuals have each combination of values."""
-        proposed = len(history) - history.retries - history.tries - len(history.finals)
+        proposed = len(history) - sum(
+            history.roles[r] for r in (Role.RETRY, Role.REQUESTED_RETRY, Role.REQUESTED, Role.FINAL)
+        )
         for position, values in enumerate(spec.initial):
             field, rng = f"initial[{position}]", generator(seed, _INITIAL, position)
             try:

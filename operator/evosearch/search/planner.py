@@ -10,6 +10,7 @@ from evosearch.api.spec import SearchSpec
 from evosearch.history import History, budget
 from evosearch.history.budget import Obstacle, Verdict
 from evosearch.history.ranking import is_current
+from evosearch.history.roles import Role
 from evosearch.search import attempts, finals
 from evosearch.search.circuit_breaker import CircuitBreaker
 from evosearch.search.proposing import Proposer
@@ -186,7 +187,11 @@ class Planner:
         # While a probe is still training, the outage may yet turn out to go on.
         if (self._holds and not gives_up) or not outage.is_open:
             owed += [crash for crash in outage.owed if crash.index not in history.superseded]
-        return min(filter(self._proposer.era.fits, owed), key=history.first_index_of, default=None)
+        return min(
+            filter(self._proposer.era.fits, owed),
+            key=lambda i: min(each.index for each in [i, *history.earlier_tries(i)]),
+            default=None,
+        )
 
     def _limit_for_new_point(self) -> Verdict | None:
         generation = self._proposer.generation_of(self._history, len(self._history))
@@ -199,7 +204,7 @@ class Planner:
         for individual in reversed(self._searching()):
             if individual.spec.request:
                 continue
-            spent = self._history.spent - self._history.tries - len(beyond)
+            spent = self._history.spent - self._history.roles[Role.REQUESTED] - len(beyond)
             if not budget.limit_passed(self._spec, spent, individual.spec.generation):
                 break
             if individual.status.phase == "Pending":

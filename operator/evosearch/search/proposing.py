@@ -6,14 +6,15 @@ from datetime import datetime
 from evosearch import algorithms
 from evosearch.api.individual import Individual, IndividualMetadata, IndividualSpec, IndividualStatus
 from evosearch.api.spec import SearchSpec
-from evosearch.history import History, space_revision
-from evosearch.history.observations import View
+from evosearch.history import History
+from evosearch.history.observations import Observations
+from evosearch.history.roles import Role, is_its_point, role_of
 from evosearch.history.space_revision import SpaceRevision
 from evosearch.search import attempts
 from evosearch.search.initial import Initial
 from evosearch.space import points
 from evosearch.space.points import Point
-from evosearch.space.ruled import NoPointFound, RuledSpace
+from evosearch.space.ruled import NoPointFound
 
 
 class Proposer:
@@ -23,11 +24,11 @@ class Proposer:
         self, spec: SearchSpec, seed: int, name_of: Callable[[int], str], records: Sequence[Individual]
     ) -> None:
         self._spec, self.seed, self._name_of = spec, seed, name_of
-        self.space = RuledSpace(spec.parameters, spec.where)
-        self.era = SpaceRevision(spec, self.space, seed, records)
+        self.era = SpaceRevision(spec, seed, records)
+        self.space = self.era.space
         self.algorithm = self._new_algorithm()
         self.trainer_digest = spec.trainer_digest
-        self._view: View | None = None
+        self._view: Observations | None = None
         self._initial: Initial | None = None
         self._dead_end: tuple[int, str] | None = None
         """The length of the history when no allowed point was found, and the message."""
@@ -53,7 +54,7 @@ class Proposer:
         """A finished individual never changes, so training its point again takes a new one."""
         spec = earlier.spec.but(index=len(history), retry_of=earlier.name)
         if earlier.index < self.era.start:
-            point, _ = self.era.point_of(earlier)
+            point = self.era.point_of(earlier)
             spec = spec.but(gene=point.gene, sample=None, parameters=point.parameters)
         return self.record(spec, now)
 
@@ -81,7 +82,7 @@ class Proposer:
 
     def final(self, history: History, finalist: Individual, seed: int, now: datetime) -> Individual:
         assert history.spec.finals
-        point, _ = self.era.point_of(finalist)
+        point = self.era.point_of(finalist)
         spec = IndividualSpec(
             index=len(history),
             generation=history.generation,
@@ -96,16 +97,22 @@ class Proposer:
     def new_point(self, history: History, now: datetime) -> Individual | None:
         """None if the algorithm waits for a result, or has nothing left. May raise NoPointFound."""
         waiting = self.initial(history).waiting
-        is_initial = bool(waiting)
         if starter := waiting.popleft() if waiting else self._to_retrain(history):
             individual = self.given(history, starter, now)
         elif asked := self._asked(history, now):
             individual = asked
+        elif not history.searching and (
+            left := next(
+                (p for p in self._shown(history).warm_start_points if not history.original(p.parameters)),
+                None,
+            )
+        ):
+            individual = self.given(history, left, now)
         else:
             return None
         original = history.original(individual.spec.parameters)
         # An inherited score may come from a shorter schedule, and `initial` asks for this search's.
-        if not original or not individual.is_its_point or (is_initial and original.index < 0):
+        if not original or not is_its_point(individual):
             return individual
         individual = individual.but(spec=individual.spec.but(duplicate_of=original.name))
         return attempts.shared(individual, original, now) if original.finished else individual
@@ -114,13 +121,12 @@ class Proposer:
         if self._spec.algorithm.name == "PBT":  # it goes on from their weights instead
             return None
         shown = self._shown(history)
-        place = len(shown) - shown.retries - shown.tries
+        place = sum(role_of(i) in (Role.PROPOSED, Role.DUPLICATE) for i in shown.individuals[:1100])
         if not self.era.start:
             place -= self.initial(history).count
-        if not 0 <= place < space_revision.MOST_RETRAINED:
-            return None
-        best = space_revision.worth_retraining(self.space, shown.inherited)
-        return best[place] if place < len(best) else None
+        if 0 <= place < len(hints := shown.leading_hints()):
+            return hints[place]
+        return next((p for p in shown.warm_start_leaders if not history.original(p.parameters)), None)
 
     def _asked(self, history: History, now: datetime) -> Individual | None:
         # The same draws would fail again, and each try takes a second.
@@ -145,15 +151,11 @@ class Proposer:
         parents = tuple(shown[index].name for index in proposal.parents)
         return individual.but(spec=individual.spec.but(parents=parents, sample=proposal.sample))
 
-    def _shown(self, history: History) -> History:
-        """The history as the algorithm is to see it."""
-        era = self.era
-        if not era.is_edited and not self.space.rules and not history.finals:
-            return history
-        if era.read_earlier(history) or self._view is None:
-            self._view = View(history, self.space, era.start, era.inherited(history))
+    def _shown(self, history: History) -> Observations:
+        if self._view is None:
+            self._view = Observations(history, self.era)
+        if self._view.update(self.generation_of(history, len(history))):
             self.algorithm = self._new_algorithm()
-        self._view.catch_up()
         return self._view
 
     def _new_algorithm(self) -> algorithms.Algorithm:

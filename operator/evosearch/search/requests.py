@@ -15,7 +15,7 @@ from evosearch.api.requests import MAX_REQUESTS, NEEDS_ONE_ACTION, RefusedReques
 from evosearch.api.spec import MAX_INDIVIDUALS
 from evosearch.history import History
 from evosearch.history.budget import Verdict
-from evosearch.history.ranking import is_current, runs_by_finalist
+from evosearch.history.ranking import current_finals, is_current, runs_by_finalist
 from evosearch.search import attempts
 from evosearch.search.proposing import Proposer
 from evosearch.search.retention import kept_indices
@@ -151,7 +151,7 @@ class Meeting:
                 " Use `try` with values that do."
             )
         history = self._history
-        if individual.is_its_point:
+        if not individual.spec.final_of and not individual.spec.inherits_from:
             return self._idle(history.original(individual.spec.parameters) or individual)
         if individual.spec.final_of and not is_current(history.spec, individual):
             raise CannotBeMet(f"{individual.name} is a final from before an edit of `finals`.")
@@ -179,7 +179,7 @@ class Meeting:
     def _failed(self) -> list[Individual]:
         history = self._history
         latest = [i for i in history.finished if i.index not in history.superseded]
-        for runs in runs_by_finalist(history.spec, history.finals.values()).values():
+        for runs in runs_by_finalist(current_finals(history.spec, history.finals.values())).values():
             latest += runs.values()
         return sorted((i for i in latest if i.status.phase == "Failed"), key=lambda i: i.index)
 
@@ -199,7 +199,7 @@ class Meeting:
     def _again(self, earlier: Individual) -> Individual:
         history, proposer = self._history, self._proposer
         if earlier.index < 0:
-            return proposer.given(history, proposer.era.point_of(earlier)[0], self._now)
+            return proposer.given(history, proposer.era.point_of(earlier), self._now)
         return proposer.retry(history, earlier, self._now)
 
     def _add(self, individual: Individual, request: Request) -> Individual:

@@ -3,7 +3,7 @@
 import heapq
 
 from evosearch.history import History, rank_key
-from evosearch.history.records import latest_trained
+from evosearch.history.records import newest_networks
 from evosearch.search.proposing import Proposer
 
 
@@ -15,7 +15,7 @@ def kept_indices(history: History, proposer: Proposer) -> set[int]:
     spec = history.spec
     assert spec.retention
     scored = (individual for individual in history.finished if individual.status.score is not None)
-    best = heapq.nsmallest(spec.retention.keep_best, scored, key=lambda i: (rank_key(spec, i), i.index))
+    best = heapq.nsmallest(spec.retention.keep_best, scored, key=lambda i: rank_key(spec, i))
     kept = [*best, *history.front, *history.finals.values(), *history.active.values()]
     if spec.algorithm.inherits:
         may_be_retried = [
@@ -26,5 +26,5 @@ def kept_indices(history: History, proposer: Proposer) -> set[int]:
         kept += filter(None, map(history.parent_of, [*history.active.values(), *may_be_retried]))
         kept += proposer.possible_parents(history)
         # For after an edit of the parameters, which may also be undone in the middle of a generation.
-        kept += latest_trained(history.finished, 2 * spec.algorithm.pbt_population)
+        kept += newest_networks(history.finished, 2 * spec.algorithm.pbt_population)
     return {individual.index for individual in kept}

@@ -1,9 +1,8 @@
 """The search's status, from its history."""
 
-from collections.abc import Sequence
 from datetime import datetime
-from typing import TypeVar
 
+from evosearch.api.base import evenly_spaced
 from evosearch.api.defaults import with_defaults_recorded
 from evosearch.api.finals import MAX_FINALISTS
 from evosearch.api.individual import Individual
@@ -20,10 +19,10 @@ from evosearch.api.status import (
 )
 from evosearch.history import History, finalists, rank_key
 from evosearch.history.budget import Obstacle, Verdict, done, gpu_hours
+from evosearch.history.roles import Role, role_of
 from evosearch.search.search import Search
 
 _LATEST, _FRONT, _GENERATIONS, _LONGEST_MESSAGE = 10, 20, 50, 1500
-T = TypeVar("T")
 
 
 def summarize(
@@ -35,9 +34,9 @@ def summarize(
 ) -> SearchStatus:
     history = search.history
     training = [i for i in history.active.values() if i.status.phase == "Running" and i.status.curve]
-    finished = [i for i in history.ended[-_LATEST:] if i.status.reason != Reason.RECORD_LOST]
+    finished = [i for i in history.ended[-_LATEST:] if role_of(i) is not Role.DELETED]
     latest = [*training[:_LATEST], *reversed(finished)]
-    generations = _evenly_spaced(sorted(history.generation_best), _GENERATIONS)
+    generations = evenly_spaced(sorted(history.generation_best), _GENERATIONS)
     status = with_defaults_recorded(before, search.spec, search.seed).but(
         generation=history.generation,
         warnings=search.doubts.warnings(history, before),
@@ -104,8 +103,8 @@ def _since(before: Condition | None, value: str, now: datetime) -> datetime:
 
 
 def _counts(history: History) -> Counts:
-    phases = [i.status.phase for i in history.active.values() if not i.spec.duplicate_of]
-    deleted = history.outcomes["Stopped", Reason.RECORD_LOST]
+    phases = [i.status.phase for i in history.active.values() if role_of(i).trains]
+    deleted = history.roles[Role.DELETED]
     return Counts(
         pending=phases.count("Pending"),
         running=phases.count("Running"),
@@ -114,8 +113,8 @@ def _counts(history: History) -> Counts:
         stopped=history.count("Stopped") - deleted,
         finals=len(history.ended) - len(history.finished),
         deleted=deleted,
-        duplicates=history.duplicates,
-        inherited=sum(i.status.reason != Reason.RECORD_LOST for i in history.inherited),
+        duplicates=history.roles[Role.DUPLICATE],
+        inherited=sum(role_of(i) is not Role.DELETED for i in history.inherited),
     )
 
 
@@ -140,9 +139,7 @@ def _front(history: History) -> tuple[Result, ...]:
             score=member.status.metrics[spec.objective.metric],
             metrics={goal.metric: member.status.metrics[goal.metric] for goal in spec.goals},
         )
-        for member in _evenly_spaced(
-            sorted(history.front, key=lambda i: (rank_key(spec, i), i.index)), _FRONT
-        )
+        for member in evenly_spaced(sorted(history.front, key=lambda i: rank_key(spec, i)), _FRONT)
     )
 
 
@@ -150,9 +147,3 @@ def _latest(individual: Individual) -> LatestScore:
     status = individual.status
     score = status.curve.scores[-1] if status.curve and status.phase == "Running" else status.score
     return LatestScore(individual=individual.name, phase=status.phase, score=score, reason=status.reason)
-
-
-def _evenly_spaced(items: Sequence[T], most: int) -> Sequence[T]:
-    if len(items) <= most:
-        return items
-    return [items[place * (len(items) - 1) // (most - 1)] for place in range(most)]

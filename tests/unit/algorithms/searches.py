@@ -7,8 +7,11 @@ from datetime import UTC, datetime
 import numpy as np
 
 import evosearch
+from evosearch import algorithms
 from evosearch.api.individual import Individual, IndividualMetadata, IndividualSpec, IndividualStatus
 from evosearch.api.parameters import identity
+from evosearch.history.observations import Observations
+from evosearch.history.space_revision import SpaceRevision
 from evosearch.search import Search, attempts, checked_spec
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
@@ -120,3 +123,12 @@ def individual(index, gene=(0.5, 0.5), **status):
 
 def scored(index, score, gene=(0.5, 0.5), **metrics):
     return individual(index, gene, phase="Succeeded", score=score, metrics={"score": score} | metrics)
+
+
+def gp_ucb_of(search):
+    """A new GP-UCB that has read the search's results, and what it was shown."""
+    observations = Observations(search.history, SpaceRevision(search.spec, search.seed, ()))
+    observations.update(next_generation=1)
+    algorithm = algorithms.create(search.spec, search.space, search.seed)
+    algorithm.sample.update(observations)
+    return algorithm, observations

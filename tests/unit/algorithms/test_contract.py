@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from evosearch.api.reasons import Reason
+from evosearch.history.roles import Role
 from tests.unit.algorithms import searches
 from tests.unit.algorithms.searches import (
     ALGORITHMS,
@@ -50,7 +51,7 @@ every_default = pytest.mark.parametrize("algorithm", DEFAULTS)
 def test_proposals_are_valid_and_new(algorithm, space):
     search, verdict = drive(spec(algorithm, SPACES[space], 14, parallelism=2), arbitrary)
     assert verdict.reason == Reason.BUDGET_SPENT
-    assert len(search.history) == 14 and not search.history.duplicates
+    assert len(search.history) == 14 and not search.history.roles[Role.DUPLICATE]
     for individual in search.history.individuals:
         assert all(type(position) is float and 0 <= position <= 1 for position in individual.spec.gene)
         for name, value in individual.spec.parameters.items():
@@ -198,7 +199,10 @@ def test_a_warm_start_begins_where_the_earlier_search_did_well(algorithm):
     earlier = optimized(hill, "Random", PLANE, 60)
     entries = optimized(hill, algorithm, PLANE, 6, warmStart={"individuals": earlier}, seed=2)
     assert typical_distance(entries) < 0.2
-    assert distinct(earlier + entries) == 66
+    assert (
+        entries[0]["parameters"] == max(earlier, key=lambda e: e["score"])["parameters"]
+        and distinct(earlier + entries) == 65
+    )
 
 
 @every_default

@@ -17,6 +17,7 @@ from tests.unit.algorithms.searches import (
     choice,
     drive,
     genes,
+    gp_ucb_of,
     hill,
     individual,
     integer,
@@ -88,9 +89,9 @@ def test_the_published_kernel_is_t1_times_exp_of_minus_distance_over_t2():
 
 def test_kappa_is_the_weight_of_the_deviation():
     search = after_random(9)
-    search.algorithm.observations.update(search.history)
+    algorithm, observations = gp_ucb_of(search)
     mean, once, thrice = (
-        search.algorithm._acquisition(search.history, kappa)(ELSEWHERE[:, :2] + 0.5) for kappa in (0, 1, 3)
+        algorithm._acquisition(observations, kappa)(ELSEWHERE[:, :2] + 0.5) for kappa in (0, 1, 3)
     )
     assert (once > mean).all()
     assert thrice - mean == pytest.approx(3 * (once - mean))
@@ -146,11 +147,12 @@ def test_parallel_proposals_lie_apart():
 
 def test_a_long_history_is_cut_to_the_same_selection_with_or_without_a_restart():
     stepwise = after_random(2 * CAPACITY, more=3)
+    algorithm, _ = gp_ucb_of(stepwise)
     drive(None, hill, search=stepwise)
     anew = restarted(spec("GP-UCB"), stepwise)
-    for search in (stepwise, anew):
-        search.algorithm.observations.update(search.history)
-    kept, again = ([o.index for o in search.algorithm.observations.kept] for search in (stepwise, anew))
+    observations = gp_ucb_of(stepwise)[1]
+    algorithm.sample.update(observations)
+    kept, again = ([o.index for o in each.sample.kept] for each in (algorithm, gp_ucb_of(anew)[0]))
     assert kept == again and len(kept) == CAPACITY
     assert {anew.history.best.index, len(anew.history) - 1} <= set(kept)
 
@@ -173,5 +175,4 @@ def test_only_a_failure_whose_nearest_result_is_a_score_is_doubted(failures, dou
     search.history.put(scored(0, 1.0))
     for index, x in enumerate(failures, 1):
         search.history.put(individual(index, (x, 0.5), phase="Failed"))
-    search.algorithm.observations.update(search.history)
-    assert (noise_of_failures(search.algorithm.observations) > 0).tolist() == [False, *doubted]
+    assert (noise_of_failures(gp_ucb_of(search)[0].sample) > 0).tolist() == [False, *doubted]

@@ -13,6 +13,7 @@ from tests.unit.algorithms.searches import (
     best,
     choice,
     drive,
+    gp_ucb_of,
     hill,
     individual,
     integer,
@@ -26,10 +27,9 @@ from tests.unit.algorithms.searches import (
 
 
 def next_exploration(search, seed=0):
-    algorithm, history = search.algorithm, search.history
-    algorithm.observations.update(history)
+    algorithm, observations = gp_ucb_of(search)
     rng = np.random.default_rng(seed)
-    return exploration_for(algorithm.settings, algorithm.observations, history, algorithm.loci, rng)
+    return exploration_for(algorithm.settings, algorithm.sample, observations, algorithm.loci, rng)
 
 
 def with_scores(scores, parameters=PLANE, genes=None, **settings):
@@ -100,7 +100,7 @@ def test_a_restart_changes_nothing_in_a_stall():
 def distance(parameters, one, other, algorithm="GP-UCB"):
     search = opened(spec(algorithm, parameters))
     genes = [search.space.encode(values, [0.5] * len(search.space.loci)) for values in (one, other)]
-    return math.dist(*search.algorithm.features(np.array(genes)))
+    return math.dist(*gp_ucb_of(search)[0].features(np.array(genes)))
 
 
 @pytest.mark.parametrize("second_list", ["abc", "cab", "bxay"])
@@ -116,7 +116,7 @@ def test_a_sequence_tallies_only_the_items_that_it_has():
     space = [{"name": "layers", "type": "Sequence", "maxLength": 4, "values": ["a", "b", "c"]}]
     search = opened(spec("GP-UCB", space))
     gene = search.space.encode({"layers": ["c", "a", "c"]}, [0.5] * 5)
-    tallies = search.algorithm.features(np.array([gene]))[0, -3:]
+    tallies = gp_ucb_of(search)[0].features(np.array([gene]))[0, -3:]
     assert tallies / tallies[0] == pytest.approx([1, 0, 2])
 
 

@@ -2,7 +2,7 @@ import pytest
 
 from evosearch.api.individual import Stop
 from evosearch.api.reasons import Reason
-from evosearch.history import dominates, rank_key
+from evosearch.history.ranking import dominates, rank_key
 from evosearch.search import checked_spec
 from tests.unit.algorithms.searches import individual, scored, spec
 
@@ -23,7 +23,7 @@ def test_the_order_of_every_kind_of_outcome(direction, sign):
         stopped(4, 8),
         scored(5, sign * 3, size=101),
         scored(6, sign * 9, size=200),
-        individual(7, phase="Stopped", reason=Reason.OUT_OF_RANGE, metrics={"score": sign * 9, "size": 1}),
+        individual(-1, phase="Stopped", reason=Reason.OUT_OF_RANGE, metrics={"score": sign * 9, "size": 1}),
         individual(8, phase="Failed", reason=Reason.SCORE_NOT_FINITE),
     ]
     keys = [rank_key(checked, each) for each in best_first]

@@ -56,8 +56,7 @@ def test_a_bad_initial_individual_is_refused(given, message):
 def test_results_that_fit_are_inherited_best_first_and_spend_no_budget():
     history = heir([result(1, x=0.1, y=0), result(3, x=0.3, y=0), result(2, x=0.2, y=0)]).history
     assert [individual.status.score for individual in history.inherited] == [3, 2, 1]
-    assert history.best.spec.parameters == {"x": 0.3, "y": 0}
-    assert history.trained == 0 and not history.is_new({"x": 0.1, "y": 0})
+    assert (history.best, history.trained) == (None, 0)
 
 
 def test_unusable_entries_are_passed_over():
@@ -82,7 +81,6 @@ def test_a_result_that_no_longer_fits_is_only_a_hint_and_its_nearest_point_is_tr
     search = heir([result(9, **parameters), result(1, x=0, y=0)])
     hint = search.history.inherited[0]
     assert (hint.status.reason, hint.status.score) == (Reason.OUT_OF_RANGE, None)
-    assert search.history.best.status.score == 1
     assert hint.spec.parameters == parameters
     nearest = first_parameters(search)[0]
     assert nearest.keys() == {"x", "y"} and nearest["y"] == 0.5 and 0 <= nearest["x"] <= 1
@@ -98,7 +96,7 @@ def test_of_too_many_results_the_best_and_a_spread_are_kept():
 
 def test_results_within_a_new_constraint_are_kept_first():
     earlier = [result(n, size=n, x=n / 2000, y=0) for n in range(2000)]
-    assert heir(earlier, constraints=[{"metric": "size", "max": 100}]).history.best.status.score == 100
+    assert heir(earlier, constraints=[{"metric": "size", "max": 100}]).history[-1].status.score == 100
 
 
 @pytest.mark.parametrize(

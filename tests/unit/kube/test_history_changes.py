@@ -97,7 +97,8 @@ def test_a_warm_start_happens_once_an_invalid_search_is_mended():
     ) as cluster:
         assert cluster.progressing.reason == "InvalidSpec"
         cluster.edit(budget={"maxDuration": "1h"})
-        assert (cluster.status.counts.inherited, cluster.status.best.score) == (1, 9)
+        assert (cluster.status.counts.inherited, cluster.status.best) == (1, None)
+        assert cluster.individuals[-1].spec.parameters == {"x": 5}
 
 
 def test_a_warm_start_waits_for_a_search_that_comes_later():

@@ -136,5 +136,5 @@ def test_a_warm_start_needs_its_source_only_once(tmp_path):
     }
     interrupt(tmp_path, **search)
     (tmp_path / "old.json").unlink()
-    assert "Best: t-w001" in run(tmp_path, **search).out
+    assert "Best: t-000" in run(tmp_path, **search).out
     assert [individual["index"] for individual in exported(tmp_path)] == [-1, 0, 1, 2, 3]

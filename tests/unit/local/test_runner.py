@@ -149,4 +149,5 @@ def test_warm_start_from_a_folder_or_an_export_with_a_changed_range(tmp_path, so
         tmp_path, individuals=9, parameters=numbers(4, 8), warmStart={"file": str(tmp_path / source)}
     )
     assert [i["score"] for i in found if i["generation"] == 0] == [6, 5, 4, None, None, None]
-    assert sorted(i["score"] for i in found if i["attempts"]) == [7, 8]
+    best, *new, second, third = [i["score"] for i in found if i["attempts"]]
+    assert (best, sorted(new), second, third) == (6, [7, 8], 5, 4)

@@ -141,7 +141,7 @@ def test_at_an_edit_the_running_finish_and_of_the_waiting_only_those_that_fit_ar
     assert [(i.index, i.status.reason) for i in plan.changed] == [(1, Reason.SPACE_EDITED)]
     assert [individual.index for individual in plan.start] == [2, 3]
     assert finish(search, running, NOW, score=1) == search.history.best
-    assert search.history.is_new({"x": 8}) and not search.refusals
+    assert not search.history.original({"x": 8}) and not search.refusals
 
 
 def test_a_point_that_the_end_cut_short_is_given_up_if_it_no_longer_fits():
@@ -176,5 +176,5 @@ def test_a_point_in_initial_is_trained_although_the_warm_start_knows_it(algorith
 
 def test_a_warm_start_takes_the_earlier_value_of_a_new_parameter():
     earlier = {"individuals": [{"parameters": {"x": 0.5, "y": 0.5}, "score": 1}]}
-    best = opened(spec("Random", SPACES[3], warmStart=earlier)).history.best
-    assert best.spec.parameters == {"x": 0.5, "y": 0.5, "n": 3}
+    best = opened(spec("Random", SPACES[3], warmStart=earlier)).history.inherited[0]
+    assert best.status.score == 1 and best.spec.parameters == {"x": 0.5, "y": 0.5, "n": 3}

@@ -212,11 +212,11 @@ def test_a_point_that_was_retried_is_one_finalist():
     assert len(finalists(search.spec, search.history.individuals)) == 2
 
 
-def test_a_final_that_was_stopped_is_not_made_again():
+def test_a_final_that_was_stopped_is_not_made_again_and_is_not_held_against_its_finalist():
     search = search_with()
     until_the_first_final(search)
     edit(search, requests=[{"id": "a", "stop": "4"}])
-    assert run(search, {4: [30], 3: [1, 2]}).succeeded and status_of(search).best.score == 1.5
+    assert run(search, {4: [30], 3: [1, 2]}).succeeded and status_of(search).best.score == 30
 
 
 def test_the_finals_follow_a_target_and_cannot_reach_one():
@@ -285,12 +285,12 @@ def test_retention_keeps_every_final():
     assert search.kept_indices() == {3, 4, 5, 6, 7}
 
 
-def test_a_warm_start_takes_no_score_from_finals_and_its_best_can_be_a_finalist():
+def test_a_warm_start_takes_no_score_from_finals_and_brings_no_finalist():
     earlier = export(decided().history.individuals)[::-1]
-    search = search_with(warmStart={"individuals": earlier}, initial=[{"x": 0}], budget={"maxIndividuals": 1})
+    search = search_with(warmStart={"individuals": earlier}, initial=[{"x": 0}], budget={"maxIndividuals": 2})
     assert [each.status.score for each in search.inherit(earlier, START)] == [4, 3, 2, 1]
-    run(search, {4: [10, 20], 3: [17, 19]})
-    assert status_of(search).finals[0].individual == "i-2"
+    run(search, {4: [10, 20], 0: [17, 19]})
+    assert [finalist.individual for finalist in status_of(search).finals] == ["i0", "i1"]
 
 
 @pytest.mark.parametrize("restart_every", [None, 5])

@@ -7,6 +7,7 @@ from evosearch.api.errors import SpecError
 from evosearch.api.reasons import Reason
 from evosearch.api.status import SearchStatus
 from evosearch.contract.invocation import invocation
+from evosearch.history.roles import Role
 from evosearch.search import attempts
 from evosearch.search.attempt_state import Ended, bad_exit
 from evosearch.search.export import best_entry
@@ -62,7 +63,7 @@ def test_the_better_go_on_and_the_worst_gives_way_to_a_changed_copy_of_the_best(
     assert parents(search) == ["i1", "i1", "i2", "i3"]
     assert [best, second, third] == FOUNDERS[1:]
     assert copy["width"] == 2 and copy["x"] != 0.4
-    assert (search.history.duplicates, search.history.trained) == (0, 8)
+    assert (search.history.roles[Role.DUPLICATE], search.history.trained) == (0, 8)
 
 
 def test_the_winner_s_schedule_adds_up_to_its_score():
@@ -100,7 +101,7 @@ def test_a_space_with_fewer_points_than_places_still_trains_on():
     algorithm = PBT | {"pbt": {"perturb": ["x"]}}
     search = search_with(parameters=[choice("x", [1, 2])], algorithm=algorithm, initial=[])
     assert run(search).reason == Reason.BUDGET_SPENT
-    assert search.history.duplicates == 2 and search.history.best.status.score == 4
+    assert search.history.roles[Role.DUPLICATE] == 2 and search.history.best.status.score == 4
 
 
 def test_no_child_breaks_a_rule_even_one_that_came_later():

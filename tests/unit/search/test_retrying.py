@@ -1,6 +1,7 @@
 """Points that the end of a search kept from their training get it when the budget grows."""
 
 from evosearch.api.reasons import Reason
+from evosearch.history.roles import Role
 from tests import builders
 from tests.builders import START, at, begin, finish, run_to_end
 
@@ -30,7 +31,7 @@ def test_a_budget_that_grows_by_one_brings_back_one():
         search.edit(builders.spec(budget={"maxIndividuals": budget}, parallelism=3))
         run_to_end(search, x_is_score)
         assert search.history.count("Succeeded") == succeeded
-    assert search.history.retries == 2
+    assert search.history.roles[Role.RETRY] == 2
 
 
 def test_a_space_is_exhausted_only_when_the_stopped_have_been_trained():

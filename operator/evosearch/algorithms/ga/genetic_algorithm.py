@@ -12,7 +12,7 @@ from evosearch.algorithms.interface import Proposal
 from evosearch.algorithms.variation import Array
 from evosearch.api.individual import Individual
 from evosearch.api.spec import SearchSpec
-from evosearch.history import History
+from evosearch.history.observations import Observations
 from evosearch.space import Space, generator
 from evosearch.space.nucleus_graph import NucleusGraph
 
@@ -40,38 +40,42 @@ class GeneticAlgorithm:
         self.folded = 0
         """How much of the history the pool accounts for."""
 
-    def ask(self, history: History) -> Proposal | None:
+    def ask(self, observations: Observations) -> Proposal | None:
         if not self.folded and not self.pool:
-            self.pool = selection.ranked(self.spec, history.inherited)[: self.population_size]
+            self.pool = selection.ranked(self.spec, observations.earlier)[: self.population_size]
         if self.spec.algorithm.schedule == "Async":
-            self._fold_arrivals(history)
-        elif not self._fold_generations(history):
+            self._fold_arrivals(observations)
+        elif not self._fold_generations(observations):
             return None
-        index = len(history)
+        index = len(observations)
         rng = generator(self.seed, index)
-        # Inherited individuals replace most founders. The rest are sampled, since the ranges may have grown.
-        sampled = self.founders - min(len(history.inherited), self.founders * 3 // 4)
+        # Earlier results replace most founders. The rest are sampled, since the ranges may have grown.
+        sampled = self.founders - min(len(observations.earlier), self.founders * 3 // 4)
         if self.pool and index >= sampled:
             child, parents = self._crossed(index)
             for _ in range(_MUTATIONS_BEFORE_SAMPLING):
                 child = self._mutated(child, rng)
-                if history.is_new(self.space.decode(bred := tuple(child.tolist()))):
+                if observations.is_new(self.space.decode(bred := tuple(child.tolist()))):
                     return Proposal(bred, parents)
-        gene = self.space.sample_unseen(history.is_new, rng)
+        gene = self.space.sample_unseen(observations.is_new, rng)
         return Proposal(gene) if gene else None
 
-    def _fold_generations(self, history: History) -> bool:
+    def _fold_generations(self, observations: Observations) -> bool:
         """False while the next individual has to wait for an earlier generation."""
-        while (end := self.folded + (self.population_size if self.folded else self.founders)) <= len(history):
-            if any(index < end for index in history.active):
+        while (end := self.folded + (self.population_size if self.folded else self.founders)) <= len(
+            observations
+        ):
+            if any(index < end for index in observations.active):
                 return False
-            self._fold(history.individuals[self.folded : end], others=[])
+            self._fold(observations.individuals[self.folded : end], others=[])
         return True
 
-    def _fold_arrivals(self, history: History) -> None:
-        while arrivals := history.finished[self.folded : self.folded + self.population_size]:
+    def _fold_arrivals(self, observations: Observations) -> None:
+        while arrivals := observations.finished[self.folded : self.folded + self.population_size]:
             end = self.folded + len(arrivals)
-            self._fold(arrivals, others=history.finished[max(end - self.population_size, 0) : self.folded])
+            self._fold(
+                arrivals, others=observations.finished[max(end - self.population_size, 0) : self.folded]
+            )
 
     def _fold(self, batch: list[Individual], others: list[Individual]) -> None:
         """Without elitism, the pool becomes the batch and these others."""

@@ -42,9 +42,9 @@ def _room(front: Array) -> Array:
 
 def ranked(spec: SearchSpec, individuals: Iterable[Individual]) -> list[Individual]:
     """Best first, without those of which nothing is known."""
-    keyed = sorted((rank_key(spec, i), i.index, i) for i in individuals)
-    known = [individual for key, _, individual in keyed if key[0] != Standing.UNSCORED]
-    count = sum(key[0] == Standing.SCORED for key, _, _ in keyed)
+    keyed = sorted((rank_key(spec, i), i) for i in individuals)
+    known = [individual for key, individual in keyed if key[0] != Standing.UNSCORED]
+    count = sum(key[0] == Standing.SCORED for key, _ in keyed)
     return [known[place] for place in _order_of_scored(spec, known[:count])] + known[count:]
 
 

@@ -10,10 +10,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from evosearch.algorithms.gp.sample import Observations
+from evosearch.algorithms.gp.sample import Sample
 from evosearch.algorithms.variation import Array, Loci, sparse_mutation
 from evosearch.api.algorithm import GpUcbSettings
-from evosearch.history import History
+from evosearch.history.observations import Observations
 from evosearch.history.ranking import Standing
 from evosearch.space.codecs import position_of
 
@@ -39,34 +39,34 @@ class Exploration:
 
 def exploration_for(
     settings: GpUcbSettings,
+    sample: Sample,
     observations: Observations,
-    history: History,
     loci: Loci,
     rng: np.random.Generator,
 ) -> Exploration:
     if settings.exploration == "Decaying":
-        return Exploration(math.sqrt(math.log(observations.count) / observations.count), anywhere=True)
+        return Exploration(math.sqrt(math.log(sample.count) / sample.count), anywhere=True)
     kappa = settings.kappa
     # Where poor trainings are stopped early, a wrong guess costs a fraction of one.
-    if any(observation.key[0] == Standing.STOPPED for observation in observations.kept):
+    if any(observation.key[0] == Standing.STOPPED for observation in sample.kept):
         kappa *= _BOLDER
-    if len(history) % 2 == 1 or _results_since_the_best(observations) < PATIENCE:
+    if len(observations) % 2 == 1 or _results_since_the_best(sample) < PATIENCE:
         return Exploration(kappa, anywhere=False)
     # A name that was first tried in poor company looks poor for good, since no neighbour speaks for it as
     # for a number. So when the draw falls on a choice of names, its least tried one gets another chance.
     place = int(rng.choice(np.flatnonzero(loci.free)))
     held = {}
     if loci.unordered[place] and loci.levels[place] > 2:
-        tried = [observation.individual for observation in observations.kept] + [*history.active.values()]
+        tried = [observation.individual for observation in sample.kept] + [*observations.active.values()]
         positions = np.array([individual.spec.gene[place] for individual in tried])
         held[place] = _least_tried(positions, int(loci.levels[place]), rng)
     return Exploration(kappa * _BOLDER, anywhere=True, held=held)
 
 
-def _results_since_the_best(observations: Observations) -> int:
-    """Inherited results, whose indices are negative, have no order in time and do not count."""
-    best = min(observations.kept, key=lambda observation: observation.key)
-    return sum(observation.index > max(best.index, -1) for observation in observations.kept)
+def _results_since_the_best(sample: Sample) -> int:
+    """Earlier results, whose indices are negative, have no order in time and do not count."""
+    best = min(sample.kept, key=lambda observation: observation.key)
+    return sum(observation.index > max(best.index, -1) for observation in sample.kept)
 
 
 def _least_tried(positions: Array, levels: int, rng: np.random.Generator) -> float:

@@ -19,11 +19,12 @@ from evosearch.algorithms.gp.noise import (
     noise_of_poor_scores,
     noise_of_projections,
 )
-from evosearch.algorithms.gp.sample import Observations
+from evosearch.algorithms.gp.sample import Sample
 from evosearch.algorithms.gp.transforms import (
     gaps_to_the_best,
     log_gaps,
     normal_scores,
+    on_one_scale,
     plain_scores,
     projected,
 )
@@ -31,7 +32,7 @@ from evosearch.algorithms.interface import Proposal
 from evosearch.algorithms.variation import Array, Loci
 from evosearch.api.objective import Constraint
 from evosearch.api.spec import SearchSpec
-from evosearch.history import History
+from evosearch.history.observations import Observations
 from evosearch.space import Space, generator
 
 _LEADERS = 5
@@ -53,29 +54,29 @@ class GpUcb:
         self.founders = self.population_size = spec.algorithm.population_size or 1
         self.loci = Loci(space.loci)
         self.features = Features(space, self.loci, published=self.settings.kernel == "Matern12")
-        self.observations = Observations(spec, self.features)
+        self.sample = Sample(spec, self.features)
         self.model = self._score_model()
         self.constraint_models = [
             GaussianProcess(self.features.owners, self.features.fine) for _ in spec.constraints
         ]
         self.fitted_at = 0
 
-    def ask(self, history: History) -> Proposal | None:
-        rng = generator(self.seed, len(history))
-        self.observations.update(history)
-        starting = len(history) + len(history.inherited) < self.settings.random_starts
-        if starting or not self.observations.kept or not self.loci.free.any():
-            candidates = self._spread_out(len(history))
+    def ask(self, observations: Observations) -> Proposal | None:
+        rng = generator(self.seed, len(observations))
+        self.sample.update(observations)
+        starting = len(observations) + len(observations.earlier) < self.settings.random_starts
+        if starting or not self.sample.kept or not self.loci.free.any():
+            candidates = self._spread_out(len(observations))
         else:
-            exploration = exploration_for(self.settings, self.observations, history, self.loci, rng)
+            exploration = exploration_for(self.settings, self.sample, observations, self.loci, rng)
             with _THREADS.limit(limits=1, user_api="blas"):
-                acquisition = self._acquisition(history, exploration.kappa)
-                leaders = self.observations.leaders(_LEADERS)
+                acquisition = self._acquisition(observations, exploration.kappa)
+                leaders = self.sample.leaders(_LEADERS)
                 candidates = climb(acquisition, leaders, exploration, self.loci, rng)
         for candidate in candidates[:_CHECKS_BEFORE_SAMPLING]:
-            if history.is_new(self.space.decode(candidate.tolist())):
+            if observations.is_new(self.space.decode(candidate.tolist())):
                 return Proposal(tuple(candidate.tolist()))
-        gene = self.space.sample_unseen(history.is_new, rng)
+        gene = self.space.sample_unseen(observations.is_new, rng)
         return Proposal(gene) if gene else None
 
     def _score_model(self) -> Model:
@@ -93,14 +94,14 @@ class GpUcb:
         strata = rng.permuted(np.tile(np.arange(size)[:, None], len(self.space.loci)), axis=0)
         return np.asarray((strata + rng.random(strata.shape)) / size)[[index % size]]
 
-    def _acquisition(self, history: History, kappa: float) -> Callable[[Array], Array]:
-        observations = self.observations
-        active = [individual.spec.gene for individual in history.active.values()][-_MOST_RUNNING:]
-        running = self.features(np.array(active)) if active else observations.points[:0]
-        noise = noise_of_hints(observations)
+    def _acquisition(self, observations: Observations, kappa: float) -> Callable[[Array], Array]:
+        sample = self.sample
+        active = [individual.spec.gene for individual in observations.active.values()][-_MOST_RUNNING:]
+        running = self.features(np.array(active)) if active else sample.points[:0]
+        noise = noise_of_hints(sample)
         targets, score_noise = self._targets()
-        refit, self.fitted_at = observations.count != self.fitted_at, observations.count
-        data = (observations.points, targets, noise + score_noise)
+        refit, self.fitted_at = sample.count != self.fitted_at, sample.count
+        data = (sample.points, targets, noise + score_noise)
         if refit:
             self.model.fit(*data)
         score = self.model.posterior(*data, running)
@@ -116,18 +117,19 @@ class GpUcb:
 
     def _targets(self) -> tuple[Array, Array]:
         """What the score's model is fitted to, and its noise about each."""
-        observations, kept = self.observations, self.observations.kept
+        sample, kept = self.sample, self.sample.kept
         if self.settings.kernel == "Matern12":
-            return plain_scores(np.array([observation.gain for observation in kept])), np.zeros(len(kept))
+            gains = on_one_scale(sample, np.array([observation.gain for observation in kept]))
+            return plain_scores(gains), np.zeros(len(kept))
         gains, guesses = projected(self.spec.objective, kept)
-        gaps = gaps_to_the_best(gains)
-        noise = noise_of_failures(observations) + noise_of_poor_scores(observations, gaps)
-        return log_gaps(gaps), noise + noise_of_projections(observations, gaps, guesses)
+        gaps = gaps_to_the_best(on_one_scale(sample, gains))
+        noise = noise_of_failures(sample) + noise_of_poor_scores(sample, gaps)
+        return log_gaps(gaps), noise + noise_of_projections(sample, gaps, guesses)
 
     def _log_chance_inside(
         self, bound: Constraint, model: Model, noise: Array, refit: bool
     ) -> Callable[[Array], Array]:
-        kept = self.observations.kept
+        kept = self.sample.kept
         places = [place for place, observation in enumerate(kept) if observation.has_metrics]
         if not places:
             return lambda points: np.zeros(len(points))
@@ -135,10 +137,10 @@ class GpUcb:
         limits = [(sign, limit) for sign, limit in ((1, bound.min), (-1, bound.max)) if limit is not None]
         # The limits are ranked among the values, which puts both on one scale. A tie counts as inside.
         scores = normal_scores([(value, 0) for value in values] + [(limit, -sign) for sign, limit in limits])
-        data = (self.observations.points[places], scores[: len(places)], noise[places])
+        data = (self.sample.points[places], scores[: len(places)], noise[places])
         if refit:
             model.fit(*data)
-        metric = model.posterior(*data, self.observations.points[:0])
+        metric = model.posterior(*data, self.sample.points[:0])
 
         def log_chance(points: Array) -> Array:
             mean, deviation = metric(points)

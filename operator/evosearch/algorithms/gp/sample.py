@@ -1,6 +1,7 @@
 """What GP-UCB's model learns from: a bounded selection of the finished individuals."""
 
 import math
+from collections.abc import Set
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,8 +11,8 @@ from evosearch.algorithms.variation import Array
 from evosearch.api.individual import Individual
 from evosearch.api.reasons import Reason
 from evosearch.api.spec import SearchSpec
-from evosearch.history import History
-from evosearch.history.ranking import Standing, rank_key
+from evosearch.history.observations import Observations
+from evosearch.history.ranking import Rank, Standing, rank_key
 
 # The best say where to look, the latest keep it from looking there twice, and a sample of all the others
 # says where not to.
@@ -22,7 +23,7 @@ CAPACITY = _BEST + _LATEST + _OTHERS
 @dataclass(frozen=True)
 class Observation:
     individual: Individual
-    key: tuple[Standing, float, float]
+    key: Rank
 
     @property
     def index(self) -> int:
@@ -45,7 +46,7 @@ class Observation:
         return -self.key[2] if self.has_metrics else math.nan
 
 
-class Observations:
+class Sample:
     def __init__(self, spec: SearchSpec, features: Features) -> None:
         self.spec, self.features = spec, features
         self.kept: list[Observation] = []
@@ -53,19 +54,21 @@ class Observations:
         self.points: Array = np.empty((0, len(features.owners)))
         self.count = 0
         """Of all that arrived, kept or not."""
+        self.on_another_scale: Set[int] = frozenset()
         self._read = 0
 
-    def update(self, history: History) -> None:
-        inherited = history.inherited[self._read :]
-        finished = history.finished[max(self._read - len(history.inherited), 0) :]
-        self._read += len(inherited) + len(finished)
-        arrivals = [Observation(i, rank_key(self.spec, i)) for i in inherited + finished]
-        arrivals = [o for o in arrivals if o.is_telling and o.index not in history.superseded]
+    def update(self, observations: Observations) -> None:
+        self.on_another_scale = observations.on_another_scale
+        earlier = observations.earlier[self._read :]
+        finished = observations.finished[max(self._read - len(observations.earlier), 0) :]
+        self._read += len(earlier) + len(finished)
+        arrivals = [Observation(i, rank_key(self.spec, i)) for i in earlier + finished]
+        arrivals = [o for o in arrivals if o.is_telling and o.index not in observations.superseded]
         if not arrivals:
             return
         self.count += len(arrivals)
         rows = {o.index: row for o, row in zip(self.kept, self.points, strict=True)}
-        current = [o for o in self.kept if o.index not in history.superseded]
+        current = [o for o in self.kept if o.index not in observations.superseded]
         self.kept = _worth_keeping(current + arrivals)
         if new := [o.individual for o in self.kept if o.index not in rows]:
             points = self.features(np.array([individual.spec.gene for individual in new]))
@@ -80,7 +83,7 @@ class Observations:
 def _worth_keeping(observations: list[Observation]) -> list[Observation]:
     """An observation that is dropped would never be picked later, so a restart selects the same ones."""
     by_index = sorted(observations, key=lambda o: o.index)
-    earlier = sorted(by_index[:-_LATEST], key=lambda o: o.key)
+    older = sorted(by_index[:-_LATEST], key=lambda o: o.key)
     # Fibonacci hashing spreads the sample evenly over the history, and keeps it the same from call to call.
-    others = sorted(earlier[_BEST:], key=lambda o: o.index * 0.6180339887 % 1)
-    return sorted(earlier[:_BEST] + others[:_OTHERS] + by_index[-_LATEST:], key=lambda o: o.index)
+    others = sorted(older[_BEST:], key=lambda o: o.index * 0.6180339887 % 1)
+    return sorted(older[:_BEST] + others[:_OTHERS] + by_index[-_LATEST:], key=lambda o: o.index)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from evosearch.algorithms.gp.sample import Observation
+from evosearch.algorithms.gp.sample import Observation, Sample
 from evosearch.algorithms.variation import Array
 from evosearch.api.curve import Curve, Pacing
 from evosearch.api.individual import Individual, Stop
@@ -22,6 +22,24 @@ class Gaps(NamedTuple):
     """In units. A failure is twice as far as the worst."""
     unit: float
     """The gap of a good score, so that the model tells the good ones apart."""
+
+
+def on_one_scale(sample: Sample, gains: Array) -> Array:
+    """The gains, where those of an unconfirmed warm start keep only their order.
+
+    Each becomes the gain that has the same rank among this search's own.
+    """
+    is_foreign = np.array([observation.index in sample.on_another_scale for observation in sample.kept])
+    own = gains[~is_foreign & ~np.isnan(gains)]
+    if not is_foreign.any() or not own.size:
+        return gains
+    if own.min() == own.max():  # any unit will do, since the targets are standardised
+        own = np.r_[own[0], own[0] - (abs(own[0]) or 1) / 2]
+    foreign = gains[is_foreign]
+    ranks = np.searchsorted(np.sort(foreign), foreign, "right") / len(foreign)
+    rescaled = gains.copy()
+    rescaled[is_foreign] = np.quantile(own / 2, ranks) * 2  # halved, so that no difference overflows
+    return rescaled
 
 
 def gaps_to_the_best(gains: Array) -> Gaps:

@@ -19,6 +19,7 @@ from evosearch.api.individual import Individual, Stop
 from evosearch.api.spec import SearchSpec
 from evosearch.history import History, rank_key
 from evosearch.history.ranking import Standing
+from evosearch.history.roles import role_of
 from evosearch.search.stopping.policy import Decision
 
 
@@ -54,7 +55,7 @@ class Adaptive:
         step = curve.steps[-1]
         if self._max_steps and step >= self._max_steps:
             return Decision(individual)
-        leader = history.best_trained or self._running_leader(history, individual, curve)
+        leader = history.best or self._running_leader(history, individual, curve)
         if not leader or not self._trails(history, curve, leader):
             return Decision(individual)
         score = self._best_of(curve.scores)
@@ -145,7 +146,7 @@ class Adaptive:
 
 def _is_peer(other: Individual, individual: Individual) -> bool:
     """A duplicate shows a curve a second time, and a final trains on another schedule."""
-    return other.index != individual.index and not other.spec.duplicate_of and not other.spec.final_of
+    return other.index != individual.index and role_of(other).is_stoppable
 
 
 def _spared(curve: Curve, leader: Individual) -> float:

@@ -26,7 +26,7 @@ _USUAL_WAITS = 2
 def has_diverged(history: History, curve: Curve, state: ReadingsState) -> bool:
     if state.steps_not_finite < _IN_A_ROW:
         return False
-    best_curve = history.best_trained.status.curve if history.best_trained else None
+    best_curve = history.best.status.curve if history.best else None
     if not best_curve and state.steps_not_finite < _in_a_row_until_one_ends(history, curve):
         return False
     usual_wait = max(_longest_wait(curve), _longest_wait(best_curve))
