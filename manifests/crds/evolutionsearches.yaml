@@ -1024,7 +1024,7 @@ spec:
                       description: The request's id, or the place of an entry in `initial`.
                       type: string
                     digest:
-                      description: Of what it asked. It is considered again only if that changes.
+                      description: A digest of what it asked. It is considered again only if that changes.
                       type: string
                     message:
                       description: Why it cannot be met.
@@ -1032,6 +1032,25 @@ spec:
                   required:
                   - id
                   - message
+                  type: object
+                type: array
+              doneRequests:
+                description: The last 100 requests that were met, so that none is met twice.
+                items:
+                  properties:
+                    id:
+                      description: The request's id.
+                      type: string
+                    digest:
+                      description: A digest of what it asked.
+                      type: string
+                    index:
+                      description: The index of the last individual that it made or stopped.
+                      type: integer
+                  required:
+                  - id
+                  - digest
+                  - index
                   type: object
                 type: array
               trainerImage:
@@ -1135,8 +1154,8 @@ spec:
                 - metrics
                 - parameters
                 type: object
-                description: The best individual that meets the constraints. After `finals`, it is the winner's
-                  best final, with the means of all its finals for a score and metrics.
+                description: The best individual that was trained in this search and meets the constraints. After
+                  `finals`, it is the winner's best final, with the means of all its finals for a score and metrics.
               finals:
                 description: Up to 20 finalists, best first, with each seed's score and the spread.
                 items:

@@ -9,10 +9,6 @@ import evosearch
 
 SOURCE = Path(evosearch.__file__).parent
 READERS = ("history/roles.py", "search/export.py", "api/individual.py")
-NOT_YET_COVERED = (
-    *("search/", "history/", "algorithms/", "schedulers/", "space/points.py"),
-    *("local/", "python/", "sources/", "cli/running.py"),
-)
 RAW_READ = re.compile(
     r"""
     \.(final_of|duplicate_of|retry_of|inherits_from)\b
@@ -34,7 +30,7 @@ def test_nothing_else_reads_the_link_fields():
     reads = [
         f"{name}:{number}: {line.strip()}"
         for name, path in files.items()
-        if not name.startswith((*READERS, *NOT_YET_COVERED))
+        if not name.startswith(READERS)
         for number, line in enumerate(path.read_text("utf-8").splitlines(), 1)
         if RAW_READ.search(line)
     ]

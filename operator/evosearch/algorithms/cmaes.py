@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from evosearch.algorithms.interface import Proposal
+from evosearch.algorithms import Proposal
 from evosearch.algorithms.variation import Array, Loci, mirrored_steps, reflected
 from evosearch.api.individual import Individual
 from evosearch.api.spec import SearchSpec

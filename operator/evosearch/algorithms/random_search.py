@@ -1,6 +1,6 @@
 """Random search, which never repeats itself."""
 
-from evosearch.algorithms.interface import Proposal
+from evosearch.algorithms import Proposal
 from evosearch.api.spec import SearchSpec
 from evosearch.history.observations import Observations
 from evosearch.space import Space, generator

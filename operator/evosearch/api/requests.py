@@ -41,6 +41,15 @@ class RefusedRequest(Record):
     id: str
     """The request's id, or the place of an entry in `initial`."""
     digest: str = ""
-    """Of what it asked. It is considered again only if that changes."""
+    """A digest of what it asked. It is considered again only if that changes."""
     message: str
     """Why it cannot be met."""
+
+
+class DoneRequest(Record):
+    id: str
+    """The request's id."""
+    digest: str
+    """A digest of what it asked."""
+    index: int
+    """The index of the last individual that it made or stopped."""

@@ -8,7 +8,7 @@ from evosearch.api.direction import Direction
 from evosearch.api.finals import Finalist
 from evosearch.api.individual import Phase
 from evosearch.api.objective import StoppingPolicy
-from evosearch.api.requests import RefusedRequest
+from evosearch.api.requests import DoneRequest, RefusedRequest
 from evosearch.api.trainer_defaults import TrainerDefaults
 
 SearchPhase = Literal["Running", "Suspended", "Succeeded", "Failed"]
@@ -106,6 +106,8 @@ class SearchStatus(Record):
     """The order of `parameters` in the gene. Listing them in another order does not change it."""
     refused_requests: Annotated[tuple[RefusedRequest, ...], LEFT_OUT_IF_EMPTY] = ()
     """The requests that cannot be met."""
+    done_requests: Annotated[tuple[DoneRequest, ...], LEFT_OUT_IF_EMPTY] = ()
+    """The last 100 requests that were met, so that none is met twice."""
     trainer_image: str | None = None
     """The image in use, on a cluster. A search that names none keeps the one that it first trained with."""
     trainer_defaults: TrainerDefaults = TrainerDefaults()
@@ -117,8 +119,8 @@ class SearchStatus(Record):
     done: int | None = None
     """Finished individuals that count towards `maxIndividuals`: no retries, duplicates or finals."""
     best: Best | None = None
-    """The best individual that meets the constraints. After `finals`, it is the winner's best final, with the
-    means of all its finals for a score and metrics."""
+    """The best individual that was trained in this search and meets the constraints. After `finals`, it is
+    the winner's best final, with the means of all its finals for a score and metrics."""
     finals: Annotated[tuple[Finalist, ...], LEFT_OUT_IF_EMPTY] = ()
     """Up to 20 finalists, best first, with each seed's score and the spread."""
     pareto_front: tuple[Result, ...] = ()

@@ -47,7 +47,7 @@ def run(file: Path | None, path: Path | None, name: str | None, settings: list[s
             notice(message)
         if kept := list(_differences(written.spec, merged.spec)):
             notice(f"Keeping what was edited in the folder: {', '.join(kept)}.")
-        warnings = search.doubts.warnings(search.history, driver.status)
+        warnings = search.warnings.about(search.history, driver.status)
         for warning in (*spec_warnings(spec, machine.directory), *warnings):
             notice(f"warning: {warning}")
         done = counted(len(search.history.finished), "individual")

@@ -46,9 +46,7 @@ def hard_stop(
     budget, objective, best = spec.budget, spec.objective, history.best
     score = best.status.score if best else None
     if score is not None and objective.target is not None and objective.gain(score - objective.target) >= 0:
-        return Verdict(
-            Reason.TARGET_REACHED, f"{objective.metric} reached the target of {objective.target:g}."
-        )
+        return _target_reached(spec)
     if failures > budget.max_failures:
         message = f"{failures} individuals failed, and budget.maxFailures is {budget.max_failures}."
         return Verdict(Reason.TOO_MANY_FAILURES, message + _last_failure(history))
@@ -61,7 +59,7 @@ def out_of_time(spec: SearchSpec, history: History, now: datetime, elapsed: floa
     if budget.max_duration and elapsed >= seconds(budget.max_duration):
         return _spent("maxDuration", budget.max_duration)
     if budget.max_gpu_hours and _gpu_hours_counted(history, now) >= budget.max_gpu_hours:
-        return _spent("maxGpuHours", f"{budget.max_gpu_hours:g}")
+        return _spent("maxGpuHours", budget.max_gpu_hours)
     return None
 
 
@@ -96,8 +94,21 @@ def concluded(history: History, verdict: Verdict) -> Verdict:
     return Verdict(Reason.NO_RESULT, f"{verdict.message} No individual {lack}.{_last_failure(history)}")
 
 
+def could_end_with(spec: SearchSpec, message: str) -> bool:
+    """Whether a verdict with this message speaks of this spec's target or limits, and not of earlier ones."""
+    endings = [EXHAUSTED, *(_spent(limit, value) for limit, value in spec.budget.to_json().items())]
+    endings += [_target_reached(spec)] if spec.objective.target is not None else []
+    return message.startswith(tuple(ending.message for ending in endings))
+
+
+def _target_reached(spec: SearchSpec) -> Verdict:
+    objective = spec.objective
+    return Verdict(Reason.TARGET_REACHED, f"{objective.metric} reached the target of {objective.target:g}.")
+
+
 def _spent(limit: str, value: object) -> Verdict:
-    return Verdict(Reason.BUDGET_SPENT, f"budget.{limit} ({value}) is reached.")
+    shown = f"{value:g}" if isinstance(value, float) else value
+    return Verdict(Reason.BUDGET_SPENT, f"budget.{limit} ({shown}) is reached.")
 
 
 def _last_failure(history: History) -> str:

@@ -25,7 +25,7 @@ from evosearch.history.roles import Links, Role, is_own, links_of, role_of, with
 from evosearch.history.space_revision import SpaceRevision
 from evosearch.space.points import Point, decoded
 
-LEADING_HINTS = 3
+_LEADING_HINTS = 3
 """The nearest point of a hint is trained if the hint is among this many best results."""
 _MOST_OF_A_FRONT = 10
 _NO_RESULT = IndividualStatus(phase="Stopped")
@@ -48,6 +48,8 @@ class Observations:
         """The numbers of those whose point a later individual has taken up again."""
         self.on_another_scale: set[int] = set()
         """The numbers of the warm start's results, unless their scores have been confirmed."""
+        self.leading_hints: list[Point] = []
+        """The nearest points to this search's best results, where these no longer fit the space."""
         self._indices: list[int] = []
         """For each of `individuals`, its index in the history."""
         self._numbers: dict[str | bytes, int] = {}
@@ -56,7 +58,9 @@ class Observations:
         self._basis: object = None
         self._warm_start = [self._carried_over(i) for i in history.inherited if self._has_metrics(i)]
         self._to_confirm = next((i for i in self._warm_start if self._is_allowed(i)), None)
-        self._known = {point_digest(self.point_of(i).parameters) for i in self._warm_start if _has_a_score(i)}
+        self._known = {
+            point_digest(self._point_of(i).parameters) for i in self._warm_start if _has_a_score(i)
+        }
         self._skips_known = False
         """Whether the warm start's points count as tried."""
 
@@ -97,33 +101,21 @@ class Observations:
         self._read, self._finished_read = max(len(history), start), len(history.finished)
         return has_changed
 
-    def point_of(self, earlier: Individual) -> Point:
-        """The point of today's space at which one of `earlier` is shown."""
-        gene = earlier.spec.gene
-        return Point(
-            gene, decoded(self._revision.space, gene, self._history.as_today(earlier.spec.parameters))
-        )
-
-    def leading_hints(self) -> list[Point]:
-        """The nearest points to this search's best results, where these no longer fit the space."""
-        own = self.earlier[: min(LEADING_HINTS, len(self.earlier) - len(self._warm_start))]
-        return [self.point_of(i) for i in own if role_of(i) is Role.HINT and self._is_allowed(i)]
-
     @cached_property
     def warm_start_leaders(self) -> list[Point]:
         """The warm start's points that are trained first: its best, its leading hints and its front."""
         leaders = [self._to_confirm] if self._to_confirm else []
-        leaders += [i for i in self._warm_start[:LEADING_HINTS] if not _has_a_score(i)]
+        leaders += [i for i in self._warm_start[:_LEADING_HINTS] if not _has_a_score(i)]
         if self._spec.secondary_objectives:
             scored = (i for i in self._warm_start if rank_key(self._spec, i)[0] == Standing.SCORED)
             front: list[Individual] = reduce(lambda front, i: front_with(self._spec, front, i), scored, [])
             leaders += evenly_spaced(front, _MOST_OF_A_FRONT)
-        return [self.point_of(leader) for leader in leaders if self._is_allowed(leader)]
+        return [self._point_of(leader) for leader in leaders if self._is_allowed(leader)]
 
     @cached_property
     def warm_start_points(self) -> list[Point]:
         """All of the warm start's points that fit the space, best first."""
-        return [self.point_of(result) for result in self._warm_start if _has_a_score(result)]
+        return [self._point_of(result) for result in self._warm_start if _has_a_score(result)]
 
     def _warm_start_agrees(self, next_generation: int) -> bool | None:
         """None until the generation in which its best point is trained has been proposed and that has ended.
@@ -132,7 +124,7 @@ class Observations:
         """
         if not self._to_confirm:
             return False
-        repeat = self._history.original(self.point_of(self._to_confirm).parameters)
+        repeat = self._history.original(self._point_of(self._to_confirm).parameters)
         if not repeat or not repeat.finished or repeat.spec.generation >= next_generation:
             return None
         metric = self._spec.objective.metric
@@ -146,11 +138,15 @@ class Observations:
         if not is_confirmed:
             warm = [result.but(status=as_a_hint(result.status.metrics)) for result in warm]
         self.earlier = [i.but(spec=i.spec.but(index=-place)) for place, i in enumerate([*own, *warm], 1)]
+        leaders = self.earlier[: min(_LEADING_HINTS, len(own))]
+        self.leading_hints = [
+            self._point_of(i) for i in leaders if role_of(i) is Role.HINT and self._is_allowed(i)
+        ]
         warm_numbers = range(-len(own) - 1, -len(self.earlier) - 1, -1)
         self.on_another_scale = set() if is_confirmed else set(warm_numbers)
         self._numbers = {result.name: result.index for result in self.earlier}
         self._numbers |= {
-            point_digest(self.point_of(result).parameters): number
+            point_digest(self._point_of(result).parameters): number
             for number, result in zip(warm_numbers, self._warm_start, strict=True)
             if _has_a_score(result)
         }
@@ -220,11 +216,18 @@ class Observations:
             else individual.but(spec=individual.spec.but(index=number))
         )
 
+    def _point_of(self, earlier: Individual) -> Point:
+        """The point of today's space at which one of `earlier` is shown."""
+        gene = earlier.spec.gene
+        return Point(
+            gene, decoded(self._revision.space, gene, self._history.as_today(earlier.spec.parameters))
+        )
+
     def _is_replaced(self, individual: Individual) -> bool:
         return _has_a_score(individual) and individual.index in self._history.superseded
 
     def _is_allowed(self, earlier: Individual) -> bool:
-        return self.is_allowed(self.point_of(earlier).parameters)
+        return self.is_allowed(self._point_of(earlier).parameters)
 
     @staticmethod
     def _has_metrics(individual: Individual) -> bool:

@@ -53,7 +53,6 @@ class Driver:
         self._stored, self._inbox = stored, Inbox(folder) if folder else None
         self._unsaved = WriteBuffer(search.spec.objective)
         self._pruned: set[int] = set()
-        search.requests.remember(self.status.refused_requests)
 
     def observe(self, index: int, attempt: int, seen: AttemptState) -> Individual | None:
         """Tell the search how an attempt is going. Returns the record if it has changed."""
@@ -183,12 +182,15 @@ def open_folder(
         status = earlier.status.but(
             active_seconds=earlier.status.elapsed(earlier.saved_at), active_since=None
         )
+        if written != earlier.spec:
+            status = status.but(completion_time=None)
         name, individuals = earlier.name, list(map(folder.with_latest_report, individuals))
     else:
         seed = secrets.randbits(31) if spec.seed is None else spec.seed
         status = with_defaults_recorded(SearchStatus(fingerprints=fingerprints(written)), spec, seed)
     assert status.seed is not None
     search = Search(spec, status.seed, lambda index: _individual_name(name, index), individuals)
+    search.resume(status, is_edited=False)
     individuals = [_recovered(folder, search, i, earlier.saved_at if earlier else now) for i in individuals]
     if spec.warm_start and search.awaits_inheritance:
         individuals = search.inherit(earlier_results(spec.warm_start), now)

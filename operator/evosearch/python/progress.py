@@ -63,7 +63,7 @@ class ProgressDisplay:
     def tell_the_end(self, search: Search, verdict: Verdict) -> None:
         for refusal in search.refusals:
             self.warn_once(f"{refusal.id} was refused: {refusal.message}")
-        for doubt in search.doubts.warnings(search.history, SearchStatus()):
+        for doubt in search.warnings.about(search.history, SearchStatus()):
             self.warn_once(doubt)
         if not verdict.succeeded:
             self.warn_once(f"The search failed ({verdict.reason}): {verdict.message}", logging.ERROR)

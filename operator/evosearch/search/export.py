@@ -11,6 +11,7 @@ from evosearch.api.individual import Individual, Phase
 from evosearch.api.parameters import with_earlier_values
 from evosearch.api.spec import SearchSpec
 from evosearch.history import finalists, lineage, winner
+from evosearch.history.roles import creation_order
 
 
 class CurvePoint(TypedDict):
@@ -104,7 +105,7 @@ def export(individuals: Iterable[Individual]) -> list[Json]:
 
 def entries_of(individuals: Iterable[Individual]) -> list[Entry]:
     """In order of creation, which puts inherited individuals first."""
-    return [_entry(i) for i in sorted(individuals, key=lambda i: (i.index >= 0, abs(i.index)))]
+    return [_entry(i) for i in sorted(individuals, key=creation_order)]
 
 
 def _entry(individual: Individual) -> Entry:

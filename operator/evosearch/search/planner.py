@@ -1,21 +1,22 @@
-"""What to record, stop and start next."""
+"""One plan. It stops what is no longer wanted, starts what waits, and fills slots from the schedulers."""
 
-from collections.abc import Set
-from dataclasses import dataclass, field
+from collections.abc import Callable, Set
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from evosearch.api.individual import Individual
 from evosearch.api.reasons import Reason
-from evosearch.api.spec import SearchSpec
 from evosearch.history import History, budget
 from evosearch.history.budget import Obstacle, Verdict
+from evosearch.history.circuit_breaker import CircuitBreaker
 from evosearch.history.ranking import is_current
-from evosearch.history.roles import Role
-from evosearch.search import attempts, finals
-from evosearch.search.circuit_breaker import CircuitBreaker
-from evosearch.search.proposing import Proposer
-from evosearch.search.requests import Meeting, Requests
-from evosearch.space.ruled import NoPointFound
+from evosearch.history.roles import Role, links_of, role_of
+from evosearch.schedulers import Done, Scheduler, Training, Turn, Wait
+from evosearch.schedulers.backlog import BacklogScheduler
+from evosearch.schedulers.finals import FinalsScheduler
+from evosearch.schedulers.requests import Cancel, Requests, RequestScheduler
+from evosearch.schedulers.search import SearchScheduler
+from evosearch.search import attempts
 
 
 @dataclass
@@ -40,81 +41,116 @@ class Plan:
 
 
 class Planner:
-    """Makes one plan."""
-
     def __init__(
         self,
-        spec: SearchSpec,
         history: History,
-        proposer: Proposer,
-        requests: Requests,
-        outage: CircuitBreaker | None,
+        search: SearchScheduler,
+        breaker: CircuitBreaker,
+        record: Callable[[Training, datetime], Individual],
         now: datetime,
+        elapsed: float,
     ) -> None:
-        self._spec, self._history, self._proposer, self._now = spec, history, proposer, now
-        self._requests, self._may_wait = requests, outage is not None
-        if outage:
-            outage.update(history)
-        self._outage = outage or CircuitBreaker()
-        self._holds = self._outage.holds(history, now)
-        self._plan = Plan()
+        """`record` makes the next individual of the history."""
+        self._history, self._search, self._breaker, self._record = history, search, breaker, record
+        self._spec, self._now, self._elapsed = history.spec, now, elapsed
+        self._out_of_time = budget.out_of_time(self._spec, history, now, elapsed)
+        self._schedulers: list[Scheduler] = [
+            BacklogScheduler(search, breaker),
+            search,
+            FinalsScheduler(search.revision, breaker),
+        ]
+        self.plan = Plan()
 
-    def plan(self, elapsed: float, launched: Set[int], most_waiting: int | None) -> Plan:
-        history = self._history
-        out_of_time = budget.out_of_time(self._spec, history, self._now, elapsed)
+    def meet(self, requests: Requests) -> None:
+        """The individuals that requests make wait for a slot like any other."""
         self._drop_misfits()
-        self._meet_requests(out_of_time)
-        verdict = budget.hard_stop(self._spec, history, self._now, elapsed, self._outage.failures(history))
-        for individual in self._searching() if out_of_time else self._unwanted(verdict):
-            self._change(
-                attempts.stopped(individual, self._now, Reason.SEARCH_ENDED, "The search ended first.")
-            )
+        scheduler, turn = RequestScheduler(requests, self._search), Turn(True, self._out_of_time)
+        while not isinstance(step := scheduler.next(self._history, turn), Done):
+            if isinstance(step, Cancel):
+                self._stop(step.individual, Reason.STOPPED_BY_USER, "It was stopped on request.")
+            else:
+                self._add(step)
+
+    def fill_slots(self, launched: Set[int], most_waiting: int | None) -> None:
+        history, breaker = self._history, self._breaker
+        breaker.update(history)
+        is_held = breaker.holds(history, self._now)
+        verdict = budget.hard_stop(self._spec, history, self._now, self._elapsed, breaker.failures(history))
+        for individual in self._unwanted(verdict):
+            self._stop(individual, Reason.SEARCH_ENDED, "The search ended first.")
         self._settle_duplicates()
-        room = self._start_pending(launched, most_waiting)
-        verdict = verdict or self._propose_within_the_rules(room)
-        if not history.searching:
-            waits_for_room = bool(verdict and verdict.succeeded and self._propose_finals(room))
-            self._plan.is_in_finals = waits_for_room or bool(history.active)
-        if verdict and not history.active and not self._plan.is_in_finals:
-            self._plan.verdict = finals.after_finals(history, budget.concluded(history, verdict))
-        elif self._holds:
-            self._plan.obstacle = self._outage.obstacle()
-        return self._plan
+        room = self._start_pending(launched, most_waiting, is_held)
+        while isinstance(answer := self._ask(Turn(room > 0, verdict, is_held)), Training):
+            if role_of(individual := self._add(answer)).trains:
+                self.plan.start.append(individual)
+                room -= 1
+        if isinstance(answer, Done):
+            self.plan.verdict, self.plan.is_in_finals = answer.verdict, False
+        else:
+            self.plan.obstacle = breaker.obstacle() if is_held else answer.obstacle
+
+    def _ask(self, turn: Turn) -> Training | Wait | Done:
+        """The first answer that is not `Done`, or else the last."""
+        history = self._history
+        for scheduler in self._schedulers:
+            if not isinstance(answer := scheduler.next(history, turn), Done):
+                break
+            turn = replace(turn, verdict=answer.verdict)
+        has_ended = isinstance(scheduler, FinalsScheduler)
+        self.plan.is_in_finals = not history.searching and (has_ended or bool(history.active))
+        return answer
 
     def _drop_misfits(self) -> None:
         """A trainer that runs at an edit may finish, but none starts on a point that no longer fits."""
-        for individual in self._own_active():
-            if individual.spec.final_of and not is_current(self._spec, individual):
+        for individual in self._training_or_waiting():
+            if role_of(individual) is Role.FINAL and not is_current(self._spec, individual):
                 message = "After an edit of `finals`, its score would not count."
-                self._change(attempts.stopped(individual, self._now, Reason.FINALS_EDITED, message))
-            elif individual.status.phase == "Pending" and not self._proposer.era.fits(individual):
+                self._stop(individual, Reason.FINALS_EDITED, message)
+            elif individual.status.phase == "Pending" and not self._search.revision.fits(individual):
                 message = "After an edit, its parameters no longer fit `parameters` and `where`."
-                self._change(attempts.stopped(individual, self._now, Reason.SPACE_EDITED, message))
-
-    def _meet_requests(self, out_of_time: Verdict | None) -> None:
-        meeting = Meeting(self._history, self._proposer, out_of_time, self._now)
-        for individual in self._requests.meet(meeting):
-            (self._plan.changed if individual.finished else self._plan.new).append(individual)
-        if self._plan.new and self._may_wait:
-            self._outage.update(self._history)
+                self._stop(individual, Reason.SPACE_EDITED, message)
 
     def _unwanted(self, verdict: Verdict | None) -> list[Individual]:
-        """Those that the user has asked for are trained in any case."""
-        return [i for i in (self._searching() if verdict else self._beyond_budget()) if not i.spec.request]
+        """Those that the end of the search stops or, after a budget cut, the newest that still wait."""
+        history = self._history
+        searching = [individual for individual in history.active.values() if role_of(individual).is_searching]
+        limited = [individual for individual in searching if role_of(individual).is_limited]
+        if verdict:
+            return searching if self._out_of_time else limited
+        beyond: list[Individual] = []
+        for individual in reversed(limited):
+            spent = history.spent - history.roles[Role.REQUESTED] - len(beyond)
+            if not budget.limit_passed(self._spec, spent, individual.spec.generation):
+                break
+            if individual.status.phase == "Pending":
+                beyond.append(individual)
+        return beyond
 
-    def _start_pending(self, launched: Set[int], most_waiting: int | None) -> int:
-        """Start or withdraw individuals that exist. Returns the number of slots left for new ones."""
-        pending = [individual for individual in self._own_active() if individual.status.phase == "Pending"]
-        pending.sort(key=lambda individual: not individual.spec.request)
+    def _settle_duplicates(self) -> None:
+        history = self._history
+        for duplicate in [i for i in history.active.values() if role_of(i) is Role.DUPLICATE]:
+            original = history.original(duplicate.spec.parameters) or history.named(
+                links_of(duplicate).original
+            )
+            if not original or role_of(original) is Role.DELETED:
+                self._stop(duplicate, Reason.RECORD_LOST, "Its original is gone.")
+            elif original.finished:
+                self._change(attempts.shared(duplicate, original, self._now))
+
+    def _start_pending(self, launched: Set[int], most_waiting: int | None, is_held: bool) -> int:
+        """Starts or withdraws individuals that exist. Returns the number of slots left for new ones."""
+        pending = [
+            individual for individual in self._training_or_waiting() if individual.status.phase == "Pending"
+        ]
+        pending.sort(key=lambda individual: not links_of(individual).request)
         waiting = [individual for individual in pending if individual.index in launched]
         free = (0 if self._spec.suspend else self._spec.parallelism) - len(launched)
-        if self._holds:
+        if is_held:
             free = min(free, self._room_for_a_probe() - len(waiting))
         if most_waiting is not None:
             free = min(free, most_waiting - len(waiting))
         if free < 0:
-            kept = max(len(waiting) + free, 0)
-            self._plan.withdraw = waiting[kept:]
+            self.plan.withdraw = waiting[max(len(waiting) + free, 0) :]
         if free <= 0:
             return 0
         next_up = [individual for individual in pending if individual.index not in launched][:free]
@@ -123,117 +159,34 @@ class Planner:
             if (retry_time := individual.status.retry_time) and retry_time > self._now:
                 self._wake_at(retry_time)
             else:
-                self._plan.start.append(individual)
+                self.plan.start.append(individual)
         return free - len(next_up)
 
     def _room_for_a_probe(self) -> int:
-        if any(map(self._outage.is_probing, self._history.active.values())):
+        if any(map(self._breaker.is_probing, self._history.active.values())):
             return 0
-        if (probe_time := self._outage.probe_time()) > self._now:
+        if (probe_time := self._breaker.probe_time()) > self._now:
             self._wake_at(probe_time)
             return 0
         return 1
 
-    def _propose_within_the_rules(self, room: int) -> Verdict | None:
-        try:
-            return self._propose(room)
-        except NoPointFound as error:
-            if not self._may_wait:
-                return Verdict(Reason.RULE_UNMET, str(error))
-            self._plan.obstacle = Obstacle(Reason.RULE_UNMET, str(error))
-            return None
+    def _add(self, training: Training) -> Individual:
+        individual = self._record(training, self._now)
+        if (original := self._history.named(training.links.original)) and original.finished:
+            individual = attempts.shared(individual, original, self._now)
+        self._history.put(individual)
+        self.plan.new.append(individual)
+        return individual
 
-    def _propose(self, room: int) -> Verdict | None:
-        """Fill that many slots. Returns why no more individuals can come, if none can."""
-        while True:
-            owed, limit = self._next_owed(), self._limit_for_new_point()
-            if limit and not owed:
-                return limit
-            if not room:
-                return None
-            takes_a_new_point = not owed or (self._holds and self._outage.wants_a_new_point and not limit)
-            individual = self._proposer.new_point(self._history, self._now) if takes_a_new_point else None
-            if not individual and owed:
-                individual = self._proposer.retry(self._history, owed, self._now)
-            if not individual:
-                return budget.EXHAUSTED  # or the algorithm waits, in which case some individual is active
-            self._history.put(individual)
-            self._plan.new.append(individual)
-            if not individual.spec.duplicate_of:
-                self._plan.start.append(individual)
-                room -= 1
-
-    def _propose_finals(self, room: int) -> bool:
-        """Fill that many slots. Returns whether more finals are to come."""
-        history, proposer = self._history, self._proposer
-        missing = finals.missing_finals(history, proposer.era, proposer.seed)
-        for finalist, seed in missing[:room]:
-            final = proposer.final(history, finalist, seed, self._now)
-            history.put(final)
-            self._plan.new.append(final)
-            self._plan.start.append(final)
-        return len(missing) > room
-
-    def _next_owed(self) -> Individual | None:
-        """The oldest point that an outage or the end of the search kept from its training."""
-        history, outage = self._history, self._outage
-        owed = [
-            individual
-            for individual in history.cut_short.values()
-            if individual.spec.request
-            or not budget.limit_passed(self._spec, history.spent + 1, individual.spec.generation)
-        ]
-        gives_up = self._holds and outage.has_probed_enough and history.best and self._limit_for_new_point()
-        # While a probe is still training, the outage may yet turn out to go on.
-        if (self._holds and not gives_up) or not outage.is_open:
-            owed += [crash for crash in outage.owed if crash.index not in history.superseded]
-        return min(
-            filter(self._proposer.era.fits, owed),
-            key=lambda i: min(each.index for each in [i, *history.earlier_tries(i)]),
-            default=None,
-        )
-
-    def _limit_for_new_point(self) -> Verdict | None:
-        generation = self._proposer.generation_of(self._history, len(self._history))
-        given_up = sum(not self._proposer.era.fits(i) for i in self._history.cut_short.values())
-        return budget.limit_passed(self._spec, self._history.trained - given_up + 1, generation)
-
-    def _beyond_budget(self) -> list[Individual]:
-        """After a budget cut: the newest individuals that it no longer covers, unless they are training."""
-        beyond: list[Individual] = []
-        for individual in reversed(self._searching()):
-            if individual.spec.request:
-                continue
-            spent = self._history.spent - self._history.roles[Role.REQUESTED] - len(beyond)
-            if not budget.limit_passed(self._spec, spent, individual.spec.generation):
-                break
-            if individual.status.phase == "Pending":
-                beyond.append(individual)
-        return beyond
-
-    def _settle_duplicates(self) -> None:
-        for duplicate in [i for i in self._history.active.values() if i.spec.duplicate_of]:
-            spec = duplicate.spec
-            original = self._history.original(spec.parameters) or self._history.named(spec.duplicate_of)
-            if not original or original.status.reason == Reason.RECORD_LOST:
-                self._change(
-                    attempts.stopped(duplicate, self._now, Reason.RECORD_LOST, "Its original is gone.")
-                )
-            elif original.finished:
-                self._change(attempts.shared(duplicate, original, self._now))
+    def _stop(self, individual: Individual, reason: Reason, message: str) -> None:
+        self._change(attempts.stopped(individual, self._now, reason, message))
 
     def _change(self, individual: Individual) -> None:
         self._history.put(individual)
-        self._plan.changed.append(individual)
+        self.plan.changed.append(individual)
 
     def _wake_at(self, time: datetime) -> None:
-        self._plan.wake_at = min(self._plan.wake_at or time, time)
+        self.plan.wake_at = min(self.plan.wake_at or time, time)
 
-    def _searching(self) -> list[Individual]:
-        """Those that the budget applies to."""
-        return [individual for individual in self._history.searching if not individual.spec.duplicate_of]
-
-    def _own_active(self) -> list[Individual]:
-        return [
-            individual for individual in self._history.active.values() if not individual.spec.duplicate_of
-        ]
+    def _training_or_waiting(self) -> list[Individual]:
+        return [individual for individual in self._history.active.values() if role_of(individual).trains]

@@ -1,29 +1,33 @@
-"""A search in memory, and its two calls: `observe` for an attempt, and `plan` for what comes next."""
+"""A search in memory. Runners `observe` its attempts, `plan` what comes next, and `edit` its spec."""
 
-from collections.abc import Callable, Iterable, Set
+from collections.abc import Callable, Iterable, Sequence, Set
 from datetime import datetime, timedelta
 
-from evosearch import algorithms
 from evosearch.api.base import Json
-from evosearch.api.individual import Individual, IndividualSpec, IndividualStatus
+from evosearch.api.individual import Individual, IndividualMetadata, IndividualSpec, IndividualStatus
 from evosearch.api.reasons import Reason
 from evosearch.api.requests import MAX_REQUESTS, RefusedRequest, Request
 from evosearch.api.spec import SearchSpec
-from evosearch.history import History, budget
-from evosearch.history.roles import spec_for
-from evosearch.search import retention, warm_start
+from evosearch.api.status import SearchStatus
+from evosearch.history import History, budget, retention
+from evosearch.history.budget import Verdict
+from evosearch.history.circuit_breaker import CircuitBreaker
+from evosearch.history.roles import Role, creation_order, is_own, spec_for, with_links
+from evosearch.history.space_revision import SpaceRevision
+from evosearch.schedulers import Training
+from evosearch.schedulers.pbt import PbtScheduler
+from evosearch.schedulers.requests import Requests
+from evosearch.schedulers.search import SearchScheduler
 from evosearch.search.attempt_state import AttemptState
-from evosearch.search.circuit_breaker import CircuitBreaker
 from evosearch.search.observing import Observer, deadline
 from evosearch.search.planner import Plan, Planner
-from evosearch.search.proposing import Proposer
-from evosearch.search.requests import Meeting, Requests
+from evosearch.search.warm_start import earlier_records
 from evosearch.search.warnings import Warnings
 from evosearch.space import generator
 from evosearch.space.ruled import RuledSpace
 
 # The key of a random stream, apart from any that an algorithm derives from an index.
-_INHERITED = 2**31 + 1
+_WARM_START = 2**31 + 1
 _FAR_OFF_SECONDS = 86_400
 
 
@@ -41,64 +45,84 @@ class Search:
     ) -> None:
         """`ever_stored` counts its own individuals, in case somebody has deleted the newest.
 
-        A search that nobody watches `waits_out_outages`. One in a terminal had better fail at once.
+        A search that nobody watches `waits_out_outages`. One in a terminal does so only in its finals.
         """
-        self.spec, self.seed, self.name_of = spec, seed, name_of
-        stored = sorted(stored, key=lambda individual: (individual.index >= 0, abs(individual.index)))
+        self.spec, self.seed, self.name_of, self._is_unattended = spec, seed, name_of, waits_out_outages
+        stored = sorted(stored, key=creation_order)
         self.history = History(spec)
-        self._proposer = Proposer(spec, seed, name_of, stored)
-        self.requests = Requests(spec.requests)
-        self._observer = Observer(spec)
-        self.doubts = Warnings(spec)
-        self._outage = CircuitBreaker() if waits_out_outages else None
+        self.requests, self.warnings = Requests(spec.requests), Warnings(spec)
         self.is_in_finals = False
         """As of the last plan, only finals are left. That time does not count towards `maxDuration`."""
+        self._scheduler = self._new_scheduler(stored)
+        self._observer, self._breaker = Observer(spec), CircuitBreaker(waits_out_outages)
+        self._trainer_digest = spec.trainer_digest
+        self._stored_verdict: Verdict | None = None
         for individual in stored:
             self._restore(self._observer.stopping.restored(individual))
         self._stand_in_for(range(len(self.history), ever_stored))
 
     @property
     def space(self) -> RuledSpace:
-        return self._proposer.space
+        return self._scheduler.revision.space
 
     @property
     def refusals(self) -> tuple[RefusedRequest, ...]:
-        """Of requests, and of entries of `initial` that no longer fit."""
-        of_initial = self._proposer.initial(self.history).refused
-        return (*self.requests.refused.values(), *of_initial)[:MAX_REQUESTS]
-
-    @property
-    def algorithm(self) -> algorithms.Algorithm:
-        return self._proposer.algorithm
+        """The requests that cannot be met, and the entries of `initial` that no longer fit."""
+        return (*self.requests.refused.values(), *self._scheduler.initial.refused)[:MAX_REQUESTS]
 
     @property
     def awaits_inheritance(self) -> bool:
-        """Inherited individuals are stored first, so one of the search's own proves them whole."""
-        return self.spec.warm_start is not None and not self.history.individuals
+        """A warm start's results are stored first, so an individual of the search's own proves them whole."""
+        return self.spec.warm_start is not None and not self.history.individuals and not self._stored_verdict
 
-    def inherit(self, earlier: Iterable[Json], now: datetime) -> list[Individual]:
-        """Begin anew from the entries of an export. Returns the individuals to store."""
+    def resume(self, status: SearchStatus, is_edited: bool = True) -> None:
+        """Takes over what only the stored status knows. `is_edited` is false if it speaks of this very spec.
+
+        A search that had then finished stays so until it is edited or asked for something, even if today's
+        rules would have ended it later.
+        """
+        self.requests.remember(self.history, status.done_requests, status.refused_requests)
+        end = status.condition("Finished")
+        if is_edited or not (
+            end and status.completion_time and budget.could_end_with(self.spec, end.message)
+        ):
+            return
+        for request in self.spec.requests:
+            if request.id not in self.requests.done | self.requests.refused:
+                self.requests.note_done(request, max(len(self.history) - 1, 0))
+        counts = status.counts
+        ended = counts.succeeded + counts.failed + counts.stopped + counts.finals + counts.deleted
+        is_whole = (len(self.history.ended), self.history.roles[Role.DELETED]) == (ended, counts.deleted)
+        if is_whole and not self.history.active:
+            message = end.message.removesuffix(" ".join(status.warnings)).strip()
+            self._stored_verdict = Verdict(Reason(end.reason), message)
+
+    def inherit(self, entries: Iterable[Json], now: datetime) -> list[Individual]:
+        """Begins anew from the entries of an export. Returns the individuals to store."""
         self.history = History(self.spec)
-        self._proposer = Proposer(self.spec, self.seed, self.name_of, ())
-        rng = generator(self.seed, _INHERITED)
-        for spec, status in warm_start.earlier_records(self.spec, self.space, earlier, rng):
-            self.history.put(self._proposer.record(spec, now).but(status=status))
+        self._scheduler = self._new_scheduler(())
+        for spec, status in earlier_records(
+            self.spec, self.space, entries, generator(self.seed, _WARM_START)
+        ):
+            self.history.put(self._record(spec, status, now))
         return list(self.history.inherited)
 
     def edit(self, spec: SearchSpec) -> None:
-        """Take over a spec whose editable fields may have changed."""
-        if self._outage and spec != self.spec:
-            self._outage.update(self.history)
-            self._outage.note_edit()
+        """Takes over a spec whose editable fields may have changed."""
         before, self.spec = self.spec, spec
+        # A runner without a cluster sets the parallelism itself.
+        if spec != before and (
+            self._is_unattended or spec != before.model_copy(update={"parallelism": spec.parallelism})
+        ):
+            self._breaker.update(self.history)
+            self._breaker.note_edit()
+            self._stored_verdict = None
         self.history.edit(spec)
         self.requests.relist(spec.requests)
         if (spec.parameters, spec.trainer) != (before.parameters, before.trainer):
-            self.doubts = Warnings(spec)
-            self._proposer.trainer_digest = spec.trainer_digest
+            self.warnings, self._trainer_digest = Warnings(spec), spec.trainer_digest
         if (spec.parameters, spec.where, spec.initial) != (before.parameters, before.where, before.initial):
-            records = self.history.inherited + self.history.individuals
-            self._proposer = Proposer(spec, self.seed, self.name_of, records)
+            self._scheduler = self._new_scheduler(self.history.inherited + self.history.individuals)
 
     def wants(self, index: int, attempt: int) -> bool:
         """Whether this is the current attempt of an active individual. A runner ends every other trainer."""
@@ -106,7 +130,7 @@ class Search:
         return individual is not None and individual.attempt == attempt
 
     def observe(self, index: int, attempt: int, seen: AttemptState, now: datetime) -> Individual | None:
-        """The record to store, if the look changes it. Cheap, and harmless when repeated or late."""
+        """The record to store, if the look changes it. It is cheap, and harmless when repeated or late."""
         if not self.wants(index, attempt):
             return None
         before = self.history[index]
@@ -124,23 +148,29 @@ class Search:
 
         `most_waiting` limits how many of them may be launched and not yet training.
         """
-        self._proposer.initial(self.history)  # may be slow too, and a summary needs it
-        plan = Planner(self.spec, self.history, self._proposer, self.requests, self._outage, now).plan(
-            elapsed, launched, most_waiting
-        )
-        self.is_in_finals = plan.is_in_finals
+        _ = self._scheduler.initial  # may be slow too, and a summary needs it
+        planner = self._planner(now, elapsed)
+        planner.meet(self.requests)
+        if self._stored_verdict and not planner.plan.new:
+            return Plan(verdict=self._stored_verdict)
+        self._stored_verdict = None
+        planner.fill_slots(launched, most_waiting)
+        plan, self.is_in_finals = planner.plan, planner.plan.is_in_finals
         plan.wake_at = min(filter(None, [plan.wake_at, self.wake_at(now, elapsed)]), default=None)
         return plan
 
+    def dry_run(self, requests: list[Request], now: datetime, elapsed: float) -> list[Individual]:
+        """The individuals that these requests make or stop. For a copy of a search, which is then dropped."""
+        self.requests.waiting += requests
+        planner = self._planner(now, elapsed)
+        planner.meet(self.requests)
+        return planner.plan.new + [
+            i for i in planner.plan.changed if i.status.reason == Reason.STOPPED_BY_USER
+        ]
+
     def kept_indices(self) -> set[int]:
         """Under `retention`: the individuals whose folders have to stay."""
-        return retention.kept_indices(self.history, self._proposer)
-
-    def rehearse(self, requests: list[Request], now: datetime, elapsed: float) -> list[Individual]:
-        """Meets these requests and nothing else, for a copy of a search that only asks what would happen."""
-        self.requests.waiting += requests
-        limit = budget.out_of_time(self.spec, self.history, now, elapsed)
-        return list(self.requests.meet(Meeting(self.history, self._proposer, limit, now)))
+        return retention.kept_indices(self.history, self._scheduler.possible_parents(self.history))
 
     def wake_at(self, now: datetime, elapsed: float) -> datetime | None:
         """When the clock alone would end an attempt or the search."""
@@ -150,14 +180,39 @@ class Search:
             times.append(now + timedelta(seconds=min(left, _FAR_OFF_SECONDS)))
         return min(filter(None, times), default=None)
 
+    def _new_scheduler(self, records: Sequence[Individual]) -> SearchScheduler:
+        kind = PbtScheduler if self.spec.algorithm.name == "PBT" else SearchScheduler
+        return kind(self.history, SpaceRevision(self.spec, self.seed, records), self._is_unattended)
+
+    def _planner(self, now: datetime, elapsed: float) -> Planner:
+        return Planner(self.history, self._scheduler, self._breaker, self._individual_for, now, elapsed)
+
+    def _individual_for(self, training: Training, now: datetime) -> Individual:
+        spec = IndividualSpec(
+            index=len(self.history),
+            generation=training.generation,
+            gene=training.point.gene,
+            parameters=training.point.parameters,
+            parents=training.bred_from,
+            sample=training.sample,
+            ancestors=training.ancestors,
+            seed=training.seed,
+            finals=self.spec.finals.digest if self.spec.finals and training.links.finalist else None,
+        )
+        return self._record(with_links(spec, training.links), IndividualStatus(), now)
+
+    def _record(self, spec: IndividualSpec, status: IndividualStatus, now: datetime) -> Individual:
+        metadata = IndividualMetadata(name=self.name_of(spec.index), creation_timestamp=now)
+        spec = spec.but(space=self._scheduler.revision.digest, trainer=self._trainer_digest)
+        return Individual(metadata=metadata, spec=spec, status=status)
+
     def _restore(self, individual: Individual) -> None:
-        if individual.index >= 0:
+        if is_own(individual):
             self._stand_in_for(range(len(self.history), individual.index))
-            self.history.put(individual)
-            return
-        self._stand_in_for(range(-len(self.history.inherited) - 1, individual.index, -1))
-        # An inherited individual without a result was stored halfway, and is inherited again.
-        if individual.finished:
+        else:
+            self._stand_in_for(range(-len(self.history.inherited) - 1, individual.index, -1))
+        # A warm start's record without a result was stored halfway, and is made again.
+        if is_own(individual) or individual.finished:
             self.history.put(individual)
 
     def _stand_in_for(self, deleted: range) -> None:
@@ -165,6 +220,6 @@ class Search:
         gene = (0.5,) * len(self.space.loci)
         lost = IndividualStatus(phase="Stopped", reason=Reason.RECORD_LOST)
         for index in deleted:
-            generation = self._proposer.generation_of(self.history, index)
+            generation = self._scheduler.generation(self.history) if deleted.step > 0 else 0
             spec = IndividualSpec(index=index, generation=generation, gene=gene, parameters={})
-            self.history.put(self._proposer.record(spec, datetime.min).but(status=lost))
+            self.history.put(self._record(spec, lost, datetime.min))

@@ -39,10 +39,11 @@ def summarize(
     generations = evenly_spaced(sorted(history.generation_best), _GENERATIONS)
     status = with_defaults_recorded(before, search.spec, search.seed).but(
         generation=history.generation,
-        warnings=search.doubts.warnings(history, before),
+        warnings=search.warnings.about(history, before),
         counts=_counts(history),
         done=done(history),
         refused_requests=search.refusals,
+        done_requests=tuple(search.requests.done.values()),
         best=_best(history),
         finals=tuple(finalists(search.spec, history.finals.values())[:MAX_FINALISTS]),
         pareto_front=_front(history),

@@ -34,6 +34,7 @@ class Metadata(Record):
     name: str
     namespace: str
     uid: str
+    generation: int | None = None
     creation_timestamp: datetime
     labels: dict[str, str] = {}  # noqa: RUF012
     annotations: dict[str, str] = {}  # noqa: RUF012
@@ -102,11 +103,15 @@ def _stopped(search: _Search, individuals: list[Individual]) -> SavedSearch:
     status = search.status
     times = [time for i in individuals for time in (i.status.attempt_start_time, i.status.completion_time)]
     last = max(filter(None, [search.metadata.creation_timestamp, status.active_since, *times]))
+    is_over = status.completion_time and status.observed_generation == search.metadata.generation
     kept = SearchStatus(
         seed=status.seed,
         directions=status.directions,
         parameter_order=status.parameter_order,
         refused_requests=status.refused_requests,
+        done_requests=status.done_requests,
+        conditions=status.conditions if is_over else (),
+        warnings=status.warnings if is_over else (),
         stopping_policy=status.stopping_policy,
         start_time=status.start_time,
         completion_time=status.completion_time,

@@ -72,6 +72,7 @@ class Snapshot:
     def waiting_requests(self) -> list[Request]:
         """Those that are neither done nor refused."""
         done = {links_of(individual).request for individual in self.individuals}
+        done |= {request.id for request in self.status.done_requests}
         refused = {(refusal.id, refusal.digest) for refusal in self.status.refused_requests}
         finished = {key for i in self.individuals if i.finished for key in (i.name, str(i.index))}
         return [

@@ -104,7 +104,7 @@ class Source(ABC):
                 f"{snapshot.name}: {MAX_REQUESTS} requests are waiting already, which is the limit"
             )
         request = Request.model_validate({"id": ID_PREFIX + secrets.token_hex(4)} | action)
-        expected = _rehearsed(snapshot, request)
+        expected = _dry_run(snapshot, request)
         if expected:
             self._submit(request, snapshot)
         return Receipt(request.id, expected, self.has_a_runner())
@@ -128,13 +128,14 @@ class Catalog(Protocol):
         """For keeping. After its first snapshot, it reads only the individuals that have changed."""
 
 
-def _rehearsed(snapshot: Snapshot, request: Request) -> list[Individual]:
+def _dry_run(snapshot: Snapshot, request: Request) -> list[Individual]:
     """Raises UserError if the request cannot be met."""
     spec, status = snapshot.spec.model_copy(update={"requests": []}), snapshot.status
     search = Search(spec, status.seed or 0, lambda index: f"number {index}", snapshot.individuals)
     elapsed = status.elapsed(snapshot.time)
-    search.rehearse(snapshot.waiting_requests, snapshot.time, elapsed)
-    expected = search.rehearse([request], snapshot.time, elapsed)
+    search.resume(status)
+    search.dry_run(snapshot.waiting_requests, snapshot.time, elapsed)
+    expected = search.dry_run([request], snapshot.time, elapsed)
     if refusal := search.requests.refused.get(request.id):
         raise UserError(f"{snapshot.name}: {refusal.message}")
     return expected

@@ -5,7 +5,7 @@ import math
 import pytest
 
 from evosearch.history import winner
-from evosearch.search.finals import final_seeds
+from evosearch.schedulers.finals import final_seeds
 from tests.builders import spec
 from tests.unit.scenarios.runners import CRASH, EXIT, LOST, RESTART, RUNNERS, WIPED, Budget, Wait, epochs
 

@@ -1,5 +1,7 @@
 """Who is trained again, who wins, and what a search with finals does when it is steered."""
 
+from datetime import timedelta
+
 import pytest
 
 from evosearch.api.errors import SpecError
@@ -16,6 +18,7 @@ from tests import builders
 from tests.builders import START, at, begin, finish, readings_of
 from tests.unit.algorithms import searches
 
+X = {"name": "x", "type": "Integer", "min": 0, "max": 1_000_000}
 USUAL = {
     "initial": [{"x": x} for x in (1, 2, 3, 4, 5, 6)],
     "budget": {"maxIndividuals": 4},
@@ -33,18 +36,23 @@ def edit(search, **fields):
 
 def run(search, in_finals=None, elapsed=0):
     """The score is x. `in_finals` holds for each x the results of its next finals, where None is a crash."""
-    results = {x: list(scores) for x, scores in (in_finals or {}).items()}
-    while not (plan := search.plan(START, elapsed, set())).verdict:
-        assert plan.start
+    results, now = {x: list(scores) for x, scores in (in_finals or {}).items()}, last_end(search)
+    while not (plan := search.plan(now, elapsed, set())).verdict:
+        now = now if plan.start else plan.wake_at
         for individual in plan.start:
             x = individual.spec.parameters["x"]
             result = results[x].pop(0) if individual.spec.final_of else x
+            running, now = begin(search, individual, now), now + timedelta(seconds=1)
             if result is None:
-                search.history.put(attempts.failed(begin(search, individual), START, bad_exit(1)))
+                search.history.put(attempts.failed(running, now, bad_exit(1)))
             else:
-                finish(search, individual, **result if isinstance(result, dict) else {"score": result})
+                finish(search, running, now, **result if isinstance(result, dict) else {"score": result})
     assert not any(results.values())
     return plan.verdict
+
+
+def last_end(search):
+    return max((individual.status.completion_time for individual in search.history.ended), default=START)
 
 
 def status_of(search):
@@ -58,9 +66,10 @@ def decided():
 
 
 def until_the_first_final(search):
-    while not (individual := search.plan(START, 0, set()).start[0]).spec.final_of:
-        finish(search, individual, score=individual.spec.parameters["x"])
-    return individual
+    while not (started := search.plan(START, 0, set()).start)[0].spec.final_of:
+        for individual in started:
+            finish(search, individual, score=individual.spec.parameters["x"])
+    return started[0]
 
 
 def test_the_best_mean_wins_and_not_the_luckiest_seed():
@@ -108,19 +117,66 @@ def test_a_final_has_its_own_timeout_and_no_repeats():
     assert spec_for(search_with(repeats=5).spec, final).repeats == 1
 
 
-def test_a_finalist_that_failed_once_ranks_behind_until_it_is_retried():
+def test_a_finalist_whose_seed_crashes_twice_ranks_behind_until_it_is_retried():
     search = search_with(budget={"maxIndividuals": 4, "maxFailures": 0})
-    assert run(search, {4: [30, None], 3: [17, 19]}).succeeded
+    assert run(search, {4: [30, None, None], 3: [17, 19]}).succeeded
     assert status_of(search).best.score == 18 and "1 of the finals failed" in status_of(search).warnings[0]
     edit(search, requests=[{"id": "a", "retryFailed": True}])
     run(search, {4: [32]})
     assert (status_of(search).best.score, status_of(search).warnings) == (31, ())
-    assert search.history[8].spec.seed == search.history[5].spec.seed
+    assert search.history[9].spec.seed == search.history[5].spec.seed
+
+
+def test_a_final_that_crashes_once_is_trained_again_and_its_finalist_can_win():
+    search = search_with()
+    assert run(search, {4: [30, None, 32], 3: [17, 19]}).succeeded
+    assert (status_of(search).best.score, status_of(search).warnings) == (31, ())
+
+
+def test_the_last_final_is_blamed_only_when_the_search_has_waited_for_an_outage_to_end():
+    search = search_with()
+    assert run(search, {4: [10, 20], 3: [17, *[None] * 7]}).succeeded
+    assert status_of(search).best.score == 15 and last_end(search) > at(75)
+
+
+def test_an_outage_that_outlasts_the_wait_crowns_no_finalist_that_was_behind():
+    search = search_with(finals={"best": 3, "repeats": 1}, parallelism=3)
+    first = until_the_first_final(search)
+    for final in list(search.history.active.values()):
+        if final.spec.parameters["x"] == 2:
+            finish(search, final, score=1)
+        else:
+            search.history.put(attempts.failed(begin(search, final, at(1)), at(2), bad_exit(1)))
+    verdict = run(search, {4: [None] * 3, 3: [None] * 3})
+    assert verdict.reason == Reason.FINALS_FAILED and "kept crashing" in verdict.message
+    assert status_of(search).best.individual == first.spec.final_of
+
+
+def test_a_final_that_crashes_late_without_a_score_is_trained_only_once_more():
+    search = search_with(finals={"best": 1, "repeats": 1})
+    final = until_the_first_final(search)
+    for hour in (0, 1):
+        running = begin(search, final, at(3600 * hour))
+        search.history.put(attempts.failed(running, at(3600 * (hour + 1)), bad_exit(1)))
+        plan = search.plan(at(3600 * (hour + 1)), 0, set())
+        final = next(iter(plan.start), None)
+    assert plan.verdict.reason == Reason.FINALS_FAILED
+
+
+@pytest.mark.parametrize("edits", [{"where": ["x != 3"]}, {"parameters": [X | {"min": 4}]}])
+def test_a_winner_that_an_edit_excludes_loses_at_once_and_for_good(edits):
+    search, edits = decided(), edits | {"initial": []}
+    edit(search, **edits)
+    assert status_of(search).best.parameters == {"x": 4}
+    run(search, {2: [1, 1]} if "where" in edits else {})
+    edit(search, **edits, finals={"best": 2, "repeats": 3})
+    run(search, {4: [15], 2: [1]} if "where" in edits else {4: [15]})
+    assert (status_of(search).best.parameters, status_of(search).best.score) == ({"x": 4}, 15)
 
 
 def test_finals_can_be_retried_when_the_time_is_up():
     search = search_with()
-    run(search, {4: [30, None], 3: [17, 19]})
+    run(search, {4: [30, None, None], 3: [17, 19]})
     edit(
         search, budget={"maxDuration": "1m"}, requests=[{"id": "a", "retry": "5"}, {"id": "b", "retry": "0"}]
     )
@@ -130,7 +186,7 @@ def test_finals_can_be_retried_when_the_time_is_up():
 
 def test_if_every_final_fails_so_does_the_search_and_mending_finals_trains_them_anew():
     search = search_with()
-    verdict = run(search, {4: [None, None], 3: [None, None]})
+    verdict = run(search, {4: [None] * 4, 3: [None] * 3})
     assert verdict.reason == Reason.FINALS_FAILED and "No final gave a score" in verdict.message
     assert status_of(search).best.individual == "i3"
     edit(search, finals={"best": 2, "repeats": 2, "args": ["--mended"]})

@@ -138,7 +138,7 @@ def test_a_try_starts_from_the_best_network_of_its_shape():
     edit(search, requests=requests, budget={"maxGenerations": 3})
     run(search)
     best = max(search.history.individuals[4:8], key=lambda individual: individual.status.score)
-    assert parents(search, 8) == ["i6", None, best.name, best.name]
+    assert parents(search, 8) == ["i6", None, best.name, best.name, "i5"]
 
 
 def test_a_retry_starts_from_the_same_parent_unless_its_folder_is_gone():
@@ -232,7 +232,7 @@ def test_what_cannot_work_is_refused(fields, message):
 @pytest.mark.parametrize(("individuals", "count"), [(4, 1), (5, 0)])
 def test_a_budget_that_ends_before_anybody_inherits_is_pointed_out(individuals, count):
     search = search_with(budget={"maxIndividuals": individuals})
-    assert len(search.doubts.warnings(search.history, SearchStatus())) == count
+    assert len(search.warnings.about(search.history, SearchStatus())) == count
 
 
 def has_changed(child, parent):
@@ -259,5 +259,5 @@ def test_a_trainer_that_does_not_inherit_is_pointed_out(child_s_scores, warning)
             search.observe(
                 each.index, 1, Ended(START, START, readings_of(search.spec, scores or []), failure), START
             )
-    warnings = search.doubts.warnings(search.history, SearchStatus())
+    warnings = search.warnings.about(search.history, SearchStatus())
     assert [warning in each for each in warnings] == ([True] if warning else [])

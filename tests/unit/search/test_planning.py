@@ -77,7 +77,7 @@ def test_the_clock_stops_running_trainers(limit):
 def test_a_cut_budget_stops_only_those_that_have_not_begun():
     search = builders.search(parallelism=3)
     begin(search, search.plan(START, 0, set()).start[2])
-    search.spec = builders.spec(parallelism=3, budget={"maxIndividuals": 1})
+    search.edit(builders.spec(parallelism=3, budget={"maxIndividuals": 1}))
     plan = search.plan(START, 0, {0, 1, 2})
     assert ([i.index for i in plan.changed], plan.verdict) == ([1, 0], None)
 
@@ -85,7 +85,7 @@ def test_a_cut_budget_stops_only_those_that_have_not_begun():
 def test_suspending_withdraws_only_those_that_have_not_begun():
     search = builders.search(parallelism=2)
     begin(search, search.plan(START, 0, set()).start[0])
-    search.spec = builders.spec(parallelism=2, suspend=True)
+    search.edit(builders.spec(parallelism=2, suspend=True))
     plan = search.plan(START, 0, {0, 1})
     assert ([i.index for i in plan.withdraw], plan.start, plan.changed) == ([1], [], [])
 
@@ -93,7 +93,7 @@ def test_suspending_withdraws_only_those_that_have_not_begun():
 def test_suspended_time_does_not_count():
     search, status = builders.search(), SearchStatus()
     for second, suspend in ((0, False), (10, True), (500, False)):
-        search.spec = builders.spec(suspend=suspend)
+        search.edit(builders.spec(suspend=suspend))
         status = summarize(search, status, at(second))
     assert status.elapsed(at(505)) == 15
 

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import log_ndtr
 from threadpoolctl import ThreadpoolController
 
+from evosearch.algorithms import Proposal
 from evosearch.algorithms.gp.acquisition import climb, exploration_for
 from evosearch.algorithms.gp.features import Features
 from evosearch.algorithms.gp.gaussian_process import GaussianProcess, Posterior
@@ -28,7 +29,6 @@ from evosearch.algorithms.gp.transforms import (
     plain_scores,
     projected,
 )
-from evosearch.algorithms.interface import Proposal
 from evosearch.algorithms.variation import Array, Loci
 from evosearch.api.objective import Constraint
 from evosearch.api.spec import SearchSpec

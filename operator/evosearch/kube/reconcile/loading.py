@@ -128,6 +128,9 @@ async def load(context: Context, body: Json, status: SearchStatus) -> tuple[Sear
         ever_stored=0 if starts_anew else status.stored,
         waits_out_outages=True,
     )
+    # A search that was restored from a backup has not been observed yet.
+    is_edited = status.observed_generation not in (None, body["metadata"]["generation"])
+    search.resume(status, is_edited)
     return search, records
 
 

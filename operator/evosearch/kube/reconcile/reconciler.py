@@ -53,7 +53,6 @@ class Reconciler:
         reports: dict[int, Report],
     ) -> None:
         self._context, self._search, self._records, self._writer = context, search, records, writer
-        search.requests.remember(writer.status.refused_requests)
         self.children = Children(context)
         self._trainers = Trainers(context, search, records, reports, writer.tell_of)
         self._launcher = Launcher(context, search, records, self.children)

@@ -10,7 +10,7 @@ from evosearch.api.errors import SpecError
 from evosearch.api.individual import Report
 from evosearch.api.reasons import Reason
 from evosearch.history.budget import Obstacle, Verdict
-from evosearch.history.roles import Role, role_of
+from evosearch.history.roles import Role
 from evosearch.kube import metrics
 from evosearch.kube.client import SEARCHES, ApiError, Kind, NotFound
 from evosearch.kube.context import Context
@@ -141,8 +141,9 @@ class Worker:
                 metrics.HistoryMetrics(context.owner, history).update(
                     status, search.spec.parallelism, context.clock()
                 )
-                deleted = sum(role_of(individual) is Role.DELETED for individual in history.ended)
-                self._is_out_of_date = deleted != status.counts.deleted
+                deleted = history.roles[Role.DELETED]
+                best, shown = history.winner, status.best and status.best.individual
+                self._is_out_of_date = deleted != status.counts.deleted or (best and best.name) != shown
         metrics.show_status(context.owner, status)
         metrics.show_gpus(context.owner, held=0, training=0)
         self._is_counted = True
