@@ -1514,6 +1514,11 @@ spec:
                 items:
                   type: number
                 type: array
+              rungSteps:
+                description: The step at which each of those scores was reported.
+                items:
+                  type: number
+                type: array
               stop:
                 properties:
                   step:

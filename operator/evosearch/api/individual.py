@@ -129,6 +129,8 @@ class IndividualStatus(Record):
     """Attempts that ran to their end with a score."""
     rung_scores: tuple[float, ...] = ()
     """The intermediate score at each comparison of the Halving policy that it reached."""
+    rung_steps: Annotated[tuple[float, ...], LEFT_OUT_IF_EMPTY] = ()
+    """The step at which each of those scores was reported."""
     stop: Stop | None = None
     """Where `earlyStopping` found it trailing."""
     queue_seconds: float = 0

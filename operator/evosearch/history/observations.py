@@ -169,7 +169,7 @@ class Observations:
             for i in history.finished
             if i.index < self._revision.start
             and (rank_key(spec, i)[0] != Standing.UNSCORED or i.status.phase == "Failed")
-            and not self._is_replaced(i)
+            and not self._history.is_replaced(i)
         ]
         if population := spec.algorithm.pbt_population:
             # It needs their weights, and `retention` has kept those of the newest alone.
@@ -204,7 +204,7 @@ class Observations:
 
     def _shown(self, individual: Individual, number: int) -> Individual:
         source = self._history.named(links_of(individual).original) or individual
-        if self._is_replaced(source) or not is_own(source):
+        if self._history.is_replaced(source) or not is_own(source):
             individual = individual.but(status=_NO_RESULT)
         if role_of(individual) is Role.DELETED:  # it may have been made before the edit
             individual = individual.but(
@@ -222,9 +222,6 @@ class Observations:
         return Point(
             gene, decoded(self._revision.space, gene, self._history.as_today(earlier.spec.parameters))
         )
-
-    def _is_replaced(self, individual: Individual) -> bool:
-        return _has_a_score(individual) and individual.index in self._history.superseded
 
     def _is_allowed(self, earlier: Individual) -> bool:
         return self.is_allowed(self._point_of(earlier).parameters)

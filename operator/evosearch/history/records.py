@@ -114,6 +114,10 @@ class History:
             individual = self[self._retried_as[individual.index]]
         return individual
 
+    def is_replaced(self, individual: Individual) -> bool:
+        """Whether it has a score that a retry's score has replaced."""
+        return individual.status.score is not None and individual.index in self.superseded
+
     def as_today(self, parameters: Parameters) -> Parameters:
         """The parameters, with the `was` value of each that has been added since."""
         return with_earlier_values(self.spec.parameters, parameters)

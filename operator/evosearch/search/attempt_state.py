@@ -68,6 +68,8 @@ class Lost:
     """When it trained, as far as that is known."""
     faulty_node: str | None = None
     """The node that could not start it. That spends no retry."""
+    readings: Readings | None = None
+    """What it had reported, if that may be more than the last look showed."""
 
 
 AttemptState = Waiting | Training | Ended | Lost

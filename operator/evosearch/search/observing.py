@@ -7,6 +7,7 @@ from evosearch.api.individual import Individual
 from evosearch.api.reasons import Reason
 from evosearch.api.spec import SearchSpec
 from evosearch.history import History
+from evosearch.history.roles import Role, role_of
 from evosearch.search import attempts, progress
 from evosearch.search.attempt_state import AttemptState, Ended, Failure, Lost, Training, Waiting
 from evosearch.search.stopping import Stopping
@@ -48,7 +49,7 @@ class Observer:
             individual = self.stopping.while_training(history, before, individual, seen.readings, now)
         timeout = _timeout(spec, individual)
         if spec.trainer and timeout and now >= timeout:
-            has_its_own = individual.spec.final_of and spec.finals and spec.finals.timeout
+            has_its_own = role_of(individual) is Role.FINAL and spec.finals and spec.finals.timeout
             field = "finals.timeout" if has_its_own else "trainer.timeout"
             message = f"The trainer was still running after {field}, {spec.trainer.timeout}."
             individual = attempts.failed(individual, now, Failure(Reason.TIMED_OUT, message))
@@ -65,6 +66,8 @@ class Observer:
             if spec.early_stopping:
                 individual = self.stopping.after_training(history, individual, seen.readings)
             metrics = progress.result(spec, individual, seen.readings)
+            if spec.objective.metric not in metrics:
+                metrics = progress.before_the_interruption(history, individual) | metrics
             individual = attempts.exited(spec, individual, seen.until, metrics, seen.readings.why_missing())
         return individual.with_status(log_tail=seen.log_tail() or None)
 
@@ -72,6 +75,8 @@ class Observer:
 def _after_its_loss(spec: SearchSpec, individual: Individual, lost: Lost, now: datetime) -> Individual:
     if lost.faulty_node:
         return attempts.refused_by_node(individual, now, lost.faulty_node, lost.why)
+    if lost.readings and individual.status.phase == "Running":
+        individual = progress.with_readings(spec, individual, lost.readings)
     if lost.since and individual.status.phase == "Pending":
         individual = attempts.began(individual, lost.since, individual.status.output_path)
     return attempts.interrupted(spec, individual, lost.until or now, lost.why, lost.is_excused)

@@ -1,11 +1,15 @@
 """An attempt's readings, written into its individual's record and joined to what earlier attempts left."""
 
+import itertools
+
 from evosearch.api.curve import STORED_POINTS, Curve
 from evosearch.api.individual import Bookmark, Evaluation, Individual, IndividualStatus, Progress
 from evosearch.api.spec import SearchSpec
 from evosearch.contract.readings import MAX_METRICS, Readings, finite_numbers
+from evosearch.history import History
+from evosearch.history.roles import role_of
 
-_MOST_WARNINGS = 8
+_MOST_WARNINGS = _PEERS = 8
 
 
 def whole_curve(individual: Individual, readings: Readings) -> Curve:
@@ -38,6 +42,21 @@ def result(spec: SearchSpec, individual: Individual, readings: Readings) -> dict
     best = individual.status.progress and individual.status.progress.best
     is_earlier = best and readings.state.first_step is not None and best.step < readings.state.first_step
     return readings.last | best.metrics if best and is_earlier else readings.metrics()
+
+
+def before_the_interruption(history: History, individual: Individual) -> dict[str, float]:
+    """The result of a trainer that resumed from its checkpoint, and found nothing left to do.
+
+    There is none if the other trainings all end at one later step, since its last scores were then missed.
+    """
+    progress, curve = individual.status.progress, individual.status.curve
+    is_alike = (i for i in reversed(history.ended) if role_of(i).teaches == role_of(individual).teaches)
+    peers = (i.status for i in is_alike if i.spec.ancestors == individual.spec.ancestors)
+    curves = (status.curve for status in peers if status.score is not None and status.curve)
+    ends = [curve.steps[-1] for curve in itertools.islice(curves, _PEERS)]
+    if not progress or not curve or (len(ends) > 1 and curve.steps[-1] < min(ends) == max(ends)):
+        return {}
+    return progress.metrics | (progress.best.metrics if progress.best else {})
 
 
 def _best_evaluation(spec: SearchSpec, status: IndividualStatus, readings: Readings) -> Evaluation | None:

@@ -110,3 +110,14 @@ def test_individuals_outside_a_constraint_do_not_stop_those_inside():
     inside = [entry for entry in entries if entry["parameters"]["x"] <= 0.3]
     assert max(inside, key=lambda entry: entry["parameters"]["x"])["phase"] == "Succeeded"
     assert any(entry["phase"] == "Stopped" for entry in inside)
+
+
+@pytest.mark.parametrize("has_steps", [True, False], ids=["as stored today", "stored without rungSteps"])
+def test_only_scores_of_equal_steps_are_compared(has_steps):
+    search = search_with(minSteps=5)
+    for _ in range(4):
+        judge(search, [0.6], stride=10)
+    stored = [i if has_steps else i.with_status(rung_steps=()) for i in search.history.individuals]
+    search = search_with(stored=stored, minSteps=5)
+    assert judge(search, [0.5, 0.9], stride=5).phase == "Running"
+    assert judge(search, [0.5], stride=10).message == "At step 10, 4 of 4 others had a better score."

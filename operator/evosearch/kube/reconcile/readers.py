@@ -141,6 +141,13 @@ class Readers:
         await log.fetch_tail()
         return log.tail() or None
 
+    def with_last_readings(self, individual: Individual, lost: Lost) -> Lost:
+        """The log may have grown since the last look, and the next attempt may have nothing to add to it."""
+        log = self._logs.get((individual.index, individual.attempt))
+        if not log or self._trainer.reports_to_status:
+            return lost
+        return dataclasses.replace(lost, readings=log.readings)
+
     def forget(self, individual: Individual) -> None:
         """Its next pod has a log of its own, even if the attempt is the same."""
         if log := self._logs.pop((individual.index, individual.attempt), None):

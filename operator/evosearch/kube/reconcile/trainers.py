@@ -77,6 +77,8 @@ class Trainers:
         self._readers.close()
 
     def _observe(self, individual: Individual, seen: AttemptState, now: datetime) -> Individual | None:
+        if isinstance(seen, Lost):
+            seen = self._readers.with_last_readings(individual, seen)
         if changed := self._search.observe(individual.index, individual.attempt, seen, now):
             self._records.change(changed, now)
             self._on_change(individual, changed)

@@ -123,7 +123,8 @@ class Adaptive:
                 continue
             step = matching_step(theirs)
             has_got_here = theirs.steps[0] <= step <= theirs.steps[-1]
-            if has_got_here and rank_key(self._spec, other)[0] != Standing.OUTSIDE:
+            is_outside = rank_key(self._spec, other)[0] == Standing.OUTSIDE
+            if has_got_here and not is_outside and not history.is_replaced(other):
                 gains.append(self._gain_by(theirs, step))
         return gains
 

@@ -1,7 +1,8 @@
 """Early stopping by asynchronous successive halving (Li et al., 2020), in its stopping form.
 
-An individual is compared once with all that reached a rung before it, and its score there is recorded.
-So a decision never waits for anybody, and is not taken again after a restart.
+At each rung, an individual's first score from that step on is recorded. It is compared once with all that
+have a score of the very same step there. So a decision never waits for anybody, and is not taken again after
+a restart.
 """
 
 import bisect
@@ -16,6 +17,8 @@ from evosearch.history.ranking import Standing
 from evosearch.search.stopping.policy import Decision
 
 _USUAL_FACTOR = 3
+Comparison = tuple[int, float]
+"""A rung, and the step at which the scores were reported."""
 
 
 class Halving:
@@ -23,24 +26,25 @@ class Halving:
         assert spec.early_stopping
         self._spec, self._rule, self._objective = spec, spec.early_stopping, spec.objective
         self._factor = self._rule.reduction_factor or _USUAL_FACTOR
-        self._gains: defaultdict[int, list[float]] = defaultdict(list)
-        """For each rung, what finished individuals gained there, in rising order."""
-        self._finished_read = 0
+        self._gains: defaultdict[Comparison, list[float]] = defaultdict(list)
+        """For each comparison, what finished individuals gained there, in rising order."""
+        self._finished_read = self._replaced_scores = 0
 
     def judge(self, history: History, individual: Individual, curve: Curve) -> Decision:
-        rung_scores, last_step = list(individual.status.rung_scores), self._rule.max_steps or math.inf
-        stop = None
+        scores, steps = list(individual.status.rung_scores), self._steps_of(individual)
+        stop, last_step = None, self._rule.max_steps or math.inf
         while not stop:
-            rung = len(rung_scores)
+            rung = len(scores)
             place = bisect.bisect_left(curve.steps, self._step_of(rung))
             if place == len(curve) or self._step_of(rung) >= last_step:
                 break
-            rung_scores.append(self._score_at(curve, place))
+            scores.append(self._score_at(curve, place))
+            steps.append(curve.steps[place])
             # A trainer that reports step 500 first passes several rungs at once. One score is judged once.
             is_judged = rung > 0 and bisect.bisect_left(curve.steps, self._step_of(rung - 1)) == place
             if not is_judged and curve.steps[-1] < last_step:
-                stop = self._stop_if_trailing(history, rung, rung_scores[-1])
-        return Decision(individual.with_status(rung_scores=tuple(rung_scores)), stop)
+                stop = self._stop_if_trailing(history, (rung, steps[-1]), scores[-1])
+        return Decision(individual.with_status(rung_scores=tuple(scores), rung_steps=tuple(steps)), stop)
 
     def restored(self, individual: Individual) -> Individual:
         status = individual.status
@@ -60,30 +64,42 @@ class Halving:
             return max(curve.scores[: place + 1], key=self._objective.gain)
         return curve.scores[place]
 
-    def _stop_if_trailing(self, history: History, rung: int, score: float) -> Stop | None:
+    def _steps_of(self, individual: Individual) -> list[float]:
+        """The step of each of its rung scores. Where the record lacks them, its curve tells."""
+        status = individual.status
+        steps, known = list(status.rung_steps), status.curve.steps if status.curve else ()
+        for rung in range(len(steps), len(status.rung_scores)):
+            place = bisect.bisect_left(known, self._step_of(rung))
+            is_exact = status.curve and not status.curve.thinned and place < len(known)
+            steps.append(known[place] if is_exact else self._step_of(rung))
+        return steps
+
+    def _gains_of(self, individual: Individual) -> dict[Comparison, float]:
+        gains = map(self._objective.gain, individual.status.rung_scores)
+        return dict(zip(enumerate(self._steps_of(individual)), gains, strict=False))
+
+    def _stop_if_trailing(self, history: History, comparison: Comparison, score: float) -> Stop | None:
         self._read_finished(history)
-        gain, finished, running = self._objective.gain(score), self._gains[rung], self._running(history, rung)
+        # Only its end shows whether an individual meets the constraints.
+        active = () if self._spec.constraints else map(self._gains_of, history.active.values())
+        running = [gains[comparison] for gains in active if comparison in gains]
+        gain, finished = self._objective.gain(score), self._gains[comparison]
         ahead = len(finished) - bisect.bisect_right(finished, gain) + sum(other > gain for other in running)
         peers = len(finished) + len(running)
         if ahead < math.ceil((peers + 1) / self._factor):
             return None
-        step, metric = self._step_of(rung), self._objective.metric
-        message = f"At step {step:g}, {ahead} of {peers} others had a better {metric}."
-        return Stop(step=step, score=score, message=message)
-
-    def _running(self, history: History, rung: int) -> list[float]:
-        """What unfinished individuals gained at this rung."""
-        # Only its end shows whether an individual meets the constraints.
-        if self._spec.constraints:
-            return []
-        reached = (i.status.rung_scores for i in history.active.values())
-        return [self._objective.gain(scores[rung]) for scores in reached if len(scores) > rung]
+        rung, step = comparison
+        message = f"At step {step:g}, {ahead} of {peers} others had a better {self._objective.metric}."
+        return Stop(step=self._step_of(rung), score=score, message=message)
 
     def _read_finished(self, history: History) -> None:
+        if history.replaced_scores != self._replaced_scores:
+            self._gains.clear()
+            self._finished_read, self._replaced_scores = 0, history.replaced_scores
         for individual in history.finished[self._finished_read :]:
             # One that breaks a constraint must set no bar for those that meet it.
-            if self._spec.constraints and rank_key(self._spec, individual)[0] > Standing.STOPPED:
-                continue
-            for rung, score in enumerate(individual.status.rung_scores):
-                bisect.insort(self._gains[rung], self._objective.gain(score))
+            is_outside = self._spec.constraints and rank_key(self._spec, individual)[0] > Standing.STOPPED
+            if not is_outside and not history.is_replaced(individual):
+                for comparison, gain in self._gains_of(individual).items():
+                    bisect.insort(self._gains[comparison], gain)
         self._finished_read = len(history.finished)

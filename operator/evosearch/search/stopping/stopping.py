@@ -84,6 +84,9 @@ class Stopping:
         # Later repeats belong to an individual that has already been trained in full.
         if not self._policy or not curve or individual.status.stop or individual.status.repeats:
             return individual
+        # Against the score that it is to replace, a retry would be stopped exactly when that score was wrong.
+        if any(earlier.status.score is not None for earlier in history.earlier_tries(individual)):
+            return individual
         decision = self._policy.judge(history, individual, curve)
         return decision.individual.with_status(stop=decision.stop)
 
