@@ -7,6 +7,7 @@ from evosearch.api.errors import SpecError
 from evosearch.api.reasons import Reason
 from evosearch.api.status import SearchStatus
 from evosearch.contract.invocation import invocation
+from evosearch.history.roles import Role
 from evosearch.search import attempts
 from evosearch.search.attempt_state import Ended, bad_exit
 from evosearch.search.export import best_entry
@@ -62,7 +63,7 @@ def test_the_better_go_on_and_the_worst_gives_way_to_a_changed_copy_of_the_best(
     assert parents(search) == ["i1", "i1", "i2", "i3"]
     assert [best, second, third] == FOUNDERS[1:]
     assert copy["width"] == 2 and copy["x"] != 0.4
-    assert (search.history.duplicates, search.history.trained) == (0, 8)
+    assert (search.history.roles[Role.DUPLICATE], search.history.trained) == (0, 8)
 
 
 def test_the_winner_s_schedule_adds_up_to_its_score():
@@ -100,7 +101,7 @@ def test_a_space_with_fewer_points_than_places_still_trains_on():
     algorithm = PBT | {"pbt": {"perturb": ["x"]}}
     search = search_with(parameters=[choice("x", [1, 2])], algorithm=algorithm, initial=[])
     assert run(search).reason == Reason.BUDGET_SPENT
-    assert search.history.duplicates == 2 and search.history.best.status.score == 4
+    assert search.history.roles[Role.DUPLICATE] == 2 and search.history.best.status.score == 4
 
 
 def test_no_child_breaks_a_rule_even_one_that_came_later():
@@ -137,7 +138,7 @@ def test_a_try_starts_from_the_best_network_of_its_shape():
     edit(search, requests=requests, budget={"maxGenerations": 3})
     run(search)
     best = max(search.history.individuals[4:8], key=lambda individual: individual.status.score)
-    assert parents(search, 8) == ["i6", None, best.name, best.name]
+    assert parents(search, 8) == ["i6", None, best.name, best.name, "i5"]
 
 
 def test_a_retry_starts_from_the_same_parent_unless_its_folder_is_gone():
@@ -231,7 +232,7 @@ def test_what_cannot_work_is_refused(fields, message):
 @pytest.mark.parametrize(("individuals", "count"), [(4, 1), (5, 0)])
 def test_a_budget_that_ends_before_anybody_inherits_is_pointed_out(individuals, count):
     search = search_with(budget={"maxIndividuals": individuals})
-    assert len(search.doubts.warnings(search.history, SearchStatus())) == count
+    assert len(search.warnings.about(search.history, SearchStatus())) == count
 
 
 def has_changed(child, parent):
@@ -258,5 +259,5 @@ def test_a_trainer_that_does_not_inherit_is_pointed_out(child_s_scores, warning)
             search.observe(
                 each.index, 1, Ended(START, START, readings_of(search.spec, scores or []), failure), START
             )
-    warnings = search.doubts.warnings(search.history, SearchStatus())
+    warnings = search.warnings.about(search.history, SearchStatus())
     assert [warning in each for each in warnings] == ([True] if warning else [])
