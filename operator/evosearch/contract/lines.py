@@ -6,12 +6,14 @@ the others takes a look-up and a few slices.
 
 import functools
 import itertools
+import math
 import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from evosearch.contract.places import FOLD, Context, Place, label_of_heading
 from evosearch.contract.readings import TAG, AmbiguousName, is_a_list, path_meant_by
-from evosearch.contract.series import FOLD, Context, Place, label_of_heading
+from evosearch.contract.series import Frame
 from evosearch.contract.steps import EPOCH, NAMED, PREFIX, SPELLINGS, STEP, kinds_of
 
 ZEROS = bytes.maketrans(b"123456789", b"000000000")
@@ -88,6 +90,10 @@ class Mention(NamedTuple):
     divisor: slice | None = None
     fault: str = ""
 
+    def value_in(self, line: str) -> float:
+        value = float(line[self.digits or slice(0)])
+        return value / (float(line[self.divisor]) or math.nan) if self.divisor else value
+
 
 class Counter(NamedTuple):
     kind: str
@@ -102,6 +108,12 @@ class Pass(NamedTuple):
     total: slice | None = None
     keeps_values: bool = False
     """Whether a value stays on it until it is replaced, as on the bars of tqdm and Rich."""
+
+    def frame_in(self, line: str) -> Frame:
+        done, total = (line[digits] if digits else "" for digits in (self.done, self.total))
+        return Frame(
+            float(done) if done.isdecimal() else math.inf, bool(done) and done == total, self.keeps_values
+        )
 
 
 @dataclass(slots=True)

@@ -1,138 +1,26 @@
 """A log's series of one name, and which of them is the score.
 
-A series is the values that one place in a trainer prints. The place is the words around the name, with
-numbers masked. The choice is made from all the series together, and where it is not certain there is none:
-the search then asks.
+A series is the values that one place in a trainer prints. The likeliest so far leads, and its values go into
+the readings. When the log ends, the choice is checked against all the other series. Where it is not certain
+the log has no score, and the search asks.
 """
 
 import math
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from evosearch.contract.steps import Counters, kinds_of
+from evosearch.api.objective import Candidate
+from evosearch.contract.places import BEST, FOLD, LABELS, PLAIN, REFERENCE, TEST, VALIDATION, Place
+from evosearch.contract.readings import Readings
+from evosearch.contract.steps import EPOCH, Counters
 
-VALIDATION, TEST, PLAIN, TRAINING, BEST, REFERENCE = "validation", "test", "", "training", "best", "reference"
-LABELS = (REFERENCE, BEST, TRAINING, PLAIN, TEST, VALIDATION)
-"""From the least to the most likely to be the score."""
-FOLD = "fold"
 THEN = " > "
 """Joins the names of a curve and of the closing value that is its score."""
-
-_SPLITS = (
-    r"(?:(?P<training>train(?:ing)?(?! (?:is |has )?(?:finished|complete|done|ended))(?<!after training))"
-    r"|(?P<test>test(?:ing)?)|(?P<validation>val|valid|validation|validating|dev|eval|evaluation|evaluating))"
-)
-_SPLIT_WORD = re.compile(
-    rf"(?<![\w/.-]){_SPLITS}(?:_\d+'s|_inner|_set|_data)?(?![\w/-]|\.\w|[=:] ?[\d.]++(?! \[))"
-)
-_SPLIT_FIELD = re.compile(rf"""\b(?:split|mode|phase|stage|subset)["']? ?[=:] ?["']?{_SPLITS}\b""")
-_SPLIT_AFTER = re.compile(rf"%? ?(?:[(\[]|on (?:the )?){_SPLITS}\b")
-_SPLIT_FIRST = re.compile(rf"(?<![\d%] )(?<![\d%])[(\[]{_SPLITS}[)\]]")
-_SPLIT_IN_NAME = re.compile(r"train|val|test|dev|learn")
-_BEST = {"best", "max", "min", "maximum", "minimum", "highest", "lowest"}
-_REFERENCE = re.compile(
-    r"\b(?:target|goal|threshold|required|expected|prev|previous|baseline|chance|worst|std"
-    r"|initial|untrained|sanity|zero.shot)\b"
-)
-_BEFORE_TRAINING = re.compile(r"namespace\(|\bsanity\b|\bbefore (?:training|fine)")
+LONGEST_SAMPLE = 160
+_MOST_SERIES, _METRICS_STORED = 10, 8
 _MEAN = {"mean", "average", "avg", "averaged", "cv", "oof", "overall"}
-_WORD = re.compile(r"\w[\w./@-]*")
-_OWN_WORDS = re.compile(r"""(?:(?<![\w'./@=-])[^\W\d][\w'@-]*+[ \t]++){0,4}[("']?$""")
-# Words after a value that tell its place, unless they only say that the value is good.
-_AFTER = re.compile(r"""^%? ?\(([a-z][a-z _-]*)\)|[=:] ?["']?([a-z_-]++)(?![\w./(])""")
-_REMARK = re.compile(r"best|sav|improv|new|^(?:true|false|none|null|yes|no|nan|inf)$")
-_VOLATILE = re.compile(
-    r"nan|inf|mon|tue|wed|thu|fri|sat|sun|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|am|pm"
-)
-_OF_A_BATCH = re.compile(r"\b(?:mini.?)?batch(?:_id|_idx)?(?:[ :=]+\d| *$)")
-_LOOK_BACK, _LONGEST_NAME, _LONGEST_HEADING = 300, 110, 50
-
-
-class Place(NamedTuple):
-    full: str
-    """All the words of its line, which tell it from the other places of one log."""
-    short: str
-    """Only its counters, its label and the words next to the name, which all individuals share."""
-    label: str = PLAIN
-    words: tuple[str, ...] = ()
-    """The words next to the name."""
-    is_running: bool = False
-    """Whether it is printed in the middle of an epoch or an evaluation."""
-    is_reference: bool = False
-    """Whether it is called a target, a baseline or the like."""
-    is_loose: bool = False
-    takes_heading: bool = False
-    """Whether neither its line nor its name says on which data it was measured."""
-
-    def under(self, section: str) -> "Place":
-        return self._replace(
-            full=f"{self.full} ({section})", short=f"{self.short} ({section})", label=section
-        )
-
-
-REPORTED, PATTERN = Place("report()", "report()"), Place("pattern", "pattern")
-
-
-def label_of_heading(line: str) -> str:
-    """The label that a line without metrics, such as `Evaluating on the dev set`, gives to the next score."""
-    words = line[-_LONGEST_HEADING:].lower()
-    splits = [] if _REMARK.search(words) else [_split(word) for word in _SPLIT_WORD.finditer(words)]
-    # "Start training" says nothing of the first score, but "Training results:" does.
-    is_idle = splits == [TRAINING] and not words.endswith(":")
-    return splits[-1] if splits and not is_idle else PLAIN
-
-
-class Context(NamedTuple):
-    """What a line says of all the metrics in it."""
-
-    line: str
-    counters: Sequence[str]
-    is_running: bool
-    bar_start: int | None
-    values: frozenset[str]
-    """The words that differ from one individual to the next."""
-
-    def place_of(self, start: int, end: int, name: str, path: str = "") -> Place:
-        """The place of the metric between `start` and `end`. `path` is its whole name, if it is nested."""
-        before, after = self.line[:start][-_LOOK_BACK:].lower(), self.line[end:][:_LOOK_BACK].lower()
-        own = self._words_in((_OWN_WORDS.search(before[-60:]) or [""])[0])
-        has_no_split = not path and not _SPLIT_IN_NAME.search(name.lower())
-        split = _split_of(before, after) if has_no_split else PLAIN
-        is_running = self.is_running or bool(_OF_A_BATCH.search(before))
-        marks = [f"{kind} N" for kind in self.counters] + ["N/N"] * is_running
-        said = [split] if split and not _SPLIT_WORD.search(" ".join(own)) else []
-        later = [word for pair in _AFTER.findall(after) for word in pair if not _REMARK.search(word)]
-        # The values on a bar come and go, so only its description counts.
-        opening = before if self.bar_start is None else " ".join([self.line[: self.bar_start].lower(), *own])
-        whole = [*marks, *self._words_in(opening), path or name, *self._words_in(" ".join(later)), *said]
-        return Place(
-            full="^" + " ".join(whole)[-_LONGEST_NAME:],
-            short=" ".join([*marks, *said, *own, path or name])[-_LONGEST_NAME:],
-            label=BEST if _BEST.intersection(own) else split,
-            words=tuple(own),
-            is_running=is_running,
-            is_reference=bool(_REFERENCE.search(" ".join(own)) or _BEFORE_TRAINING.search(before)),
-            takes_heading=has_no_split and not split and not _BEST.intersection(own),
-        )
-
-    def _words_in(self, text: str) -> list[str]:
-        """Without numbers, counters and dates. A long word with a digit is a run's name or a path."""
-        words = (word.rstrip(".-") for word in _WORD.findall(text) if not word[0].isdigit())
-        kept = (w for w in words if not (w in self.values or _VOLATILE.fullmatch(w) or kinds_of(w, None)))
-        return ["N" if len(word) > 7 and re.search(r"\d", word) else word for word in kept]
-
-
-def _split_of(before: str, after: str) -> str:
-    if (follows := _SPLIT_AFTER.match(after)) and not _SPLIT_FIRST.search(before):
-        return _split(follows)
-    words = list(_SPLIT_WORD.finditer(before))
-    return _split(words[-1] if words else _SPLIT_FIELD.search(before + after))
-
-
-def _split(word: re.Match[str] | None) -> str:
-    return (word and word.lastgroup) or PLAIN
+_UNLABELLED = LABELS.index(PLAIN)
 
 
 def are_alike(one: float, other: float) -> bool:
@@ -140,6 +28,15 @@ def are_alike(one: float, other: float) -> bool:
     fewest = 1 if abs(one) >= 10 else 2
     is_rounded = any(round(one, n) == other or round(other, n) == one for n in range(fewest, 8))
     return is_rounded or math.isclose(one, other, rel_tol=1e-6)
+
+
+class Frame(NamedTuple):
+    """Where in a pass over the data a running value was printed."""
+
+    done: float
+    """Infinite if it is not known."""
+    is_full: bool
+    keeps_values: bool
 
 
 @dataclass
@@ -192,6 +89,23 @@ class Series:
 
     def repeats(self, value: float) -> bool:
         return any(are_alike(value, known) for known in (self.last, self.low, self.high))
+
+    def add(self, value: float, is_further: bool) -> None:
+        """Unless it `is_further`, the value replaces the last one, which was a running value."""
+        self.total += value if is_further else value - self.last
+        self.count += is_further
+        self.last, self.fault = value, ""
+        if value < self.low:
+            self.low = value
+        if value > self.high:
+            self.high = value
+
+    def follow(self, frame: Frame, epoch: float) -> bool:
+        """Note where a running value stands. Returns whether it begins another pass."""
+        before, self.progress = self.progress, [epoch, frame.done]
+        return (
+            not before or before[0] != epoch or (not frame.keeps_values and frame.done < before[1] < math.inf)
+        )
 
     def name_among(self, all_series: Sequence["Series"]) -> str:
         is_shared = any(other is not self and other.place.short == self.place.short for other in all_series)
@@ -256,10 +170,211 @@ def verdict_on(lead: Series, all_series: Sequence[Series], curve: Sequence[float
 def _stands_alone(single: Series, others: Sequence[Series]) -> bool:
     """Whether a value that was printed once outranks the other series beyond doubt."""
     for other in others:
-        is_unlabelled_curve = other.standing == LABELS.index(PLAIN) and other.count > 1 and not other.is_echo
+        is_unlabelled_curve = other.standing == _UNLABELLED and other.count > 1 and not other.is_echo
         if is_unlabelled_curve and not other.place.is_running and not single.is_echo:
             if single.ended < other.began or single.label != VALIDATION:
                 return False
         elif other.standing == 0 and single.label == PLAIN and set(single.place.words) - {"final"}:
             return False  # as with `source accuracy` and `target accuracy`
     return True
+
+
+@dataclass
+class Collected:
+    """What a `Collector` knows."""
+
+    series: dict[str, Series] = field(default_factory=dict)
+    lead: str | None = None
+    missed: bool = False
+    """Whether the lead had values before it took the lead, which the readings lack."""
+    values_seen: int = 0
+    running: Sighting | None = None
+    """A value of the lead that counts unless another of the same pass replaces it."""
+    bar_is_new: bool = False
+    """Whether a bar without values was drawn since the score was last shown, as for a validation."""
+
+
+class Collector:
+    """Sorts the printed values of the score's name into series."""
+
+    def __init__(self, state: Collected, readings: Readings) -> None:
+        self._state, self._readings, self._objective = state, readings, readings.spec.objective
+        self.expected = None if self._objective.pattern else self._objective.series
+        """The name of the series that the spec or the search has chosen."""
+
+    @property
+    def all_series(self) -> list[Series]:
+        return list(self._state.series.values())
+
+    @property
+    def lead(self) -> Series | None:
+        return self._state.series.get(self._state.lead or "")
+
+    def add(
+        self,
+        place: Place,
+        value: float,
+        line: str,
+        frame: Frame | None,
+        metrics: dict[str, float],
+        own: Counters,
+        is_summary: bool,
+    ) -> bool:
+        """Add a value that came with `metrics` and `own` counters. Returns whether its series leads."""
+        state, at = self._state, self._readings.state.steps.at
+        series = state.series.get(place.full) or self._new_series(place, value)
+        is_final = is_further = True
+        if frame:
+            is_stale = frame.keeps_values and series.count > 0 and repr(value) == repr(series.last)
+            is_new_bar, state.bar_is_new = state.bar_is_new, False
+            if is_stale and not is_new_bar:
+                return False
+            if at or not frame.keeps_values:
+                is_final, is_further = frame.is_full and not is_stale, series.follow(frame, at.get(EPOCH, -1))
+        elif series.count == 1 and state.lead != place.full and series.ended == state.values_seen:
+            is_further = value != series.last  # each rank prints a closing value
+        state.values_seen = series.ended = state.values_seen + 1
+        series.sample = line[-LONGEST_SAMPLE:]
+        metrics = {**metrics, self._objective.metric: value}
+        if series.is_echo or series.count < 2 or not series.low < series.high:
+            self._add_early(series, is_further, metrics, own)
+        else:
+            series.add(value, is_further)
+        if FOLD in at and at[FOLD] != series.fold:
+            series.has_folds, series.fold = series.fold is not None, at[FOLD]
+        if state.lead != place.full:
+            return False
+        if is_further:
+            self.end_pass()
+        state.running = None if is_final else self._sighting(metrics, own)
+        if is_summary and series.count > 1:
+            self._readings.add_final(metrics)
+        elif is_final:
+            self._readings.add_evaluation(metrics, own, at)
+        return True
+
+    def add_fault(self, place: Place, fault: str) -> None:
+        self._readings.note_fault(self._objective.metric, fault)
+        if series := self._state.series.get(place.full):
+            series.fault = fault
+
+    def end_pass(self) -> None:
+        if running := self._state.running:
+            self._state.running = None
+            self._readings.add_evaluation(running.metrics, running.own, running.at)
+
+    def forget(self) -> None:
+        """The values so far have no say."""
+        self._state.series, self._state.lead, self._state.running = {}, None, None
+        self._readings.state.doubt = None
+        self._readings.withdraw()
+
+    def choose(
+        self, current: Series | None = None, first: Sighting | None = None, is_last: bool = False
+    ) -> None:
+        """Let the likeliest series lead. `current` has a value on its way, and `first` came before that."""
+        state, readings, lead, left = self._state, self._readings, self.lead, self._contenders()
+        if state.series:
+            readings.state.doubt = self._question() if len(left) > 1 else None
+        if lead and any(series is lead for series in left) and (lead.count > 1 or lead is left[-1]):
+            return
+        if lead:
+            readings.withdraw()
+        state.lead = state.running = None
+        # A first value of training, or a baseline, stays off the curve, since a better series may follow.
+        if left and (left[-1].standing >= _UNLABELLED or left[-1].count > 1 or self.expected or is_last):
+            lead, state.lead = left[-1], left[-1].place.full
+            earlier = first if lead is current else lead.first
+            state.missed = lead.count > (lead is current) + bool(earlier)
+            if earlier:
+                readings.add_evaluation(earlier.metrics, earlier.own, earlier.at)
+
+    def close(self) -> None:
+        """Settle the score, or say why there is none."""
+        self.choose(is_last=True)
+        self.end_pass()
+        readings, lead, all_series = self._readings, self.lead, self.all_series
+        readings.close()
+        verdict = self._verdict(lead) if lead else Verdict(is_certain=not all_series)
+        if not verdict.is_certain or (self._state.missed and self._objective.aggregate != "Last"):
+            readings.state.doubt = self._question()
+        elif lead and lead.fault:
+            readings.state.doubt = lead.fault
+        elif lead and not self._objective.pattern:
+            named = [lead, verdict.closing] if verdict.closing and verdict.is_required else [lead]
+            readings.state.series = THEN.join(series.name_among(all_series) for series in named)
+            if verdict.closing:
+                if lead.has_folds:
+                    readings.state.best = {}  # no fold is better than their mean
+                readings.add_final({self._objective.metric: verdict.closing.last})
+
+    def candidates(self) -> Iterator[Candidate]:
+        all_series, lead = self.all_series, self.lead
+        for series in sorted(all_series, key=lambda series: -series.standing):
+            named = [lead, series] if lead and lead.count > 1 and series.closes(lead) else [series]
+            setting = {"series": THEN.join(each.name_among(all_series) for each in named)}
+            if series.has_folds and not series.is_stepped:
+                yield Candidate.of(
+                    setting | {"aggregate": "Mean"}, series.sample, series.total / series.count
+                )
+            yield Candidate.of(setting, series.sample, series.last)
+
+    def _new_series(self, place: Place, value: float) -> Series:
+        state = self._state
+        series = Series(place, place.label, state.values_seen + 1)
+        before = max(state.series.values(), key=lambda other: other.ended, default=None)
+        # The line that sums up an evaluation's running values often has no label, as in `* Acc@1 71.5`.
+        if before and before.place.is_running and before.label in (VALIDATION, TEST) and not place.is_running:
+            is_bare = place.full == f"^{self._objective.metric}"
+            if place.label == PLAIN and (is_bare or math.isclose(value, before.last, rel_tol=0.05)):
+                series.label = before.label
+        if len(state.series) >= _MOST_SERIES:
+            spare = (other for other in self.all_series if other is not self.lead)
+            del state.series[min(spare, key=lambda other: (other.count > 1, other.standing)).place.full]
+        state.series[place.full] = series
+        return series
+
+    def _add_early(self, series: Series, is_further: bool, metrics: dict[str, float], own: Counters) -> None:
+        """Add a value that may change which series leads."""
+        value, first = metrics[self._objective.metric], series.first
+        was = series.standing, series.is_echo, min(series.count, 2)
+        series.is_echo &= any(other.repeats(value) for other in self.all_series if other is not series)
+        series.add(value, is_further)
+        if series.count == 1:
+            series.first = self._sighting(metrics, own)
+        elif first:
+            series.first, series.is_stepped = None, first.at != self._readings.state.steps.at
+        if was != (series.standing, series.is_echo, min(series.count, 2)):
+            self.choose(series, first if series.count == 2 else None)
+
+    def _sighting(self, metrics: dict[str, float], own: Collection[str]) -> Sighting:
+        kept = [*list(metrics)[:_METRICS_STORED], *self._readings.spec.needed_metrics]
+        few = {name: metrics[name] for name in kept if name in metrics}
+        return Sighting(few, list(own), dict(self._readings.state.steps.at))
+
+    def _contenders(self) -> list[Series]:
+        name = (self.expected or "").partition(THEN)[0]
+        return contenders([series for series in self.all_series if not name or series.answers_to(name)])
+
+    def _verdict(self, lead: Series) -> Verdict:
+        objective, is_alone = self._objective, len(self._contenders()) == 1
+        if name := (self.expected or "").partition(THEN)[2]:
+            closing = [series for series in self.all_series if series.answers_to(name)]
+            return Verdict(closing[0] if closing else None, True, is_alone and len(closing) == 1)
+        if objective.series or objective.pattern or objective.aggregate == "Mean":
+            return Verdict(is_certain=is_alone)
+        found = verdict_on(lead, self.all_series, self._readings.curve.scores, objective.gain(1))
+        # Once the search has chosen, only a summary that repeats one of the curve's values still counts.
+        return (
+            Verdict(None if found.is_required else found.closing, is_certain=is_alone)
+            if self.expected
+            else found
+        )
+
+    def _question(self) -> str:
+        all_series = self.all_series
+        names = ", ".join(f"`{series.name_among(all_series)}`" for series in all_series)
+        parts = self.expected.split(THEN) if self.expected else []
+        if not all(any(series.answers_to(part) for series in all_series) for part in parts):
+            return f"The search reads the series `{self.expected}`, and this log has only {names}."
+        return f"It is not certain which series of its log is the score: {names}."
