@@ -41,7 +41,8 @@ def reference() -> str:
         f"<!-- {NOTICE} -->",
         "# Field reference",
         "",
-        f"Of a search's spec, {editable} may be edited at any time. An edit to the rest is refused.",
+        f"Of a search's spec, {editable} may be edited at any time, and `objective` until an individual has"
+        " a score. An edit to the rest is refused.",
     ]
     for title, model in {
         "EvolutionSearch spec": SearchSpec,

@@ -6,6 +6,7 @@ import shlex
 import pytest
 
 from tests.cluster.searches import choice, condition, pod_template, reporting_python, shell
+from tests.harness.programs import CommandFailed
 
 MEMORY = {"resources": {"limits": {"memory": "64Mi"}}}
 
@@ -57,6 +58,26 @@ def test_a_trainer_without_a_sound_score_fails_alone(apply, image):
         assert message in results[script]["message"] and "score" not in results[script]
     assert results["echo score=9; echo the disk is full; exit 3"]["logTail"].endswith("the disk is full")
     assert (status["phase"], status["best"]["score"]) == ("Succeeded", 1)
+
+
+def test_a_search_asks_which_series_is_meant_and_kubectl_answers(apply, image):
+    trainer = shell(image, "echo teacher loss=1; echo student loss=$1", "$(x)")
+    search = apply(trainer, objective={"metric": "acc"}, individuals=4, parallelism=2)
+    assert "`objective.metric: loss`" in search.waiting_for("ScoreUnclear")
+    search.edit(objective={"metric": "loss"})
+    question = search.until(lambda status: "series" in status["question"]["candidates"][0]["setting"])[
+        "question"
+    ]
+    assert [each["setting"]["series"] for each in question["candidates"]] == ["teacher loss", "student loss"]
+    assert len(search.individuals()) == 2
+    search.edit(objective=question["candidates"][1]["setting"])
+    status = search.finished()
+    assert [(each["score"], each["attempts"]) for each in search.results()] == [
+        (r["x"], 1) for r in search.results()
+    ]
+    assert (status["series"], status["directions"]) == ("student loss", {"loss": "Minimize"})
+    with pytest.raises(CommandFailed, match="cannot be edited once an individual has a score"):
+        search.edit(objective={"series": "teacher loss"})
 
 
 def test_a_flood_of_output_costs_no_score(apply, image):

@@ -36,7 +36,7 @@ def search_crd() -> Json:
         }
     )
     progressing = '.status.conditions[?(@.type=="Progressing")]'
-    return _crd(
+    crd = _crd(
         {"kind": "EvolutionSearch", "plural": "evolutionsearches", "shortNames": ["evs"]},
         "A search for the parameters that give a trainer its best score.",
         spec | {"description": "What to search, how, and for how long."},
@@ -56,6 +56,16 @@ def search_crd() -> Json:
             _column("Message", "string", f"{progressing}.message", wide=True),
         ],
     )
+    crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"][_RULES] = [
+        {
+            "rule": "self.spec.objective == oldSelf.spec.objective || !has(oldSelf.status)"
+            " || has(oldSelf.status.question) || !(has(oldSelf.status.objective)"
+            " || has(oldSelf.status.counts) && oldSelf.status.counts.succeeded > 0)",
+            "message": "cannot be edited once an individual has a score; start a new search with warmStart",
+            "fieldPath": ".spec.objective",
+        }
+    ]
+    return crd
 
 
 def individual_crd() -> Json:
@@ -120,7 +130,7 @@ def _structural(schema: Json, definitions: Json, keep_default: bool = False) -> 
 
 def _refuse_edits(schema: Json, prefix: str) -> None:
     for name in schema["properties"]:
-        if prefix + name not in (*EDITABLE, "trainer"):
+        if prefix + name not in (*EDITABLE, "trainer", "objective"):
             schema.setdefault(_RULES, []).append(
                 {
                     "rule": f"has(self.{name}) ? has(oldSelf.{name}) && self.{name} == oldSelf.{name}"

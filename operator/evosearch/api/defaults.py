@@ -3,7 +3,7 @@
 The status records them. A search that has a seed and no such record began before they were recorded.
 """
 
-from evosearch.api.objective import Goal
+from evosearch.api.objective import Goal, Objective
 from evosearch.api.spec import SearchSpec
 from evosearch.api.status import SearchStatus
 from evosearch.api.trainer import Claim
@@ -26,6 +26,10 @@ def as_begun(spec: SearchSpec, status: SearchStatus) -> SearchSpec:
         return begun
 
     objective, *others = map(directed, spec.goals)
+    if status.objective:
+        # An edit may have crossed with the first score. A question about a new trainer's log takes a series.
+        recorded = Objective.model_validate(status.objective | {"series": spec.objective.series})
+        objective = objective if objective.to_json() == recorded.to_json() else recorded
     stopping = spec.early_stopping
     if stopping and "policy" not in stopping.model_fields_set:
         stopping = stopping.model_copy(update={"policy": status.stopping_policy or "Halving"})

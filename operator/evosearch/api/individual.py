@@ -8,6 +8,7 @@ from pydantic import Field
 
 from evosearch.api.base import LEFT_OUT_IF_EMPTY, Parameters, Record
 from evosearch.api.curve import Curve
+from evosearch.api.objective import Question
 from evosearch.api.tracebacks import last_words
 
 Phase = Literal["Pending", "Running", "Succeeded", "Failed", "Stopped"]
@@ -92,6 +93,8 @@ class Bookmark(Record):
     """The bytes that were read in all."""
     reader: str
     """What the reader has learnt so far, as JSON."""
+    start: Annotated[str, LEFT_OUT_IF_EMPTY] = ""
+    """The time of the log's first line, if the log was read from there."""
 
 
 class Progress(Record):
@@ -103,6 +106,8 @@ class Progress(Record):
     """Set while it trails at a step that may be its last: it is stopped then, unless it has ended."""
     bookmark: Bookmark | None = None
     """On a cluster: how far its log has been read."""
+    objective: str | None = None
+    """A digest of the objective under which all this was read."""
 
 
 class Stop(Record):
@@ -162,6 +167,10 @@ class IndividualStatus(Record):
     """What may make its score or curve doubtful, such as a part of its log that could not be read."""
     log_tail: str | None = None
     """The trainer's last lines, and its last exception if that came before them."""
+    series: str | None = None
+    """The series of its log that gave the score."""
+    question: Question | None = None
+    """Set while it waits for the user to say which number is the score."""
     progress: Progress | None = None
     """What has been read from its trainer, until it finishes."""
     report: Report | None = None
@@ -184,6 +193,11 @@ class Individual(Record):
     @property
     def finished(self) -> bool:
         return self.status.phase in FINAL_PHASES
+
+    @property
+    def program(self) -> tuple[str | None, str | None]:
+        """Individuals for which this is the same print their scores in the same way."""
+        return self.spec.trainer, self.spec.finals
 
     @property
     def attempt(self) -> int:

@@ -1,14 +1,20 @@
 """What a search aims for, and when it gives up on an individual."""
 
+import hashlib
+import json
 import math
+import re
+import shlex
+from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
 import re2
 from pydantic import Field, field_validator, model_validator
 
-from evosearch.api.base import WHOLE, FieldError, MetricName, Model, Record, cel
+from evosearch.api.base import WHOLE, FieldError, Json, MetricName, Model, Record, cel
 from evosearch.api.direction import Direction, direction_of
 
+MAX_CANDIDATES = 20
 StoppingPolicy = Literal["Adaptive", "Halving"]
 
 
@@ -85,13 +91,25 @@ class Objective(Goal):
         return self
 
     @property
+    def digest(self) -> str:
+        """A digest of the fields that say how a trainer's output becomes a score."""
+        return hashlib.sha256(
+            self.model_dump_json(exclude={"target"}, exclude_none=True).encode()
+        ).hexdigest()[:8]
+
+    @property
     def counts_steps(self) -> bool:
         return self.step == ""
 
 
+def _as_yaml(text: str) -> str:
+    is_plain = re.fullmatch(r"[A-Za-z][\w /@>-]{4,}", text) and text.lower() != "false"
+    return text if is_plain else json.dumps(text or None, ensure_ascii=False)
+
+
 class Candidate(Record):
     setting: dict[str, str]
-    """The fields of `objective` that make it the score."""
+    """The fields of `objective` that make it the score. An empty one is to be removed."""
     sample: str
     """The last line that gave it."""
     last: float | None = None
@@ -101,6 +119,37 @@ class Candidate(Record):
     def of(cls, setting: dict[str, str], sample: str, last: float) -> Self:
         shown = "".join(filter(str.isprintable, " ".join(sample.split())))
         return cls(setting=setting, sample=shown, last=last if math.isfinite(last) else None)
+
+    @property
+    def changes(self) -> Json:
+        """The setting as a merge patch of `objective`."""
+        return {field: value or None for field, value in self.setting.items()}
+
+    @property
+    def options(self) -> str:
+        """The setting as options of `evosearch run`."""
+        texts = (f"objective.{f}={_as_yaml(value)}" for f, value in self.setting.items())
+        return " ".join(f"--set {shlex.quote(text)}" for text in texts)
+
+    def __str__(self) -> str:
+        fields = (
+            f"objective.{f}: {value}" if value else f"no objective.{f}" for f, value in self.setting.items()
+        )
+        last = "" if self.last is None else f"{self.last:g} "
+        return f"`{'` and `'.join(fields)}` reads {last}from `{self.sample}`."
+
+
+class Question(Record):
+    message: str
+    """Which individual has no score, and why."""
+    candidates: Annotated[tuple[Candidate, ...], Field(max_length=MAX_CANDIDATES)] = ()
+    """What its output holds that could be the score."""
+    about: str = ""
+    """The objective under which it was asked. When that changes, the question is answered."""
+    trainer: str | None = None
+    """A digest of the trainer. When that changes, the individual is trained again."""
+    since: datetime | None = None
+    """When the attempt began whose output is in question."""
 
 
 class Constraint(Model):

@@ -26,6 +26,7 @@ class Reason(StrEnum):
     TRAINERS_FAILING = "TrainersFailing"
     ORPHANS_FOUND = "OrphansFound"
     QUEUED = "Queued"
+    SCORE_UNCLEAR = "ScoreUnclear"
     RULE_UNMET = "RuleUnmet"
     OPERATOR_ERROR = "OperatorError"
 

@@ -200,10 +200,14 @@ class SearchSpec(Model):
         return self.trainer.gpus * self.trainer.nodes if self.trainer else 1
 
 
-def with_limits(spec: Json, changes: Json) -> Json:
-    """The spec as written, with `suspend` or some limits of `budget` changed. None removes a limit."""
-    budget = spec["budget"] | changes.get("budget", {})
-    return spec | changes | {"budget": {name: limit for name, limit in budget.items() if limit is not None}}
+def with_changes(spec: Json, changes: Json) -> Json:
+    """The spec as written, with `suspend` or some fields of `budget` or `objective` changed.
+
+    None removes a field.
+    """
+    merged = {part: spec[part] | changes.get(part, {}) for part in ("budget", "objective")}
+    kept = {part: {name: v for name, v in fields.items() if v is not None} for part, fields in merged.items()}
+    return spec | changes | kept
 
 
 def fingerprints(spec: Json) -> dict[str, str]:

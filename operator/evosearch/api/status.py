@@ -3,11 +3,11 @@
 from datetime import datetime
 from typing import Annotated, Literal
 
-from evosearch.api.base import LEFT_OUT_IF_EMPTY, Parameters, Record
+from evosearch.api.base import LEFT_OUT_IF_EMPTY, Json, Parameters, Record
 from evosearch.api.direction import Direction
 from evosearch.api.finals import Finalist
 from evosearch.api.individual import Phase
-from evosearch.api.objective import StoppingPolicy
+from evosearch.api.objective import Question, StoppingPolicy
 from evosearch.api.requests import DoneRequest, RefusedRequest
 from evosearch.api.trainer_defaults import TrainerDefaults
 
@@ -100,6 +100,12 @@ class SearchStatus(Record):
     """The seed in use."""
     directions: dict[str, Direction] = {}
     """The direction in use for each goal."""
+    objective: Json | None = None
+    """The objective in use, once an individual has a score. From then on it cannot be edited."""
+    series: str | None = None
+    """The series of a trainer's log that is the score. An individual whose log lacks it has none."""
+    question: Question | None = None
+    """Set while the search waits to be told which number is the score."""
     stopping_policy: StoppingPolicy | None = None
     """The policy in use for `earlyStopping`."""
     parameter_order: tuple[str, ...] = ()
@@ -154,6 +160,10 @@ class SearchStatus(Record):
             return None
         # The release that recorded no directions maximized every metric.
         return self.directions.get(metric) if self.directions else "Maximize"
+
+    @property
+    def lets_objective_change(self) -> bool:
+        return bool(self.question) or not (self.objective or self.counts.succeeded)
 
     def condition(self, kind: str) -> Condition | None:
         return next((condition for condition in self.conditions if condition.type == kind), None)

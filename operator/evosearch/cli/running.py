@@ -3,8 +3,11 @@
 import contextlib
 import errno
 import json
+import os
+import select
 import shlex
 import signal
+import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import FrameType
@@ -16,9 +19,11 @@ from evosearch.api.status import SearchStatus
 from evosearch.cli import winner
 from evosearch.cli.announcing import announcing
 from evosearch.cli.terminal import notice, say
+from evosearch.cli.validate_log import listed
 from evosearch.errors import UserError
 from evosearch.local.driver import merged_spec, open_folder
 from evosearch.local.folder import RunFolder
+from evosearch.local.inbox import Inbox
 from evosearch.local.inputs import note_outputs, working_directory
 from evosearch.local.machine import machine_for
 from evosearch.local.runner import Runner
@@ -56,10 +61,13 @@ def run(file: Path | None, path: Path | None, name: str | None, settings: list[s
         notice(f"{verb} in {folder.path}: {how}. {aims(spec)}")
         runner = Runner(driver, machine)
         with _signals_to(runner.interrupt) as received, announcing(search, warnings) as show:
-            status = runner.run(_with_obstacles(show, folder))
+            is_attended = _is_attended()
+            status = runner.run(_with_obstacles(show, folder, is_attended), is_attended)
         note_outputs(folder)
     tried = counted(finished_count(status), "individual")
     finished = status.condition("Finished")
+    if status.question and not received:
+        return 1
     if not status.completion_time or not finished:
         notice(f"Stopped after {tried}. Run the same command again to resume.")
         return 128 + received[0]
@@ -92,21 +100,44 @@ def _differences(given: Json, merged: Json, prefix: str = "") -> Iterator[str]:
             yield f"{prefix}{field}={json.dumps(other)}"
 
 
+def _is_attended() -> bool:
+    """Whether somebody can type an answer. A job in the background would be stopped if it read."""
+    with contextlib.suppress(OSError, ValueError, AttributeError):
+        return os.tcgetpgrp(sys.stdin.fileno()) == os.getpgrp()
+    return False
+
+
 def _with_obstacles(
-    show: Callable[[SearchStatus], None], folder: RunFolder
+    show: Callable[[SearchStatus], None], folder: RunFolder, is_attended: bool
 ) -> Callable[[SearchStatus], None]:
-    """`show`, followed by a line the first time that the search waits for each reason."""
-    told: set[str] = set()
+    """`show`, followed by the search's question, or by a line when it first waits for each reason."""
+    told: set[object] = set()
+    run_again = f"evosearch run --dir {shlex.quote(str(folder.path))}"
 
     def show_and_tell(status: SearchStatus) -> None:
         show(status)
-        state = status.condition("Progressing")
-        if state and state.status == "False" and not status.completion_time and state.reason not in told:
+        state, question = status.condition("Progressing"), status.question
+        if question and (key := question.model_dump_json()) not in told:
+            told.add(key)
+            notice(f"Waiting ({Reason.SCORE_UNCLEAR}): {question.message}")
+            notice(listed(question.candidates, lambda candidate: f"{run_again} {candidate.options}"))
+            if is_attended and question.candidates:
+                notice("Type its number and press Enter, or choose it in the dashboard.")
+        elif question and is_attended and select.select([sys.stdin], [], [], 0)[0]:
+            choices = {str(place): each for place, each in enumerate(question.candidates, 1)}
+            if chosen := choices.get(sys.stdin.readline().strip()):
+                Inbox(folder).put_edit({"objective": chosen.changes})
+        elif (
+            state
+            and state.status == "False"
+            and not (status.completion_time or question or state.reason in told)
+        ):
             told.add(state.reason)
             notice(f"Waiting ({state.reason}): {state.message}")
             if state.reason == Reason.SUSPENDED:
-                command = f"evosearch run --dir {shlex.quote(str(folder.path))} --set suspend=false"
-                notice(f"Resume it in the dashboard, or press Ctrl-C and run `{command}`.")
+                notice(
+                    f"Resume it in the dashboard, or press Ctrl-C and run `{run_again} --set suspend=false`."
+                )
 
     return show_and_tell
 

@@ -74,6 +74,8 @@ def _summary(snapshot: Snapshot, top: int) -> Json:
         "phase": state.phase,
         "reason": state.reason,
         "message": state.message,
+        "series": status.series,
+        "question": status.question and status.question.to_json(),
         "algorithm": spec.algorithm.name,
         "objective": spec.objective.to_json(),
         "progress": share_done(spec, status, snapshot.time),
@@ -132,6 +134,8 @@ def _facts(summary: Json) -> Iterator[tuple[str, str]]:
     if summary["gpuHours"]:
         progress.append(f"{summary['gpuHours']:.3g} GPU-hours")
     yield "Progress", ", ".join(progress)
+    if summary["series"]:
+        yield "Series", summary["series"]
     yield "Individuals", ", ".join(f"{n} {kind}" for kind, n in summary["counts"].items() if n) or "none"
     if best := summary["best"]:
         where = " in the finals" if best["finalOf"] else ""

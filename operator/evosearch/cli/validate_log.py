@@ -1,10 +1,12 @@
 """`evosearch validate --log`: what a search would read in a trainer's output."""
 
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
 from evosearch.api.base import Json, whole_if_possible
 from evosearch.api.individual import Individual
+from evosearch.api.objective import Candidate
 from evosearch.api.reasons import Reason
 from evosearch.api.spec import SearchSpec
 from evosearch.cli.terminal import notice, say
@@ -14,6 +16,7 @@ from evosearch.contract.readings import Readings
 from evosearch.errors import UserError
 from evosearch.report.wording import counted, in_one_line
 from evosearch.search import attempts
+from evosearch.search.asking import candidates_in
 from evosearch.search.attempt_state import Failure
 from evosearch.specfile.documents import opened
 
@@ -29,12 +32,17 @@ def tried_log(spec: SearchSpec, sample: Individual, log: Path) -> Json:
     ).status
     if fault:
         status = attempts.failed(sample, datetime.now(UTC), Failure(Reason.NO_SCORE, fault)).status
+    has_none = bool(fault) or spec.objective.metric not in readings.metrics()
     return {
         "metric": spec.objective.metric,
         "score": status.score,
         "metrics": status.metrics,
         "curve": [
             {"step": whole_if_possible(step), "score": score} for step, score in readings.curve.points()
+        ],
+        "series": readings.state.series,
+        "candidates": [
+            candidate.to_json() for candidate in (candidates_in(readings, spec.objective) if has_none else ())
         ],
         "warnings": readings.warnings,
         "reason": status.reason,
@@ -60,11 +68,26 @@ def tell_of_log(tried: Json, origin: str) -> None:
         notice(f"warning: {origin}: {warning}")
     if tried["reason"]:
         notice(f"error: {origin}: the log gives no score ({tried['reason']}). {tried['message']}")
+        if candidates := [Candidate.model_validate(candidate) for candidate in tried["candidates"]]:
+            notice(listed(candidates, lambda candidate: candidate.options))
     else:
         say(f"The log gives {tried['metric']} = {tried['score']!r}.")
+        if tried["series"]:
+            say(f"Series: {tried['series']}")
         say(f"Metrics: {in_one_line(tried['metrics'])}")
     if tried["curve"]:
         say("\n  ".join(_curve_lines(tried["curve"], tried["metric"])))
+
+
+def listed(candidates: Sequence[Candidate], choosing: Callable[[Candidate], str]) -> str:
+    """The candidates of a question. `choosing` says what to type for one."""
+    if not candidates:
+        return "Let the trainer print or report the score, or correct `objective`."
+    lines = ["Which of these is the score?"]
+    for place, candidate in enumerate(candidates, 1):
+        last = "not finite" if candidate.last is None else f"{candidate.last:g}"
+        lines += [f"{place:>3}. {last}, from: {candidate.sample}", f"     {choosing(candidate)}"]
+    return "\n".join(lines)
 
 
 def _curve_lines(curve: list[Json], metric: str) -> list[str]:

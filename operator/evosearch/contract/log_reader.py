@@ -75,11 +75,22 @@ _STATE = TypeAdapter(ReaderState)
 class LogReader:
     """Reads a log in pieces of any size, in bounded memory."""
 
-    def __init__(self, spec: SearchSpec, saved: str | None = None, stored: Curve | None = None) -> None:
-        """`saved` is what `save` gave, and `stored` the individual's curve. Nonsense is a ValueError."""
+    def __init__(
+        self,
+        spec: SearchSpec,
+        saved: str | None = None,
+        stored: Curve | None = None,
+        series: str | None = None,
+    ) -> None:
+        """`saved` is what `save` gave, `stored` the individual's curve, and `series` what the search has
+        chosen. Nonsense is a ValueError."""
         start = next(stored.points(), None) if stored else None
         self._state = _STATE.validate_json(saved) if saved else ReaderState(2, start)
         self.readings = Readings(spec, self._state.readings, stored)
+        if not saved:
+            self._state.readings.expected = series or (
+                None if spec.objective.pattern else spec.objective.series
+            )
         self.collector = Collector(self._state.collected, self.readings)
         objective = self._objective = spec.objective
         self._metric, self._needed = objective.metric, spec.needed_metrics
@@ -97,12 +108,6 @@ class LogReader:
     def reads_records(self) -> bool:
         """Whether `report()` has given the score, which takes precedence over every other source."""
         return self._metric in self._state.reported
-
-    def expect(self, series: str | None) -> None:
-        """Read the series that the search has chosen, if it has. It may choose while this trainer runs."""
-        if series and not self.collector.expected:
-            self.collector.expected = series
-            self.collector.choose()
 
     def feed(self, data: bytes) -> None:
         self._tail.feed(data)
@@ -286,7 +291,10 @@ class LogReader:
         if metrics:
             self.readings.add_beside_score(metrics, counters)
         if not self.readings.state.scores_seen:
-            self._note_samples(line, {name: float(line[digits]) for name, digits in layout.loose} | metrics)
+            others = {name: float(line[digits]) for name, digits in layout.loose} | metrics
+            if self._pattern and layout.scores and layout.scores[-1].digits:
+                others[self._metric] = layout.scores[-1].value_in(line)
+            self._note_samples(line, others)
 
     def _note_samples(self, line: str, metrics: dict[str, float]) -> None:
         for name, value in metrics.items():
@@ -314,6 +322,9 @@ class LogReader:
                 self.collector.forget()
                 readings.state.steps = Steps(dict(state.reported_at), chosen=readings.state.steps.chosen)
                 readings.state.series, readings.state.last_step, state.totals = REPORTED, None, {}
+                if readings.state.expected not in (None, REPORTED, self._objective.series):
+                    chosen = readings.state.expected
+                    readings.state.doubt = f"The search reads the series `{chosen}`, but it called report()."
         state.reported += [name for name in self._needed if name in metrics and name not in state.reported]
         if self._metric in metrics:
             state.beside_score = list(metrics)[:MAX_METRICS]

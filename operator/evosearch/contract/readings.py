@@ -117,6 +117,8 @@ class ReadingsState:
     """The path that each bare name has stood for."""
     series: str | None = None
     """The name of the log's series that is read."""
+    expected: str | None = None
+    """The series that the spec or the search had chosen when the reading began."""
     doubt: str | None = None
     """Why the values that are read may not be the score. An attempt that ends so has none."""
     gap_at: int | None = None

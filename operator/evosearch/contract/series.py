@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from evosearch.api.objective import Candidate
-from evosearch.contract.places import BEST, FOLD, LABELS, PLAIN, REFERENCE, TEST, VALIDATION, Place
+from evosearch.contract.places import BEST, FOLD, LABELS, PATTERN, PLAIN, REFERENCE, TEST, VALIDATION, Place
 from evosearch.contract.readings import Readings
 from evosearch.contract.steps import EPOCH, Counters
 
@@ -199,8 +199,10 @@ class Collector:
 
     def __init__(self, state: Collected, readings: Readings) -> None:
         self._state, self._readings, self._objective = state, readings, readings.spec.objective
-        self.expected = None if self._objective.pattern else self._objective.series
-        """The name of the series that the spec or the search has chosen."""
+
+    @property
+    def expected(self) -> str | None:
+        return self._readings.state.expected
 
     @property
     def all_series(self) -> list[Series]:
@@ -300,9 +302,9 @@ class Collector:
             readings.state.doubt = self._question()
         elif lead and lead.fault:
             readings.state.doubt = lead.fault
-        elif lead and not self._objective.pattern:
+        elif lead and lead.place != PATTERN:
             named = [lead, verdict.closing] if verdict.closing and verdict.is_required else [lead]
-            readings.state.series = THEN.join(series.name_among(all_series) for series in named)
+            readings.state.series = self.expected or THEN.join(s.name_among(all_series) for s in named)
             if verdict.closing:
                 if lead.has_folds:
                     readings.state.best = {}  # no fold is better than their mean
@@ -343,7 +345,8 @@ class Collector:
         if series.count == 1:
             series.first = self._sighting(metrics, own)
         elif first:
-            series.first, series.is_stepped = None, first.at != self._readings.state.steps.at
+            at = self._readings.state.steps.at
+            series.first, series.is_stepped = None, first.at | {FOLD: 0} != at | {FOLD: 0}
         if was != (series.standing, series.is_echo, min(series.count, 2)):
             self.choose(series, first if series.count == 2 else None)
 

@@ -63,8 +63,10 @@ class FirstScore:
         """Whether the next score shows that this one was measured before training, as in a sanity check."""
         if kind == COUNT:
             return False
-        if kind not in self.at or at.get(kind, math.inf) <= self.at[kind]:
-            return kind not in self.at or not self.has_trained
+        if kind not in self.at or (at[kind] < self.at[kind] and not self.is_stepped):
+            return True
+        if at[kind] <= self.at[kind]:
+            return at[kind] == self.at[kind] and not self.has_trained
         is_same_epoch = EPOCH in self.at and at[EPOCH] == self.at[EPOCH]
         return self.at.get(GLOBAL_STEP) == 0 or (is_same_epoch and self.at[kind] == 0)
 

@@ -68,6 +68,11 @@ def _budget(source: Source, fields: Fields) -> str:
     return "The budget is changed."
 
 
+def _answer(source: Source, fields: Fields) -> str:
+    source.answer(fields)
+    return "The objective is changed, and the waiting individuals will be read again."
+
+
 def _individual(fields: Fields) -> str:
     if not fields.get("individual"):
         raise UserError("Name an individual.")
@@ -86,6 +91,7 @@ ACTIONS: dict[str, Callable[[Source, Fields], str]] = {
     "suspend": _suspend,
     "resume": _resume,
     "budget": _budget,
+    "answer": _answer,
 }
 
 

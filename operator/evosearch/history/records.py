@@ -48,6 +48,10 @@ class History:
         """The newest."""
         self.training_seconds = 0.0
         """Without the finals' time, and without the attempts that are running."""
+        self.has_a_score = False
+        """Whether any of its own trainers has given one."""
+        self.series: dict[object, str] = {}
+        """For each `Individual.program`, the series of its log that first gave a score."""
         self.best: Individual | None = None
         self.front: list[Individual] = []
         self.generation_best: dict[int, float] = {}
@@ -174,6 +178,9 @@ class History:
 
     def _note_progress(self, individual: Individual, before: Individual | None) -> None:
         status, role = individual.status, role_of(individual)
+        self.has_a_score |= role.trains and (status.repeats > 0 or status.score is not None)
+        if status.series:
+            self.series.setdefault(individual.program, status.series)
         self.roles[role] += 1
         if before:
             self.roles[role_of(before)] -= 1

@@ -21,14 +21,15 @@ from evosearch.contract.rendezvous import rendezvous_variables
 from evosearch.history.roles import links_of
 from evosearch.local.folder import RunFolder
 from evosearch.local.machine import VISIBLE, Machine, located, port_variables, resolved
-from evosearch.local.output import stored_lines
+from evosearch.local.output import LEFT_OUT, stored_lines
 from evosearch.local.process import CannotStart, TrainerProcess, cause_of_signal
-from evosearch.search import Search
+from evosearch.search import Search, asking
 from evosearch.search.attempt_state import (
     AFTER_A_BAD_EXIT,
     AFTER_THE_FIRST_NODE,
     Ended,
     Failure,
+    Lost,
     Training,
     bad_exit,
     lost_a_peer,
@@ -42,14 +43,14 @@ _PAUSE_FACTOR = 10
 class MetricsFile:
     """An attempt's scores from `trainer.metricsFile`, which are read between the runner's other work."""
 
-    def __init__(self, spec: SearchSpec, folder: Path, started: float = math.inf) -> None:
+    def __init__(self, spec: SearchSpec, folder: Path, series: str | None, started: float = math.inf) -> None:
         """Files from before the trainer `started`, which by default is still to come, are passed over."""
         wanted = Wanted.of(spec)
         earlier = {
             name: file for name, file in leftovers(folder, wanted).items() if file.modified < started * 1e9
         }
         self._follower = Follower(folder, wanted, earlier)
-        self._reader = MessageReader(spec)
+        self._reader = MessageReader(spec, series=series)
         self._look_at = 0.0
 
     def look(self) -> Readings:
@@ -156,7 +157,8 @@ class Attempt:
         self.number, self.slot = individual.attempt, slot
         self._folder, self._search, self._individual, self._since = folder, search, individual, since
         self._output = folder.output_path(individual.name)
-        self._reader = LogReader(search.spec)
+        self._series = asking.series_for(search.history, individual)
+        self._reader = LogReader(search.spec, series=self._series)
         self._metrics_file: MetricsFile | None = None
         self._nodes = Nodes()
         self._failure_to_start: Failure | None = None
@@ -172,7 +174,7 @@ class Attempt:
         folder.write_files(individual.name, call.files)
         own_folder.mkdir(parents=True, exist_ok=True)
         if search.spec.trainer and search.spec.trainer.metrics_file:
-            self._metrics_file = MetricsFile(search.spec, own_folder)
+            self._metrics_file = MetricsFile(search.spec, own_folder, self._series)
         try:
             for rank, environment in enumerate(environments):
                 command, variables = resolved(call, environment)
@@ -229,18 +231,41 @@ class Attempt:
         self._nodes.end()
 
 
-def last_seen_in(folder: RunFolder, spec: SearchSpec, individual: Individual) -> Training | None:
+def _read_again(
+    folder: RunFolder, search: Search, individual: Individual, since: datetime
+) -> tuple[Readings, Failure | None, LogReader]:
+    spec, series = search.spec, asking.series_for(search.history, individual)
+    reader, has_ended = LogReader(spec, series=series), individual.status.question is not None
+    start, *later = stored_lines(folder.log(individual.name), individual.attempt, has_ended).split(LEFT_OUT)
+    reader.feed(start)
+    for part in later:
+        reader.note_gap("The middle of its log was left out, so scores that it printed there are missing.")
+        reader.feed(part)
+    readings = reader.close()
+    if not (spec.trainer and spec.trainer.metrics_file) or reader.reads_records:
+        return readings, None, reader
+    own_folder = Path(repeat_folder(str(folder.output(individual.name)), individual))
+    return *MetricsFile(spec, own_folder, series, since.timestamp()).last_look(), reader
+
+
+def ending_in(
+    folder: RunFolder | None, search: Search, individual: Individual, now: datetime
+) -> Ended | Lost:
+    """The attempt of an individual that has waited for an answer, as it reads now."""
+    since = individual.status.question.since if individual.status.question else None
+    if folder and since and search.spec.trainer and folder.log(individual.name).exists():
+        readings, fault, reader = _read_again(folder, search, individual, since)
+        if not readings.depends_on_gap:
+            return Ended(since, now, readings, fault, individual.status.output_path, reader.tail)
+    return Lost("What it reported cannot be read again.")
+
+
+def last_seen_in(folder: RunFolder, search: Search, individual: Individual) -> Training | None:
     """What the trainer of a killed run had reported, read again, since the journal's curve lags behind."""
-    since, log = individual.status.attempt_start_time, folder.log(individual.name)
-    if not (spec.trainer and since and log.exists()):
+    since = individual.status.attempt_start_time
+    if not (search.spec.trainer and since and folder.log(individual.name).exists()):
         return None
-    if spec.trainer.metrics_file:
-        own_folder = Path(repeat_folder(str(folder.output(individual.name)), individual))
-        readings, _ = MetricsFile(spec, own_folder, since.timestamp()).last_look()
-    else:
-        reader = LogReader(spec)
-        reader.feed(stored_lines(log, individual.attempt))
-        readings = reader.close()
+    readings = _read_again(folder, search, individual, since)[0]
     # A log that met a full disk can end before the stored curve, which is the first attempt's own.
     stored, read = individual.status.curve, readings.curve
     is_behind = stored and read and not individual.status.retries and read.steps[-1] < stored.steps[-1]

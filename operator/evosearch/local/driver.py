@@ -18,13 +18,13 @@ from evosearch.api.spec import EDITABLE, SearchSpec, edited_fields, fingerprints
 from evosearch.api.status import SearchStatus
 from evosearch.clock import Clock, utc_now
 from evosearch.errors import UserError
-from evosearch.local.attempt import last_seen_in
+from evosearch.local.attempt import ending_in, last_seen_in
 from evosearch.local.folder import FORMAT_VERSION, RunFolder, StoredSearch
 from evosearch.local.inbox import Inbox
 from evosearch.local.inputs import note_origin
 from evosearch.local.process import kill_strays
 from evosearch.local.warm_start import earlier_results
-from evosearch.search import Search, checked_spec, summarize
+from evosearch.search import Search, asking, checked_spec, summarize
 from evosearch.search.attempt_state import AttemptState, Lost
 from evosearch.search.planner import Plan
 from evosearch.search.write_buffer import WriteBuffer
@@ -60,8 +60,16 @@ class Driver:
         self._put([changed] if changed else [])
         return changed
 
+    def wants(self, index: int, attempt: int) -> bool:
+        """As `Search.wants`. An attempt that waits for an answer is over, since the folder keeps its log."""
+        return self.search.wants(index, attempt) and not self.search.history[index].status.question
+
     def plan(self, launched: Set[int], most_waiting: int | None = None) -> Plan:
         """As `Search.plan`. Call `flush` before you start any training."""
+        history = self.search.history
+        # One score can answer the questions of the others.
+        while due := next((i for i in history.active.values() if asking.is_answered(history, i)), None):
+            self.observe(due.index, due.attempt, ending_in(self.folder, self.search, due, self.clock()))
         now, before = self.clock(), self.last_plan
         plan = self.last_plan = self.search.plan(now, self.status.elapsed(now), launched, most_waiting)
         self._put(plan.new + plan.changed)
@@ -90,13 +98,28 @@ class Driver:
                 if isinstance(item := self._inbox.read(file), Request):
                     self.submit(item)
                 else:
-                    self._stored, spec = self._stored.edited(item)
-                    limits = {"suspend": spec.suspend, "budget": spec.budget}
-                    self.search.edit(self.search.spec.model_copy(update=limits))
+                    self._stored, spec = self._stored.but(status=self.summarize()).edited(item)
+                    self.status = self.status.but(fingerprints=self._stored.status.fingerprints)
+                    changed = {"suspend": spec.suspend, "budget": spec.budget, "objective": spec.objective}
+                    self.search.edit(self.search.spec.model_copy(update=changed))
             except (ValueError, AttributeError, TypeError):
                 kept = file.rename(file.with_suffix(".refused"))
                 self.search.requests.refuse(file.name, f"{kept} is damaged, or was not written by evosearch.")
         return bool(files)
+
+    @property
+    def only_asks(self) -> bool:
+        """Whether nothing will happen until the search's question is answered."""
+        history = self.search.history
+        is_training = any(individual.status.phase == "Running" for individual in history.active.values())
+        return not is_training and asking.open_question(history) is not None
+
+    def train_again(self) -> None:
+        """Let the individuals that wait for an answer train again, since their trainer may have changed."""
+        for individual in list(self.search.history.active.values()):
+            if question := individual.status.question:
+                self.search.history.put(individual.with_status(question=question.but(about="")))
+                self.observe(individual.index, individual.attempt, Lost("Its trainer may have been edited."))
 
     def submit(self, request: Request) -> None:
         """The next plan meets the request, or refuses it."""
@@ -151,6 +174,7 @@ class Driver:
 
     def _set_clock(self, now: datetime) -> None:
         stands = self.last_plan.verdict or self.search.spec.suspend or self.search.is_in_finals
+        stands = stands or asking.open_question(self.search.history) is not None
         since = now if self.is_active and not stands else None
         self.status = self.status.but(active_seconds=self.status.elapsed(now), active_since=since)
 
@@ -183,7 +207,7 @@ def open_folder(
             active_seconds=earlier.status.elapsed(earlier.saved_at), active_since=None
         )
         if written != earlier.spec:
-            status = status.but(completion_time=None)
+            status = status.but(completion_time=None, fingerprints=fingerprints(written))
         name, individuals = earlier.name, list(map(folder.with_latest_report, individuals))
     else:
         seed = secrets.randbits(31) if spec.seed is None else spec.seed
@@ -206,7 +230,10 @@ def open_folder(
     folder.save(stored)
     if not earlier:
         folder.rewrite(individuals)
-    return Driver(search, folder, stored, clock)
+    driver = Driver(search, folder, stored, clock)
+    if edited or not directory:
+        driver.train_again()
+    return driver
 
 
 def merged_spec(folder: RunFolder, given: Json) -> Json:
@@ -249,16 +276,18 @@ def _recovered(folder: RunFolder, search: Search, individual: Individual, when: 
     if individual.status.phase != "Running":
         return individual
     index, attempt = individual.index, individual.attempt
-    for seen in filter(None, [last_seen_in(folder, search.spec, individual), RUN_STOPPED]):
+    for seen in filter(None, [last_seen_in(folder, search, individual), RUN_STOPPED]):
         individual = search.observe(index, attempt, seen, when) or individual
     return individual
 
 
 def _refuse_edits(folder: RunFolder, earlier: StoredSearch, written: Json) -> None:
-    if edited := edited_fields(earlier.status.fingerprints, written):
+    allowed = ["objective"] if earlier.status.lets_objective_change else []
+    if edited := [f for f in edited_fields(earlier.status.fingerprints, written) if f not in allowed]:
         raise SpecError(
             *(f"spec.{field}: differs from the search in {folder.path}" for field in edited),
-            f"Only {', '.join(EDITABLE)} may change. Name a new --dir; to build on these results, add"
+            f"Only {', '.join(EDITABLE)} may change, and objective until an individual has a score."
+            " Name a new --dir; to build on these results, add"
             f" --set warmStart.file={folder.path}",
         )
 

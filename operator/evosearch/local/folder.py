@@ -28,7 +28,7 @@ from typing import IO
 from evosearch.api.base import Json, Record
 from evosearch.api.errors import read_spec
 from evosearch.api.individual import Individual
-from evosearch.api.spec import SearchSpec, with_limits
+from evosearch.api.spec import SearchSpec, fingerprints, with_changes
 from evosearch.api.status import SearchStatus
 from evosearch.errors import UserError
 
@@ -51,9 +51,10 @@ class StoredSearch(Record):
     """Renewed every second, so it also tells how long a killed run lasted."""
 
     def edited(self, changes: Json) -> tuple["StoredSearch", SearchSpec]:
-        """The search with `suspend` or its budget changed. Raises SpecError for a bad value."""
-        written = with_limits(self.spec, changes)
-        return self.but(spec=written), read_spec(written, self.status)
+        """The search with `suspend`, its budget or its objective changed. A bad value is a SpecError."""
+        written = with_changes(self.spec, changes)
+        status = self.status.but(fingerprints=fingerprints(written))
+        return self.but(spec=written, status=status), read_spec(written, status)
 
 
 class Origin(Record):

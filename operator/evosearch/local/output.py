@@ -19,6 +19,8 @@ _PIECE_BYTES = 2**20
 _POLL_MILLISECONDS = 50
 _LINE_BREAK = re.compile(rb"[\r\n]")
 
+LEFT_OUT = b"\n--- the middle of this log is left out ---\n"
+
 
 class Output:
     def __init__(self, pipe: int, log: "StoredLog") -> None:
@@ -126,15 +128,16 @@ class StoredLog:
             self.file.seek(-quarter, os.SEEK_END)
             latest = self.file.read()
             self.file.truncate(self._start + quarter)
-            self.file.write(b"\n--- the middle of this log is left out ---\n" + latest)
+            self.file.write(LEFT_OUT + latest)
 
     def close(self) -> None:
         self.file.close()
 
 
-def stored_lines(path: Path, attempt: int) -> bytes:
+def stored_lines(path: Path, attempt: int, has_ended: bool = False) -> bytes:
     """The whole lines that an individual's log holds of its latest attempt, which has this number."""
     _, heading, part = path.read_bytes().rpartition(_heading(attempt))
+    part += b"\n" * has_ended
     return part[: max(part.rfind(b"\n"), part.rfind(b"\r")) + 1] if heading or attempt == 1 else b""
 
 

@@ -31,15 +31,15 @@ class Runner:
         self._interrupted = True
         self._wake_ups.put(None)
 
-    def run(self, show: Callable[[SearchStatus], None]) -> SearchStatus:
-        """Train until the search ends or is interrupted. `show` is given the status after every pass."""
+    def run(self, show: Callable[[SearchStatus], None], waits_for_answers: bool = False) -> SearchStatus:
+        """Train until the search ends, asks or is interrupted. `show` gets the status after every pass."""
         driver = self._driver
         driver.is_active = True
         try:
             while not self._interrupted:
                 self._pass()
                 show(driver.summarize())
-                if driver.last_plan.verdict:
+                if driver.last_plan.verdict or (driver.only_asks and not waits_for_answers):
                     break
                 with contextlib.suppress(queue.Empty):
                     self._wake_ups.get(timeout=_POLL_SECONDS)
@@ -59,7 +59,7 @@ class Runner:
         self._look()
         driver.flush()
         for index, attempt in list(self._attempts.items()):
-            if not self._search.wants(index, attempt.number):
+            if not driver.wants(index, attempt.number):
                 self._end(index)
         has_changed = before != (len(self._attempts), len(self._search.history.ended))
         has_mail = driver.read_inbox()
@@ -71,7 +71,7 @@ class Runner:
 
     def _look(self) -> None:
         for index, attempt in self._attempts.items():
-            if self._search.wants(index, attempt.number):
+            if self._driver.wants(index, attempt.number):
                 seen = attempt.look(self._clock())
                 if isinstance(seen, Ended):
                     # On a full disk this raises, so the trainer is not blamed for what it could not write.

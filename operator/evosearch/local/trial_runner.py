@@ -162,7 +162,7 @@ class TrialRunner:
 
     def _observe(self, trial: OpenTrial, seen: AttemptState) -> bool:
         changed = self.driver.observe(trial.index, trial.number, seen)
-        if not self.search.wants(trial.index, trial.number):
+        if not self.driver.wants(trial.index, trial.number):
             del self.open[trial.index]
         return changed is not None
 

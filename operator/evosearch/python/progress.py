@@ -6,6 +6,7 @@ import sys
 from typing import TYPE_CHECKING, NoReturn
 
 from evosearch.api.individual import Individual
+from evosearch.api.reasons import Reason
 from evosearch.api.spec import SearchSpec
 from evosearch.api.status import SearchStatus
 from evosearch.history.budget import Obstacle, Verdict
@@ -57,7 +58,7 @@ class ProgressDisplay:
     def tell_why_it_waits(self, spec: SearchSpec, obstacle: Obstacle | None) -> None:
         if spec.suspend:
             self.warn_once("The search is suspended. The study waits until it is resumed.")
-        elif obstacle and self._is_new(obstacle.reason):
+        elif obstacle and obstacle.reason != Reason.SCORE_UNCLEAR and self._is_new(obstacle.reason):
             self.warn(f"The search waits ({obstacle.reason}): {obstacle.message}")
 
     def tell_the_end(self, search: Search, verdict: Verdict) -> None:

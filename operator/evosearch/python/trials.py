@@ -6,8 +6,9 @@ import reprlib
 import threading
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, SupportsFloat
+from typing import Any, NoReturn, SupportsFloat
 
+from evosearch.api.errors import SpecError
 from evosearch.api.reasons import Reason
 from evosearch.api.requests import Request
 from evosearch.contract.invocation import last_step, repeat_folder, trainer_seed
@@ -19,6 +20,7 @@ from evosearch.local.trial_runner import OpenTrial
 from evosearch.python.calling import Outcome, Raised, Returned, TrialContext
 from evosearch.python.progress import ProgressDisplay
 from evosearch.python.session import Session
+from evosearch.search import asking
 from evosearch.search.attempt_state import Failure
 
 _LOOK_SECONDS = 0.2
@@ -55,7 +57,7 @@ class Trial(TrialContext):
     def report(self, result: Result, step: SupportsFloat | None = None) -> bool:
         """Add an evaluation to the curve. Returns True if this training should stop now.
 
-        Without `step`, it is the `step` or `epoch` among the metrics, or else the count of reports.
+        Without `step`, it is a counter among the metrics, such as `epoch`, or else the count of reports.
         """
         with self._session.lock:
             add_returned(self._attempt.readings, result, None if step is None else float(step))
@@ -87,13 +89,16 @@ class Trials:
         self._session, self._progress = session, progress
         self._askers: dict[Trial, threading.Thread] = {}
         """The thread that asked for each trial that has not been told."""
-        self._loops = 0
+        self._loops, self._has_asked = 0, False
 
     def poll(self) -> Trial | None:
         """The next trial, if there is one at once."""
         trial = None
         try:
             with self._session.turn() as runner:
+                if self._has_asked:
+                    self._has_asked = False
+                    runner.driver.train_again()
                 if attempt := runner.begin():
                     trial = Trial(self._session, attempt)
                     self._askers[trial] = threading.current_thread()
@@ -108,6 +113,8 @@ class Trials:
         with self._session.lock:
             while not (trial := self.poll()) and not self._session.runner.verdict:
                 askers = self._open()
+                if self._session.runner.driver.only_asks:
+                    self._raise_the_question()
                 if askers and not waits_for_results:
                     break
                 # This thread's own results would never come.
@@ -171,6 +178,12 @@ class Trials:
                 if not self._loops:
                     self._progress.close_bar()
                 self._rest_if_idle()
+
+    def _raise_the_question(self) -> NoReturn:
+        """The caller mends its function or its spec, and the next `ask` gives the same trials again."""
+        self._has_asked, obstacle = True, asking.obstacle(self._session.runner.search.history)
+        self._rest_if_idle()
+        raise SpecError(f"spec.objective: {obstacle.message if obstacle else ''}")
 
     def _note_told(self, trial: Trial) -> None:
         trial._is_told = True

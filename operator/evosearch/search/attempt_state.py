@@ -54,6 +54,7 @@ class Ended:
     folder: str | None = None
     log_tail: Callable[[], str] = str
     node: str | None = None
+    bookmark: Bookmark | None = None
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,8 @@ class Lost:
     """The node that could not start it. That spends no retry."""
     readings: Readings | None = None
     """What it had reported, if that may be more than the last look showed."""
+    is_void: bool = False
+    """Whether what was read of it must not count, even if the next attempt adds nothing."""
 
 
 AttemptState = Waiting | Training | Ended | Lost

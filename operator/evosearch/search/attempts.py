@@ -140,5 +140,6 @@ def _ended(
         reason=reason and reason.value,
         message=message[:_LONGEST_MESSAGE] or None,
         progress=None,
+        question=None,
         report=None,
     )

@@ -3,12 +3,12 @@
 from datetime import datetime, timedelta
 
 from evosearch.api.base import seconds
-from evosearch.api.individual import Individual
+from evosearch.api.individual import Individual, Progress
 from evosearch.api.reasons import Reason
 from evosearch.api.spec import SearchSpec
 from evosearch.history import History
 from evosearch.history.roles import Role, role_of
-from evosearch.search import attempts, progress
+from evosearch.search import asking, attempts, progress
 from evosearch.search.attempt_state import AttemptState, Ended, Failure, Lost, Training, Waiting
 from evosearch.search.stopping import Stopping
 
@@ -24,6 +24,18 @@ class Observer:
     ) -> Individual:
         """An active individual after a look at its current attempt."""
         last_look = self._last_looks.pop(individual.index, None)
+        if asking.is_open(history, individual):
+            return individual
+        has_waited, read_under = (
+            individual.status.question,
+            (individual.status.progress or Progress()).objective,
+        )
+        if has_waited or read_under not in (None, spec.objective.digest):
+            individual = asking.without_readings(individual)
+        if has_waited and isinstance(seen, Ended):
+            return self._after_its_end(spec, history, individual, seen)
+        if has_waited and isinstance(seen, Lost):
+            return attempts.interrupted(spec, individual, now, seen.why, is_excused=True)
         is_pending = individual.status.phase == "Pending"
         if isinstance(seen, Waiting):
             return individual if is_pending else attempts.queued(individual, seen.until or now, seen.why)
@@ -44,8 +56,12 @@ class Observer:
     def _while_training(
         self, spec: SearchSpec, history: History, before: Individual, seen: Training, now: datetime
     ) -> Individual:
-        individual = progress.with_readings(spec, before, seen.readings, seen.bookmark)
-        if spec.early_stopping and not seen.readings.state.doubt:
+        # After an edit of the objective, its output is read again when it has ended.
+        is_current = seen.readings.spec.objective.digest == spec.objective.digest
+        individual = (
+            progress.with_readings(spec, before, seen.readings, seen.bookmark) if is_current else before
+        )
+        if spec.early_stopping and is_current and not seen.readings.state.doubt:
             individual = self.stopping.while_training(history, before, individual, seen.readings, now)
         timeout = _timeout(spec, individual)
         if spec.trainer and timeout and now >= timeout:
@@ -58,25 +74,37 @@ class Observer:
     def _after_its_end(
         self, spec: SearchSpec, history: History, individual: Individual, seen: Ended
     ) -> Individual:
-        seen.readings.close()
-        individual = progress.with_readings(spec, individual, seen.readings)
-        individual = individual.with_status(output_path=individual.status.output_path or seen.folder)
+        readings = seen.readings
+        readings.close()
+        individual = individual.with_status(
+            output_path=individual.status.output_path or seen.folder, log_tail=seen.log_tail() or None
+        )
+        is_current = readings.spec.objective.digest == spec.objective.digest
+        read = progress.with_readings(spec, individual, readings) if is_current else individual
         if seen.failure:
-            individual = attempts.failed(individual, seen.until, seen.failure)
+            ended = attempts.failed(read, seen.until, seen.failure)
         else:
-            if spec.early_stopping:
-                individual = self.stopping.after_training(history, individual, seen.readings)
-            metrics = progress.result(spec, individual, seen.readings)
-            if spec.objective.metric not in metrics:
-                metrics = progress.before_the_interruption(history, individual) | metrics
-            individual = attempts.exited(spec, individual, seen.until, metrics, seen.readings.why_missing())
-        return individual.with_status(log_tail=seen.log_tail() or None)
+            if spec.early_stopping and not readings.state.doubt:
+                read = self.stopping.after_training(history, read, readings)
+            metrics = progress.result(spec, read, readings)
+            if spec.objective.metric not in metrics and not readings.state.scores_seen:
+                metrics = progress.before_the_interruption(history, read) | metrics
+            ended = attempts.exited(spec, read, seen.until, metrics, readings.why_missing())
+        if waiting := asking.waiting(history, individual, ended, seen):
+            return waiting
+        return ended if ended.status.phase == "Failed" else ended.with_status(series=readings.state.series)
 
 
 def _after_its_loss(spec: SearchSpec, individual: Individual, lost: Lost, now: datetime) -> Individual:
     if lost.faulty_node:
         return attempts.refused_by_node(individual, now, lost.faulty_node, lost.why)
-    if lost.readings and individual.status.phase == "Running":
+    if lost.is_void:
+        individual = asking.without_readings(individual)
+    elif (
+        lost.readings
+        and lost.readings.spec.objective == spec.objective
+        and individual.status.phase == "Running"
+    ):
         individual = progress.with_readings(spec, individual, lost.readings)
     if lost.since and individual.status.phase == "Pending":
         individual = attempts.began(individual, lost.since, individual.status.output_path)

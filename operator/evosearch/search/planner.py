@@ -16,7 +16,7 @@ from evosearch.schedulers.backlog import BacklogScheduler
 from evosearch.schedulers.finals import FinalsScheduler
 from evosearch.schedulers.requests import Cancel, Requests, RequestScheduler
 from evosearch.schedulers.search import SearchScheduler
-from evosearch.search import attempts
+from evosearch.search import asking, attempts
 
 
 @dataclass
@@ -79,6 +79,12 @@ class Planner:
         for individual in self._unwanted(verdict):
             self._stop(individual, Reason.SEARCH_ENDED, "The search ended first.")
         self._settle_duplicates()
+        self._train_again_after_a_question()
+        # An individual that is being read again may yet ask once more.
+        waiting = [individual for individual in history.active.values() if individual.status.question]
+        question = asking.obstacle(history)
+        if question or any(individual.index in launched for individual in waiting):
+            launched, most_waiting = launched - {individual.index for individual in waiting}, 0
         room = self._start_pending(launched, most_waiting, is_held)
         while isinstance(answer := self._ask(Turn(room > 0, verdict, is_held)), Training):
             if role_of(individual := self._add(answer)).trains:
@@ -87,7 +93,7 @@ class Planner:
         if isinstance(answer, Done):
             self.plan.verdict, self.plan.is_in_finals = answer.verdict, False
         else:
-            self.plan.obstacle = breaker.obstacle() if is_held else answer.obstacle
+            self.plan.obstacle = question or (breaker.obstacle() if is_held else answer.obstacle)
 
     def _ask(self, turn: Turn) -> Training | Wait | Done:
         """The first answer that is not `Done`, or else the last."""
@@ -109,6 +115,14 @@ class Planner:
             elif individual.status.phase == "Pending" and not self._search.revision.fits(individual):
                 message = "After an edit, its parameters no longer fit `parameters` and `where`."
                 self._stop(individual, Reason.SPACE_EDITED, message)
+
+    def _train_again_after_a_question(self) -> None:
+        for individual in self._training_or_waiting():
+            if (question := individual.status.question) and question.trainer != self._spec.trainer_digest:
+                again = asking.without_readings(individual)
+                self._change(
+                    attempts.interrupted(self._spec, again, self._now, "Its trainer was edited.", True)
+                )
 
     def _unwanted(self, verdict: Verdict | None) -> list[Individual]:
         """Those that the end of the search stops or, after a budget cut, the newest that still wait."""

@@ -24,7 +24,7 @@ def with_readings(
     spec: SearchSpec, individual: Individual, readings: Readings, bookmark: Bookmark | None = None
 ) -> Individual:
     status, curve = individual.status, whole_curve(individual, readings)
-    before = status.progress or Progress()
+    before = (status.progress or Progress()).but(objective=None)
     metrics = finite_numbers(readings.last)
     if not readings.state.scores_seen:
         # Until a trainer that starts again has a score, the last metrics are those of the attempt before.
@@ -32,7 +32,7 @@ def with_readings(
     progress = before.but(metrics=metrics, best=_best_evaluation(spec, status, readings), bookmark=bookmark)
     return individual.with_status(
         curve=curve.thinned_to(STORED_POINTS, spec.objective.gain) or None,
-        progress=None if progress == Progress() else progress,
+        progress=None if progress == Progress() else progress.but(objective=spec.objective.digest),
         warnings=tuple(dict.fromkeys([*status.warnings, *readings.warnings]))[:_MOST_WARNINGS],
     )
 
@@ -41,7 +41,11 @@ def result(spec: SearchSpec, individual: Individual, readings: Readings) -> dict
     """The metrics that an attempt ends with. `individual` holds its readings."""
     best = individual.status.progress and individual.status.progress.best
     is_earlier = best and readings.state.first_step is not None and best.step < readings.state.first_step
-    return readings.last | best.metrics if best and is_earlier else readings.metrics()
+    return (
+        readings.last | best.metrics
+        if best and is_earlier and not readings.state.doubt
+        else readings.metrics()
+    )
 
 
 def before_the_interruption(history: History, individual: Individual) -> dict[str, float]:

@@ -119,9 +119,13 @@ class Search:
             self._stored_verdict = None
         self.history.edit(spec)
         self.requests.relist(spec.requests)
-        if (spec.parameters, spec.trainer) != (before.parameters, before.trainer):
+        has_new_goal = spec.objective != before.objective
+        if has_new_goal:
+            self._observer = Observer(spec)
+        if has_new_goal or (spec.parameters, spec.trainer) != (before.parameters, before.trainer):
             self.warnings, self._trainer_digest = Warnings(spec), spec.trainer_digest
-        if (spec.parameters, spec.where, spec.initial) != (before.parameters, before.where, before.initial):
+        space, space_before = ((each.parameters, each.where, each.initial) for each in (spec, before))
+        if has_new_goal or space != space_before:
             self._scheduler = self._new_scheduler(self.history.inherited + self.history.individuals)
 
     def wants(self, index: int, attempt: int) -> bool:

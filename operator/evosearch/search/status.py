@@ -20,6 +20,7 @@ from evosearch.api.status import (
 from evosearch.history import History, finalists, rank_key
 from evosearch.history.budget import Obstacle, Verdict, done, gpu_hours
 from evosearch.history.roles import Role, role_of
+from evosearch.search import asking
 from evosearch.search.search import Search
 
 _LATEST, _FRONT, _GENERATIONS, _LONGEST_MESSAGE = 10, 20, 50, 1500
@@ -38,6 +39,9 @@ def summarize(
     latest = [*training[:_LATEST], *reversed(finished)]
     generations = evenly_spaced(sorted(history.generation_best), _GENERATIONS)
     status = with_defaults_recorded(before, search.spec, search.seed).but(
+        objective=search.spec.objective.to_json() if history.has_a_score else None,
+        series=history.series.get((search.spec.trainer_digest, None)),
+        question=asking.open_question(history),
         generation=history.generation,
         warnings=search.warnings.about(history, before),
         counts=_counts(history),
@@ -88,7 +92,7 @@ def with_state(
         )
         for kind, value in holds.items()
     )
-    clock_runs = phase == "Running" and not is_in_finals
+    clock_runs = phase == "Running" and not is_in_finals and not status.question
     return status.but(
         phase=phase,
         conditions=conditions,

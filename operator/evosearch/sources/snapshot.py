@@ -58,7 +58,7 @@ class Snapshot:
     @property
     def state(self) -> State:
         """What the search is doing, why it waits, or how it ended."""
-        if self.abandoned:
+        if self.abandoned and not self.status.question:
             runner = "`evosearch run`" if self.spec.trainer else "Study"
             message = f"No {runner} is using this folder. Run it again to resume."
             return State("Suspended", Reason.INTERRUPTED, message)

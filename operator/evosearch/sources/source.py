@@ -98,6 +98,14 @@ class Source(ABC):
         changes = {"suspend": suspend, "budget": budget}
         self._edit({field: value for field, value in changes.items() if value is not None})
 
+    def answer(self, setting: dict[str, str]) -> None:
+        """Answers the search's question with the setting of one of its candidates."""
+        overview = self.overview()
+        candidates = overview.status.question.candidates if overview.status.question else ()
+        if not (chosen := next((each for each in candidates if each.setting == setting), None)):
+            raise UserError(f"{overview.name}: no longer asks this question")
+        self._edit({"objective": chosen.changes})
+
     def _ask(self, snapshot: Snapshot, action: Json) -> Receipt:
         if len(snapshot.waiting_requests) >= MAX_REQUESTS:
             raise UserError(

@@ -121,11 +121,11 @@ def test_the_schema_takes_every_example_and_finds_a_misspelt_field():
         validator.validate(searches[0])
 
 
-def test_validate_shows_the_curve_of_a_log_and_what_is_doubtful(tmp_path):
+def test_validate_shows_the_curve_of_a_log_and_its_series(tmp_path):
     lines = (f"epoch {epoch} train score=1 val score=0.{epoch}\n" for epoch in (5, 7))
     (tmp_path / "train.log").write_text("".join(lines))
     words = ("validate", spec_file(tmp_path), "--log", "train.log")
     told, [finding] = evosearch(*words), evosearch(*words, "-o", "json").json
-    assert told.out.split()[-6:] == ["step", "score", "5", "0.5", "7", "0.7"] and "ambiguous" in told.err
+    assert told.out.split()[-6:] == ["step", "score", "5", "0.5", "7", "0.7"] and "val score" in told.out
     assert finding["log"]["curve"] == [{"step": 5, "score": 0.5}, {"step": 7, "score": 0.7}]
-    assert "ambiguous" in finding["log"]["warnings"][0]
+    assert finding["log"]["series"] == "epoch N val score"

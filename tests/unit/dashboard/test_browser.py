@@ -13,7 +13,7 @@ from playwright.sync_api import expect
 from evosearch.sources import open_catalog
 from tests.harness.browser import MARKUP, chromium, column, drag, drawn, point_at, saved_svg
 from tests.harness.cluster import wait_until
-from tests.unit.cli.commands import choice, numbers, shell, spec_file, start
+from tests.unit.cli.commands import choice, evosearch, numbers, shell, spec_file, start
 from tests.unit.dashboard.served import Served, ready, stored, tab
 from tests.unit.report.searches import snapshot, under_way
 
@@ -69,6 +69,20 @@ def double_click(page, chart):
         return (now := page.evaluate("location.href")) != before and now
 
     return wait_until(has_effect)
+
+
+def test_a_click_answers_the_question_of_a_search(page, served, tmp_path):
+    trainer = shell("echo '<i>teacher</i> score=1'; echo student score=$1", "$(x)")
+    file = spec_file(tmp_path, individuals=2, parallelism=1, trainer=trainer)
+    assert evosearch("run", file, "--dir", tmp_path / "tune").code == 1
+    page.goto(served.link("/searches/tune"))
+    expect(page.locator("#question code")).to_have_text([re.compile("<i>teacher</i>"), re.compile("student")])
+    page.locator("#question tr", has_text="student").get_by_role("button", name="Choose").click()
+    expect(page.locator("#outcome")).to_contain_text("will be read again")
+    assert evosearch("run", file, "--dir", tmp_path / "tune").code == 0
+    expect(page.locator("#question")).to_have_count(0)
+    found = evosearch("export", "--dir", tmp_path / "tune").json
+    assert [individual["score"] for individual in found] == [each["parameters"]["x"] for each in found]
 
 
 def test_updates_keep_the_zoom_and_all_else_that_the_reader_chose(page, served, tmp_path):

@@ -37,7 +37,7 @@ def test_a_dict_is_found_between_progress_bars(tmp_path):
 
 def test_a_missing_metric_is_named_with_those_seen(tmp_path):
     failure = printing(tmp_path, BARS, "loss")
-    assert (failure["phase"], failure["reason"], failure["score"]) == ("Failed", "NoScore", None)
+    assert (failure["phase"], failure["reason"], failure["score"]) == ("Pending", "ScoreUnclear", None)
     assert "without reporting loss; it reported eval_loss, epoch" in failure["message"]
 
 

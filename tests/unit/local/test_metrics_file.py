@@ -19,9 +19,13 @@ def test_the_file_is_read_while_the_trainer_runs(tmp_path):
     assert [individual["phase"] for individual in found] == ["Succeeded", "Stopped"]
 
 
-def test_a_missing_file_fails_the_individual_and_names_what_is_there(tmp_path):
+def test_a_missing_file_is_asked_about_with_what_is_there(tmp_path):
     (found,) = results(tmp_path, individuals=1, trainer=trainer("touch other.csv"))
-    assert found["reason"] == "NoScore" and "**/m.csv" in found["message"] and "other.csv" in found["message"]
+    assert (
+        found["reason"] == "ScoreUnclear"
+        and "**/m.csv" in found["message"]
+        and "other.csv" in found["message"]
+    )
 
 
 def test_a_crash_is_blamed_before_the_missing_file(tmp_path):

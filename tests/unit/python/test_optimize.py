@@ -41,8 +41,6 @@ def test_a_function_returns_a_number_or_metrics(outcome, metrics):
         (lambda _: (1 / step for step in (1, 0)), Reason.TRAINER_FAILED, "ZeroDivisionError"),
         (lambda _: math.nan, Reason.SCORE_NOT_FINITE, "NaN"),
         (lambda _: (score for score in (0.5, math.nan)), Reason.SCORE_NOT_FINITE, "NaN"),
-        (lambda _: None, Reason.NO_SCORE, "without reporting score"),
-        (lambda _: {"scores": 1}, Reason.NO_SCORE, "did you mean scores"),
     ],
 )
 def test_a_fault_fails_that_individual_until_too_many_have(function, reason, message):

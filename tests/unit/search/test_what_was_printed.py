@@ -35,10 +35,10 @@ def printed(search, log):
         ("got 1,6000, right", r"got (\S+)", "caught `1,6000,`"),
     ],
 )
-def test_a_log_without_a_score_fails_with_the_cause(log, pattern, cause):
+def test_a_log_without_a_score_is_asked_about_with_the_cause(log, pattern, cause):
     search = builders.search(objective={"metric": "f1", "pattern": pattern})
     status = ended(search, printed(search, log).close())
-    assert status.reason == "NoScore" and cause in status.message
+    assert status.reason == "ScoreUnclear" and cause in status.message
 
 
 @pytest.mark.parametrize(
@@ -52,11 +52,11 @@ def test_a_log_without_a_score_fails_with_the_cause(log, pattern, cause):
         ({"a": {"score": 1}, "b": {"score": 2}}, "ambiguous"),
     ],
 )
-def test_so_does_a_function_that_returns_none(outcome, cause):
+def test_so_is_a_function_that_returns_none(outcome, cause):
     search = builders.search()
     add_returned(readings := Readings(search.spec), outcome)
     status = ended(search, readings)
-    assert status.reason == "NoScore" and cause in status.message
+    assert status.reason == "ScoreUnclear" and cause in status.message
 
 
 def test_training_values_leave_the_curve_when_validation_values_come():

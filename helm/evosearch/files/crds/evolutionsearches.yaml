@@ -924,9 +924,6 @@ spec:
             - rule: 'has(self.seed) ? has(oldSelf.seed) && self.seed == oldSelf.seed : !has(oldSelf.seed)'
               message: cannot be edited; start a new search with warmStart
               fieldPath: .seed
-            - rule: 'has(self.objective) ? has(oldSelf.objective) && self.objective == oldSelf.objective : !has(oldSelf.objective)'
-              message: cannot be edited; start a new search with warmStart
-              fieldPath: .objective
             - rule: 'has(self.secondaryObjectives) ? has(oldSelf.secondaryObjectives) && self.secondaryObjectives
                 == oldSelf.secondaryObjectives : !has(oldSelf.secondaryObjectives)'
               message: cannot be edited; start a new search with warmStart
@@ -1020,6 +1017,54 @@ spec:
                   - Maximize
                   - Minimize
                   type: string
+              objective:
+                type: object
+                description: The objective in use, once an individual has a score. From then on it cannot be edited.
+                x-kubernetes-preserve-unknown-fields: true
+              series:
+                type: string
+                description: The series of a trainer's log that is the score. An individual whose log lacks it has
+                  none.
+              question:
+                properties:
+                  message:
+                    description: Which individual has no score, and why.
+                    type: string
+                  candidates:
+                    description: What its output holds that could be the score.
+                    items:
+                      properties:
+                        setting:
+                          description: The fields of `objective` that make it the score. An empty one is to be removed.
+                          type: object
+                          additionalProperties:
+                            type: string
+                        sample:
+                          description: The last line that gave it.
+                          type: string
+                        last:
+                          type: number
+                          description: Its last value, if that was finite.
+                      required:
+                      - setting
+                      - sample
+                      type: object
+                    maxItems: 20
+                    type: array
+                  about:
+                    description: The objective under which it was asked. When that changes, the question is answered.
+                    type: string
+                  trainer:
+                    type: string
+                    description: A digest of the trainer. When that changes, the individual is trained again.
+                  since:
+                    format: date-time
+                    type: string
+                    description: When the attempt began whose output is in question.
+                required:
+                - message
+                type: object
+                description: Set while the search waits to be told which number is the score.
               stoppingPolicy:
                 enum:
                 - Adaptive
@@ -1323,3 +1368,9 @@ spec:
                 type: integer
             type: object
             description: Progress, and the best so far.
+        x-kubernetes-validations:
+        - rule: self.spec.objective == oldSelf.spec.objective || !has(oldSelf.status) || has(oldSelf.status.question)
+            || !(has(oldSelf.status.objective) || has(oldSelf.status.counts) && oldSelf.status.counts.succeeded
+            > 0)
+          message: cannot be edited once an individual has a score; start a new search with warmStart
+          fieldPath: .spec.objective

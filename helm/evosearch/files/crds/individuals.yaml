@@ -248,6 +248,49 @@ spec:
               logTail:
                 type: string
                 description: The trainer's last lines, and its last exception if that came before them.
+              series:
+                type: string
+                description: The series of its log that gave the score.
+              question:
+                properties:
+                  message:
+                    description: Which individual has no score, and why.
+                    type: string
+                  candidates:
+                    description: What its output holds that could be the score.
+                    items:
+                      properties:
+                        setting:
+                          description: The fields of `objective` that make it the score. An empty one is to be removed.
+                          type: object
+                          additionalProperties:
+                            type: string
+                        sample:
+                          description: The last line that gave it.
+                          type: string
+                        last:
+                          type: number
+                          description: Its last value, if that was finite.
+                      required:
+                      - setting
+                      - sample
+                      type: object
+                    maxItems: 20
+                    type: array
+                  about:
+                    description: The objective under which it was asked. When that changes, the question is answered.
+                    type: string
+                  trainer:
+                    type: string
+                    description: A digest of the trainer. When that changes, the individual is trained again.
+                  since:
+                    format: date-time
+                    type: string
+                    description: When the attempt began whose output is in question.
+                required:
+                - message
+                type: object
+                description: Set while it waits for the user to say which number is the score.
               progress:
                 properties:
                   metrics:
@@ -290,6 +333,9 @@ spec:
                       reader:
                         description: What the reader has learnt so far, as JSON.
                         type: string
+                      start:
+                        description: The time of the log's first line, if the log was read from there.
+                        type: string
                     required:
                     - timestamp
                     - offset
@@ -297,6 +343,9 @@ spec:
                     - reader
                     type: object
                     description: 'On a cluster: how far its log has been read.'
+                  objective:
+                    type: string
+                    description: A digest of the objective under which all this was read.
                 type: object
                 description: What has been read from its trainer, until it finishes.
               report:

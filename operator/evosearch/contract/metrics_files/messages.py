@@ -21,9 +21,15 @@ from evosearch.contract.readings import Readings, numbers_in
 
 
 class MessageReader:
-    def __init__(self, spec: SearchSpec, saved: str | None = None, stored: Curve | None = None) -> None:
+    def __init__(
+        self,
+        spec: SearchSpec,
+        saved: str | None = None,
+        stored: Curve | None = None,
+        series: str | None = None,
+    ) -> None:
         """The arguments are those of a `LogReader`."""
-        self._log = LogReader(spec, saved, stored)
+        self._log = LogReader(spec, saved, stored, series)
         self.fault: str | None = None
         """After the last message: why the attempt has no result."""
 
@@ -33,9 +39,6 @@ class MessageReader:
 
     def save(self) -> str:
         return self._log.save()
-
-    def expect(self, series: str | None) -> None:
-        self._log.expect(series)
 
     def take(self, message: Json) -> None:
         if "text" in message:
@@ -66,8 +69,14 @@ def ending_in(log: bytes, trainers_end: datetime) -> list[Json] | None:
 
 
 class SidecarReader:
-    def __init__(self, spec: SearchSpec, saved: str | None = None, stored: Curve | None = None) -> None:
-        self._spec, self._messages = spec, MessageReader(spec, saved, stored)
+    def __init__(
+        self,
+        spec: SearchSpec,
+        saved: str | None = None,
+        stored: Curve | None = None,
+        series: str | None = None,
+    ) -> None:
+        self._spec, self._messages = spec, MessageReader(spec, saved, stored, series)
         self._unfinished_line, self._may_lack_start = b"", False
 
     @property
@@ -81,7 +90,7 @@ class SidecarReader:
             with contextlib.suppress(*_NONSENSE):
                 message = json.loads(line)
                 if "start" in message:
-                    self._messages = MessageReader(self._spec)
+                    self._messages = MessageReader(self._spec, series=self.readings.state.expected)
                 elif self._may_lack_start:
                     self.note_gap("The start of its sidecar's log was rotated away unread.")
                 self._may_lack_start = False
@@ -91,9 +100,6 @@ class SidecarReader:
         self._may_lack_start = not message
         if message:
             self.readings.note_gap(message)
-
-    def expect(self, series: str | None) -> None:
-        self._messages.expect(series)
 
     def end_with(self, ending: list[Json]) -> str | None:
         """Returns why the attempt has no result, if so."""

@@ -48,12 +48,12 @@ async function ask(path, individual, whenDone) {
 }
 
 export function act(button, whenDone) {
-  const { action, individual } = button.dataset;
+  const { action, individual, fields } = button.dataset;
   const refuse = (text) => tell(text, true);
   tell("");
   if (button.ariaDisabled === "true") refuse(button.title);
   else if ("asks" in button.dataset) attempt(() => ask(action, individual, whenDone), refuse);
-  else attempt(() => send(action, { individual }, whenDone), refuse);
+  else attempt(() => send(action, fields ? JSON.parse(fields) : { individual }, whenDone), refuse);
 }
 
 outcome.onclick = () => tell("");

@@ -14,8 +14,8 @@ from evosearch.kube.reconcile.records import IndividualStore
 from evosearch.kube.workload.launch import Launch
 from evosearch.kube.workload.logs import TrainerLog
 from evosearch.kube.workload.pods import Exited, Running, node_of
-from evosearch.kube.workload.sidecar import SidecarLog
-from evosearch.search import Search
+from evosearch.kube.workload.sidecar import SidecarLog, reads_for
+from evosearch.search import Search, asking
 from evosearch.search.attempt_state import Ended, Lost, Training, lost_a_peer
 
 
@@ -129,15 +129,19 @@ class Readers:
         """Once `last_read` is done."""
         log = self._log_of(individual, launch, state)
         is_whole = self.last_read(individual, launch, state).result()
-        if isinstance(log, SidecarLog):
+        if isinstance(log, SidecarLog) and not reads_for(launch.pods[0], self._search.spec):
+            ending: Ended | Lost = Lost(
+                "Its metrics file was read for another objective.", is_excused=True, is_void=True
+            )
+        elif isinstance(log, SidecarLog):
             ending = log.ending(state, is_whole, self._folder(individual))
         else:
             ending = await self._ending(individual, log, is_whole, state)
         if isinstance(ending, Ended) and not state.failure and ending.readings.depends_on_gap:
-            ending = Lost("Part of its log was lost unread, and could have changed its score.")
+            ending = Lost("Part of its log was lost unread, and could have changed its score.", is_void=True)
         if isinstance(ending, Lost):
             return dataclasses.replace(ending, since=state.since, until=state.until)
-        ending = dataclasses.replace(ending, node=node_of(launch.pod_named(state.pod)))
+        ending = dataclasses.replace(ending, node=node_of(launch.pod_named(state.pod)), bookmark=log.bookmark)
         return await with_root_cause(self._context, self._search.spec, launch, ending)
 
     def lacks_last_lines(self, ended_by_us: Individual) -> bool:
@@ -212,5 +216,6 @@ class Readers:
                 self._logs.pop(key).close()
         if key not in self._logs:
             first_pod, since = launch.pods[0]["metadata"]["name"], state.since if state else None
-            self._logs[key] = kind(self._context, self._search.spec, first_pod, status, since)
+            series = asking.series_for(self._search.history, individual)
+            self._logs[key] = kind(self._context, self._search.spec, first_pod, status, since, series)
         return self._logs[key]

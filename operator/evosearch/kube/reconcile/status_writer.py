@@ -49,7 +49,7 @@ class StatusWriter:
     async def write(self, status: SearchStatus, now: datetime) -> None:
         before, owner, self.status = self._stored, self._context.owner, status
         metrics.show_status(owner, status)
-        is_urgent = (status.phase, status.observed_generation) != (before.phase, before.observed_generation)
+        is_urgent = _decisions(status) != _decisions(before)
         if status == before or (now < self._next_write and not is_urgent):
             return
         operations: list[Json] = [
@@ -60,6 +60,10 @@ class StatusWriter:
         self._stored, self._next_write = status, self._context.clock() + _LEAST_APART
         news, self.news = [*self.news, *_events_about_status(before, status)], []
         await _send(self._context, news, now)
+
+
+def _decisions(status: SearchStatus) -> tuple[object, ...]:
+    return status.phase, status.observed_generation, status.lets_objective_change, status.question
 
 
 class Event(NamedTuple):

@@ -16,7 +16,7 @@ from evosearch.kube.workload.launch import Launch, index_of
 from evosearch.kube.workload.layers import FOLDER_MAKER
 from evosearch.kube.workload.pods import Exited, Running
 from evosearch.kube.workload.slow_starts import AvoidedNodes, SlowStarts
-from evosearch.search import Search
+from evosearch.search import Search, asking
 from evosearch.search.attempt_state import AttemptState, Lost, Waiting
 
 # Long enough for a healthy node. A slower log is left for a later pass, so that it holds up nobody else.
@@ -50,6 +50,8 @@ class Trainers:
         launches = {launch.name: launch for launch in children.launches()}
         exited, lacking_last_lines = [], []
         for individual in list(self._search.history.active.values()):
+            if asking.is_open(self._search.history, individual):
+                continue
             launch = launches.get(self._context.owner.job_name(individual.index, individual.attempt))
             if not launch:
                 self._observe_without_job(individual, children, now)
@@ -103,7 +105,7 @@ class Trainers:
         return state
 
     def _observe_without_job(self, individual: Individual, children: Children, now: datetime) -> None:
-        if individual.status.phase == "Running":
+        if individual.status.phase == "Running" or individual.status.question:
             left = [pod for pod in children.pods if index_of(pod) == individual.index]
             until = (pods.finished_at(left[-1]) or now) if left else self._last_seen_training(individual)
             self._observe(individual, Lost("Its Job was deleted.", until=until), now)
@@ -129,7 +131,7 @@ class Trainers:
             self._observe(individual, Waiting("It was suspended.", self._last_seen_training(individual)), now)
             self._readers.forget(individual)
             individual = self._search.history[individual.index]
-        if individual.status.phase == "Pending":
+        if individual.status.phase == "Pending" and not individual.status.question:
             self.slow_starts.note_start(launch, state.since)
             self.avoided_nodes.note_start(pods.node_of(launch.pods[0]))
         return individual
@@ -154,7 +156,12 @@ class Trainers:
             await asyncio.wait(reads, timeout=_LOG_WAIT_SECONDS)
         for (individual, launch, state), read in zip(exited, reads, strict=True):
             if read.done():
-                self._observe(individual, await self._readers.ending(individual, launch, state), now)
+                changed = self._observe(
+                    individual, await self._readers.ending(individual, launch, state), now
+                )
+                if changed and changed.status.question:
+                    self._readers.forget(individual)  # its log will be read again
+                    self._context.due.set()
             else:
                 read.remove_done_callback(self._wake)
                 read.add_done_callback(self._wake)

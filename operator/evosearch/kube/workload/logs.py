@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from evosearch.api.individual import Bookmark, IndividualStatus
+from evosearch.api.individual import Bookmark, IndividualStatus, Progress
 from evosearch.api.spec import SearchSpec
 from evosearch.api.trainer import CONTAINER
 from evosearch.contract.log_reader import LogReader
@@ -123,17 +123,22 @@ class TrainerLog:
         pod: str,
         status: IndividualStatus,
         since: datetime | None = None,
+        series: str | None = None,
     ) -> None:
         """`status` is the individual's, whose bookmark says how far an earlier operator had read. `since` is
-        when the trainer began."""
+        when the trainer began, and `series` what the search has chosen."""
         self._context, self._pod = context, pod
-        self._reader, self._position, self._bytes_read = (
-            self._new_reader(spec, None, status.curve),
-            LogPosition(),
-            0,
-        )
-        self._bookmark = status.progress.bookmark if status.progress else None
-        if saved := self._bookmark:
+        self._reader = self._new_reader(spec, None, status.curve, series)
+        self._position, self._bytes_read = LogPosition(), 0
+        progress = status.progress or Progress()
+        self._start = progress.bookmark.start if progress.bookmark else ""
+        """The time of the log's first line, where that is known."""
+        self._bookmark = None
+        if (
+            (saved := progress.bookmark)
+            and saved.reader
+            and progress.objective in (None, spec.objective.digest)
+        ):
             # A trainer's token can write nonsense here, and 0.2.0 wrote another state. The log is then read
             # from its start.
             with contextlib.suppress(ValueError):
@@ -141,10 +146,10 @@ class TrainerLog:
                     self._new_reader(spec, saved.reader, status.curve),
                     LogPosition(saved.timestamp, saved.offset),
                 )
-                self._bytes_read = saved.bytes_read
-        is_late = not self._bytes_read and since and context.clock() - since > _TIME_TO_ROTATE
-        self._unwatched_since = since if is_late else None
-        """When the trainer began, if nobody has read its log since."""
+                self._bytes_read, self._bookmark = saved.bytes_read, saved
+        self._is_at_start = not self._bytes_read
+        self._unwatched_since = since if since and context.clock() - since > _TIME_TO_ROTATE else None
+        """When the trainer began, if that was a while before this reader."""
         self._is_resumed = self._bytes_read > 0
         self._bytes_at_last_wake = self._bytes_read
         self._follower: asyncio.Task[None] | None = None
@@ -168,6 +173,7 @@ class TrainerLog:
                 offset=position.offset,
                 bytes_read=self._bytes_read,
                 reader=self._reader.save(),
+                start=self._start,
             )
         return self._bookmark
 
@@ -276,10 +282,17 @@ class TrainerLog:
             self._context.due.set()
 
     def _check_start(self) -> None:
-        since, first = self._unwatched_since, self._position.first_timestamp
-        if since and (not first or datetime.fromisoformat(first) - since > _FIRST_MOMENTS):
+        """Tell the reader if the first line that was served may not be the first that was printed."""
+        if not self._is_at_start:
+            return
+        self._is_at_start, since, first = False, self._unwatched_since, self._position.first_timestamp
+        if self._start:
+            if first != self._start:
+                self._reader.note_gap(_ROTATED)
+        elif since and (not first or datetime.fromisoformat(first) - since > _FIRST_MOMENTS):
             self._reader.note_gap(None)
-        self._unwatched_since = None
+        else:
+            self._start = first
 
     def _stream(self, container: str, **query: Any) -> AsyncIterator[bytes]:
         return self._context.client.log(

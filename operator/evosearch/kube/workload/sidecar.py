@@ -55,6 +55,18 @@ def with_sidecar(job: Json, settings: Settings, spec: SearchSpec, folder: str) -
     return job | {"spec": job["spec"] | {"template": template | {"spec": pod}}}
 
 
+def reads_for(pod: Json, spec: SearchSpec) -> bool:
+    """Whether the pod's sidecar was told the metrics and the step that the spec names today."""
+    commands = (
+        each.get("command", []) for each in pod["spec"].get("initContainers", []) if each["name"] == SIDECAR
+    )
+    return all(_wanted(spec) in command for command in commands if _NOTES in command)
+
+
+def _wanted(spec: SearchSpec) -> str:
+    return escape(json.dumps(dataclasses.asdict(Wanted.of(spec))))
+
+
 def _container(pod: Json, settings: Settings, spec: SearchSpec, folder: str) -> Json:
     trainer = next(container for container in pod["containers"] if container["name"] == CONTAINER)
     output = next(mount for mount in trainer["volumeMounts"] if mount["mountPath"] == folder)
@@ -62,12 +74,18 @@ def _container(pod: Json, settings: Settings, spec: SearchSpec, folder: str) -> 
     if "runAsUser" not in pod["securityContext"] | security:
         # The trainer is whoever its image says, and only root is sure to be able to read its files.
         security = security | {"runAsUser": 0}
-    wanted = escape(json.dumps(dataclasses.asdict(Wanted.of(spec))))
     return {
         "name": SIDECAR,
         "image": settings.operator_image,
         "restartPolicy": "Always",
-        "command": ["python", "-m", "evosearch.contract.metrics_files.sidecar", folder, wanted, _NOTES],
+        "command": [
+            "python",
+            "-m",
+            "evosearch.contract.metrics_files.sidecar",
+            folder,
+            _wanted(spec),
+            _NOTES,
+        ],
         # The trainer starts only when this passes, and so cannot write before the leftovers are noted.
         "startupProbe": {
             "exec": {"command": ["test", "-e", _NOTES]},

@@ -17,7 +17,7 @@ from evosearch.api.base import Json
 from evosearch.api.errors import read_spec, suggestion
 from evosearch.api.individual import Individual
 from evosearch.api.requests import MAX_REQUESTS, Request
-from evosearch.api.spec import SearchSpec, with_limits
+from evosearch.api.spec import SearchSpec, with_changes
 from evosearch.api.status import SearchStatus
 from evosearch.api.trainer import CONTAINER
 from evosearch.errors import UserError
@@ -130,7 +130,7 @@ class ClusterSource(Source):
 
     def _edit(self, changes: Json) -> None:
         search = self._search()
-        read_spec(with_limits(search.body["spec"], changes), search.status)
+        read_spec(with_changes(search.body["spec"], changes), search.status)
         with self._cluster.explaining():
             _patch(self._cluster, self._name, {"spec": changes}, "merge")
 
