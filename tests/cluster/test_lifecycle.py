@@ -55,6 +55,13 @@ def test_a_mistake_that_the_schema_cannot_see_fails_the_search_and_runs_nothing(
     assert not search.children("jobs,individuals")
 
 
+def test_a_word_that_kubectl_reads_as_a_boolean_is_refused(apply):
+    search = apply(played(), initial=[{"y": 1}])
+    edit = "spec: {initial: null, parameters: [{name: precision, type: Choice, values: [no, fp16]}]}"
+    search.namespace.kubectl("patch", "evs", search.name, "--type=merge", f"--patch={edit}")
+    assert "has the boolean false among words" in condition(search.finished(), "Succeeded")["message"]
+
+
 @pytest.mark.parametrize(
     "edit", [{"seed": 2}, {"objective": {"metric": "loss"}}, {"trainer": {"gpus": 2}}, {"repeats": 2}]
 )
