@@ -118,11 +118,24 @@ spec:
                     type: number
                     description: The search ends as soon as a score is this good.
                   aggregate:
-                    description: Which value is the score when a trainer reports several.
+                    description: Which value is the score when a trainer reports several. Mean suits a noisy score,
+                      such as an episode's return.
                     enum:
                     - Last
                     - Best
+                    - Mean
                     type: string
+                  window:
+                    maximum: 1000
+                    minimum: 1
+                    type: integer
+                    description: 'For Mean: how many of the last scores are averaged. If absent, all are.'
+                  series:
+                    maxLength: 255
+                    minLength: 1
+                    type: string
+                    description: Which of a log's series of this metric is the score, as a search's question or
+                      `validate --log` names it. If absent, it is chosen from the first log.
                   step:
                     maxLength: 63
                     type: string
@@ -137,6 +150,9 @@ spec:
                 required:
                 - metric
                 type: object
+                x-kubernetes-validations:
+                - message: 'window needs aggregate: Mean'
+                  rule: '!has(self.window) || (has(self.aggregate) && self.aggregate == ''Mean'')'
                 description: The metric that is an individual's score.
               secondaryObjectives:
                 description: Further goals. GA then sorts by dominance, and the status shows the Pareto front.
@@ -1621,8 +1637,16 @@ spec:
                     type: object
                     additionalProperties:
                       type: number
+                  records:
+                    description: What each call reported, as JSON. A long training leaves some of the earlier calls
+                      out.
+                    items:
+                      type: string
+                    maxItems: 1000
+                    type: array
                   curve:
-                    description: The scores so far.
+                    description: The scores so far. The `report()` of 0.2.0 writes this and the next fields in place
+                      of records.
                     items:
                       properties:
                         step:

@@ -96,11 +96,24 @@ spec:
                     type: number
                     description: The search ends as soon as a score is this good.
                   aggregate:
-                    description: Which value is the score when a trainer reports several.
+                    description: Which value is the score when a trainer reports several. Mean suits a noisy score,
+                      such as an episode's return.
                     enum:
                     - Last
                     - Best
+                    - Mean
                     type: string
+                  window:
+                    maximum: 1000
+                    minimum: 1
+                    type: integer
+                    description: 'For Mean: how many of the last scores are averaged. If absent, all are.'
+                  series:
+                    maxLength: 255
+                    minLength: 1
+                    type: string
+                    description: Which of a log's series of this metric is the score, as a search's question or
+                      `validate --log` names it. If absent, it is chosen from the first log.
                   step:
                     maxLength: 63
                     type: string
@@ -115,6 +128,9 @@ spec:
                 required:
                 - metric
                 type: object
+                x-kubernetes-validations:
+                - message: 'window needs aggregate: Mean'
+                  rule: '!has(self.window) || (has(self.aggregate) && self.aggregate == ''Mean'')'
                 description: The metric that is an individual's score.
               secondaryObjectives:
                 description: Further goals. GA then sorts by dominance, and the status shows the Pareto front.
