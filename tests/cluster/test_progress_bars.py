@@ -13,26 +13,25 @@ from tests.harness.programs import run
 EVOSEARCH = [sys.executable, "-m", "evosearch"]
 SCORES = [round(0.5 + epoch / 29, 4) for epoch in range(12)]
 # Each epoch draws some 10 KB of frames, and containerd cuts a line at 16 KB.
-TRAINER = f"""
-import sys, time
+TRAINER = """
+import sys
 from tqdm import tqdm
 
-style = sys.argv[1]
-options = {{"leave": style == "left", "mininterval": 0, "miniters": 1}}
-options |= {{"placed": {{"position": 0}}, "formatted": {{"bar_format": "{{l_bar}}{{bar:9}}{{r_bar}}"}}}}.get(style, {{}})
-for epoch, score in enumerate({SCORES}, 1):
-    bar = tqdm(iter(range(67)) if style == "endless" else range(67), f"Epoch {{epoch}}", **options)
+style, *scores = sys.argv[1:]
+options = {"placed": {"position": 0}, "formatted": {"bar_format": "{l_bar}{bar:9}{r_bar}"}}.get(style, {})
+for epoch, score in enumerate(tqdm(scores, disable=style != "nested"), 1):
+    batches = iter(range(67)) if style == "endless" else range(67)
+    bar = tqdm(batches, f"Epoch {epoch}", leave=False, mininterval=0, miniters=1, **options)
     for batch in bar:
-        bar.set_postfix({{"loss" if style == "other name" else "accuracy": batch / 1001}})
-    time.sleep(0.05)
-    print(f"accuracy={{score}}" if style == "bare" else f"epoch {{epoch}} accuracy={{score}}")
-    time.sleep(0.05)
+        bar.set_postfix({"loss" if style == "another name" else "accuracy": batch / 1001})
+    (tqdm.write if style == "nested" else print)(f"epoch {epoch} accuracy={score}")
 """
-STYLES = ["other name", "same name", "bare", "left", "placed", "formatted", "endless"]
+STYLES = choice("style", "another name", "the same name", "placed", "formatted", "endless", "nested")
 
 
-def curves(export):
-    return {entry["parameters"]["style"]: (entry["score"], entry["curve"]) for entry in json.loads(export)}
+def results(*where, **options):
+    export = json.loads(run(*EVOSEARCH, "export", *where, "--format", "json", **options))
+    return {entry["parameters"]["style"]: (entry["score"], entry["curve"]) for entry in export}
 
 
 def test_scores_beside_tqdm_are_those_of_a_local_run(apply, shared_operator, image, tmp_path):
@@ -40,18 +39,16 @@ def test_scores_beside_tqdm_are_those_of_a_local_run(apply, shared_operator, ima
     shutil.copytree(Path(tqdm.__file__).parent, namespace.claim("packages") / "tqdm")
     mount = {"volumeMounts": [{"name": "packages", "mountPath": "/packages"}], "workingDir": "/packages"}
     volume = {"name": "packages", "persistentVolumeClaim": {"claimName": "packages"}}
-    trainer = {"image": image, "command": ["python", "-c", TRAINER], "args": ["$(style)"], "gpus": 0}
-    on_cluster, local = {}, {}
-    # One search for each, since a search reads all its logs alike.
-    for style in STYLES:
-        spec = {"objective": {"metric": "accuracy"}, "parameters": choice("style", style)}
-        search = apply(trainer | {"jobTemplate": pod_template(mount, volumes=[volume])}, **spec)
-        (file := tmp_path / "search.yaml").write_text(json.dumps(manifest(trainer, **spec)))
-        run(*EVOSEARCH, "run", file, "--dir", tmp_path / style)
-        local |= curves(run(*EVOSEARCH, "export", "--dir", tmp_path / style, "--format", "json"))
-        search.finished()
-        where = (search.name, "-n", namespace.name, "--format", "json")
-        on_cluster |= curves(run(*EVOSEARCH, "export", *where, env=namespace.environment))
-    print(local, on_cluster, sep="\n")
-    assert on_cluster == local
-    assert {score for score, _ in local.values()} == {SCORES[-1]}
+    command = ["python", "-c", TRAINER, "$(style)", *map(str, SCORES)]
+    trainer = {"image": image, "command": command, "gpus": 0}
+    spec = {"objective": {"metric": "accuracy"}, "parameters": STYLES, "individuals": 6, "parallelism": 3}
+
+    search = apply(trainer | {"jobTemplate": pod_template(mount, volumes=[volume])}, **spec)
+    (file := tmp_path / "search.yaml").write_text(json.dumps(manifest(trainer, **spec)))
+    run(*EVOSEARCH, "run", file, "--dir", tmp_path / "run")
+    search.finished()
+
+    curve = [{"step": epoch, "score": score} for epoch, score in enumerate(SCORES, 1)]
+    expected = dict.fromkeys(STYLES[0]["values"], (SCORES[-1], curve))
+    assert results("--dir", tmp_path / "run") == expected
+    assert results(search.name, "-n", namespace.name, env=namespace.environment) == expected

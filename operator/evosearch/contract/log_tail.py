@@ -5,6 +5,8 @@ import re
 from evosearch.api.tracebacks import LONGEST_QUOTE, Printed, last_exception
 
 COLOUR = re.compile(r"\x1b\[[0-9;?]{0,32}[A-Za-z]")
+LINE_TO_REDRAW = "\x1b[A\n"
+"""Up one line and down again, which on a terminal is a carriage return."""
 # When a script fails, torchrun adds 30 lines or more of its own, which would hide the error.
 # Its first line is kept unless the exit code is 1, where the script has said more.
 _TORCHRUN_SUMMARY = re.compile(
@@ -17,6 +19,12 @@ _LINES, _CHARACTERS = 20, 2000
 LINES_NEEDED, _BYTES_KEPT = 2000, 2**16
 
 
+def shown_lines(log: bytes | bytearray) -> list[str]:
+    """The lines without colours, and with each progress bar as it was last drawn."""
+    plain = COLOUR.sub("", log.decode(errors="replace").replace(LINE_TO_REDRAW, "\r")).replace("\0", "")
+    return [line.rstrip("\r").rpartition("\r")[2] for line in plain.rstrip().split("\n")]
+
+
 class LogTail:
     def __init__(self) -> None:
         self._recent = bytearray()
@@ -26,10 +34,10 @@ class LogTail:
         del self._recent[:-_BYTES_KEPT]
 
     def text(self) -> str:
-        plain = COLOUR.sub("", self._recent.decode(errors="replace")).replace("\0", "")
-        if "ChildFailedError" in plain:
-            plain = _TORCHRUN_SUMMARY.sub("", plain) or plain
-        lines = [line.rstrip("\r").rpartition("\r")[2] for line in plain.rstrip().split("\n")]
+        text = "\n".join(shown_lines(self._recent))
+        if "ChildFailedError" in text:
+            text = _TORCHRUN_SUMMARY.sub("", text).rstrip() or text
+        lines = text.split("\n")
         end = "\n".join(lines[-_LINES:])[-_CHARACTERS:]
         exception = last_exception(lines)
         return _around(exception, lines) if exception and not _shows(end, exception) else end

@@ -6,7 +6,7 @@ import textwrap
 import pytest
 
 from evosearch.api.individual import Individual, IndividualSpec, IndividualStatus
-from evosearch.contract.log_tail import LogTail
+from evosearch.contract.log_tail import LINE_TO_REDRAW, LogTail, shown_lines
 
 FAILED = "E0101 06:57:41 torch/distributed/elastic/api.py:1002] failed (exitcode: {}) local_rank: 0 (pid: 13)"
 TRACEBACK = 'Traceback (most recent call last):\n  File "train.py", line 8, in <module>\n    main()\n'
@@ -119,3 +119,8 @@ def test_no_output_hides_the_exception(seed):
     frames = f'  File "{"x" * rng.choice([5, 500])}.py", line 1, in f\n' + "    f()\n" * rng.randrange(9)
     log = "\n".join([*noise, f"{frames}Diverged: at step 3{'0' * rng.choice([0, 3000])}", *noise])
     assert "Its last exception was: Diverged: at step 3" in crash(log).cause
+
+
+def test_a_bar_that_ends_its_lines_as_in_a_pod_is_shown_once():
+    frames = "".join(f"\n\r{done}/30{LINE_TO_REDRAW}\x1b[A" for done in range(31))
+    assert shown_lines(f"loading{frames}".encode()) == ["loading", "30/30"]

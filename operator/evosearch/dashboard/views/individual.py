@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from evosearch.api.individual import Individual
-from evosearch.contract.log_tail import COLOUR
+from evosearch.contract.log_tail import shown_lines
 from evosearch.dashboard.rendering import render
 from evosearch.dashboard.request_context import OFTEN, SELDOM, SearchReader
 from evosearch.errors import UserError
@@ -82,8 +82,7 @@ def _text(end: bytes | None) -> str | None:
     """Return the log as a terminal would show it: no colours, and a progress bar as it was last drawn."""
     if end is None:
         return None
-    lines = COLOUR.sub("", end.decode(errors="replace")).replace("\0", "").rstrip().split("\n")
-    shown = [line.rstrip("\r").rpartition("\r")[2] for line in lines[-LOG_END_LINES:]]
-    if len(end) >= LOG_END_BYTES or len(lines) >= LOG_END_LINES:
+    shown = shown_lines(end)[-LOG_END_LINES:]
+    if len(end) >= LOG_END_BYTES or end.rstrip().count(b"\n") + 1 >= LOG_END_LINES:
         shown.insert(0, "… `evosearch logs` prints what came before.")
     return "\n".join(shown)

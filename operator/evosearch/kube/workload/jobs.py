@@ -10,6 +10,7 @@ from evosearch.api.parameters import identity
 from evosearch.api.trainer import CONTAINER, Trainer
 from evosearch.api.trainer_defaults import TrainerDefaults
 from evosearch.contract.invocation import FILES_MOUNT, invocation, repeat_folder
+from evosearch.contract.log_tail import LINE_TO_REDRAW
 from evosearch.contract.references import escape
 from evosearch.kube.client import INDIVIDUALS, path
 from evosearch.kube.names import ATTEMPT_LABEL, INDEX_LABEL, INDIVIDUAL_LABEL, Owner
@@ -28,6 +29,15 @@ AVOIDED_ANNOTATION = f"{GROUP}/avoided-nodes"
 _DO_NOT_EVICT = {
     "karpenter.sh/do-not-disrupt": "true",
     "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
+}
+_PROMPT_OUTPUT = {
+    # Python holds back what it prints to a pipe, scores included.
+    "PYTHONUNBUFFERED": "1",
+    # A container's runtime holds stderr back until a line ends, and tqdm ends none. Its frames would reach
+    # the log late, cut, and glued to what is printed on stdout. Either of these ends a line with each frame,
+    # and a script that passes one of the two arguments itself still gets the other.
+    "TQDM_POSITION": "-1",
+    "TQDM_BAR_FORMAT": "{l_bar}{bar}{r_bar}" + LINE_TO_REDRAW,
 }
 
 
@@ -138,8 +148,7 @@ def _defaults(settings: Settings, owner: Owner, trainer: Trainer, circumstances:
     }
     container: Json = {
         "volumeMounts": [{"name": "evosearch-shm", "mountPath": "/dev/shm"}],
-        # Python holds back what it prints to a pipe, scores included.
-        "env": [{"name": "PYTHONUNBUFFERED", "value": "1"}],
+        "env": [{"name": name, "value": value} for name, value in _PROMPT_OUTPUT.items()],
     }
     if not trainer.template_pod.get("hostPID"):
         # Otherwise the trainer is process 1, which gets only the signals that it has a handler for.
