@@ -132,6 +132,8 @@ class IndividualStatus(Record):
     """Attempts that ran to their end with a score."""
     rung_scores: tuple[float, ...] = ()
     """The intermediate score at each comparison of the Halving policy that it reached."""
+    rung_steps: Annotated[tuple[float, ...], LEFT_OUT_IF_EMPTY] = ()
+    """The step at which each of those scores was reported."""
     stop: Stop | None = None
     """Where `earlyStopping` found it trailing."""
     queue_seconds: float = 0
@@ -182,11 +184,6 @@ class Individual(Record):
     @property
     def finished(self) -> bool:
         return self.status.phase in FINAL_PHASES
-
-    @property
-    def is_its_point(self) -> bool:
-        """Whether any individual with these parameters would be the same training."""
-        return not self.spec.final_of and not self.spec.inherits_from
 
     @property
     def attempt(self) -> int:
