@@ -40,5 +40,11 @@ def test_the_example_carries_a_search_to_the_cluster(shared_operator, image, mon
         evosearch.submit(spec | {"seed": 2}, "line", namespace.name)
     evosearch.submit(spec | {"budget": {"maxIndividuals": 4}}, "line", namespace.name).wait()
     assert [entry["phase"] for entry in search.individuals[6:]] == ["Succeeded"] * 4
+    unused = {"name": "precision", "type": "Choice", "values": [False, "fp16"]}
+    doubtful = spec | {"parameters": [*spec["parameters"], unused], "budget": {"maxIndividuals": 4}}
+    with pytest.raises(ValueError, match="among words"):
+        evosearch.submit(doubtful, "new", namespace.name)
+    evosearch.submit(doubtful, "line", namespace.name)
+    assert unused in namespace.search("line")["spec"]["parameters"]
     with pytest.raises(evosearch.UserError, match='namespaces "nowhere" not found'):
         evosearch.submit(spec, "line", "nowhere")

@@ -10,9 +10,10 @@ from typing import Any, Self
 
 from evosearch.api import API_VERSION
 from evosearch.api.base import Json
-from evosearch.api.errors import as_json
+from evosearch.api.errors import SpecError, as_json
 from evosearch.api.individual import Individual
 from evosearch.api.spec import SearchSpec, WarmStart
+from evosearch.api.status import SearchStatus
 from evosearch.clock import utc_now
 from evosearch.errors import UserError
 from evosearch.local.folder import RunFolder
@@ -23,7 +24,7 @@ from evosearch.report.progress import finished_count
 from evosearch.search import Search
 from evosearch.sources import Snapshot, Source, open_source
 from evosearch.sources.snapshot import State
-from evosearch.specfile.documents import KIND, written_search
+from evosearch.specfile.documents import KIND, WrittenSearch, written_search
 
 _LEAST_PAUSE_SECONDS = 1
 # A large search is read less often, so that waiting for it keeps the API server busy for a tenth of the time.
@@ -113,13 +114,26 @@ def submit(
     """Start a search on a cluster. The same name again edits that search, as `kubectl apply` does."""
     written = json.loads(json.dumps(spec, default=as_json))
     search = {"apiVersion": API_VERSION, "kind": KIND, "metadata": {"name": name}, "spec": written}
-    checked = written_search(search).checked()
+    checked = _checked_for(written_search(search), namespace, context)
     if checked.warm_start and checked.warm_start.file:
         written["warmStart"] = {"individuals": _results_to_send(checked, checked.warm_start)}
     # The Kubernetes client takes a second to import.
     from evosearch.sources.cluster.search import submitted
 
     return SearchHandle(submitted(search, namespace, context))
+
+
+def _checked_for(search: WrittenSearch, namespace: str | None, context: str | None) -> SearchSpec:
+    """Some refusals apply only to a new search. The cluster is asked only if all of this spec's are such."""
+    try:
+        return search.checked()
+    except SpecError as refusal:
+        try:
+            search.checked(SearchStatus(seed=0))
+            stored = open_source(search.name, namespace=namespace, context=context).overview()
+        except (SpecError, UserError):
+            raise refusal from None
+    return search.checked(stored.status)
 
 
 def _results_to_send(spec: SearchSpec, source: WarmStart) -> list[Json]:
