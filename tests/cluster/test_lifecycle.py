@@ -62,9 +62,7 @@ def test_a_word_that_kubectl_reads_as_a_boolean_is_refused(apply):
     assert "has the boolean false among words" in condition(search.finished(), "Succeeded")["message"]
 
 
-@pytest.mark.parametrize(
-    "edit", [{"seed": 2}, {"objective": {"metric": "loss"}}, {"trainer": {"gpus": 2}}, {"repeats": 2}]
-)
+@pytest.mark.parametrize("edit", [{"seed": 2}, {"trainer": {"gpus": 2}}, {"repeats": 2}])
 def test_an_edit_that_would_falsify_the_history_is_refused(apply, edit):
     search = apply(played("1"), parameters=choice("x", 1, 2), suspend=True)
     with pytest.raises(CommandFailed, match="cannot be edited"):

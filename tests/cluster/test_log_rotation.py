@@ -5,14 +5,15 @@ from tests.cluster.searches import apply_search, choice, shell
 TRAINER = r"""
 echo score=0.9
 until [ -e /data/seen ]; do sleep 0.2; done
-yes "$(printf '\r 50%%|#####     | 1/2 %01000d' 0)" | head -c 12000000
+echo score=0.99
+[ -e /data/go ] || yes "$(printf '\r 50%%|#####     | 1/2 %01000d' 0)" | head -c 12000000
 echo
 until [ -e /data/go ]; do sleep 0.2; done
 echo "$1"
 """
 
 
-def test_a_score_that_was_seen_outlives_rotation_and_a_restart(operator, image):
+def test_a_trainer_whose_best_score_was_rotated_away_unread_is_trained_again(operator, image):
     namespace = operator.namespace
     gate = namespace.claim("gate")
     search = apply_search(
@@ -33,8 +34,7 @@ def test_a_score_that_was_seen_outlives_rotation_and_a_restart(operator, image):
     operator.start()
     search.finished()
     results = {result["ending"]: result for result in search.results()}
-    assert {ending: (r["score"], r["curve"]["scores"]) for ending, r in results.items()} == {
-        "score=0.4": (0.9, [0.9, 0.4]),
-        "done": (0.9, [0.9]),
+    assert {ending: (r["score"], r["attempts"]) for ending, r in results.items()} == {
+        "score=0.4": (0.99, 2),
+        "done": (0.99, 2),
     }
-    assert all("rotated away" in result["warnings"][0] for result in results.values())

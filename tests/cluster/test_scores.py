@@ -34,7 +34,7 @@ def test_each_spelling_gives_its_exact_number(apply, image):
         echo("score=888.33"): 888.33,
         echo("score: .98\\n"): 0.98,
         echo('{"score": 1}\\n'): 1,
-        echo("50%|#\\r\\033[32m{'score': 0.3, 'epoch': 1.0}\\033[0m\\r100%|##\\n"): 0.3,
+        echo("50%|#\\r\\033[32m{'score': 0.3, 'size': 1.0}\\033[0m\\r100%|##\\n"): 0.3,
         "echo score=1; echo '{\"score\": 2}' > /dev/termination-log; echo score=3": 2,
         "echo score=4 >&2": 4,
     }
@@ -141,7 +141,7 @@ report(score=0.5, size=7, step=2)
     search = apply(reporting_python(image, script, output={"claimName": "reports"}))
     search.until(lambda status: status["latest"][0]["score"] == 0.25)
     [running] = search.results()
-    assert running["report"]["curve"] == [{"step": 1, "score": 0.25}]
+    assert [json.loads(record) for record in running["report"]["records"]] == [{"score": 0.25, "step": 1}]
     (folder / running["outputPath"] / "go").touch()
     best = search.finished()["best"]
     assert (best["score"], best["metrics"]["size"], best["outputPath"]) == (0.5, 7, running["outputPath"])

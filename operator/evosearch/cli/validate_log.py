@@ -25,7 +25,7 @@ _POINTS_AT_EACH_END = 10
 
 def tried_log(spec: SearchSpec, sample: Individual, log: Path) -> Json:
     """What would become of an individual whose trainer printed this and exited with 0."""
-    readings, fault = _read(spec, log)
+    readings, fault = read_log(spec, log)
     once = spec.model_copy(update={"repeats": 1})
     status = attempts.exited(
         once, sample, datetime.now(UTC), readings.metrics(), readings.why_missing()
@@ -50,7 +50,7 @@ def tried_log(spec: SearchSpec, sample: Individual, log: Path) -> Json:
     }
 
 
-def _read(spec: SearchSpec, log: Path) -> tuple[Readings, str | None]:
+def read_log(spec: SearchSpec, log: Path) -> tuple[Readings, str | None]:
     if spec.trainer and spec.trainer.metrics_file:
         if not log.exists():
             raise UserError(f"{log}: no such file; with trainer.metricsFile, --log takes a file or a folder")

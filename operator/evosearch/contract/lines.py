@@ -11,7 +11,7 @@ import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from evosearch.contract.places import FOLD, Context, Place, label_of_heading
+from evosearch.contract.places import PARTS, Context, Place, label_of_heading
 from evosearch.contract.readings import TAG, AmbiguousName, is_a_list, path_meant_by
 from evosearch.contract.series import Frame
 from evosearch.contract.steps import EPOCH, NAMED, PREFIX, SPELLINGS, STEP, kinds_of
@@ -134,6 +134,8 @@ class Layout:
     """The label that it gives to the next score, as a heading."""
     announces: str = ""
     """`end` if it says that training is over, and `best` if the next line repeats the best evaluation."""
+    is_empty: bool = False
+    """Whether it says nothing at all, as most lines of a flood."""
     is_whole: bool = True
     """False if the line is not one statement, and one of the following fields says why."""
     record: int | None = None
@@ -163,7 +165,7 @@ class Layouts:
         names = "|".join(map(re.escape, sorted(needed, key=len, reverse=True)))
         self._pair = re.compile(rf"{_START}(?P<name>{names}|{_NAME})(?:{_STRICT}|{_LOOSE})")
         self._mention = re.compile(rf"{_START}({names})(?![\w/@-])")
-        counters = [*SPELLINGS.values(), FOLD, *map(re.escape, filter(None, [step_name]))]
+        counters = [*SPELLINGS.values(), *PARTS, *map(re.escape, filter(None, [step_name]))]
         self._counter = re.compile(
             rf"{_START}(?P<name>{PREFIX}(?:{'|'.join(counters)})){_COUNTER_VALUE}", re.I
         )
@@ -224,6 +226,7 @@ class Layouts:
             is_heading = self._needed[0] in cells and all(c[:1].isalpha() and len(c) < 64 for c in cells)
             layout.columns = cells if is_heading else []
         layout.is_whole = not (layout.cuts or layout.is_open or layout.row or layout.columns)
+        layout.is_empty = layout == Layout()
         return layout
 
     def _read_bar(self, line: str, layout: Layout) -> re.Match[str] | None:
@@ -251,7 +254,7 @@ class Layouts:
                 found |= {each: Counter(each, digits) for each in ([kind, NAMED] if is_named else [kind])}
         for match in itertools.islice(self._counter.finditer(line), _MOST_IN_A_LINE):
             name, before = match["name"].lower(), line[max(match.start() - 50, 0) : match.start()]
-            kinds = (FOLD,) if name == FOLD else kinds_of(name, self._step_name)
+            kinds = (PARTS[name],) if name in PARTS else kinds_of(name, self._step_name)
             is_evaluating = match["phase"] not in (None, "train") or _EVALUATING.search(before)
             counts_its_batches = EPOCH not in kinds and match["total"] and is_evaluating
             is_duration = kinds == (STEP,) and "." in match["value"] and not match["value"].endswith(".0")
@@ -291,7 +294,9 @@ class Layouts:
         for match in itertools.islice(self._mention.finditer(line), _MOST_IN_A_LINE):
             name = match[1]
             if fault := faults.get(name) or (name not in read and _fault_at(match)):
-                mentions.append(Mention(name, context.place_of(*match.span(), name), None, None, fault))
+                is_loose = not re.match(_EQUALS, line[match.end() :])
+                place = context.place_of(*match.span(), name)._replace(is_loose=is_loose)
+                mentions.append(Mention(name, place, None, None, fault))
         for mention in mentions:
             (layout.scores if mention.name == self._needed[0] else layout.needed).append(mention)
 

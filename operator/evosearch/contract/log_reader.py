@@ -21,9 +21,9 @@ from evosearch.api.parameters import leaves
 from evosearch.api.spec import SearchSpec
 from evosearch.contract.lines import NUMBER, ZEROS, Layout, Layouts, cells_in
 from evosearch.contract.log_tail import COLOUR, LogTail
-from evosearch.contract.places import FOLD, LABELS, PATTERN, PLAIN, VALIDATION, Place
+from evosearch.contract.places import LABELS, PARTS, PATTERN, PLAIN, VALIDATION, Place
 from evosearch.contract.readings import MAX_METRICS, TAG, Readings, ReadingsState
-from evosearch.contract.series import LONGEST_SAMPLE, THEN, Collected, Collector
+from evosearch.contract.series import THEN, Collected, Collector, excerpt
 from evosearch.contract.steps import EPOCH, NAMED, STEP, Counters, Steps, counters_among, kinds_of
 
 REPORTED = "report()"
@@ -121,10 +121,10 @@ class LogReader:
             if not line:
                 continue
             layout = known(shape) or layouts.of(line := line[-_LONGEST_LINE:], shape)
-            if layout.is_whole and not (state.unfinished or state.rows or state.columns):
-                self._read(line, layout)
-            else:
+            if not layout.is_whole or state.unfinished or state.rows or state.columns:
                 self._join(line, layout)
+            elif self._pattern or not layout.is_empty:
+                self._read(line, layout)
 
     def note_gap(self, message: str | None) -> None:
         """Part of the log is missing here. Without a message, it is only possible that its start is."""
@@ -148,9 +148,9 @@ class LogReader:
     def other_names(self) -> list[Candidate]:
         """The metrics of a log that has shown no score."""
         return [
-            Candidate.of({"metric": name}, line[-LONGEST_SAMPLE:], value)
+            Candidate.of({"metric": name}, excerpt(line, name), value)
             for name, (line, value) in self._samples.items()
-            if not kinds_of(name, self._objective.step) and name.lower() != FOLD
+            if not kinds_of(name, self._objective.step) and name.lower() not in PARTS
         ]
 
     def tail(self) -> str:

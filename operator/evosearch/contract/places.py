@@ -12,7 +12,9 @@ from evosearch.contract.steps import kinds_of
 VALIDATION, TEST, PLAIN, TRAINING, BEST, REFERENCE = "validation", "test", "", "training", "best", "reference"
 LABELS = (REFERENCE, BEST, TRAINING, PLAIN, TEST, VALIDATION)
 """From the least to the most likely to be the score."""
-FOLD = "fold"
+FOLD, PART = "fold", "part"
+"""The kinds of counter that say on which part of the data a value was measured."""
+PARTS = {FOLD: FOLD} | dict.fromkeys(["class", "client", "task", "seed", "top"], PART)
 
 _SPLITS = (
     r"(?:(?P<training>train(?:ing)?(?! (?:is |has )?(?:finished|complete|done|ended))(?<!after training))"
@@ -34,11 +36,12 @@ _BEFORE_TRAINING = re.compile(r"namespace\(|\bsanity\b|\bbefore (?:training|fine
 _WORD = re.compile(r"\w[\w./@-]*")
 _OWN_WORDS = re.compile(r"""(?:(?<![\w'./@=-])[^\W\d][\w'@-]*+[ \t]++){0,4}[("']?$""")
 # Words after a value that tell its place, unless they only say that the value is good.
-_AFTER = re.compile(r"""^%? ?\(([a-z][a-z _-]*)\)|[=:] ?["']?([a-z_-]++)(?![\w./(])""")
+_AFTER = re.compile(r"""^%? ?\(([a-z][a-z _-]*)\)|[=:] ?["']?([a-z_-]++)(?![\w./(=])""")
 _REMARK = re.compile(r"best|sav|improv|new|^(?:true|false|none|null|yes|no|nan|inf)$")
 _VOLATILE = re.compile(
     r"nan|inf|mon|tue|wed|thu|fri|sat|sun|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|am|pm"
 )
+_IS_A_NAME = re.compile(r"\d{3}|^(?=.{8}).*\d")
 _OF_A_BATCH = re.compile(r"\b(?:mini.?)?batch(?:_id|_idx)?(?:[ :=]+\d| *$)")
 _LOOK_BACK, _LONGEST_NAME, _LONGEST_HEADING = 300, 110, 50
 
@@ -111,10 +114,10 @@ class Context(NamedTuple):
         )
 
     def _words_in(self, text: str) -> list[str]:
-        """Without numbers, counters and dates. A long word with a digit is a run's name or a path."""
+        """Without numbers, counters and dates. A run's name or a path is masked too."""
         words = (word.rstrip(".-") for word in _WORD.findall(text) if not word[0].isdigit())
         kept = (w for w in words if not (w in self.values or _VOLATILE.fullmatch(w) or kinds_of(w, None)))
-        return ["N" if len(word) > 7 and re.search(r"\d", word) else word for word in kept]
+        return ["N" if _IS_A_NAME.search(word) else word for word in kept]
 
 
 def _split_of(before: str, after: str) -> str:

@@ -295,6 +295,8 @@ class Readings:
             self.add_beside_score({n: v for n, v in report.metrics.items() if n not in self.last})
             return
         # Copies of reporting.py up to 0.2.0 find the steps themselves.
+        if report.curve and report.metrics.get(self._metric) not in (None, report.curve[-1].score):
+            report = Report(metrics=report.metrics)  # its curve is of the metric before an edit
         beside = {extreme.step: extreme.metrics for extreme in report.extremes}
         for point in report.curve:
             self.last.clear()

@@ -11,16 +11,34 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from evosearch.api.objective import Candidate
-from evosearch.contract.places import BEST, FOLD, LABELS, PATTERN, PLAIN, REFERENCE, TEST, VALIDATION, Place
+from evosearch.contract.places import (
+    BEST,
+    FOLD,
+    LABELS,
+    PART,
+    PATTERN,
+    PLAIN,
+    REFERENCE,
+    TEST,
+    VALIDATION,
+    Place,
+)
 from evosearch.contract.readings import Readings
 from evosearch.contract.steps import EPOCH, Counters
 
 THEN = " > "
 """Joins the names of a curve and of the closing value that is its score."""
-LONGEST_SAMPLE = 160
-_MOST_SERIES, _METRICS_STORED = 10, 8
+_MOST_SERIES, _METRICS_STORED, _LONGEST_SAMPLE = 10, 8, 160
 _MEAN = {"mean", "average", "avg", "averaged", "cv", "oof", "overall"}
+_NO_PARTS = {FOLD: 0, PART: 0}
 _UNLABELLED = LABELS.index(PLAIN)
+
+
+def excerpt(line: str, name: str) -> str:
+    """The line or, of a long one, the part around the name."""
+    if len(line) <= _LONGEST_SAMPLE:
+        return line
+    return line[max(line.find(name) - _LONGEST_SAMPLE // 2, 0) :][:_LONGEST_SAMPLE]
 
 
 def are_alike(one: float, other: float) -> bool:
@@ -70,6 +88,7 @@ class Series:
     """Whether a counter moved between its first two values."""
     fold: float | None = None
     has_folds: bool = False
+    """Whether its values are of several parts of the data, such as folds or classes."""
     fault: str = ""
     """Set if the last thing that it printed was no number."""
     progress: list[float] = field(default_factory=list)
@@ -236,14 +255,14 @@ class Collector:
         elif series.count == 1 and state.lead != place.full and series.ended == state.values_seen:
             is_further = value != series.last  # each rank prints a closing value
         state.values_seen = series.ended = state.values_seen + 1
-        series.sample = line[-LONGEST_SAMPLE:]
+        series.sample = excerpt(line, self._objective.metric)
         metrics = {**metrics, self._objective.metric: value}
         if series.is_echo or series.count < 2 or not series.low < series.high:
             self._add_early(series, is_further, metrics, own)
         else:
             series.add(value, is_further)
-        if FOLD in at and at[FOLD] != series.fold:
-            series.has_folds, series.fold = series.fold is not None, at[FOLD]
+        if (part := own.get(PART, at.get(FOLD))) != series.fold:
+            series.has_folds, series.fold = series.fold is not None, part
         if state.lead != place.full:
             return False
         if is_further:
@@ -257,7 +276,7 @@ class Collector:
 
     def add_fault(self, place: Place, fault: str) -> None:
         self._readings.note_fault(self._objective.metric, fault)
-        if series := self._state.series.get(place.full):
+        if not place.is_loose and (series := self._state.series.get(place.full)):
             series.fault = fault
 
     def end_pass(self) -> None:
@@ -346,7 +365,7 @@ class Collector:
             series.first = self._sighting(metrics, own)
         elif first:
             at = self._readings.state.steps.at
-            series.first, series.is_stepped = None, first.at | {FOLD: 0} != at | {FOLD: 0}
+            series.first, series.is_stepped = None, first.at | _NO_PARTS != at | _NO_PARTS
         if was != (series.standing, series.is_echo, min(series.count, 2)):
             self.choose(series, first if series.count == 2 else None)
 

@@ -96,7 +96,8 @@ def test_a_number_is_spelt_as_its_definition_says_on_every_runner(definition, va
     assert (call.args, call.env["EVOSEARCH_PARAMETERS"]) == ([text], f'{{"v":{text}}}')
 
     seen = []
-    optimize(builders.document(**fields, trainer=None, budget={"maxIndividuals": 1}), seen.append)
+    alone = builders.document(**fields, trainer=None, budget={"maxIndividuals": 1})
+    optimize(alone, lambda told: seen.append(told) or 0)
     assert spelt(seen[0]["v"]) == text
 
 
@@ -130,7 +131,7 @@ def test_a_flag_stays_when_the_flag_after_it_goes():
 def test_a_function_keeps_a_written_fraction_and_is_warned_of_a_changed_count():
     def given_to_a_function(*values):
         seen, parameters = [], [{"name": "v", "type": "Choice", "values": values}]
-        optimize(builders.document(parameters=parameters, trainer=None), seen.append)
+        optimize(builders.document(parameters=parameters, trainer=None), lambda told: seen.append(told) or 0)
         return {spelt(told["v"]) for told in seen}
 
     assert given_to_a_function("sqrt", 1.0) == {"sqrt", "1.0"}

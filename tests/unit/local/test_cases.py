@@ -73,7 +73,7 @@ def test_each_algorithm_goes_on_through_awkward_scores(tmp_path, algorithm, scri
 
 @each_algorithm
 def test_a_small_space_is_trained_once_and_exhausted(tmp_path, algorithm):
-    space = choice(1, 2, 3, 4, 5) + choice(*"abcd", name="y") + choice(True, False, "", name="z")
+    space = choice(1, 2, 3, 4, 5) + choice(*"abcd", name="y") + choice("on", "off", "", name="z")
     trainer = shell(f'echo "$EVOSEARCH_PARAMETERS" >> {tmp_path}/trained; echo score=$1', "$(x)")
     outcome = run(
         tmp_path, individuals=100, algorithm=algorithm, parameters=space, trainer=trainer, parallelism=3

@@ -86,6 +86,7 @@ class Reports:
     def forget(self, index: int) -> None:
         """Drop its reader, since its next pod has a log of its own, even within the same attempt."""
         self._latest.pop(index, None)
+        self._read.pop(index, None)
 
     def keep_only(self, indices: Set[int]) -> None:
         for kept in (self._latest, self._read):
@@ -129,7 +130,7 @@ class Readers:
         """Once `last_read` is done."""
         log = self._log_of(individual, launch, state)
         is_whole = self.last_read(individual, launch, state).result()
-        if isinstance(log, SidecarLog) and not reads_for(launch.pods[0], self._search.spec):
+        if isinstance(log, SidecarLog) and not reads_for(launch.job, self._search.spec):
             ending: Ended | Lost = Lost(
                 "Its metrics file was read for another objective.", is_excused=True, is_void=True
             )

@@ -224,10 +224,15 @@ class TrainerLog:
         if (state.pod, state.container) != (self._pod, CONTAINER):  # an init container or another node failed
             await self.fetch_tail(state)
             return True
+        # Its stream holds on to a file that a new one would no longer be given, so it goes on while it moves.
+        bytes_read = None
+        while self._follower and not self._follower.done() and bytes_read != self._bytes_read:
+            bytes_read = self._bytes_read
+            await asyncio.wait([self._follower], timeout=_FOLLOWER_PATIENCE if is_needed else _TAIL_PATIENCE)
+            bytes_read = bytes_read if is_needed else self._bytes_read
         if self._follower:
-            # Its stream holds on to a file that a new one would no longer be given.
-            with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._follower, _FOLLOWER_PATIENCE if is_needed else _TAIL_PATIENCE)
+            self._follower.cancel()
+            await asyncio.wait([self._follower])
         clock = asyncio.get_running_loop().time
         give_up_at = clock() + (_UNREADABLE_AFTER if is_needed else 0)
         while True:

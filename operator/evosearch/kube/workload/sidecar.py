@@ -5,6 +5,7 @@ import contextlib
 import dataclasses
 import json
 
+from evosearch.api import GROUP
 from evosearch.api.base import Json
 from evosearch.api.errors import SpecError
 from evosearch.api.reasons import Reason
@@ -20,6 +21,7 @@ from evosearch.kube.workload.pods import Exited
 from evosearch.search.attempt_state import Ended, Failure, Lost
 
 SIDECAR = "evosearch-metrics"
+_WANTED_ANNOTATION = f"{GROUP}/metrics-file"
 _NOTES_FOLDER = "/evosearch"
 _NOTES = f"{_NOTES_FOLDER}/leftovers.json"
 
@@ -52,19 +54,18 @@ def with_sidecar(job: Json, settings: Settings, spec: SearchSpec, folder: str) -
         "volumes": [*pod["volumes"], {"name": SIDECAR, "emptyDir": {}}],
         "imagePullSecrets": secrets + [secret for secret in settings.pull_secrets if secret not in secrets],
     }
-    return job | {"spec": job["spec"] | {"template": template | {"spec": pod}}}
+    annotations = job["metadata"].get("annotations", {}) | {_WANTED_ANNOTATION: _wanted(spec)}
+    metadata = job["metadata"] | {"annotations": annotations}
+    return job | {"metadata": metadata, "spec": job["spec"] | {"template": template | {"spec": pod}}}
 
 
-def reads_for(pod: Json, spec: SearchSpec) -> bool:
-    """Whether the pod's sidecar was told the metrics and the step that the spec names today."""
-    commands = (
-        each.get("command", []) for each in pod["spec"].get("initContainers", []) if each["name"] == SIDECAR
-    )
-    return all(_wanted(spec) in command for command in commands if _NOTES in command)
+def reads_for(job: Json, spec: SearchSpec) -> bool:
+    """Whether the Job's sidecar was told what the spec says today. A Job of 0.2.0 has no annotation."""
+    return job["metadata"].get("annotations", {}).get(_WANTED_ANNOTATION) in (None, _wanted(spec))
 
 
 def _wanted(spec: SearchSpec) -> str:
-    return escape(json.dumps(dataclasses.asdict(Wanted.of(spec))))
+    return json.dumps(dataclasses.asdict(Wanted.of(spec)))
 
 
 def _container(pod: Json, settings: Settings, spec: SearchSpec, folder: str) -> Json:
@@ -74,18 +75,12 @@ def _container(pod: Json, settings: Settings, spec: SearchSpec, folder: str) -> 
     if "runAsUser" not in pod["securityContext"] | security:
         # The trainer is whoever its image says, and only root is sure to be able to read its files.
         security = security | {"runAsUser": 0}
+    wanted = escape(_wanted(spec))
     return {
         "name": SIDECAR,
         "image": settings.operator_image,
         "restartPolicy": "Always",
-        "command": [
-            "python",
-            "-m",
-            "evosearch.contract.metrics_files.sidecar",
-            folder,
-            _wanted(spec),
-            _NOTES,
-        ],
+        "command": ["python", "-m", "evosearch.contract.metrics_files.sidecar", folder, wanted, _NOTES],
         # The trainer starts only when this passes, and so cannot write before the leftovers are noted.
         "startupProbe": {
             "exec": {"command": ["test", "-e", _NOTES]},
