@@ -97,8 +97,9 @@ class Trainer(Model):
     """Mounted read-only at /data."""
     output: Claim | None = None
     """Keeps each individual's folder."""
-    report: Literal["Logs", "Status"] | None = None
-    """How scores come back. If absent, Status for the bundled image and Logs for any other."""
+    report: Literal["Logs", "Calls", "Status"] | None = None
+    """How scores come back. Calls takes what a Python trainer passes to W&B, MLflow or TensorBoard. If absent,
+    Status for the bundled image and Logs for any other."""
     metrics_file: MetricsFile | None = None
     """Scores are read from this file, and not from the log. It is a path or a glob under `EVOSEARCH_OUTPUT`,
     and holds CSV, JSON, JSON lines, TensorBoard events or a log."""
@@ -136,8 +137,8 @@ class Trainer(Model):
     def _has_something_to_run(self) -> Self:
         if not (self.image or self.command or self.args):
             raise FieldError("command", "a trainer needs a command, an image, or args for evosearch-trainer")
-        if self.metrics_file and self.report == "Status":
-            raise FieldError("report", "cannot be Status, since the scores come from metricsFile")
+        if self.metrics_file and self.report in ("Calls", "Status"):
+            raise FieldError("report", f"cannot be {self.report}, since the scores come from metricsFile")
         if self.nodes > 1 and self.program[:1] == [BUNDLED_COMMAND]:
             raise FieldError("nodes", "must be 1 for the bundled trainers, which train on one node")
         return self

@@ -32,6 +32,8 @@ class Invocation:
     """In order: a value may name the variables before it."""
     files: dict[str, str]
     """The text of each file, by its path under `EVOSEARCH_FILES`."""
+    default_env: dict[str, str]
+    """These give way to the user's own variables of the same names."""
 
 
 def invocation(
@@ -63,7 +65,18 @@ def invocation(
     words = Words(spec, parameters, unset={PARENT, LAST_STEP} - contract.keys())
     env = {name: escape(value) for name, value in contract.items()} | words.env()
     command, args = words.command_and_args()
-    return Invocation(command, args, env, _files(trainer.files, parameters, env, words.inactive))
+    files = _files(trainer.files, parameters, env, words.inactive)
+    return Invocation(command, args, env, files, _tracker_variables(individual))
+
+
+def _tracker_variables(individual: Individual) -> dict[str, str]:
+    """They make the runs of one search a group in W&B and MLflow.
+
+    `MLFLOW_RUN_ID` is not among them, since it would crash a script that sets its own experiment.
+    """
+    search = individual.name.rpartition("-")[0]
+    tags = {"evosearch.search": search, "evosearch.individual": individual.name}
+    return {"WANDB_RUN_GROUP": search, "WANDB_NAME": individual.name, "MLFLOW_RUN_CONTEXT": spelt(tags)}
 
 
 def _files(

@@ -5,6 +5,7 @@ from datetime import datetime
 
 from evosearch.api.individual import Individual
 from evosearch.api.reasons import Reason
+from evosearch.contract.calls import loading_the_hook
 from evosearch.contract.invocation import invocation
 from evosearch.contract.log_reader import LogReader
 from evosearch.local.folder import RunFolder
@@ -43,9 +44,12 @@ class Attempt:
         try:
             for rank, environment in enumerate(environments):
                 command, variables = resolved(call, environment)
+                variables = call.default_env | environment | variables
+                if search.spec.trainer and search.spec.trainer.report == "Calls":
+                    variables |= loading_the_hook(variables)
                 process = TrainerProcess(
                     located(command) or [""],
-                    environment | variables,
+                    variables,
                     machine.directory,
                     folder.log(f"{individual.name}.node-{rank}" if rank else individual.name),
                     self.number,

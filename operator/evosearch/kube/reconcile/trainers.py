@@ -14,6 +14,7 @@ from evosearch.kube.workload import pods
 from evosearch.kube.workload.avoided_nodes import AvoidedNodes
 from evosearch.kube.workload.children import Children
 from evosearch.kube.workload.launch import Launch, index_of
+from evosearch.kube.workload.calls import PATH_SAVER
 from evosearch.kube.workload.pods import Exited, Running
 from evosearch.kube.workload.slow_starts import SlowStarts
 from evosearch.kube.workload.storage import FOLDER_MAKER
@@ -87,7 +88,7 @@ class Trainers:
         self, individual: Individual, launch: Launch, now: datetime
     ) -> Waiting | Running | Exited | Lost:
         state = launch.state(now)
-        if isinstance(state, Exited) and state.container == FOLDER_MAKER:
+        if isinstance(state, Exited) and state.container in (FOLDER_MAKER, PATH_SAVER):
             self.image_has_a_shell = False  # which makes this Job outdated
             return Waiting()
         if isinstance(state, Running) and (time := launch.decides_at(now)):

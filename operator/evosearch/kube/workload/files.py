@@ -8,21 +8,19 @@ from evosearch.api.base import Json
 from evosearch.api.trainer import CONTAINER
 from evosearch.contract.invocation import FILES_MOUNT
 
-_VOLUME = "evosearch-files"
 
-
-def files_layer(files: dict[str, str]) -> Json:
-    """The part of a Job that gives its trainer these files."""
+def files_layer(files: dict[str, str], kind: str = "file", folder: str = FILES_MOUNT) -> Json:
+    """The part of a Job that gives its trainer these files. Each `kind` has a volume of its own."""
     if not files:
         return {}
-    annotations, items = {}, []
+    annotations, items, volume = {}, [], f"evosearch-{kind}s"
     for position, (name, text) in enumerate(files.items()):
-        key = f"{GROUP}/file-{position}"
+        key = f"{GROUP}/{kind}-{position}"
         annotations[key] = text
         items.append({"path": name, "fieldRef": {"fieldPath": f"metadata.annotations['{key}']"}})
-    mount = {"name": _VOLUME, "mountPath": FILES_MOUNT, "readOnly": True}
+    mount = {"name": volume, "mountPath": folder, "readOnly": True}
     pod = {
-        "volumes": [{"name": _VOLUME, "downwardAPI": {"items": items}}],
+        "volumes": [{"name": volume, "downwardAPI": {"items": items}}],
         "containers": [{"name": CONTAINER, "volumeMounts": [mount]}],
     }
     return {"spec": {"template": {"metadata": {"annotations": annotations}, "spec": pod}}}

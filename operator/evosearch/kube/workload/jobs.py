@@ -15,6 +15,7 @@ from evosearch.kube.client import INDIVIDUALS, path
 from evosearch.kube.names import ATTEMPT_LABEL, INDEX_LABEL, INDIVIDUAL_LABEL, Owner
 from evosearch.kube.settings import Settings
 from evosearch.kube.workload import policies
+from evosearch.kube.workload.calls import with_calls
 from evosearch.kube.workload.files import files_layer
 from evosearch.kube.workload.layers import merged, ownership, pod_layer
 from evosearch.kube.workload.nodes import nodes_layer
@@ -90,6 +91,7 @@ def trainer_job(
         ),
         nodes_layer(owner, name, trainer.nodes, trainer.gpus),
         _defaults(settings, owner, trainer, circumstances),
+        pod_layer({}, {"env": [{"name": key, "value": value} for key, value in told.default_env.items()]}),
         trainer.job_template,
         pod_layer({}, {field: value for field, value in container.items() if value}),
         storage(trainer, own_folder, parent_folder),
@@ -97,6 +99,8 @@ def trainer_job(
         ownership(owner, name, labels),
         {"metadata": {"annotations": annotations}},
     )
+    if trainer.report == "Calls":
+        job = with_calls(job, circumstances.image_has_a_shell)
     pod = job["spec"]["template"]["spec"]
     if trainer.output and circumstances.image_has_a_shell:
         pod["initContainers"] = [folder_maker(pod, own_folder), *(pod.get("initContainers") or ())]

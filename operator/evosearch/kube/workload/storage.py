@@ -34,9 +34,21 @@ def folder_maker(pod: Json, folder: str) -> Json:
     """An init container that makes the folder as the trainer's user.
 
     The kubelet would make it as root, and on a volume that ignores `fsGroup` the trainer could not write.
-    It runs the trainer's image, since that is the one image which the pod is sure to be allowed to pull.
     """
-    trainer = next(container for container in pod["containers"] if container["name"] == CONTAINER)
+    return like_the_trainer(pod) | {
+        "name": FOLDER_MAKER,
+        "command": ["sh", "-c", 'mkdir -p "$0" || true', f"{OUTPUT_ROOT}/{folder}"],
+        "volumeMounts": [{"name": OUTPUT_VOLUME, "mountPath": OUTPUT_ROOT}],
+    }
+
+
+def trainer_of(pod: Json) -> Json:
+    return next(container for container in pod["containers"] if container["name"] == CONTAINER)
+
+
+def like_the_trainer(pod: Json) -> Json:
+    """An init container's start. The trainer's image is the one that the pod is sure to be allowed to pull."""
+    trainer = trainer_of(pod)
     shared = {
         field: trainer[field] for field in ("image", "imagePullPolicy", "securityContext") if field in trainer
     }
@@ -46,9 +58,4 @@ def folder_maker(pod: Json, folder: str) -> Json:
         for kind, amounts in (trainer.get("resources") or {}).items()
         if isinstance(amounts, dict)
     }
-    return shared | {
-        "name": FOLDER_MAKER,
-        "command": ["sh", "-c", 'mkdir -p "$0" || true', f"{OUTPUT_ROOT}/{folder}"],
-        "resources": resources,
-        "volumeMounts": [{"name": OUTPUT_VOLUME, "mountPath": OUTPUT_ROOT}],
-    }
+    return shared | {"resources": resources}
