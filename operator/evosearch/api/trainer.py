@@ -98,8 +98,8 @@ class Trainer(Model):
     output: Claim | None = None
     """Keeps each individual's folder."""
     report: Literal["Logs", "Calls", "Status"] | None = None
-    """How scores come back. Calls takes what a Python trainer passes to W&B, MLflow or TensorBoard. If absent,
-    Status for the bundled image and Logs for any other."""
+    """How scores come back. Calls takes what a Python trainer passes to W&B, MLflow or TensorBoard. If
+    absent, Status for the bundled image and Logs for any other."""
     metrics_file: MetricsFile | None = None
     """Scores are read from this file, and not from the log. It is a path or a glob under `EVOSEARCH_OUTPUT`,
     and holds CSV, JSON, JSON lines, TensorBoard events or a log."""

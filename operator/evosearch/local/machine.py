@@ -41,10 +41,7 @@ def machine_for(spec: SearchSpec, directory: Path) -> Machine:
         notices.append(f"Training {count} at once, not {spec.parallelism}: there are no more GPUs.")
     if each and not gpus:
         notices.append("No GPU was found, so the trainers use the CPU.")
-    defaults = threads_for_each(count * spec.trainer.nodes)
-    shared = (
-        defaults | {"PYTHONUNBUFFERED": "1"} | dict(os.environ) | {"PATH": _path(), "PWD": str(directory)}
-    )
+    shared = threads_for_each(count * spec.trainer.nodes) | inherited_environment(directory)
     shared["EVOSEARCH_GPUS"] = str(spec.trainer.gpus if gpus else 0)
     if count > 1:
         # Each trainer is given a port of its own instead.
@@ -58,6 +55,11 @@ def machine_for(spec: SearchSpec, directory: Path) -> Machine:
         tuple(notices),
         directory,
     )
+
+
+def inherited_environment(directory: Path) -> dict[str, str]:
+    """This process's variables, as a trainer that starts in the directory gets them."""
+    return {"PYTHONUNBUFFERED": "1"} | dict(os.environ) | {"PATH": _path(), "PWD": str(directory)}
 
 
 def threads_for_each(count: int) -> dict[str, str]:

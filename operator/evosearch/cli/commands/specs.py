@@ -12,24 +12,30 @@ commands = typer.Typer()
 
 
 @commands.command(
-    epilog=examples("init train.py", "init --metric val_loss --file tune.yaml -- python train.py --epochs 5")
+    epilog=examples(
+        "init --run -- python train.py --epochs 5", "init --metric val_loss --file tune.yaml train.py"
+    )
 )
 def init(
     command: Annotated[
         list[str] | None, Argument(metavar="[COMMAND]...", help="Your script, or the command that runs it.")
     ] = None,
-    metric: Annotated[str | None, Option(help="The score that it prints. If absent, it is guessed.")] = None,
+    run: Annotated[
+        bool, Option("--run", help="Run the command once, and learn its options and its score from that.")
+    ] = False,
+    metric: Annotated[str | None, Option(help="The name of the score. If absent, init chooses.")] = None,
     file: Annotated[
         Path, Option("--file", "-f", metavar="FILE", help="Where to write; - is standard output.")
     ] = Path("search.yaml"),
 ) -> None:
     """Write a commented spec for your script.
 
-    Its options, or the numbers in its Hydra, YAML or JSON config, become parameters. It is never run.
+    Its options, or the numbers in its Hydra, YAML or JSON config, become parameters. Without --run, the
+    script is only read.
     """
     from evosearch.cli.init import write_first_spec
 
-    write_first_spec(command or ["train.py"], metric, file)
+    write_first_spec(command or ["train.py"], metric, file, run)
 
 
 @commands.command(epilog=examples("validate search.yaml", "validate search.yaml --log train.log"))

@@ -1,4 +1,4 @@
-"""`trainer.report: Calls`: the file that a trainer's Python loads at its start, and how it finds that file."""
+"""`trainer.report: Calls`: the file that a trainer's Python loads at its start, and how it is found."""
 
 import os
 from collections.abc import Mapping

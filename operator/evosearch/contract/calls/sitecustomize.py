@@ -105,7 +105,14 @@ def _mlflow_metrics(_: Any, metrics: Any, step: Any = None, *rest: Any, **more: 
 
 
 def _mlflow_client_metric(
-    _: Any, run_id: str, key: str, value: Any, timestamp: Any = None, step: Any = None, *rest: Any, **more: Any
+    _: Any,
+    run_id: str,
+    key: str,
+    value: Any,
+    timestamp: Any = None,
+    step: Any = None,
+    *rest: Any,
+    **more: Any,
 ) -> None:
     _print({key: value}, step)
 
@@ -265,7 +272,9 @@ def _start() -> None:
     }
     # Under `evosearch init --run`, a second file also notes the script's options.
     if os.environ.get("EVOSEARCH_WATCHER"):
-        spec: Any = importlib.util.spec_from_file_location("evosearch_watcher", os.environ["EVOSEARCH_WATCHER"])
+        spec: Any = importlib.util.spec_from_file_location(
+            "evosearch_watcher", os.environ["EVOSEARCH_WATCHER"]
+        )
         watcher = importlib.util.module_from_spec(spec)
         spec.loader.exec_module(watcher)
         hooks.update(watcher.start())

@@ -12,9 +12,9 @@ from evosearch.kube.reconcile.readers import Readers
 from evosearch.kube.reconcile.records import Records
 from evosearch.kube.workload import pods
 from evosearch.kube.workload.avoided_nodes import AvoidedNodes
+from evosearch.kube.workload.calls import PATH_SAVER
 from evosearch.kube.workload.children import Children
 from evosearch.kube.workload.launch import Launch, index_of
-from evosearch.kube.workload.calls import PATH_SAVER
 from evosearch.kube.workload.pods import Exited, Running
 from evosearch.kube.workload.slow_starts import SlowStarts
 from evosearch.kube.workload.storage import FOLDER_MAKER

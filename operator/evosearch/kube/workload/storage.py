@@ -47,7 +47,7 @@ def trainer_of(pod: Json) -> Json:
 
 
 def like_the_trainer(pod: Json) -> Json:
-    """An init container's start. The trainer's image is the one that the pod is sure to be allowed to pull."""
+    """The base of an init container. The pod is sure to be allowed to pull the trainer's image."""
     trainer = trainer_of(pod)
     shared = {
         field: trainer[field] for field in ("image", "imagePullPolicy", "securityContext") if field in trainer

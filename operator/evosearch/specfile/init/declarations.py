@@ -1,13 +1,14 @@
-"""Options that are declared with one call each, as in argparse, click and absl."""
+"""Options that are declared with one call each, as in argparse, click and absl, or as constants."""
 
 import ast
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from evosearch.specfile.init.option import Option
-from evosearch.specfile.init.script import Function, Script, argument, name_of, owner_of
+from evosearch.specfile.init.script import Definition, Function, Script, argument, name_of, owner_of, replaces
 from evosearch.specfile.init.signatures import command_name, fields_of
 from evosearch.specfile.kubectl_yaml import bare_word
 
@@ -115,6 +116,41 @@ def absl_options(script: Script) -> Iterator[Option]:
                 low=script.literal(argument(call, "lower_bound")),
                 high=script.literal(argument(call, "upper_bound")),
             )
+
+
+def constant_options(script: Script, words: list[str]) -> list[Option]:
+    """The constants at the top of a script that then sets its own globals from `--name=value` words.
+
+    Such a script may also run the Python files among its words, whose constants then replace its own.
+    """
+    if not (script.uses("argv") and script.uses("globals")):
+        return []
+    start = next((at for at, statement in enumerate(script.body) if _reads_the_words(script, statement)), 0)
+    values = _constants(script, script.body[:start])
+    for file in (Path(word) for word in words if word.endswith(".py") and Path(word).is_file()):
+        config = Script(file)
+        values |= {name: value for name, value in _constants(config, config.body).items() if name in values}
+    later = [statement for statement in script.body[start:] if isinstance(statement, ast.Assign)]
+    lost = {name for statement in later if replaces(statement, name := name_of(statement.targets[0]))}
+    return [Option(name, value, type(value).__name__) for name, value in values.items() if name not in lost]
+
+
+def _reads_the_words(script: Script, statement: ast.stmt) -> bool:
+    if isinstance(statement, Definition | ast.Import | ast.ImportFrom):
+        return False
+    called = (script.definition(node) for node in ast.walk(statement) if isinstance(node, ast.Call))
+    parts = (part for whole in (statement, *filter(None, called)) for part in ast.walk(whole))
+    return any(name_of(part) in ("argv", "exec") for part in parts)
+
+
+def _constants(script: Script, statements: list[ast.stmt]) -> dict[str, Any]:
+    values = {}
+    for statement in statements:
+        if isinstance(statement, ast.Assign | ast.AnnAssign):
+            target = statement.targets[0] if isinstance(statement, ast.Assign) else statement.target
+            if isinstance(target, ast.Name):
+                values[target.id] = script.literal(statement.value)
+    return {name: value for name, value in values.items() if isinstance(value, int | float | str)}
 
 
 def _flagged(script: Script, call: ast.Call) -> Option | None:

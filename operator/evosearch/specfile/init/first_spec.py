@@ -1,28 +1,117 @@
-"""A commented spec for a command, with ranges guessed from the defaults of its script."""
+"""A commented spec for a command, from its script's source or from one real run of it."""
 
 import re
 import textwrap
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from evosearch.api import API_VERSION
 from evosearch.api.base import Json
-from evosearch.api.direction import is_a_cost
 from evosearch.contract.references import escape
 from evosearch.errors import UserError
 from evosearch.specfile import kubectl_yaml
 from evosearch.specfile.documents import written_search
 from evosearch.specfile.init.config_file import ConfigFile, names_a_config
 from evosearch.specfile.init.option import OUTPUT, Option, is_an_output_folder, own_output
-from evosearch.specfile.init.ranges import MOST_PARAMETERS, holds, is_tunable, parameters_for
-from evosearch.specfile.init.scores import PrintedScore, printed_scores
+from evosearch.specfile.init.ranges import holds, is_tunable, most_promising, parameters_for
+from evosearch.specfile.init.real_run import watched
+from evosearch.specfile.init.scores import Score, has_seen_enough, score_in_log, score_in_source
 from evosearch.specfile.init.script import Script, module_file
-from evosearch.specfile.init.settings import Settings, settings_of
+from evosearch.specfile.init.settings import Settings, read_settings, watched_settings
 from evosearch.specfile.kubectl_yaml import in_flow
+
+_EXAMPLE = Option("lr", 0.001, "float")
+
+_TEMPLATE = """\
+# Check it with `evosearch validate {file}`. Then `evosearch run {file}`, or `kubectl apply -f {file}`.
+apiVersion: {version}
+kind: EvolutionSearch
+metadata:
+  name: {name}
+spec:
+  objective:
+{objective}
+  algorithm:
+    name: GP-UCB  # or GA, CMA-ES or Random
+  # The ranges are guesses. A Log scale gives each decade the same weight.
+  parameters:
+{parameters}
+  # The script's own values are tried first, so there is a score to beat.
+  initial:
+    - {initial}
+  # The first limit reached ends the search. Raise it later to go on.
+  budget:
+    maxIndividuals: 30
+    # maxDuration: 2h
+  parallelism: 1  # trainers at once
+  # If the script reports its score as it trains, this stops those that trail.
+  {no_curve}earlyStopping: {{}}
+  trainer:
+    # A cluster needs an image that holds the script.
+    # image: registry.example/train:1
+    command: {command}
+    # $(name) becomes that parameter's value. No shell is involved.
+    args:{args}
+{files}{report}\
+    gpus: 1  # for each trainer; `evosearch run` uses the CPU where there is none
+    # timeout: 1h
+"""
+_CALLS = "    report: Calls  # the score is what the script passes to W&B, MLflow or TensorBoard\n"
+_COMMENTS = {
+    "metric": "the name under which the script reports its score",
+    "series": "which of the log's values of that name",
+    "direction": "Maximize or Minimize",
+    "aggregate": "no single value speaks for the training",
+    "window": "the last so many values",
+}
+
+
+@dataclass(frozen=True)
+class FirstSpec:
+    text: str
+    score: Score
+    warnings: list[str]
+
+
+def spec_from_source(command: list[str], metric: str | None, file: str) -> FirstSpec:
+    """Nothing is run."""
+    warnings: list[str] = []
+    command = _runnable(command, warnings)
+    position, path, script = _script_in(command)
+    settings = read_settings(script, command[position + 1 :])
+    if not script and not settings.config:
+        cause = "is not here" if path.suffix == ".py" else "is no Python script"
+        warnings.append(
+            f"{path} {cause}, so the spec has --lr as an example; put its own options there, or try --run"
+        )
+        settings.options.append(_EXAMPLE)
+    score = score_in_source(script, metric)
+    tuning = _tuning(settings, path, score, has_run=False)
+    text = _text(command[: position + 1], path, tuning, score, file)
+    return FirstSpec(text, score, [*settings.warnings, *tuning.warnings, *warnings, *score.warnings])
+
+
+def spec_from_run(
+    command: list[str], metric: str | None, file: str, show: Callable[[bytes], None]
+) -> FirstSpec:
+    """The command is run once, and `show` gets what it prints."""
+    warnings: list[str] = []
+    command = _runnable(command, warnings)
+    position, path, script = _script_in(command)
+    _refuse_a_closed_shell_script(command)
+    run = watched(command, lambda log: has_seen_enough(log, metric), show)
+    settings = watched_settings(script, command[position + 1 :], run)
+    score = score_in_log(run.log, metric, {option.last_name for option in settings.options})
+    tuning = _tuning(settings, path, score, has_run=True)
+    text = _text(command[: position + 1], path, tuning, score, file)
+    return FirstSpec(text, score, [*settings.warnings, *tuning.warnings, *warnings, *score.warnings])
 
 
 @dataclass
 class Tuning:
+    """Which of a script's settings a first spec tunes, and how their values reach the script."""
+
     parameters: list[tuple[Option, Json]]
     words: list[str]
     """Those after the script in the command. These, the args and the files are as a spec has them."""
@@ -31,7 +120,36 @@ class Tuning:
     warnings: list[str] = field(default_factory=list)
 
 
-def tuning_of(settings: Settings, script: Path) -> Tuning:
+def _text(program: list[str], script: Path, tuning: Tuning, score: Score, file: str) -> str:
+    objective = [
+        f"    {key}: {in_flow(value)}" + (f"  # {_COMMENTS[key]}" if key in _COMMENTS else "")
+        for key, value in score.objective.items()
+    ]
+    if not score.objective:
+        objective.append(f"    metric:  # write here {_COMMENTS['metric']}")
+    if "direction" not in score.objective:
+        objective.append("    # direction: Maximize or Minimize, if the metric's name does not tell")
+    text = _TEMPLATE.format(
+        file=in_flow(file),
+        version=API_VERSION,
+        name=in_flow(re.sub("[^a-z0-9]+", "-", script.stem.lower())[:63].strip("-") or "search"),
+        objective="\n".join(objective),
+        parameters="\n".join(f"    - {in_flow(parameter)}" for _, parameter in tuning.parameters),
+        initial=in_flow(_defaults(tuning)),
+        no_curve="" if score.has_a_curve else "# ",
+        command=in_flow([*map(escape, program), *tuning.words]),
+        args="".join(f"\n      - {kubectl_yaml.dump([arg])[2:].rstrip()}" for arg in tuning.args) or " []",
+        files=_files_field(tuning.files),
+        report=_CALLS if score.comes_from_calls else "",
+    )
+    # A command or a config may be more than a spec can hold. What the user has yet to fill in is no mistake.
+    search = written_search(kubectl_yaml.load_all(text.encode(), file)[0])
+    search.spec["objective"] = {"metric": "score", "direction": "Maximize"} | score.objective
+    search.checked()
+    return text
+
+
+def _tuning(settings: Settings, script: Path, score: Score, has_run: bool) -> Tuning:
     given = [option for option in settings.options if option.is_among(settings.words)]
     in_file = settings.config.options() if settings.config else []
     # Where both have a setting, the file's value is the one in use, unless the command gives another.
@@ -39,23 +157,55 @@ def tuning_of(settings: Settings, script: Path) -> Tuning:
     free = [o for o in settings.options if o not in given and o.last_name not in in_file_names]
     in_file = [option for option in in_file if option.last_name not in given_names]
 
-    guesses = parameters_for(in_file + free)
-    tuning = Tuning(guesses[:MOST_PARAMETERS], list(map(escape, settings.words)))
-    if left := ", ".join(option.name for option, _ in guesses[MOST_PARAMETERS:]):
-        tuning.warnings.append(f"to keep the search small, these keep their defaults: {left}")
+    guesses = parameters_for(in_file + free + given, score.objective.get("metric", ""))
+    lost = [option.name for option, _ in guesses if option.last_name in settings.overwritten]
+    guesses = [guess for guess in guesses if guess[0].name not in lost]
+    open_ones = [
+        guess for guess in guesses if guess[0] not in given or (has_run and _is_a_fraction(guess[0]))
+    ]
+    if has_run and not open_ones:
+        open_ones = [guess for guess in guesses if not guess[0].takes_several]
+    tuning = Tuning(most_promising(open_ones), list(map(escape, settings.words)))
+    if lost:
+        tuning.warnings.append(f"the script overwrites these, so they are not searched: {', '.join(lost)}")
+    if left := ", ".join(guess[0].name for guess in open_ones if guess not in tuning.parameters):
+        tuning.warnings.append(f"to keep the search small, these keep their values: {left}")
     names = {option.flag: parameter["name"] for option, parameter in tuning.parameters}
     _pass_as_args(tuning, free, names, script)
-    if not guesses:
-        raise _nothing_to_tune(script, settings, tuning.warnings)
+    if not tuning.parameters:
+        raise _nothing_to_tune(script, settings, tuning.warnings, has_run)
     in_place = {o.name: f"$({names[o.flag]})" for o in in_file if o.flag in names}
     in_place |= _outputs_in_file(in_file, settings)
     if settings.config and in_place:
         _pass_as_file(tuning, settings.config, settings.config_position, in_place)
     for option in given:
-        if own_output(option) or is_an_output_folder(option):
-            own = own_output(option) or OUTPUT
+        own = own_output(option) or (OUTPUT if is_an_output_folder(option) else None)
+        if option.flag in names:
+            _pass_in_place(tuning, option, f"$({names[option.flag]})")
+        elif own and has_run:
+            _pass_in_place(tuning, option, _quoted_for(option, own))
+        elif own:
             tuning.warnings.append(f"all trainers would share {option.flag}; set it to {own} in the spec")
     return tuning
+
+
+def _is_a_fraction(option: Option) -> bool:
+    """A command that works today gives a rate to start from, but a size or a choice that it needs."""
+    return not option.choices and (option.kind == "float" or isinstance(option.default, float))
+
+
+def _pass_in_place(tuning: Tuning, option: Option, value: str) -> None:
+    position = option.position_in(tuning.words) or 0
+    flag, equals, _ = tuning.words[position].partition("=")
+    if equals:
+        tuning.words[position] = f"{flag}={value}"
+    else:
+        tuning.words[position + 1 : position + 2] = [value]
+
+
+def _quoted_for(option: Option, path: str) -> str:
+    # In Hydra's overrides, a path with a space or a comma needs quotes.
+    return path if option.prefix else f"'{path}'"
 
 
 def _pass_as_args(tuning: Tuning, options: list[Option], names: dict[str, str], script: Path) -> None:
@@ -65,8 +215,7 @@ def _pass_as_args(tuning: Tuning, options: list[Option], names: dict[str, str], 
         elif option.flag in names:
             tuning.args.append(f"{option.flag}=$({names[option.flag]})")
         elif own := own_output(option):
-            # In Hydra's overrides, a path with a space or a comma needs quotes.
-            tuning.args.append(f"{option.flag}={own}" if option.prefix else f"{option.flag}='{own}'")
+            tuning.args.append(f"{option.flag}={_quoted_for(option, own)}")
         elif option.is_required:
             tuning.warnings.append(f"{script} requires {option.flag}; add it to the command")
         elif option.kind == "str" and type(option.default) in (int, float) and is_tunable(option):
@@ -93,94 +242,24 @@ def _pass_as_file(tuning: Tuning, config: ConfigFile, position: int, tuned: dict
         )
 
 
-def _nothing_to_tune(script: Path, settings: Settings, warnings: list[str]) -> UserError:
+def _nothing_to_tune(script: Path, settings: Settings, warnings: list[str], has_run: bool) -> UserError:
+    causes = "".join(f"; {warning}" for warning in warnings)
     if settings.config:
         return UserError(
-            f"{settings.config.path}: has no number to tune, other than seeds, epochs and the like"
+            f"{settings.config.path}: has no number to tune, other than seeds, epochs and the like{causes}"
         )
+    hint = "" if has_run else ". With --run, init sees the options that only a real run shows"
     if settings.options:
         flags = ", ".join(option.flag for option in settings.options)
-        causes = "".join(f"; {warning}" for warning in warnings)
         return UserError(
             f"{script}: has no option to tune among {flags:.300}{causes}."
-            " If it reads a YAML or JSON file, add that to the command"
+            f" If it reads a YAML or JSON file, add that to the command{hint}"
         )
     return UserError(
-        f"{script}: no option was found in it. Give it one, as in"
-        ' parser.add_argument("--lr", type=float, default=0.001), or add its YAML or JSON file to the command'
+        f"{script}: no option was found that the command line can set. Give it one, as in"
+        ' parser.add_argument("--lr", type=float, default=0.001), or add its YAML or JSON file to the'
+        f" command{hint}"
     )
-
-
-_EXAMPLE = Option("lr", 0.001, "float")
-
-_TEMPLATE = """\
-# Check it with `evosearch validate {file}`. Then `evosearch run {file}`, or `kubectl apply -f {file}`.
-apiVersion: {version}
-kind: EvolutionSearch
-metadata:
-  name: {name}
-spec:
-  objective:
-    # The script must print its score under this name: `name=0.93`, `name: 0.93` or JSON. The last counts.
-    metric: {metric}
-    direction: {direction}  # Maximize or Minimize
-{pattern}\
-  algorithm:
-    name: GP-UCB  # or GA, CMA-ES or Random
-  # The ranges are guesses. A Log scale gives each decade the same weight.
-  parameters:
-{parameters}
-  # The script's defaults are tried first, so there is a score to beat.
-  initial:
-    - {initial}
-  # The first limit reached ends the search. Raise it later to go on.
-  budget:
-    maxIndividuals: 30
-    # maxDuration: 2h
-  parallelism: 1  # trainers at once
-  # If the script prints its score after each epoch, this stops those that trail.
-  # earlyStopping: {{}}
-  trainer:
-    # A cluster needs an image that holds the script.
-    # image: registry.example/train:1
-    command: {command}
-    # $(name) becomes that parameter's value. No shell is involved.
-    args:{args}
-{files}\
-    gpus: 1  # for each trainer; `evosearch run` uses the CPU where there is none
-    # timeout: 1h
-"""
-
-
-def first_spec(command: list[str], metric: str | None, file: str) -> tuple[str, list[str]]:
-    """The text, and what its reader must be warned of."""
-    warnings: list[str] = []
-    command = _runnable(command, warnings)
-    position, path = _script_in(command)
-    script = Script(path) if path.suffix == ".py" and path.is_file() else None
-    settings = settings_of(script, command[position + 1 :])
-    if not script and not settings.config:
-        cause = "is not here" if path.suffix == ".py" else "is no Python script"
-        warnings.append(f"{path} {cause}, so the spec has --lr as an example; put its own options there")
-        settings.options.append(_EXAMPLE)
-    tuning = tuning_of(settings, path)
-    score = _score(script, metric, warnings)
-    text = _TEMPLATE.format(
-        file=in_flow(file),
-        version=API_VERSION,
-        name=in_flow(re.sub("[^a-z0-9]+", "-", path.stem.lower())[:63].strip("-") or "search"),
-        metric=in_flow(score.name),
-        direction="Minimize" if is_a_cost(score.name) else "Maximize",
-        pattern=f"    pattern: {in_flow(score.pattern)}\n" if score.pattern else "",
-        parameters="\n".join(f"    - {in_flow(parameter)}" for _, parameter in tuning.parameters),
-        initial=in_flow(_defaults(tuning)),
-        command=in_flow([*map(escape, command[: position + 1]), *tuning.words]),
-        args="".join(f"\n      - {kubectl_yaml.dump([arg])[2:].rstrip()}" for arg in tuning.args) or " []",
-        files=_files_field(tuning.files),
-    )
-    # A command or a config may be more than a spec can hold.
-    written_search(kubectl_yaml.load_all(text.encode(), file)[0]).checked()
-    return text, [*settings.warnings, *tuning.warnings, *warnings]
 
 
 def _runnable(command: list[str], warnings: list[str]) -> list[str]:
@@ -195,29 +274,22 @@ def _runnable(command: list[str], warnings: list[str]) -> list[str]:
     return ["python", *command] if command[0].endswith(".py") else command
 
 
-def _script_in(command: list[str]) -> tuple[int, Path]:
+def _script_in(command: list[str]) -> tuple[int, Path, Script | None]:
+    """The position of its word, its path, and its source if it is a Python file that is here."""
     for position, word in enumerate(command):
         if word.endswith(".py"):
-            return position, Path(word)
+            return position, Path(word), Script(Path(word)) if Path(word).is_file() else None
         is_a_module = position and command[position - 1] == "-m"
         if is_a_module and (file := module_file(f"{word}.__main__", [Path()]) or module_file(word, [Path()])):
-            return position, file
-    return 0, Path(command[0])
+            return position, file, Script(file)
+    return 0, Path(command[0]), None
 
 
-def _score(script: Script | None, metric: str | None, warnings: list[str]) -> PrintedScore:
-    found = [score for score in (printed_scores(script) if script else ()) if metric in (None, score.name)]
-    if found and not found[0].is_shown:
-        warnings.append(
-            f"{found[0].name} does not seem to be printed: turn on prog_bar in Lightning or verbose in Keras,"
-            " or name a logger's file in trainer.metricsFile"
-        )
-    if not found and not metric:
-        warnings.append(
-            "no printed score was found, so the spec asks for one as in `accuracy=0.93`;"
-            " print that, or name yours with --metric"
-        )
-    return found[0] if found else PrintedScore(metric or "accuracy")
+def _refuse_a_closed_shell_script(command: list[str]) -> None:
+    """The Python inside it would show its options, and then never get the values of the search."""
+    for file in (Path(word) for word in command[:2] if word.endswith(".sh") and Path(word).is_file()):
+        if not re.search(rb"\$\{?[@*]", file.read_bytes()):
+            raise UserError(f'{file}: passes no options on; end its training command with "$@"')
 
 
 def _files_field(files: dict[str, str]) -> str:

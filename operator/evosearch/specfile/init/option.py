@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import Any
 
+from evosearch.contract.references import escape
+
 
 @dataclass(frozen=True)
 class Option:
@@ -20,7 +22,8 @@ class Option:
     aliases: tuple[str, ...] = ()
     is_required: bool = False
     is_output_folder: bool = False
-    """Whether a framework keeps checkpoints or logs there, so that trainers must not share it."""
+    """Whether checkpoints or logs are known to go there, so that trainers must not share it."""
+    is_output_file: bool = False
     takes_several: bool = False
     """Whether each item of its list is a word of its own."""
     subcommand: str | None = None
@@ -37,8 +40,12 @@ class Option:
         return self.name.rpartition(".")[2].replace("-", "_")
 
     def is_among(self, words: list[str]) -> bool:
+        return self.position_in(words) is not None
+
+    def position_in(self, words: list[str]) -> int | None:
+        """Of the last word that gives it, which is the one that a parser keeps."""
         spellings = {_plain(flag) for flag in (self.flag, *self.aliases)}
-        return any(_plain(word) in spellings for word in words)
+        return max((at for at, word in enumerate(words) if _plain(word) in spellings), default=None)
 
 
 def _plain(word: str) -> str:
@@ -60,14 +67,16 @@ def is_an_output_folder(option: Option) -> bool:
 
 def own_output(option: Option) -> str | None:
     """The value that points a setting at the individual's own folder, or None if it is to stay as it is."""
-    if option.is_output_folder or (option.is_required and is_an_output_folder(option)):
-        return OUTPUT
     default = option.default
+    # A script may join a file's name on with `+`.
+    folder = f"{OUTPUT}/" if str(default).endswith("/") else OUTPUT
+    if option.is_output_folder or (option.is_required and is_an_output_folder(option)):
+        return folder
+    if option.is_output_file:
+        return f"{OUTPUT}/{escape(PurePosixPath(default).name)}"
     # A default with a placeholder, as in `${paths.root}/logs`, is the script's own to work out.
     if not isinstance(default, str) or not default or option.choices or re.search(r"[${%]", default):
         return None
-    # A script may join a file's name on with `+`.
-    folder = f"{OUTPUT}/" if default.endswith("/") else OUTPUT
     if is_an_output_folder(option):
         return folder
     if not _PLACE.fullmatch(option.last_name.lower()) or _INPUT_GROUP.search(option.name):

@@ -9,6 +9,10 @@ from evosearch.api.parameters import Parameter
 from evosearch.specfile.init.option import Option
 
 MOST_PARAMETERS = 12
+# An option with an unfamiliar name may change the task itself, so it is tuned only to reach this many.
+_FEWEST_PARAMETERS = 2
+_MOST_CHOICES = 8
+_UNFAMILIAR = 3
 
 
 def _words(*words: str) -> re.Pattern[str]:
@@ -24,28 +28,60 @@ _NOT_TUNED = _words(
     r"classes|labels|vocab|dataset|task|mode|splits?|k?folds?|samples|limit|id|idx|index|sample_rate|sr",
     r"(in|input|out|output)_(dim|size|features|channels)|obs_dim|action_dim|timesteps",
     r"(max|seq|sequence|context|source|target|answer)_len(gth)?|block_size|(img|image|crop)_size|resolution",
+    r"(img|image|input)_(width|height)|train(ing)?_(size|ratio|frac|fraction|rate|percent)|runs|trials",
+    r"episodes|top_?[kp]|beam|gen|generate|infer|inference|predict|pred|data|ema",
 )
 _TUNED_EVEN_SO = re.compile(r"warmup|per_(device|gpu)_(train_)?batch|min_samples")
 _RATE = _words("lr", "learning_rate", "eta")
-_SHARE = re.compile(r"drop|momentum|smoothing|ratio$|prob$|fraction|subsample|colsample")
-_PENALTY = _words("decay", "wd", "l1", "l2", "reg", "regularization", "lambda", "alpha", "penalty", "noise")
-_WIDTH = re.compile(r"hidden|width|dim|d_model|embed|embd|units|channels|filters")
+_SHARE = re.compile(r"drop|momentum|smoothing|(?<!mlp_)ratio$|prob$|fraction|subsample|colsample")
+_PENALTY = _words(
+    "decay",
+    "wd",
+    "wdecay",
+    "l1",
+    "l2",
+    "reg",
+    "regularization",
+    "lambda",
+    "lamda",
+    "alpha",
+    "penalty",
+    "noise",
+)
+_WIDTH = re.compile(r"hid|width|dim|d_model|d_ff|emb|emsize|units|channels|filters|neurons")
+_DEPTH = re.compile(r"layer|depth|blocks")
 _HEADS = _words("n?heads?")
-_FAMILIAR = re.compile(r"batch_size|warmup|layers|depth|optim|sched|^model$|activation")
+# These may pass 1, whatever their default.
+_FACTOR = re.compile(r"norm|clip|coef|weight$|temp|scale|std|sigma|margin")
+_FAMILIAR = re.compile(
+    r"batch_?size|^(bs|bsz|batch|c|tau|model|arch|act|kernel)$|warmup|optim|sched|activation|gamma|discount"
+    r"|clip|coef|grad_norm|estimators|leaves|min_child|min_samples|neighbors|max_features"
+)
+_LESSER = _words("min_lr", "lr_min", "lr_end", "final_lr", "warmup_lr", "beta", "eps", "epsilon")
+# These change what a loss measures, so losses under different values do not compare.
+_PART_OF_THE_LOSS = re.compile(
+    r"smoothing|loss|criterion|margin|temp|lamb?da|^beta$|(^|_)kl|weight$|coef|mask|noise|sigma"
+)
 
 
-def parameters_for(options: list[Option]) -> list[tuple[Option, Json]]:
-    """Those with familiar names first, if there are too many."""
+def parameters_for(options: list[Option], metric: str = "") -> list[tuple[Option, Json]]:
+    """A parameter for each option that can be tuned. `metric` is the name of the score."""
     # Attention needs a width that the number of heads divides.
     heads = [o.default for o in options if _HEADS.search(_spelt(o.last_name)) and type(o.default) is int]
     guesses: dict[str, tuple[Option, Json]] = {}
     for option in options:
-        if (parameter := _parameter(option, math.lcm(*heads) or 1)) is not None:
+        changes_the_score = "loss" in metric.lower() and _PART_OF_THE_LOSS.search(_spelt(option.last_name))
+        if not changes_the_score and (parameter := _parameter(option, math.lcm(*heads) or 1)) is not None:
             guesses.setdefault(parameter["name"], (option, parameter))
-    found = list(guesses.values())
-    if len(found) > MOST_PARAMETERS:
-        found.sort(key=lambda guess: _unfamiliarity(guess[0]))
-    return found
+    return list(guesses.values())
+
+
+def most_promising(guesses: list[tuple[Option, Json]]) -> list[tuple[Option, Json]]:
+    """Those that a first search tunes, in their own order."""
+    ranked = sorted(guesses, key=lambda guess: _unfamiliarity(guess[0]))
+    familiar = sum(_unfamiliarity(option) < _UNFAMILIAR for option, _ in ranked)
+    kept = ranked[: min(max(familiar, _FEWEST_PARAMETERS), MOST_PARAMETERS)]
+    return [guess for guess in guesses if guess in kept]
 
 
 def is_tunable(option: Option) -> bool:
@@ -69,9 +105,14 @@ def _spelt(name: str) -> str:
 def _unfamiliarity(option: Option) -> int:
     name = _spelt(option.last_name)
     # Others may depend on a choice, so it must not be the one that is left out.
-    if _RATE.search(name) or (option.choices and not option.prefix):
+    if (_RATE.search(name) and not _LESSER.search(name)) or (option.choices and not option.prefix):
         return 0
-    return 1 if any(kind.search(name) for kind in (_SHARE, _PENALTY, _WIDTH, _FAMILIAR)) else 2
+    if _LESSER.search(name):
+        return _UNFAMILIAR
+    if re.search(r"batch_?size|weight_decay|dropout", name):
+        return 1
+    kinds = (_SHARE, _PENALTY, _WIDTH, _DEPTH, _FAMILIAR)
+    return 2 if any(kind.search(name) for kind in kinds) else _UNFAMILIAR
 
 
 def _parameter(option: Option, heads: int) -> Json | None:
@@ -97,7 +138,9 @@ def _range(option: Option, heads: int) -> Json | None:
         values = [value for value in option.choices if value is not None]
         is_text = all(isinstance(value, str) for value in values)
         can_be_passed = is_text or (option.kind != "str" and bool not in map(type, values))
-        return {"type": "Choice", "values": values} if can_be_passed and len(values) > 1 else None
+        # A long list is a library's catalogue, of which many entries need more settings or packages.
+        is_handy = len(values) > 1 and not (is_text and option.prefix and len(values) > _MOST_CHOICES)
+        return {"type": "Choice", "values": values} if can_be_passed and is_handy else None
     if option.kind not in (None, "int", "float"):
         return None
     if option.takes_several:
@@ -118,36 +161,45 @@ def _range(option: Option, heads: int) -> Json | None:
 
 def _real(name: str, default: float) -> Json:
     is_rate = _RATE.search(name) and not re.search("decay|gamma|factor", name)
-    if not is_rate and 0.9 < default < 1 - 1e-9:
+    is_a_share = not is_rate and not _FACTOR.search(name) and (_SHARE.search(name) or 0.5 <= default < 1)
+    if is_a_share and 0.9 < default < 1 - 1e-9:
         gap = 1 - default
-        return {"type": "Real", "min": round(1 - 10 * gap, 12), "max": round(1 - gap / 10, 12)}
-    if not is_rate and default <= 1 and (_SHARE.search(name) or 0.5 <= default < 1):
-        if default == 1:
-            return {"type": "Real", "min": 0.5, "max": 1}
-        usual = (
-            0.99 if default > 0.5 or "momentum" in name else 0.7 if "drop" in name or default > 0.2 else 0.3
-        )
-        return {"type": "Real", "min": 0, "max": max(usual, default)}
+        return {"type": "Real", "min": round(max(1 - 10 * gap, 0.5), 12), "max": round(1 - gap / 10, 12)}
+    if is_a_share and default <= 1:
+        if default > 0.5 or (default == 0.5 and "drop" not in name):
+            return {"type": "Real", "min": round(default / 2, 12), "max": max(0.99, default)}
+        usual = 0.99 if "momentum" in name else 0.7 if "drop" in name or default > 0.2 else 0.3
+        return {"type": "Real", "min": 0, "max": usual}
     if default == 0:
         # A Log scale cannot reach 0.
         return {"type": "Choice", "values": [0.0, 1e-5, 1e-4, 1e-3, 0.01, 0.1]}
-    low, high = (float(f"{default * factor:.2g}") for factor in (0.1, 10))
+    reach = 4 if _FACTOR.search(name) and default >= 0.1 else 10
+    low, high = (float(f"{default * factor:.2g}") for factor in (1 / reach, reach))
     return {"type": "Real", "min": low, "max": high, "scale": "Log"}
 
 
-def _integer(name: str, default: int, heads: int) -> Json:
+def _integer(name: str, default: int, heads: int) -> Json | None:
     if default == 0:
-        return {"type": "Integer", "min": 0, "max": 500 if re.search("warmup_(step|iter)", name) else 5}
-    if heads > 1 and _WIDTH.search(name) and default % heads == 0:
-        # Rotary positions also need each head's share to be even.
-        step = 2 * heads if default % (2 * heads) == 0 else heads
+        # Anywhere else, 0 stands for "off" or "work it out", and says nothing of the size.
+        return {"type": "Integer", "min": 0, "max": 500} if re.search("warmup_(step|iter)", name) else None
+    if "channels" in name and default <= 4:  # those of an image
+        return None
+    if _WIDTH.search(name) and (heads > 1 or default % 32 == 0) and default % heads == 0:
+        # Heads and groups must divide a width, and rotary positions need each head's share to be even.
+        steps = (math.lcm(2 * heads, (default & -default) // 4 or 1), 2 * heads, heads)
+        step = next(step for step in steps if default % step == 0)
         return {
             "type": "Integer",
             "min": max(default // 2 // step, 1) * step,
             "max": default * 2,
             "step": step,
         }
-    return {"type": "Integer", "min": max(default // 4, 1), "max": default * 4, "scale": "Log"}
+    if _DEPTH.search(name) and default > 16 and "max" not in name:
+        # Such a depth names one of a few published networks, as in ResNet-50.
+        return None
+    # The cost of a training grows with the depth, and with the square of the width.
+    reach = 2 if _DEPTH.search(name) or (_WIDTH.search(name) and default > 16) else 4
+    return {"type": "Integer", "min": max(default // reach, 1), "max": default * reach, "scale": "Log"}
 
 
 def _layers(default: Any) -> Json | None:

@@ -1,11 +1,16 @@
-"""The score that a script seems to print, by itself or through its framework."""
+"""Which of the numbers that a script reports is its score: by its source, or by the log of a real run."""
 
 import ast
+import itertools
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+import statistics
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
 
-from evosearch.api.direction import is_a_cost
+from evosearch.api.base import Json
+from evosearch.api.direction import Direction, is_a_cost
+from evosearch.contract.log_reader import Listed, series_in
+from evosearch.errors import UserError
 from evosearch.specfile.init.script import Script, argument, name_of
 
 _SCORE_WORD = re.compile(
@@ -19,40 +24,224 @@ _NAMED_VALUE = re.compile(
     rf"(?<![\w./@-])(?P<name>(?i:(?:{_SPLIT}) )?[A-Za-z][\w./@-]{{0,40}})"
     r"""(?P<separator>["']? ?[=:] *| +)(?:\{|%[-\d.]*[fgesr]|$)"""
 )
-_NUMBER = r"([-+]?[\d.]*\d(?:e[-+]?\d+)?|nan|inf)"
 _PRINTING = ("print", "info", "write", "report", "dumps", "echo", "pprint", "set_postfix", "set_description")
+
+
+_VALIDATION, _TEST, _UNLABELLED, _TRAINING = range(4)
+_SPLITS = {
+    _VALIDATION: re.compile(r"(?<![a-z])(e?val(?!ue)|dev(?!i)|vali|oo[bf]|cv(?![a-z]))"),
+    _TEST: re.compile(r"test"),
+    _TRAINING: re.compile(r"train|(?<![a-z])(trn?|batch)(?![a-z])"),
+}
+# Numbers that describe a score, or that are only one side of one.
+_DERIVED = re.compile(
+    r"best|highest|lowest|(?<![a-z])(max|min|std|stdev|var|len|length|time|target)(?![a-z])"
+)
+_SECONDARY = re.compile(r"precision|recall|(top|acc|@)\W?(5|10)\b|class|[_/]step$")
+_AVERAGED = re.compile(r"(?<![a-z])(mean|avg|average|cv|oof|overall)(?![a-z])")
+_REPETITION = re.compile(rb"(?<![a-z])(fold|run|trial|repeat|split)[ :=#_\[]{1,3}(\d{1,2})(?![\d.]\d)", re.I)
+_FEWEST_POINTS, _WINDOW = 3, 20
+
+
+@dataclass(frozen=True)
+class Score:
+    objective: Json
+    """The fields that are known. It is empty if no metric was found."""
+    warnings: list[str] = field(default_factory=list)
+    has_a_curve: bool = False
+    comes_from_calls: bool = False
+    sample: str = ""
+    """A line of the real run that holds it."""
+
+
+def score_in_source(script: Script | None, metric: str | None) -> Score:
+    """The likeliest name. It gets no direction, which would stay behind if the user chose another name."""
+    readers = (_own, _of_keras, _of_transformers, _of_lightning)
+    names = [name for read in readers for name in read(script)] if script else []
+    found = [
+        name for name in names if name.name == metric or (not metric and _sounds_like_a_score(name.name))
+    ]
+    if not found and metric:
+        return Score({"metric": metric})
+    if not found:
+        return Score(
+            {}, ["no printed score was found; run init with --run, or write its name in objective.metric"]
+        )
+    best = min(found, key=lambda name: (_split_of(name.name), not name.is_shown, *_doubts(name.name)))
+    warnings = []
+    if not best.is_shown:
+        warnings.append(
+            f"{best.name} does not seem to be printed: turn on prog_bar in Lightning or verbose in Keras,"
+            " or let init --run see where it goes"
+        )
+    return Score({"metric": best.name}, warnings)
+
+
+def has_seen_enough(log: bytes, metric: str | None) -> bool:
+    """Whether more of the run could no longer change the choice: it has a few scores on held-out data."""
+    if _is_repeated(log) or not (ranked := _ranked(series_in(log), metric, (), False)):
+        return False
+    best = ranked[0]
+    if _is_an_episodes(best):
+        return len(best.curve) >= 2 * _WINDOW
+    is_held_out = _split_of(best.metric, best.label) < _UNLABELLED
+    return len(best.curve) >= _FEWEST_POINTS and (is_held_out or bool(metric))
+
+
+def score_in_log(log: bytes, metric: str | None, settings: Collection[str]) -> Score:
+    """`settings` are the names of the script's options, whose values it may print."""
+    everything, is_repeated = series_in(log), _is_repeated(log)
+    if not (ranked := _ranked(everything, metric, settings, is_repeated)):
+        raise _no_score(everything, metric)
+    best, warnings = ranked[0], []
+    objective: Json = dict(best.setting)
+    if rival := next((other for other in ranked[1:] if _cannot_be_told_apart(best, other)), None):
+        objective = {"metric": best.metric}
+        warnings.append(
+            f"{best.metric} is in lines of two kinds, {best.sample!r} and {rival.sample!r};"
+            " the search will ask which is the score"
+        )
+    if direction := _direction_of(best):
+        objective["direction"] = direction
+    if not _named_direction(best.metric):
+        how = (
+            "comes from its curve; check it" if direction else "is not known; write it in objective.direction"
+        )
+        warnings.append(f"the direction of {best.metric} {how}")
+    if _split_of(best.metric, best.label) == _TRAINING and not _is_an_episodes(best) and not metric:
+        warnings.append(
+            f"{best.metric} is measured on the training data, so the search may favour overfitting"
+        )
+    is_of_folds = is_repeated and len(best.curve) > 1 and not _is_averaged(best)
+    if is_of_folds and _REPETITION.search(best.sample.encode()) and len(best.curve) == _repetitions(log):
+        objective["aggregate"] = "Mean"
+    elif is_of_folds:
+        warnings.append("the script trains several times, and only the last would count; print their mean")
+    elif _is_noisy(best):
+        objective |= {"aggregate": "Mean", "window": min(_WINDOW, max(len(best.curve) // 2, 2))}
+    has_a_curve = len(best.curve) >= _FEWEST_POINTS and not is_repeated
+    return Score(objective, warnings, has_a_curve, best.is_reported, best.sample)
+
+
+def _ranked(
+    series: list[Listed], metric: str | None, settings: Collection[str], is_repeated: bool
+) -> list[Listed]:
+    """Those that could be the score, with the likeliest first."""
+
+    def could_be(one: Listed) -> bool:
+        if metric:
+            return one.metric == metric
+        is_a_setting = one.metric in settings and len(one.curve) < 2
+        # As in `Val: 0.81, Test: 0.79`.
+        is_a_split = re.fullmatch(_SPLIT, one.metric, re.I)
+        return (
+            one.label != "reference"
+            and not is_a_setting
+            and bool(is_a_split or _sounds_like_a_score(one.metric))
+        )
+
+    def unlikeliness(one: Listed) -> tuple[int, ...]:
+        is_of_all_repetitions = is_repeated and len(one.curve) < 2 and _is_averaged(one)
+        split = _split_of(one.metric, one.label)
+        if split == _TRAINING and _is_an_episodes(one):
+            split = _UNLABELLED
+        is_derived, *doubts = _doubts(one.metric)
+        return (
+            not is_of_all_repetitions or split == _TRAINING,
+            is_derived or one.label == "best",
+            split,
+            not _named_direction(one.metric),
+            *doubts,
+            len(one.curve) < 2,
+            # A tracker gets every digit, under a name that is exact.
+            not one.is_reported,
+            not one.is_chosen,
+            # What is printed for each batch is a rougher measure than what is printed for each epoch.
+            len(one.curve) > 2 * min(len(other.curve) for other in series if other.metric == one.metric),
+        )
+
+    return sorted(filter(could_be, series), key=unlikeliness)
+
+
+def _split_of(name: str, label: str = "") -> int:
+    """What a name says counts before the words around it."""
+    texts = (name.lower(), label)
+    return next(
+        (split for text in texts for split, word in _SPLITS.items() if word.search(text)), _UNLABELLED
+    )
+
+
+def _doubts(name: str) -> tuple[bool, bool, bool]:
+    """Among scores of one split, an accuracy comes before a loss, and both before a precision."""
+    return bool(_DERIVED.search(name.lower())), bool(_SECONDARY.search(name.lower())), is_a_cost(name)
+
+
+def _cannot_be_told_apart(one: Listed, other: Listed) -> bool:
+    is_alike = (one.metric, one.label, one.is_reported) == (other.metric, other.label, other.is_reported)
+    return is_alike and not one.is_chosen and len(one.curve) == len(other.curve) and not _is_averaged(one)
+
+
+def _is_repeated(log: bytes) -> bool:
+    """Whether the script trains several times, as in cross-validation."""
+    return _repetitions(log) > 1
+
+
+def _repetitions(log: bytes) -> int:
+    found = {(word.lower(), int(number)) for word, number in _REPETITION.findall(log)}
+    return max((sum(other == word for other, _ in found) for word, _ in found), default=0)
+
+
+def _is_averaged(series: Listed) -> bool:
+    words = series.metric if series.is_reported else series.sample
+    return bool(_AVERAGED.search(words.lower())) and not _REPETITION.search(words.encode())
+
+
+def _is_an_episodes(series: Listed) -> bool:
+    return bool(re.search("rew|return", series.metric, re.I))
+
+
+def _is_noisy(series: Listed) -> bool:
+    """A single episode's return is, and so is any long training curve that turns at every other point."""
+    scores, name = series.curve.scores, series.metric.lower()
+    if _is_an_episodes(series) and not re.search("mean|avg|average|running", name):
+        return len(scores) > _FEWEST_POINTS
+    moves = [later - earlier for earlier, later in itertools.pairwise(scores)]
+    turns = sum(one * other < 0 for one, other in itertools.pairwise(moves))
+    is_held_out = _split_of(series.metric, series.label) < _UNLABELLED
+    return not is_held_out and len(scores) >= _WINDOW and turns > len(scores) / 2
+
+
+def _named_direction(name: str) -> Direction | None:
+    return "Minimize" if is_a_cost(name) else "Maximize" if _sounds_like_a_score(name) else None
+
+
+def _direction_of(series: Listed) -> Direction | None:
+    """By its name, or else by a curve that moves one way both at its start and as a whole."""
+    scores = series.curve.scores
+    if (direction := _named_direction(series.metric)) or len(scores) < _FEWEST_POINTS:
+        return direction
+    moves = statistics.median(scores[1 : len(scores) // 3 + 1]) - scores[0], scores[-1] - scores[0]
+    return "Maximize" if min(moves) > 0 else "Minimize" if max(moves) < 0 else None
+
+
+def _no_score(series: list[Listed], metric: str | None) -> UserError:
+    wanted = f"no {metric}" if metric else "nothing that is named like a score"
+    if names := ", ".join(dict.fromkeys(one.metric for one in series)):
+        return UserError(f"The run reported {wanted}, only {names:.600}. Name the score with --metric.")
+    return UserError(f"The run reported {wanted}. Let the script print its score, as in accuracy=0.93.")
 
 
 @dataclass(frozen=True)
 class PrintedScore:
     name: str
-    pattern: str | None = None
-    """Set if only a space parts the name from the value."""
     is_shown: bool = True
     """False if it goes to a logger only."""
-
-
-def printed_scores(script: Script) -> list[PrintedScore]:
-    """The likeliest first: one on held-out data, and then an accuracy before a loss."""
-    scores = [*_own(script), *_of_keras(script), *_of_transformers(script), *_of_lightning(script)]
-    return sorted((score for score in scores if _sounds_like_a_score(score.name)), key=_unlikeliness)
 
 
 def _sounds_like_a_score(name: str) -> bool:
     words = re.findall(r"[A-Z]?[a-z]+\d*|[A-Z]+\d*", name) + re.split(r"[\W_]", name)
     is_a_setting = re.search(r"(weight|scale|fn|type|coef|function)$", name)
     return name not in ("Error", "ERROR") and not is_a_setting and any(map(_SCORE_WORD.fullmatch, words))
-
-
-def _unlikeliness(score: PrintedScore) -> tuple[int, bool, bool, bool, bool]:
-    name = score.name.lower()
-    if re.search(r"(?<![a-z])(e?val|dev)", name):
-        split = 0
-    elif "test" in name:
-        split = 1
-    else:
-        split = 3 if "train" in name else 2
-    return split, not score.is_shown, "best" in name, bool(score.pattern), is_a_cost(score.name)
 
 
 def _own(script: Script) -> Iterator[PrintedScore]:
@@ -73,9 +262,7 @@ def _in_text(text: str, is_followed: bool) -> Iterator[PrintedScore]:
     for match in _NAMED_VALUE.finditer(text):
         if match.end("separator") == len(text) and not is_followed:
             continue
-        is_spaced = match["separator"].isspace()
-        spelling = re.escape(match["name"]).replace("\\ ", " ")
-        yield PrintedScore(match["name"], rf"\b{spelling} +{_NUMBER}" if is_spaced else None)
+        yield PrintedScore(match["name"])
 
 
 def _keys(script: Script, node: ast.AST | None) -> list[str]:

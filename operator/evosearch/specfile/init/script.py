@@ -11,6 +11,7 @@ from evosearch.errors import UserError
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 Definition = Function | ast.ClassDef
 _MOST_MODULES = 100
+_SETTINGS_OBJECTS = ("args", "opt", "opts", "options", "flags", "cfg", "config", "hparams")
 _ARITHMETIC: dict[type, Callable[[float, float], float]] = {
     ast.Mult: operator.mul,
     ast.Div: operator.truediv,
@@ -71,6 +72,19 @@ class Script:
         except (ValueError, TypeError, ArithmeticError):
             return None
 
+    def overwritten(self) -> set[str]:
+        """The settings to which it always gives a value of its own, as in `args.size = 2 * args.steps`."""
+        conditions = [node for node in self.nodes if isinstance(node, ast.If) and not _is_main_guard(node)]
+        conditional = {inner for condition in conditions for inner in ast.walk(condition)}
+        return {
+            target.attr
+            for node in self.nodes
+            if isinstance(node, ast.Assign) and node not in conditional
+            for target in node.targets
+            if isinstance(target, ast.Attribute) and name_of(target.value).lower() in _SETTINGS_OBJECTS
+            if replaces(node, target.attr)
+        }
+
     def _class_attribute(self, node: ast.AST | None) -> ast.expr | None:
         """The value of `Config.lr`, or of `config.lr` after `config = Config()`."""
         if not isinstance(node, ast.Attribute) or not isinstance(
@@ -97,6 +111,10 @@ class Script:
         for node in nodes:
             if isinstance(node, ast.Import | ast.ImportFrom):
                 self._import(node, file)
+            elif isinstance(node, ast.Call) and name_of(node) == "exec":
+                names = [str(part.value) for part in ast.walk(node) if isinstance(part, ast.Constant)]
+                for name in filter(lambda name: name.endswith(".py"), names):
+                    self._take_module(Path(name))
 
     def _import(self, node: ast.Import | ast.ImportFrom, file: Path) -> None:
         names, roots = [alias.name for alias in node.names], [self.path.parent, Path()]
@@ -135,6 +153,14 @@ class Script:
                 if definition and definition not in taken:
                     taken.add(definition)
                     self._take([definition], self.path)
+
+
+def replaces(statement: ast.Assign | ast.AugAssign, name: str) -> bool:
+    """Whether the value that it assigns owes nothing to the setting of this name."""
+    used = (
+        node.value if isinstance(node, ast.Constant) else name_of(node) for node in ast.walk(statement.value)
+    )
+    return isinstance(statement, ast.Assign) and name not in used
 
 
 def module_file(name: str, roots: list[Path]) -> Path | None:

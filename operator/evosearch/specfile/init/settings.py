@@ -9,8 +9,10 @@ from evosearch.specfile.init import declarations, signatures
 from evosearch.specfile.init.config_file import ConfigFile, names_a_config
 from evosearch.specfile.init.hydra import hydra_main, hydra_options
 from evosearch.specfile.init.option import Option
+from evosearch.specfile.init.real_run import RealRun, parsed_in, with_its_writes
 from evosearch.specfile.init.script import Script, argument
 from evosearch.specfile.init.signatures import hugging_face_options, without_rivals, words_for_a_score
+from evosearch.specfile.kubectl_yaml import bare_word
 
 _READERS = (
     declarations.argparse_options,
@@ -39,16 +41,20 @@ class Settings:
     config_position: int = 0
     """Which of the words names the config."""
     warnings: list[str] = field(default_factory=list)
+    overwritten: frozenset[str] = frozenset()
+    """The last names of the settings to which the script gives values of its own."""
 
 
-def settings_of(script: Script | None, words: list[str]) -> Settings:
+def read_settings(script: Script | None, words: list[str]) -> Settings:
+    """As far as the script's source tells. The words gain what the script needs in order to train."""
     if not script:
         return _with_config(Settings(words, []))
+    overwritten = frozenset(script.overwritten())
     if main := hydra_main(script):
         words = _as_hydra_flags(words)
-        return Settings(words, hydra_options(script, main, words))
-    options = without_rivals([option for read in _READERS for option in read(script)], words)
-    settings = _for_subcommand(script, words, options)
+        return Settings(words, hydra_options(script, main, words), overwritten=overwritten)
+    options = _declared_options(script, words)
+    settings = replace(_for_subcommand(script, words, options), overwritten=overwritten)
     positionals = declarations.positional_names(script)
     if not positionals and not script.uses("argv"):
         if not options:
@@ -56,13 +62,68 @@ def settings_of(script: Script | None, words: list[str]) -> Settings:
         settings = _with_flag_for_config(settings)
     settings = _with_config(_with_default_config(settings))
     if settings.config and any(script.calls("HfArgumentParser")):
-        # Such a script reads its file only if that is the sole argument.
-        in_file = {option.name for option in settings.config.options()}
-        return replace(settings, options=[option for option in settings.options if option.name in in_file])
+        return _in_its_file_alone(settings)
     warnings = list(settings.warnings)
     if positionals and all(word.startswith("-") for word in words):
         warnings.append(f"{script.path} requires its argument {positionals[0]}; add it to the command")
     return replace(settings, words=settings.words + words_for_a_score(script, words), warnings=warnings)
+
+
+def watched_settings(script: Script | None, words: list[str], run: RealRun) -> Settings:
+    """As a real run showed them. The source serves for a library whose parser cannot be watched."""
+    parsed = parsed_in(run, script.path if script else None)
+    options = parsed.options
+    declared = (
+        [o for o in _declared_options(script, words) if o.subcommand in (None, *words)] if script else []
+    )
+    if script and _ignores_its_command_line(script):
+        options = []
+    elif not any(type(option.default) in (int, float) for option in options):
+        options = list({option.flag: option for option in options + declared}.values())
+    elif "HfArgumentParser" in parsed.parsers and declared:
+        # Of the hundred and more options of TrainingArguments, only a few are safe to search.
+        values = {option.flag: option.default for option in options}
+        options = [replace(o, default=values[o.flag]) for o in declared if o.flag in values]
+    overwritten = {option.last_name for option in options if option.name in parsed.overwritten}
+    settings = Settings(
+        words,
+        [with_its_writes(option, run) for option in options],
+        overwritten=frozenset(overwritten | (script.overwritten() if script else set())),
+    )
+    if "hydra" in parsed.parsers:
+        return settings
+    settings = _with_config(_with_default_config(settings))
+    return _in_its_file_alone(settings) if script and any(script.calls("HfArgumentParser")) else settings
+
+
+def _declared_options(script: Script, words: list[str]) -> list[Option]:
+    options = [option for read in _READERS for option in read(script)]
+    options = without_rivals(options, words) or declarations.constant_options(script, words)
+    return [_with_given_value(option, words) for option in options]
+
+
+def _with_given_value(option: Option, words: list[str]) -> Option:
+    if (position := option.position_in(words)) is None:
+        return option
+    _, equals, value = words[position].partition("=")
+    value = value if equals else "".join(words[position + 1 : position + 2])
+    return replace(option, default=value if option.kind == "str" else bare_word(value))
+
+
+def _ignores_its_command_line(script: Script) -> bool:
+    """As one that comes from a notebook does, with `parse_args([])`."""
+    given = [
+        script.literal(argument(call, "args", 0)) for call in script.calls("parse_args", "parse_known_args")
+    ]
+    return bool(given) and None not in given
+
+
+def _in_its_file_alone(settings: Settings) -> Settings:
+    """A script under HfArgumentParser reads its file only if that is the sole argument."""
+    if not settings.config:
+        return settings
+    in_file = {option.name for option in settings.config.options()}
+    return replace(settings, options=[option for option in settings.options if option.name in in_file])
 
 
 def _refuse_a_fixed_config(script: Script) -> None:
