@@ -5,15 +5,15 @@ from typing import TYPE_CHECKING, Any
 
 # Each name is loaded on first use, so that `evosearch --help` does not wait for numpy.
 _HOMES = {
-    "CurvePoint": "evosearch.search.entry",
-    "Entry": "evosearch.search.entry",
+    "CurvePoint": "evosearch.search.export",
+    "Entry": "evosearch.search.export",
     "SearchHandle": "evosearch.python.handle",
     "SpecError": "evosearch.api.errors",
     "Study": "evosearch.python.study",
-    "Trial": "evosearch.python.trial",
+    "Trial": "evosearch.python.trials",
     "UserError": "evosearch.errors",
     "load": "evosearch.python.handle",
-    "optimize": "evosearch.python.optimize",
+    "optimize": "evosearch.python.study",
     "submit": "evosearch.python.handle",
 }
 __all__ = [
@@ -33,10 +33,9 @@ if TYPE_CHECKING:
     from evosearch.api.errors import SpecError
     from evosearch.errors import UserError
     from evosearch.python.handle import SearchHandle, load, submit
-    from evosearch.python.optimize import optimize
-    from evosearch.python.study import Study
-    from evosearch.python.trial import Trial
-    from evosearch.search.entry import CurvePoint, Entry
+    from evosearch.python.study import Study, optimize
+    from evosearch.python.trials import Trial
+    from evosearch.search.export import CurvePoint, Entry
 else:
     # Hidden from type checkers, which would take any misspelt name for one of these.
     def __getattr__(name: str) -> Any:

@@ -11,9 +11,8 @@ from evosearch.contract.references import spelt
 from evosearch.dashboard.rows import shown
 from evosearch.report.progress import seconds_left, share_done
 from evosearch.report.templates import templates
-from evosearch.search.attempts import seconds_running
 from evosearch.sources import Snapshot
-from evosearch.sources.last_score import last_score
+from evosearch.sources.snapshot import last_score
 
 
 def address(search: str, *further: str) -> str:
@@ -47,7 +46,6 @@ _TEMPLATES.globals |= {
         running_count,
         share_done,
         seconds_left,
-        seconds_running,
         last_score,
     )
 }

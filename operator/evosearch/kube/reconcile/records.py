@@ -17,11 +17,10 @@ from evosearch.api.reasons import Reason
 from evosearch.api.spec import SearchSpec, WarmStart
 from evosearch.history import History
 from evosearch.kube.client import INDIVIDUALS, SEARCHES, Conflict, NotFound
-from evosearch.kube.context import Context, for_each
+from evosearch.kube.context import Context, Refusals, for_each
 from evosearch.kube.names import REPORT_LABEL, SPEC_ANNOTATION, Owner
-from evosearch.kube.reconcile.refusals import Refusals
 from evosearch.search.export import export_for_warm_start
-from evosearch.search.saving import Unsaved
+from evosearch.search.write_buffer import WriteBuffer
 
 _OVERWRITTEN = IndividualStatus(
     phase="Failed",
@@ -46,7 +45,7 @@ class Records:
         ]
         self.spec_digest = hashlib.sha256(identity(essence).encode()).hexdigest()[:8]
         self._uncreated: deque[Individual] = deque()
-        self.unsaved = Unsaved(spec.objective)
+        self.unsaved = WriteBuffer(spec.objective)
         self._running: set[int] = set()
         """Those that are stored as Running."""
 

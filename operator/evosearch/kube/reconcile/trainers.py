@@ -11,15 +11,14 @@ from evosearch.kube.context import Context, for_each
 from evosearch.kube.reconcile.readers import Readers
 from evosearch.kube.reconcile.records import Records
 from evosearch.kube.workload import pods
-from evosearch.kube.workload.avoided_nodes import AvoidedNodes
 from evosearch.kube.workload.calls import PATH_SAVER
 from evosearch.kube.workload.children import Children
 from evosearch.kube.workload.launch import Launch, index_of
+from evosearch.kube.workload.layers import FOLDER_MAKER
 from evosearch.kube.workload.pods import Exited, Running
-from evosearch.kube.workload.slow_starts import SlowStarts
-from evosearch.kube.workload.storage import FOLDER_MAKER
+from evosearch.kube.workload.slow_starts import AvoidedNodes, SlowStarts
 from evosearch.search import Search
-from evosearch.search.seen import Lost, Seen, Waiting
+from evosearch.search.attempt_state import AttemptState, Lost, Waiting
 
 # Long enough for a healthy node. A slower log is left for a later pass, so that it holds up nobody else.
 _LOG_WAIT_SECONDS = 0.25
@@ -78,7 +77,7 @@ class Trainers:
     def close(self) -> None:
         self._readers.close()
 
-    def _observe(self, individual: Individual, seen: Seen, now: datetime) -> Individual | None:
+    def _observe(self, individual: Individual, seen: AttemptState, now: datetime) -> Individual | None:
         if changed := self._search.observe(individual.index, individual.attempt, seen, now):
             self._records.change(changed, now)
             self._on_change(individual, changed)

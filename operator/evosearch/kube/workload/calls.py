@@ -7,9 +7,7 @@ file puts it back. The command is left alone, since it may be the image's entry 
 
 from evosearch.api.base import Json
 from evosearch.contract.calls import HOOK
-from evosearch.kube.workload.files import files_layer
-from evosearch.kube.workload.layers import merged, pod_layer
-from evosearch.kube.workload.storage import like_the_trainer, trainer_of
+from evosearch.kube.workload.layers import files_layer, like_the_trainer, merged, pod_layer, trainer_of
 
 PATH_SAVER = "evosearch-path"
 _HOOK_FOLDER = "/evosearch/calls"

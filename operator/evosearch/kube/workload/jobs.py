@@ -14,13 +14,19 @@ from evosearch.contract.references import escape
 from evosearch.kube.client import INDIVIDUALS, path
 from evosearch.kube.names import ATTEMPT_LABEL, INDEX_LABEL, INDIVIDUAL_LABEL, Owner
 from evosearch.kube.settings import Settings
-from evosearch.kube.workload import policies
+from evosearch.kube.workload import layers
 from evosearch.kube.workload.calls import with_calls
-from evosearch.kube.workload.files import files_layer
-from evosearch.kube.workload.layers import merged, ownership, pod_layer
+from evosearch.kube.workload.layers import (
+    OUTPUT_ROOT,
+    files_layer,
+    folder_maker,
+    merged,
+    ownership,
+    pod_layer,
+    storage,
+)
 from evosearch.kube.workload.nodes import nodes_layer
 from evosearch.kube.workload.sidecar import with_sidecar
-from evosearch.kube.workload.storage import OUTPUT_ROOT, folder_maker, storage
 from evosearch.search import Search
 
 TEMPLATE_ANNOTATION = f"{GROUP}/template"
@@ -140,8 +146,8 @@ def _defaults(settings: Settings, owner: Owner, trainer: Trainer, circumstances:
     # A Job that is resumed must not start a pod beside one that is still writing to the same folder.
     job = {"podReplacementPolicy": "Failed", "template": {"metadata": {"annotations": _DO_NOT_EVICT}}}
     return merged(
-        policies.restricted(trainer, defaults),
-        policies.installed(defaults),
+        layers.restricted(trainer, defaults),
+        layers.installed(defaults),
         pod_layer(pod, container),
         {"spec": job},
     )

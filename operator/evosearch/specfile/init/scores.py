@@ -8,15 +8,15 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
 from evosearch.api.base import Json
-from evosearch.api.direction import Direction, is_a_cost
+from evosearch.api.direction import Direction, direction_of
 from evosearch.contract.log_reader import Listed, series_in
 from evosearch.errors import UserError
 from evosearch.specfile.init.script import Script, argument, name_of
 
-_SCORE_WORD = re.compile(
-    r"(accuracy|acc|auc|auroc|f1|score|loss|error|err|[wc]er|perplexity|ppl|r?mse|mae|mape|nll|fid|bleu|rouge\w*"
-    r"|reward|return|r2|m?iou|dice|map|precision|recall|ndcg|mrr|psnr|ssim|top\d)\d*",
-    re.I,
+# These have a direction, but are what a training costs or is set to, and not how well it did.
+_NO_SCORE = re.compile(
+    r"time|duration|elapsed|latency|(?<![a-z])(sec|seconds?|fps|qps|gamma|size|params|parameters|macs)(?![a-z])"
+    r"|flops|memory|vram|throughput|speed|(weight|scale|fn|type|coef|function|decay)$|^error$"
 )
 _SPLIT = r"val|valid|validation|dev|eval|test|train|training"
 # A name, perhaps after its split, and then its value: a placeholder, or the next argument of print.
@@ -101,9 +101,9 @@ def score_in_log(log: bytes, metric: str | None, settings: Collection[str]) -> S
             f"{best.metric} is in lines of two kinds, {best.sample!r} and {rival.sample!r};"
             " the search will ask which is the score"
         )
-    if direction := _direction_of(best):
+    if direction := _direction_shown_by(best):
         objective["direction"] = direction
-    if not _named_direction(best.metric):
+    if not direction_of(best.metric):
         how = (
             "comes from its curve; check it" if direction else "is not known; write it in objective.direction"
         )
@@ -150,7 +150,7 @@ def _ranked(
             not is_of_all_repetitions or split == _TRAINING,
             is_derived or one.label == "best",
             split,
-            not _named_direction(one.metric),
+            not direction_of(one.metric),
             *doubts,
             len(one.curve) < 2,
             # A tracker gets every digit, under a name that is exact.
@@ -173,7 +173,11 @@ def _split_of(name: str, label: str = "") -> int:
 
 def _doubts(name: str) -> tuple[bool, bool, bool]:
     """Among scores of one split, an accuracy comes before a loss, and both before a precision."""
-    return bool(_DERIVED.search(name.lower())), bool(_SECONDARY.search(name.lower())), is_a_cost(name)
+    return (
+        bool(_DERIVED.search(name.lower())),
+        bool(_SECONDARY.search(name.lower())),
+        direction_of(name) != "Maximize",
+    )
 
 
 def _cannot_be_told_apart(one: Listed, other: Listed) -> bool:
@@ -211,14 +215,10 @@ def _is_noisy(series: Listed) -> bool:
     return not is_held_out and len(scores) >= _WINDOW and turns > len(scores) / 2
 
 
-def _named_direction(name: str) -> Direction | None:
-    return "Minimize" if is_a_cost(name) else "Maximize" if _sounds_like_a_score(name) else None
-
-
-def _direction_of(series: Listed) -> Direction | None:
+def _direction_shown_by(series: Listed) -> Direction | None:
     """By its name, or else by a curve that moves one way both at its start and as a whole."""
     scores = series.curve.scores
-    if (direction := _named_direction(series.metric)) or len(scores) < _FEWEST_POINTS:
+    if (direction := direction_of(series.metric)) or len(scores) < _FEWEST_POINTS:
         return direction
     moves = statistics.median(scores[1 : len(scores) // 3 + 1]) - scores[0], scores[-1] - scores[0]
     return "Maximize" if min(moves) > 0 else "Minimize" if max(moves) < 0 else None
@@ -239,9 +239,7 @@ class PrintedScore:
 
 
 def _sounds_like_a_score(name: str) -> bool:
-    words = re.findall(r"[A-Z]?[a-z]+\d*|[A-Z]+\d*", name) + re.split(r"[\W_]", name)
-    is_a_setting = re.search(r"(weight|scale|fn|type|coef|function)$", name)
-    return name not in ("Error", "ERROR") and not is_a_setting and any(map(_SCORE_WORD.fullmatch, words))
+    return name == "error" or bool(direction_of(name) and not _NO_SCORE.search(name.lower()))
 
 
 def _own(script: Script) -> Iterator[PrintedScore]:

@@ -1,0 +1,148 @@
+"""GP-UCB: next comes the unseen gene with the highest mean plus kappa standard deviations.
+
+The model sees a bounded selection of the history, so a proposal costs the same however long the search is.
+"""
+
+from collections.abc import Callable
+from typing import Protocol
+
+import numpy as np
+from scipy.special import log_ndtr
+from threadpoolctl import ThreadpoolController
+
+from evosearch.algorithms.gp.acquisition import climb, exploration_for
+from evosearch.algorithms.gp.features import Features
+from evosearch.algorithms.gp.gaussian_process import GaussianProcess, Posterior
+from evosearch.algorithms.gp.noise import (
+    noise_of_failures,
+    noise_of_hints,
+    noise_of_poor_scores,
+    noise_of_projections,
+)
+from evosearch.algorithms.gp.sample import Observations
+from evosearch.algorithms.gp.transforms import (
+    gaps_to_the_best,
+    log_gaps,
+    normal_scores,
+    plain_scores,
+    projected,
+)
+from evosearch.algorithms.interface import Proposal
+from evosearch.algorithms.variation import Array, Loci
+from evosearch.api.objective import Constraint
+from evosearch.api.spec import SearchSpec
+from evosearch.history import History
+from evosearch.space import Space, generator
+
+_LEADERS = 5
+_MOST_RUNNING = 128
+_CHECKS_BEFORE_SAMPLING = 300
+# These matrices are so small that more BLAS threads only wait for each other, most of all under a CPU limit.
+_THREADS = ThreadpoolController()
+
+
+class Model(Protocol):
+    def fit(self, points: Array, targets: Array, noise: Array) -> None: ...
+
+    def posterior(self, points: Array, targets: Array, noise: Array, running: Array) -> Posterior: ...
+
+
+class GpUcb:
+    def __init__(self, spec: SearchSpec, space: Space, seed: int) -> None:
+        self.spec, self.settings, self.space, self.seed = spec, spec.algorithm.gp_ucb, space, seed
+        self.founders = self.population_size = spec.algorithm.population_size or 1
+        self.loci = Loci(space.loci)
+        self.features = Features(space, self.loci, published=self.settings.kernel == "Matern12")
+        self.observations = Observations(spec, self.features)
+        self.model = self._score_model()
+        self.constraint_models = [
+            GaussianProcess(self.features.owners, self.features.fine) for _ in spec.constraints
+        ]
+        self.fitted_at = 0
+
+    def ask(self, history: History) -> Proposal | None:
+        rng = generator(self.seed, len(history))
+        self.observations.update(history)
+        starting = len(history) + len(history.inherited) < self.settings.random_starts
+        if starting or not self.observations.kept or not self.loci.free.any():
+            candidates = self._spread_out(len(history))
+        else:
+            exploration = exploration_for(self.settings, self.observations, history, self.loci, rng)
+            with _THREADS.limit(limits=1, user_api="blas"):
+                acquisition = self._acquisition(history, exploration.kappa)
+                leaders = self.observations.leaders(_LEADERS)
+                candidates = climb(acquisition, leaders, exploration, self.loci, rng)
+        for candidate in candidates[:_CHECKS_BEFORE_SAMPLING]:
+            if history.is_new(self.space.decode(candidate.tolist())):
+                return Proposal(tuple(candidate.tolist()))
+        gene = self.space.sample_unseen(history.is_new, rng)
+        return Proposal(gene) if gene else None
+
+    def _score_model(self) -> Model:
+        if self.settings.kernel == "Matern52":
+            return GaussianProcess(self.features.owners, self.features.fine)
+        # Imported here, since scikit-learn takes a second and 60 MB.
+        from evosearch.algorithms.gp.published_process import PublishedProcess
+
+        return PublishedProcess()
+
+    def _spread_out(self, index: int) -> Array:
+        """One row of a Latin hypercube: each run of starts covers every locus evenly."""
+        size = self.settings.random_starts
+        rng = generator(self.seed, index // size, 0)
+        strata = rng.permuted(np.tile(np.arange(size)[:, None], len(self.space.loci)), axis=0)
+        return np.asarray((strata + rng.random(strata.shape)) / size)[[index % size]]
+
+    def _acquisition(self, history: History, kappa: float) -> Callable[[Array], Array]:
+        observations = self.observations
+        active = [individual.spec.gene for individual in history.active.values()][-_MOST_RUNNING:]
+        running = self.features(np.array(active)) if active else observations.points[:0]
+        noise = noise_of_hints(observations)
+        targets, score_noise = self._targets()
+        refit, self.fitted_at = observations.count != self.fitted_at, observations.count
+        data = (observations.points, targets, noise + score_noise)
+        if refit:
+            self.model.fit(*data)
+        score = self.model.posterior(*data, running)
+        bounds = zip(self.spec.constraints, self.constraint_models, strict=True)
+        chances = [self._log_chance_inside(bound, model, noise, refit) for bound, model in bounds]
+
+        def acquisition(genes: Array) -> Array:
+            points = self.features(genes)
+            mean, deviation = score(points)
+            return mean + kappa * deviation + sum(chance(points) for chance in chances)
+
+        return acquisition
+
+    def _targets(self) -> tuple[Array, Array]:
+        """What the score's model is fitted to, and its noise about each."""
+        observations, kept = self.observations, self.observations.kept
+        if self.settings.kernel == "Matern12":
+            return plain_scores(np.array([observation.gain for observation in kept])), np.zeros(len(kept))
+        gains, guesses = projected(self.spec.objective, kept)
+        gaps = gaps_to_the_best(gains)
+        noise = noise_of_failures(observations) + noise_of_poor_scores(observations, gaps)
+        return log_gaps(gaps), noise + noise_of_projections(observations, gaps, guesses)
+
+    def _log_chance_inside(
+        self, bound: Constraint, model: Model, noise: Array, refit: bool
+    ) -> Callable[[Array], Array]:
+        kept = self.observations.kept
+        places = [place for place, observation in enumerate(kept) if observation.has_metrics]
+        if not places:
+            return lambda points: np.zeros(len(points))
+        values = [kept[place].individual.status.metrics[bound.metric] for place in places]
+        limits = [(sign, limit) for sign, limit in ((1, bound.min), (-1, bound.max)) if limit is not None]
+        # The limits are ranked among the values, which puts both on one scale. A tie counts as inside.
+        scores = normal_scores([(value, 0) for value in values] + [(limit, -sign) for sign, limit in limits])
+        data = (self.observations.points[places], scores[: len(places)], noise[places])
+        if refit:
+            model.fit(*data)
+        metric = model.posterior(*data, self.observations.points[:0])
+
+        def log_chance(points: Array) -> Array:
+            mean, deviation = metric(points)
+            edges = zip(limits, scores[len(places) :], strict=True)
+            return np.asarray(sum(log_ndtr(sign * (mean - edge) / deviation) for (sign, _), edge in edges))
+
+        return log_chance

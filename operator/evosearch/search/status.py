@@ -1,0 +1,157 @@
+"""The search's status, from its history."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import TypeVar
+
+from evosearch.api.defaults import with_defaults_recorded
+from evosearch.api.finals import MAX_FINALISTS
+from evosearch.api.individual import Individual
+from evosearch.api.reasons import Reason
+from evosearch.api.status import (
+    Best,
+    Condition,
+    Counts,
+    GenerationSummary,
+    LatestScore,
+    Result,
+    SearchPhase,
+    SearchStatus,
+)
+from evosearch.history import History, finalists, rank_key
+from evosearch.history.budget import Obstacle, Verdict, gpu_hours
+from evosearch.search.search import Search
+
+_LATEST, _FRONT, _GENERATIONS, _LONGEST_MESSAGE = 10, 20, 50, 1500
+T = TypeVar("T")
+
+
+def summarize(
+    search: Search,
+    before: SearchStatus,
+    now: datetime,
+    verdict: Verdict | None = None,
+    obstacle: Obstacle | None = None,
+) -> SearchStatus:
+    history = search.history
+    training = [i for i in history.active.values() if i.status.phase == "Running" and i.status.curve]
+    finished = [i for i in history.ended[-_LATEST:] if i.status.reason != Reason.RECORD_LOST]
+    latest = [*training[:_LATEST], *reversed(finished)]
+    generations = _evenly_spaced(sorted(history.generation_best), _GENERATIONS)
+    status = with_defaults_recorded(before, search.spec, search.seed).but(
+        generation=history.generation,
+        warnings=search.doubts.warnings(history, before),
+        counts=_counts(history),
+        refused_requests=search.refusals,
+        best=_best(history),
+        finals=tuple(finalists(search.spec, history.finals.values())[:MAX_FINALISTS]),
+        pareto_front=_front(history),
+        latest=tuple(map(_latest, latest)),
+        generations=tuple(
+            GenerationSummary(generation=g, best=history.generation_best[g]) for g in generations
+        ),
+        gpu_hours=round(gpu_hours(history, now), 4),
+    )
+    if search.spec.suspend:
+        obstacle = Obstacle(Reason.SUSPENDED, "spec.suspend is set, so no more trainers start.")
+    return with_state(status, now, verdict, obstacle, search.is_in_finals)
+
+
+def with_state(
+    status: SearchStatus,
+    now: datetime,
+    verdict: Verdict | None,
+    obstacle: Obstacle | None,
+    is_in_finals: bool = False,
+) -> SearchStatus:
+    """The status with its phase, conditions and clock set."""
+    phase: SearchPhase = "Suspended" if obstacle and obstacle.reason == Reason.SUSPENDED else "Running"
+    if verdict:
+        phase = "Succeeded" if verdict.succeeded else "Failed"
+    cause = verdict or obstacle
+    at_work = "The finals are training." if is_in_finals else "Individuals are training."
+    reason, message = (cause.reason, cause.message) if cause else (Reason.TRAINING, at_work)
+    holds = {
+        "Finished": str(verdict is not None),
+        "Succeeded": str(verdict.succeeded) if verdict else "Unknown",
+        "Progressing": str(cause is None),
+    }
+    conditions = tuple(
+        Condition(
+            type=kind,
+            status=value,
+            reason=reason.value,
+            message=" ".join([message, *status.warnings])[:_LONGEST_MESSAGE],
+            last_transition_time=_since(status.condition(kind), value, now),
+            observed_generation=status.observed_generation,
+        )
+        for kind, value in holds.items()
+    )
+    clock_runs = phase == "Running" and not is_in_finals
+    return status.but(
+        phase=phase,
+        conditions=conditions,
+        start_time=status.start_time or now,
+        completion_time=(status.completion_time or now) if verdict else None,
+        active_seconds=status.active_seconds if clock_runs else status.elapsed(now),
+        active_since=(status.active_since or now) if clock_runs else None,
+    )
+
+
+def _since(before: Condition | None, value: str, now: datetime) -> datetime:
+    return before.last_transition_time if before and before.status == value else now.replace(microsecond=0)
+
+
+def _counts(history: History) -> Counts:
+    phases = [i.status.phase for i in history.active.values() if not i.spec.duplicate_of]
+    deleted = history.outcomes["Stopped", Reason.RECORD_LOST]
+    return Counts(
+        pending=phases.count("Pending"),
+        running=phases.count("Running"),
+        succeeded=history.count("Succeeded"),
+        failed=history.count("Failed"),
+        stopped=history.count("Stopped") - deleted,
+        finals=len(history.ended) - len(history.finished),
+        deleted=deleted,
+        duplicates=history.duplicates,
+        inherited=sum(i.status.reason != Reason.RECORD_LOST for i in history.inherited),
+    )
+
+
+def _best(history: History) -> Best | None:
+    best = history.winner
+    if not best or best.status.score is None:
+        return None
+    return Best(
+        individual=best.name,
+        score=best.status.score,
+        metrics=best.status.metrics,
+        parameters=history.as_today(best.spec.parameters),
+        output_path=best.status.output_path,
+    )
+
+
+def _front(history: History) -> tuple[Result, ...]:
+    spec = history.spec
+    return tuple(
+        Result(
+            individual=member.name,
+            score=member.status.metrics[spec.objective.metric],
+            metrics={goal.metric: member.status.metrics[goal.metric] for goal in spec.goals},
+        )
+        for member in _evenly_spaced(
+            sorted(history.front, key=lambda i: (rank_key(spec, i), i.index)), _FRONT
+        )
+    )
+
+
+def _latest(individual: Individual) -> LatestScore:
+    status = individual.status
+    score = status.curve.scores[-1] if status.curve and status.phase == "Running" else status.score
+    return LatestScore(individual=individual.name, phase=status.phase, score=score, reason=status.reason)
+
+
+def _evenly_spaced(items: Sequence[T], most: int) -> Sequence[T]:
+    if len(items) <= most:
+        return items
+    return [items[place * (len(items) - 1) // (most - 1)] for place in range(most)]
