@@ -90,7 +90,7 @@ CLICK = """
     def cli(): ...
     @cli.command("fit")
     @click.option("--lr", type=click.FloatRange(0, 0.2), default=0.1)
-    @click.option("--noise", default=0)
+    @click.option("--noise", default=0.0)
     def fitting(**given):
         print(json.dumps(given))
         print("acc:", 1)

@@ -1,0 +1,273 @@
+"""`init --run`, on scripts as people write them."""
+
+import json
+import os
+import signal
+import sys
+from pathlib import Path
+
+import pytest
+
+from evosearch.specfile.documents import documents_in
+from evosearch.specfile.init import real_run
+from tests.unit.cli.commands import evosearch, start
+from tests.unit.init import test_command_lines as scripts
+from tests.unit.init.projects import received, spec_for, write
+
+RATE = """
+import argparse
+parser = argparse.ArgumentParser()
+parser.add_argument("--lr", type=float, default=0.1)
+parser.add_argument("--target_acc", type=float)
+args = parser.parse_args()
+"""
+
+
+def init(script, *words, flags=(), files=None):
+    write({"train.py": script} | (files or {}))
+    return evosearch("init", "--run", *flags, "--", sys.executable, "train.py", *words)
+
+
+def watched(script, *words, **options):
+    outcome = init(script, *words, **options)
+    assert outcome.code == 0, outcome.err
+    return documents_in(Path("search.yaml"))[0]["spec"], outcome.err
+
+
+def first_score():
+    outcome = evosearch("run", "search.yaml", "--set", "budget.maxIndividuals=1")
+    assert outcome.code == 0, outcome.err
+    return evosearch("export", "--dir", "runs/train").json[0]["score"]
+
+
+def printing(log):
+    return f"{RATE}print({log!r})"
+
+
+EPOCHS = (1, 2, 3)
+FOLDS = "".join(f"Fold {n} val accuracy: 0.{n + 4}\n" for n in EPOCHS)
+LOGS = {
+    "a fraction": (
+        "".join(
+            f"Train Epoch: {n} [0/400 (0%)]\tLoss: 2.{n}\n\n"
+            f"Test set: Average loss: 0.{9 - n}, Accuracy: {9900 + n}/10000 (99%)\n\n"
+            for n in EPOCHS
+        ),
+        (0.9903, "Maximize", True),
+    ),
+    "two losses": (
+        "".join(f"step {n}0: train loss 1.{n}, val loss 2.{n}\niter {n}0: loss 3.{n}\n" for n in EPOCHS),
+        (2.3, "Minimize", True),
+    ),
+    "validation before a test": (
+        "".join(f"epoch {n} acc_train: 0.9{n} loss_val: 1.{n} acc_val: 0.{n}\n" for n in EPOCHS)
+        + "Test set results: accuracy= 0.77",
+        (0.3, "Maximize", True),
+    ),
+    "splits for names": (
+        "".join(f"Epoch: {n}, Loss: 1.{9 - n}, Train: 0.9{n}, Val: 0.7{n}, Test: 0.8{n}\n" for n in EPOCHS),
+        (0.73, "Maximize", True),
+    ),
+    "the best so far": (
+        "".join(f"epoch={n} best_val_acc=0.9 val_time=3.{n} val_acc=0.{n}\n" for n in EPOCHS),
+        (0.3, "Maximize", True),
+    ),
+    "folds and their mean": (FOLDS + "Mean CV accuracy: 0.61", (0.61, "Maximize", False)),
+    "folds alone": (FOLDS, (0.6, "Maximize", False)),
+    "epochs within folds": (
+        "".join(f"Fold {k}\n" + "".join(f"epoch {n} val_rmse={k}.{n}\n" for n in EPOCHS) for k in (1, 2))
+        + "average rmse: 1.8",
+        (1.8, "Minimize", False),
+    ),
+    "a setting that sounds like a score": ("target_acc=0.99\nrmse=3.5", (3.5, "Minimize", False)),
+}
+
+
+@pytest.mark.parametrize(("log", "expected"), LOGS.values(), ids=LOGS)
+def test_the_search_reads_the_right_score(log, expected):
+    spec, _ = watched(printing(log))
+    score, direction, has_a_curve = expected
+    assert (spec["objective"]["direction"], "earlyStopping" in spec) == (direction, has_a_curve)
+    assert first_score() == pytest.approx(score) and "report" not in spec["trainer"]
+
+
+AGENT = """
+    import argparse, numpy, tensorboardX
+    parser = argparse.ArgumentParser()
+    defaults = {"lr": 0.1, "max-grad-norm": 0.5, "batch-size": 64, "hidden": 8, "momentum": 0.9}
+    for name, default in defaults.items():
+        parser.add_argument("--" + name, type=type(default), default=default)
+    args = parser.parse_args()
+    if args.hidden:
+        args.batch_size = 16 * 4
+    args.lr *= 2
+    vars(args).update(momentum=0.5)
+    writer = tensorboardX.SummaryWriter("runs/agent")
+    for episode in range(60):
+        reward = numpy.array([float(episode % 2 * 10 + episode // 40)])
+        print(f"global_step={episode * 7}, episodic_return={reward}")
+        writer.add_scalar("charts/episodic_return", reward[0], episode * 7)
+        writer.add_scalar("losses/value_loss", 1 / (episode + 1), episode * 7)
+"""
+
+
+def test_an_agent_that_overwrites_options_and_logs_single_episodes():
+    spec, said = watched(AGENT)
+    assert spec["initial"] == [{"lr": 0.1, "max-grad-norm": 0.5, "hidden": 8}]
+    assert "not searched: batch-size, momentum" in said and "evosearch\": " not in said
+    assert spec["parameters"][1]["min"] > 0 and spec["parameters"][1]["max"] > 1
+    assert spec["objective"] == {
+        "metric": "charts/episodic_return",
+        "direction": "Maximize",
+        "aggregate": "Mean",
+        "window": 20,
+    }
+    assert spec["trainer"]["report"] == "Calls" and first_score() == 6
+
+
+@pytest.mark.parametrize(
+    ("script", "words", "tuned"),
+    [
+        (scripts.ARGPARSE, [], "learning-rate weight_decay dropout warmup-steps gamma bs depth hidden"),
+        (scripts.SUBCOMMANDS, ["train"], "width lr"),
+        (scripts.TYPER, ["train"], "batch-size rate dropout act"),
+        (scripts.CLICK, ["fit"], "lr noise"),
+    ],
+    ids=["argparse", "subcommands", "typer", "click"],
+)
+def test_the_options_are_those_of_the_parser_that_was_built(script, words, tuned):
+    # Reading this source finds nothing.
+    spec, said = watched("exec(open('hidden.txt').read())", *words, files={"hidden.txt": script})
+    assert list(spec["initial"][0]) == tuned.split()
+    first, second = received(2)
+    assert first != second and json.dumps(first) in said
+
+
+def test_absl():
+    script = scripts.ABSL.replace("0.01", "float('0.02')")
+    assert watched(script)[0]["initial"] == [{"lr": 0.02, "batch_size": 32, "act": "relu"}]
+
+
+CONSTANTS = """
+    import json
+    out_dir = "out"
+    learning_rate = 6e-4
+    n_head, dropout = 2, 0.1
+    n_layer = 12
+    batch_size = 12
+    weight_decay = 1e-1
+    exec(open("configurator.py").read())
+    weight_decay = 0.0
+    hidden = 4
+    print(json.dumps([learning_rate, n_layer, batch_size]))
+    print(f"step 0: train loss 1.5, val loss {learning_rate:.4f}")
+"""
+CONFIGURATOR = """
+    import ast, sys
+    for word in sys.argv[1:]:
+        if "=" not in word:
+            exec(open(word).read())
+        else:
+            key, value = word[2:].split("=")
+            globals()[key] = value if isinstance(globals()[key], str) else ast.literal_eval(value)
+"""
+
+
+@pytest.mark.parametrize("write_the_spec", [watched, spec_for])
+def test_constants_that_the_command_line_overrides(write_the_spec):
+    files = {"configurator.py": CONFIGURATOR, "small.py": "n_layer = 4"}
+    spec, _ = write_the_spec(CONSTANTS, "small.py", "--batch_size=2", files=files)
+    assert spec["initial"] == [{"learning_rate": 6e-4, "n_layer": 4}]
+    assert "--out_dir=$(EVOSEARCH_OUTPUT)" in spec["trainer"]["args"]
+    assert received() == [[6e-4, 4, 2]] and first_score() == 6e-4
+
+
+SAVING = """
+    import argparse, json, os
+    parser = argparse.ArgumentParser()
+    parser.add_argument("-l", "--lr", type=float, required=True)
+    parser.add_argument("--batch_size", type=int, default=64)
+    parser.add_argument("--label_smoothing", type=float, default=0.1)
+    for name in ("model_dir", "weights", "data_dir", "vectors"):
+        parser.add_argument("--" + name, default=name)
+    args = parser.parse_args()
+    for folder in (args.model_dir, args.data_dir, args.vectors):
+        os.makedirs(folder, exist_ok=True)
+        open(folder + "/new", "w").close()
+    open(args.weights, "w").close()
+    print(json.dumps([args.lr, args.batch_size]))
+    print("val_loss:", args.lr)
+"""
+
+
+def test_the_command_gives_a_rate_to_start_from_and_each_trainer_saves_in_its_own_folder():
+    words = ["-l", "0.02", "--batch_size=8", "--model_dir", "mine"]
+    write({"vectors/old": ""})
+    os.utime("vectors/old", (0, 0))
+    trainer = watched(SAVING, *words)[0]["trainer"]
+    assert trainer["command"][2:] == ["-l", "$(lr)", "--batch_size=8", "--model_dir", "$(EVOSEARCH_OUTPUT)"]
+    assert trainer["args"] == ["--weights=$(EVOSEARCH_OUTPUT)/weights"]
+    assert received() == [[0.02, 8]] and len(list(Path("runs/train/individuals").glob("*/weights"))) == 1
+
+
+def test_a_launcher_and_its_options_are_looked_through():
+    launcher = """
+        import argparse, subprocess, sys
+        parser = argparse.ArgumentParser()
+        parser.add_argument("--monitor_decay", type=float, default=0.1)
+        parser.add_argument("rest", nargs=argparse.REMAINDER)
+        subprocess.run([sys.executable, *parser.parse_args().rest], check=True)
+    """
+    write({"launch": launcher, "train.py": printing("acc=1")})
+    outcome = evosearch("init", "--run", "-f", "-", "--", sys.executable, "launch", "train.py")
+    assert "    - {lr: 0.1}\n" in outcome.out and "acc=1" not in outcome.out
+
+
+ENDLESS = f"""{RATE}
+import itertools, time
+for epoch in itertools.count(1):
+    print(f"epoch={{epoch}} train_loss={{1 / epoch}}" + f" val_loss={{2 / epoch}}" * (epoch > FROM))
+    time.sleep(0.01)
+"""
+
+
+def test_a_long_run_is_ended_once_it_has_given_held_out_scores(monkeypatch):
+    monkeypatch.setattr(real_run, "SHORTEST_SECONDS", 0.01)
+    spec, _ = watched(ENDLESS.replace("FROM", "30"))
+    assert spec["objective"]["metric"] == "val_loss" and "earlyStopping" in spec
+
+
+def test_ctrl_c_ends_the_run_and_keeps_what_it_showed():
+    write({"train.py": ENDLESS.replace("FROM", "1e9")})
+    with start("init", "--run", "--", sys.executable, "train.py") as process:
+        assert any("epoch=5 " in line for line in process.stderr)
+        process.send_signal(signal.SIGINT)
+        assert "measured on the training data" in process.stderr.read()
+    assert documents_in(Path("search.yaml"))[0]["spec"]["objective"]["metric"] == "train_loss"
+
+
+@pytest.mark.parametrize(
+    ("script", "message"),
+    [
+        (printing("acc=1") + "\nraise SystemExit(3)", "exited with 3"),
+        (printing("done"), "Let the script print its score"),
+        (printing("value=0.3 steps=4"), "only value"),
+        (printing("acc=1").replace("parse_args()", "parse_args([])"), "no option was found"),
+        ("print('acc=1')", "no option was found"),
+    ],
+)
+def test_a_run_that_gives_no_search_writes_no_spec(script, message):
+    outcome = init(script)
+    assert outcome.code == 2 and message in outcome.err and not Path("search.yaml").exists()
+
+
+def test_a_name_of_unknown_direction_gets_none():
+    spec, said = watched(printing("value=0.3"), flags=["--metric", "value"])
+    assert "direction" not in spec["objective"] and "objective.direction" in said
+
+
+def test_a_shell_script_must_pass_its_words_on():
+    write({"train.py": printing("acc=1"), "closed.sh": f"{sys.executable} train.py"})
+    assert '"$@"' in evosearch("init", "--run", "sh", "closed.sh").err
+    write({"open.sh": f'{sys.executable} train.py "$@"'})
+    assert "--lr=$(lr)" in evosearch("init", "--run", "-f", "-", "sh", "open.sh").out
