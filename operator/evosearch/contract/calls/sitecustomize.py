@@ -31,7 +31,8 @@ _inside = threading.local()
 _printing = threading.RLock()
 _line_numbers = itertools.count(1)
 _logged_names: set[str] = set()
-_writers_folders: set[str] = set()
+# The folder of each TensorBoard writer, by the writer's id.
+_folders: dict[int, str] = {}
 
 
 def _print(values: Mapping[str, Any], step: Any = None) -> None:
@@ -72,10 +73,9 @@ def _print_summary(values: Mapping[str, Any]) -> None:
     _logged_names.intersection_update(curves)
 
 
-def _print_scalars(folder: Any, values: Mapping[str, Any], step: Any) -> None:
+def _print_scalars(writer: Any, values: Mapping[str, Any], step: Any) -> None:
     """Scripts log one tag to a writer for each split, so the split's folder becomes part of the name."""
-    _writers_folders.add(str(folder))
-    split = _SPLIT.search(str(folder)) if len(_writers_folders) > 1 else None
+    split = _SPLIT.search(_folders.get(id(writer), "")) if len(set(_folders.values())) > 1 else None
     _print({f"{split[1]}/{name}" if split else name: value for name, value in values.items()}, step)
 
 
@@ -123,33 +123,33 @@ def _mlflow_batch(_: Any, run_id: str, metrics: Any = (), *rest: Any, **more: An
 
 
 def _new_writer(_: Any, writer: Any, *rest: Any, **more: Any) -> None:
-    _writers_folders.add(_folder_of(writer))
+    _folders[id(writer)] = str(getattr(writer, "log_dir", None) or writer.logdir)
 
 
 def _add_scalar(
     _: Any, writer: Any, tag: str, scalar_value: Any, global_step: Any = None, *rest: Any, **more: Any
 ) -> None:
-    _print_scalars(_folder_of(writer), {tag: scalar_value}, global_step)
+    _print_scalars(writer, {tag: scalar_value}, global_step)
 
 
 def _add_scalars(
     _: Any, writer: Any, main_tag: str, tag_scalar_dict: Any, global_step: Any = None, *rest: Any, **more: Any
 ) -> None:
     values = {f"{main_tag}/{tag}": value for tag, value in tag_scalar_dict.items()}
-    _print_scalars(_folder_of(writer), values, global_step)
+    _print_scalars(writer, values, global_step)
 
 
 def _add_hparams(_: Any, writer: Any, hparam_dict: Any, metric_dict: Any, *rest: Any, **more: Any) -> None:
     _print_summary(metric_dict)
 
 
+def _new_tensorflow_writer(writer: Any, logdir: Any, *rest: Any, **more: Any) -> None:
+    _folders[id(writer)] = str(logdir)
+
+
 def _tensorflow_scalar(_: Any, name: str, data: Any, step: Any = None, *rest: Any, **more: Any) -> None:
     state = sys.modules["tensorflow.python.ops.summary_ops_v2"]._summary_state
-    _print_scalars(state.writer._metadata["logdir"], {name: data}, state.step if step is None else step)
-
-
-def _folder_of(writer: Any) -> str:
-    return str(getattr(writer, "log_dir", None) or writer.logdir)
+    _print_scalars(state.writer, {name: data}, state.step if step is None else step)
 
 
 def _of_a_method(listener: Listener) -> Listener:
@@ -176,6 +176,7 @@ _LISTENERS: dict[str, dict[str, Listener]] = {
     },
     "torch.utils.tensorboard.writer": _WRITER,
     "tensorboardX.writer": _WRITER,
+    "tensorflow.python.ops.summary_ops_v2": {"create_file_writer_v2": _new_tensorflow_writer},
     "tensorboard.plugins.scalar.summary_v2": {"scalar": _tensorflow_scalar},
 }
 
