@@ -1127,6 +1127,10 @@ spec:
                     type: integer
                 type: object
                 description: Individuals by state.
+              done:
+                type: integer
+                description: 'Finished individuals that count towards `maxIndividuals`: no retries, duplicates or
+                  finals.'
               best:
                 properties:
                   individual:
@@ -1554,7 +1558,7 @@ spec:
                 type: array
               logTail:
                 type: string
-                description: The trainer's last lines.
+                description: The trainer's last lines, and its last exception if that came before them.
               progress:
                 properties:
                   metrics:

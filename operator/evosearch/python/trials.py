@@ -1,4 +1,4 @@
-"""A study's open trials: handing them out, hearing their outcomes, and taking back what a loop leaves."""
+"""A trial is one training of one individual, as the caller's code sees it. `Trials` has the open ones."""
 
 import contextlib
 import copy
@@ -13,13 +13,15 @@ from evosearch.api.requests import Request
 from evosearch.contract.invocation import last_step, repeat_folder, trainer_seed
 from evosearch.contract.readings import Readings
 from evosearch.contract.returned import add_returned
-from evosearch.history import History
+from evosearch.history import budget
+from evosearch.history.roles import Role, links_of, role_of
 from evosearch.local.trial_runner import OpenTrial
-from evosearch.python.calling import Outcome, Raised, TrialContext
+from evosearch.python.calling import Outcome, Raised, Returned, TrialContext
 from evosearch.python.progress import ProgressDisplay
 from evosearch.python.session import Session
 from evosearch.search.attempt_state import Failure
 
+_LOOK_SECONDS = 0.2
 Result = SupportsFloat | Mapping[str, Any]
 """A score, or metrics by name."""
 
@@ -36,8 +38,8 @@ class Trial(TrialContext):
             index=individual.index,
             parameters=copy.deepcopy(search.history.as_today(individual.spec.parameters)),
             seed=trainer_seed(search.seed, individual),
-            is_final=individual.spec.final_of is not None,
-            parent=session.runner.output_of(individual.spec.inherits_from),
+            is_final=role_of(individual) is Role.FINAL,
+            parent=session.runner.output_of(links_of(individual).parent),
             last_step=last_step(search.spec, individual),
             _output=output and Path(repeat_folder(str(output), individual)),
         )
@@ -69,22 +71,26 @@ class Trial(TrialContext):
                 runner.look(self._attempt)
                 return not runner.is_open(self._attempt)
 
+    def _has_failed(self) -> bool:
+        with self._session.lock:
+            return self._session.runner.search.history[self.index].status.phase == "Failed"
+
     def _has_ended(self) -> bool:
         """Whether the search has its outcome, so that nothing said of it can matter."""
         return self._is_told or self._session.runner.search.history[self.index].finished
 
 
-_LOOK_SECONDS = 0.2
-
-
 class Trials:
+    """Hands out a study's trials, hears their outcomes, and takes back those that a loop leaves."""
+
     def __init__(self, session: Session, progress: ProgressDisplay) -> None:
         self._session, self._progress = session, progress
         self._askers: dict[Trial, threading.Thread] = {}
         """The thread that asked for each trial that has not been told."""
         self._loops = 0
 
-    def ask(self) -> Trial | None:
+    def poll(self) -> Trial | None:
+        """The next trial, if there is one at once."""
         trial = None
         try:
             with self._session.turn() as runner:
@@ -97,17 +103,18 @@ class Trials:
             raise
         return trial
 
-    def ask_or_wait(self) -> Trial | None:
-        """Waits while the search is suspended, and for other threads' results. Its own would never come."""
+    def ask(self, waits_for_results: bool = True) -> Trial | None:
+        """Wait for a trial while the search is suspended or held back, and for other threads' results."""
         with self._session.lock:
-            while not (trial := self.ask()) and not self._session.runner.verdict:
+            while not (trial := self.poll()) and not self._session.runner.verdict:
                 askers = self._open()
+                if askers and not waits_for_results:
+                    break
+                # This thread's own results would never come.
                 if any(each is threading.current_thread() or not each.is_alive() for each in askers.values()):
                     names = reprlib.repr([trial.name for trial in askers])
                     self._progress.warn(f"The loop ends early, since the search waits to be told of {names}.")
                     break
-                if self._session.runner.search.spec.suspend:
-                    self._progress.warn_once("The search is suspended. The loop waits until it is resumed.")
                 self._session.lock.wait(_LOOK_SECONDS)
             return trial
 
@@ -126,9 +133,7 @@ class Trials:
                 if isinstance(outcome, Raised):
                     runner.end(attempt, Failure(Reason.TRAINER_FAILED, outcome.message), outcome.traceback)
                 else:
-                    if outcome:
-                        _add_result(attempt.readings, outcome.value)
-                    runner.end(attempt)
+                    runner.end(attempt, _add_result(attempt.readings, outcome) if outcome else None)
                 self._note_told(trial)
 
     def request(self, request: Request) -> None:
@@ -158,7 +163,7 @@ class Trials:
         try:
             with self._session.turn() as runner:
                 self._loops, is_counted = self._loops + 1, True
-                self._progress.show_bar(runner.search.spec, _count_done(runner.search.history))
+                self._progress.show_bar(runner.search.spec, budget.done(runner.search.history))
             yield
         finally:
             with self._session.lock:
@@ -176,8 +181,10 @@ class Trials:
 
     def _after_a_change(self) -> None:
         search, verdict = self._session.runner.search, self._session.runner.verdict
-        self._progress.advance(_count_done(search.history), search.history.winner)
-        if verdict:
+        self._progress.advance(budget.done(search.history), search.history.winner)
+        if not verdict:
+            self._progress.tell_why_it_waits(search.spec, self._session.runner.driver.last_plan.obstacle)
+        else:
             self._progress.tell_the_end(search, verdict)
             self._rest_if_idle()
 
@@ -190,17 +197,19 @@ class Trials:
         return {trial: asker for trial, asker in self._askers.items() if is_open(trial._attempt)}
 
 
-def _count_done(history: History) -> int:
-    """A point that was trained again counts once, as it does in the budget."""
-    return len(history.finished) - len(history.superseded)
-
-
-def _add_result(readings: Readings, result: Any) -> None:
+def _add_result(readings: Readings, returned: Returned) -> Failure | None:
     """After reports, it takes the place of the last one, and is no further step of training."""
+    result = returned.value
     if not readings.state.scores_seen:
         add_returned(readings, result)
-        return
+        return None
     named = result if isinstance(result, Mapping) else {readings.spec.objective.metric: result}
-    if not (metrics := readings.numbers_of(named)):
-        raise TypeError(f"tell() needs a number or a dict of numbers, not {reprlib.repr(result)}")
-    readings.add_final(metrics)
+    if metrics := readings.numbers_of(named):
+        readings.add_final(metrics)
+        return None
+    shown = reprlib.repr(result)
+    if returned.is_told:
+        raise TypeError(f"tell() needs a number or a dict of numbers, not {shown}")
+    # The last value that it yielded may be only one fold's.
+    advice = "Return a number, a dict of numbers or nothing."
+    return Failure(Reason.NO_SCORE, f"The function returned {shown} after its scores. {advice}")

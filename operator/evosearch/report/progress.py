@@ -8,7 +8,10 @@ from evosearch.api.status import SearchStatus
 
 
 def finished_count(status: SearchStatus) -> int:
-    return status.counts.succeeded + status.counts.failed + status.counts.stopped
+    """Return `status.done`, or an estimate of it for a status that 0.2.0 or an earlier release wrote."""
+    counts = status.counts
+    estimate = counts.succeeded + counts.failed + counts.stopped + counts.deleted
+    return estimate if status.done is None else status.done
 
 
 def share_done(spec: SearchSpec, status: SearchStatus, now: datetime) -> float:
@@ -39,7 +42,7 @@ def _share_of_budget(spec: SearchSpec, status: SearchStatus, now: datetime) -> f
 
 
 def seconds_left(spec: SearchSpec, status: SearchStatus, now: datetime) -> float | None:
-    """At the pace so far, and unless the target is reached first. None while there is no pace."""
+    """Estimate the time left at the pace so far, or return None while there is no pace."""
     is_in_finals = spec.finals and status.phase == "Running" and not status.active_since
     if is_in_finals:
         return None

@@ -16,6 +16,7 @@ from evosearch.api.parameters import identity
 from evosearch.api.reasons import Reason
 from evosearch.api.spec import SearchSpec, WarmStart
 from evosearch.history import History
+from evosearch.history.roles import is_own
 from evosearch.kube.client import INDIVIDUALS, SEARCHES, Conflict, NotFound
 from evosearch.kube.context import Context, Refusals, for_each
 from evosearch.kube.names import REPORT_LABEL, SPEC_ANNOTATION, Owner
@@ -33,7 +34,7 @@ class StaleHistory(Exception):
     """The history in memory is not that on the API server, and has to be loaded again."""
 
 
-class Records:
+class IndividualStore:
     def __init__(self, context: Context, spec: SearchSpec) -> None:
         self._context, self._spec = context, spec
         assert spec.trainer
@@ -106,9 +107,7 @@ class Records:
             raise StaleHistory("an individual that could never be stored is no longer wanted")
 
     def _first_uncreated_own(self) -> int:
-        return next(
-            (individual.index for individual in self._uncreated if individual.index >= 0), sys.maxsize
-        )
+        return next((individual.index for individual in self._uncreated if is_own(individual)), sys.maxsize)
 
     async def _save_change(self, individual: Individual, refusals: Refusals) -> None:
         with refusals.noted_as(Reason.INDIVIDUAL_REFUSED):
@@ -119,7 +118,7 @@ class Records:
             self.unsaved.stored(individual, self._context.clock())
 
     async def _create(self, individual: Individual) -> bool:
-        """False if another inherited individual, from before the source changed, holds the name."""
+        """Create the Individual. Return False if a result of an earlier `warmStart` holds its name."""
         client, owner = self._context.client, self._context.owner
         metadata = owner.child_metadata(individual.name) | {
             "annotations": {SPEC_ANNOTATION: self.spec_digest}
@@ -132,7 +131,7 @@ class Records:
         except Conflict:
             stored = await client.get(INDIVIDUALS, owner.namespace, individual.name)
             if stored["spec"]["parameters"] != individual.spec.parameters:
-                if individual.index >= 0:
+                if is_own(individual):
                     raise StaleHistory(individual.name) from None
                 return False
         return True
@@ -185,7 +184,7 @@ def report_in(body: Json) -> Report | None:
 
 
 def _lean(body: Json) -> Individual:
-    """Without the bulky fields that no decision reads."""
+    """Parse an Individual without the bulky fields that no decision reads."""
     status = body.get("status", {}) | {"report": None}
     if status.get("phase") != "Failed":
         status.pop("logTail", None)

@@ -10,6 +10,7 @@ from evosearch.api.errors import SpecError
 from evosearch.api.individual import Report
 from evosearch.api.reasons import Reason
 from evosearch.history.budget import Obstacle, Verdict
+from evosearch.history.roles import Role, role_of
 from evosearch.kube import metrics
 from evosearch.kube.client import SEARCHES, ApiError, Kind, NotFound
 from evosearch.kube.context import Context
@@ -49,7 +50,7 @@ class Worker:
             self._context.due.set()
 
     def notice_deletion(self) -> None:
-        """Of one of its Individuals."""
+        """Take note that one of the search's Individuals was deleted."""
         self._has_deletions = True
         self._context.due.set()
 
@@ -127,7 +128,7 @@ class Worker:
         return StatusWriter(self._context, body)
 
     async def _count_finished(self, writer: StatusWriter) -> None:
-        """After a restart: its metrics, and whether its status still holds."""
+        """After a restart, restore a finished search's metrics, and check that its status still holds."""
         context, status = self._context, writer.status
         finished = status.condition("Finished")
         if finished and finished.reason == Reason.INVALID_SPEC:
@@ -140,9 +141,8 @@ class Worker:
                 metrics.HistoryMetrics(context.owner, history).update(
                     status, search.spec.parallelism, context.clock()
                 )
-                self._is_out_of_date = (
-                    history.outcomes["Stopped", Reason.RECORD_LOST] != status.counts.deleted
-                )
+                deleted = sum(role_of(individual) is Role.DELETED for individual in history.ended)
+                self._is_out_of_date = deleted != status.counts.deleted
         metrics.show_status(context.owner, status)
         metrics.show_gpus(context.owner, held=0, training=0)
         self._is_counted = True
