@@ -41,17 +41,18 @@ def test_init_reads_click_and_quotes_what_yaml_would_change(tmp_path):
     assert "requires --data" in evosearch("init", "My Script.py").err
     [search] = documents_in(tmp_path / "search.yaml")
     spec = search["spec"]
-    assert [parameter["name"] for parameter in spec["parameters"]] == ["n", "act", "weight_decay", "dropout"]
-    assert spec["parameters"][1]["values"] == ["on", "1e3"]
-    assert spec["initial"] == [{"n": 64, "weight_decay": 0, "dropout": 0.1}]
-    assert spec["objective"] == {"metric": "val_acc", "direction": "Maximize"}
+    assert [parameter["name"] for parameter in spec["parameters"]] == ["act", "weight_decay", "dropout"]
+    assert spec["parameters"][0]["values"] == ["on", "1e3"]
+    assert spec["initial"] == [{"weight_decay": 0, "dropout": 0.1}]
+    assert spec["objective"] == {"metric": "val_acc"}
     assert evosearch("validate", "search.yaml").code == 0
 
 
 def test_init_has_an_example_for_any_program_and_overwrites_nothing(tmp_path):
     assert "as an example" in evosearch("init", "--metric", "top-1 (%)", "./train.sh").err
     written = (tmp_path / "search.yaml").read_text()
-    assert "./train.sh --lr=0.001" in evosearch("validate", "search.yaml").out
+    checked = evosearch("validate", "search.yaml", "--set", "objective.direction=Maximize")
+    assert "./train.sh --lr=0.001" in checked.out
     again = evosearch("init")
     assert again.code == 2 and "exists" in again.err and (tmp_path / "search.yaml").read_text() == written
 

@@ -24,7 +24,9 @@ def spec_for(script, *words, files=None):
     """The spec, which is valid, and the warnings."""
     outcome = init(script, *words, files=files)
     assert outcome.code == 0, outcome.err
-    checked = evosearch("validate", "search.yaml")
+    # The scripts of many tests print no score, which leaves the metric to the user.
+    named = ["--set", "objective={metric: acc}"] * ("no printed score" in outcome.err)
+    checked = evosearch("validate", "search.yaml", *named)
     assert (checked.code, checked.err) == (0, "")
     return documents_in(Path("search.yaml"))[0]["spec"], outcome.err
 

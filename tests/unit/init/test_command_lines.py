@@ -226,8 +226,8 @@ def test_a_library_that_builds_the_command_line(library):
 def test_hugging_face():
     spec, warnings = spec_for(HUGGING_FACE)
     usual = {"learning_rate": 5e-5, "per_device_train_batch_size": 8, "weight_decay": 0, "warmup_steps": 0}
-    assert spec["initial"] == [usual | {"dropout": 0, "pooling": "cls"}]
-    assert spec["objective"] == {"metric": "eval_loss", "direction": "Minimize"}
+    assert spec["initial"] == [usual | {"dropout": 0}] and "keep their values: pooling" in warnings
+    assert spec["objective"] == {"metric": "eval_loss"}
     assert spec["trainer"]["command"][2:] == ["--do_train", "--do_eval"]
     assert "--output_dir=$(EVOSEARCH_OUTPUT)" in spec["trainer"]["args"]
     assert "requires --model_name_or_path" in warnings

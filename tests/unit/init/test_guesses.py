@@ -1,5 +1,7 @@
 """The metric, its direction and the ranges."""
 
+from pathlib import Path
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -7,7 +9,7 @@ from hypothesis import strategies as st
 from evosearch.specfile.init.option import Option
 from evosearch.specfile.init.ranges import parameters_for
 from tests.unit.cli.commands import evosearch
-from tests.unit.init.projects import spec_for, write
+from tests.unit.init.projects import init, spec_for, write
 
 OPTION = "parser.add_argument('--lr', type=float, default=0.1)\n"
 KERAS = "import keras\nmodel.compile(loss='mse', metrics={})\nmodel.fit(x, y, validation_split=0.1)"
@@ -34,32 +36,42 @@ TRAINER = (
 )
 def test_the_metric_and_its_direction(script, metric, direction):
     spec, warnings = spec_for(OPTION + script)
-    assert spec["objective"] == {"metric": metric, "direction": direction} and "warning" not in warnings
+    assert spec["objective"] == {"metric": metric} and "warning" not in warnings
+    assert f"{direction.lower()}s {metric}" in evosearch("validate", "search.yaml").out
 
 
 @pytest.mark.parametrize("printed", ["f'step {i}: train loss {a:.4f}, val loss {b:.4f}'", "'val loss', b"])
-def test_a_score_after_a_mere_space_gets_a_pattern(printed):
+def test_a_score_after_a_mere_space_is_read(printed):
     spec_for(f"{OPTION}print({printed})")
     write({"train.log": "step 5: train loss 1.2500, val loss 1.7500\n"})
     outcome = evosearch("validate", "search.yaml", "--log", "train.log")
     assert outcome.code == 0 and "1.75" in outcome.out
 
 
-@pytest.mark.parametrize(
-    ("script", "warning"),
-    [
-        ("print('computing the loss', end='')\nprint(result)", "no printed score was found"),
-        ("import lightning\nself.log('val_loss', loss)", "val_loss does not seem to be printed"),
-    ],
-)
-def test_a_script_that_prints_no_score(script, warning):
-    assert warning in spec_for(OPTION + script)[1]
+def test_a_score_that_goes_only_to_a_logger():
+    script = "import lightning\nself.log('val_loss', loss)"
+    assert "val_loss does not seem to be printed" in spec_for(OPTION + script)[1]
+
+
+def test_neither_a_metric_nor_a_direction_is_invented():
+    assert "--run" in init(OPTION + "print('computing the loss', end='')\nprint(result)").err
+    assert "spec.objective" in evosearch("validate", "search.yaml").err
+    file = Path("search.yaml")
+    file.write_text(file.read_text().replace("metric:", "metric: rmse"))
+    assert "minimizes rmse" in evosearch("validate", "search.yaml").out
+
+
+def test_an_option_that_the_script_always_overwrites_is_not_searched():
+    sizes = "".join(f"parser.add_argument('--{name}', type=int, default=8)\n" for name in ("bs", "hidden"))
+    changes = "args.bs = 4 * args.steps\nargs.lr = args.lr * 2\nif args.debug:\n  args.hidden = 1\n"
+    spec, warnings = spec_for(OPTION + sizes + changes)
+    assert list(spec["initial"][0]) == ["lr", "hidden"] and "not searched: bs" in warnings
 
 
 @settings(derandomize=True, max_examples=300, deadline=None)
 @given(
     st.sampled_from(["lr", "dropout", "momentum", "weight_decay", "gamma", "warmup_steps", "d_model", "x"]),
-    st.integers(0, 10**6) | st.just(0.0) | st.floats(1e-12, 1e6) | st.floats(0.5, 1.0),
+    st.integers(1, 10**6) | st.just(0.0) | st.floats(1e-12, 1e6) | st.floats(0.5, 1.0),
     st.booleans(),
 )
 def test_a_range_holds_its_default_and_something_else(name, default, is_typed):
@@ -72,6 +84,7 @@ def test_a_range_holds_its_default_and_something_else(name, default, is_typed):
 
 
 def test_of_very_many_options_the_familiar_ones_are_kept():
-    others = "".join(f"parser.add_argument('--k{n}', type=int, default=3)\n" for n in range(20))
+    names = ["horizon", *(f"width{n}" for n in range(20))]
+    others = "".join(f"parser.add_argument('--{name}', type=int, default=3)\n" for name in names)
     spec, warnings = spec_for(others + OPTION)
-    assert len(spec["parameters"]) == 12 and "lr" in spec["initial"][0] and "k19" in warnings
+    assert len(spec["parameters"]) == 12 and "lr" in spec["initial"][0] and "horizon, width11" in warnings
