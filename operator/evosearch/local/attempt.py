@@ -207,7 +207,8 @@ class Attempt:
         nodes, reader = self._nodes, self._reader
         if not nodes.are_done(now):
             reader.feed(nodes.read())
-            readings = self._metrics_file.look() if self._metrics_file else reader.readings
+            file = None if reader.reads_records else self._metrics_file
+            readings = file.look() if file else reader.readings
             return Training(self._since, readings, self._output, reader.tail)
         nodes.end()
         readings, fault = self._read_to_the_end()
@@ -221,7 +222,8 @@ class Attempt:
 
     def _read_to_the_end(self) -> tuple[Readings, Failure | None]:
         self._reader.feed(self._nodes.read(whole=True))
-        return self._metrics_file.last_look() if self._metrics_file else (self._reader.close(), None)
+        readings, file = self._reader.close(), self._metrics_file
+        return file.last_look() if file and not self._reader.reads_records else (readings, None)
 
     def stop(self) -> None:
         """Call it until the trainer has exited: it asks first, and kills after a grace period."""
