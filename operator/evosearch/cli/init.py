@@ -20,7 +20,7 @@ def write_first_spec(command: list[str], metric: str | None, file: Path, should_
     if should_run:
         notice("Running the command once, until it has given a few scores. Ctrl-C ends it sooner.")
         spec = spec_from_run(command, metric, name, _show)
-        notice(f"\nThe score is {spec.score.objective['metric']}, as in: {spec.score.sample}")
+        notice(f"\nThe score is {spec.score.description}.")
     else:
         spec = spec_from_source(command, metric, name)
     for warning in spec.warnings:

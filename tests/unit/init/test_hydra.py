@@ -30,7 +30,7 @@ FILES = {
     "conf/model/small.yaml": "defaults: [{/layer@first: dense}]\ndropout: 0.5",
     "conf/layer/dense.yaml": "width: 32",
     "conf/dataset/a.yaml": "# @package data\nbatch_size: 16",
-    "conf/dataset/b.yaml": "# @package _global_\nnoise: 0.1",
+    "conf/dataset/b.yaml": "# @package _global_\nalpha: 0.1",
     "conf/experiment/fast.yaml": """
         # @package _global_
         defaults:
@@ -72,7 +72,7 @@ CASES = [
     (
         SCRIPT,
         ["optimizer=adam", "dataset=b", "optimizer.beta1=0.8"],
-        MODEL | {"optimizer.lr": 1e-5, "noise": 0.1},
+        MODEL | {"optimizer.lr": 1e-5, "alpha": 0.1},
     ),
     (
         SCRIPT,

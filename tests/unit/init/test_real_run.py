@@ -114,7 +114,7 @@ AGENT = """
 def test_an_agent_that_overwrites_options_and_logs_single_episodes():
     spec, said = watched(AGENT)
     assert spec["initial"] == [{"lr": 0.1, "max-grad-norm": 0.5, "hidden": 8}]
-    assert "not searched: batch-size, momentum" in said and "evosearch\": " not in said
+    assert "not searched: batch-size, momentum" in said and 'evosearch": ' not in said
     assert spec["parameters"][1]["min"] > 0 and spec["parameters"][1]["max"] > 1
     assert spec["objective"] == {
         "metric": "charts/episodic_return",
@@ -140,7 +140,7 @@ def test_the_options_are_those_of_the_parser_that_was_built(script, words, tuned
     spec, said = watched("exec(open('hidden.txt').read())", *words, files={"hidden.txt": script})
     assert list(spec["initial"][0]) == tuned.split()
     first, second = received(2)
-    assert first != second and json.dumps(first) in said
+    assert first != second and first == json.loads(said.splitlines()[1])
 
 
 def test_absl():

@@ -108,6 +108,17 @@ def test_an_image_without_a_shell_does_without_the_container_that_makes_its_fold
         assert (cluster.individuals[0].status.attempts, cluster.status.phase) == (1, "Succeeded")
 
 
+def test_an_image_without_a_shell_saves_its_path_for_calls_with_python():
+    with FakeCluster(budget=ONE, trainer={"image": "distroless", "report": "Calls"}) as cluster:
+        for program in ("sh", "python3"):
+            [saver] = cluster.pod().body["spec"]["initContainers"]
+            assert saver["command"][0] == program
+            error = {"exitCode": 128, "reason": "StartError", "message": f'exec: "{program}": not found'}
+            statuses = [{"name": saver["name"], "state": {"terminated": error}}]
+            cluster.pod().bind(phase="Failed", initContainerStatuses=statuses)
+        assert '"python3": not found' in cluster.individuals[0].status.message
+
+
 def exits(cluster):
     cluster.pod().exit()
 

@@ -51,6 +51,14 @@ def test_a_template_may_choose_the_user(asked, user, non_root):
     assert (security["runAsUser"], security.get("runAsNonRoot")) == (user, non_root)
 
 
+def test_the_templates_own_group_stays_and_its_python_path_is_saved_for_calls():
+    own = [{"name": "WANDB_RUN_GROUP", "value": "mine"}, {"name": "PYTHONPATH", "value": "/src"}]
+    pod, container = pod_and_container(container={"env": own}, image="own", report="Calls")
+    variables = {variable["name"]: variable["value"] for variable in container["env"]}
+    assert (variables["WANDB_RUN_GROUP"], variables["PYTHONPATH"]) == ("mine", "/evosearch/calls")
+    assert own[1] in pod["initContainers"][0]["env"] and "command" not in container
+
+
 def test_one_claim_for_data_and_output_is_one_volume():
     pod, container = pod_and_container(data={"claimName": "c"}, output={"claimName": "c"})
     assert sum("persistentVolumeClaim" in volume for volume in pod["volumes"]) == 1

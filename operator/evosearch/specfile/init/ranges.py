@@ -48,16 +48,16 @@ _PENALTY = _words(
     "penalty",
     "noise",
 )
-_WIDTH = re.compile(r"hid|width|dim|d_model|d_ff|emb|emsize|units|channels|filters|neurons")
+_WIDTH = re.compile(r"hid|width|dim|d_model|d_ff|emb|emsize|units|channels|filters|neurons|(lin|fc|dense)\d")
 _DEPTH = re.compile(r"layer|depth|blocks")
 _HEADS = _words("n?heads?")
 # These may pass 1, whatever their default.
 _FACTOR = re.compile(r"norm|clip|coef|weight$|temp|scale|std|sigma|margin")
 _FAMILIAR = re.compile(
-    r"batch_?size|^(bs|bsz|batch|c|tau|model|arch|act|kernel)$|warmup|optim|sched|activation|gamma|discount"
+    r"batch_?size|^(rate|beta\d|bs|bsz|batch|c|tau|model|arch|act|kernel)$|warmup|optim|sched|activation|gamma|discount"
     r"|clip|coef|grad_norm|estimators|leaves|min_child|min_samples|neighbors|max_features"
 )
-_LESSER = _words("min_lr", "lr_min", "lr_end", "final_lr", "warmup_lr", "beta", "eps", "epsilon")
+_LESSER = _words("min_lr", "lr_min", "lr_end", "final_lr", "warmup_lr", "eps", "epsilon")
 # These change what a loss measures, so losses under different values do not compare.
 _PART_OF_THE_LOSS = re.compile(
     r"smoothing|loss|criterion|margin|temp|lamb?da|^beta$|(^|_)kl|weight$|coef|mask|noise|sigma"
@@ -87,7 +87,7 @@ def most_promising(guesses: list[tuple[Option, Json]]) -> list[tuple[Option, Jso
 def is_tunable(option: Option) -> bool:
     name = _spelt(option.name)
     # In `dataset.batch_size`, the group says nothing of the setting.
-    name = re.sub(r"^(dataset|task)_", "", name) if "." in option.name else name
+    name = re.sub(r"^(data|dataset|task)_", "", name) if "." in option.name else name
     return bool(_TUNED_EVEN_SO.search(name)) or not (_NOT_TUNED.search(name) or _HEADS.search(name))
 
 

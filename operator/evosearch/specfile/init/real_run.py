@@ -17,7 +17,7 @@ from evosearch.contract.calls import loading_the_hook
 from evosearch.errors import UserError
 from evosearch.local.inputs import python_nodes
 from evosearch.local.machine import inherited_environment
-from evosearch.local.process import TrainerProcess
+from evosearch.local.process import CannotStart, TrainerProcess
 from evosearch.specfile.init.option import Option
 from evosearch.specfile.init.script import replaces
 
@@ -59,8 +59,8 @@ def watched(
         has_exited = threading.Event()
         try:
             process = TrainerProcess(command, environment, Path.cwd(), folder / "log", 1, has_exited.set)
-        except OSError as error:
-            raise UserError(f"{command[0]}: {error.strerror}") from None
+        except CannotStart as error:
+            raise UserError(f"The command could not be started: {error}") from None
         try:
             log = _log_of(process, has_exited, has_seen_enough, show)
             while not has_exited.is_set():
@@ -81,7 +81,7 @@ def _log_of(
     log, started, due = bytearray(), time.monotonic(), SHORTEST_SECONDS
 
     def read_on() -> bool:
-        log.extend(piece := process.read())
+        log.extend(piece := process.output.read())
         show(_TAGGED_LINE.sub(b"", piece))
         return bool(piece)
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from evosearch.api.base import Json
 from evosearch.api.direction import Direction, direction_of
 from evosearch.contract.log_reader import Listed, series_in
+from evosearch.contract.series import THEN
 from evosearch.errors import UserError
 from evosearch.specfile.init.script import Script, argument, name_of
 
@@ -50,8 +51,8 @@ class Score:
     warnings: list[str] = field(default_factory=list)
     has_a_curve: bool = False
     comes_from_calls: bool = False
-    sample: str = ""
-    """A line of the real run that holds it."""
+    description: str = ""
+    """Where a real run showed it."""
 
 
 def score_in_source(script: Script | None, metric: str | None) -> Score:
@@ -112,15 +113,16 @@ def score_in_log(log: bytes, metric: str | None, settings: Collection[str]) -> S
         warnings.append(
             f"{best.metric} is measured on the training data, so the search may favour overfitting"
         )
-    is_of_folds = is_repeated and len(best.curve) > 1 and not _is_averaged(best)
+    is_of_folds = is_repeated and not _is_single(best)
     if is_of_folds and _REPETITION.search(best.sample.encode()) and len(best.curve) == _repetitions(log):
         objective["aggregate"] = "Mean"
     elif is_of_folds:
         warnings.append("the script trains several times, and only the last would count; print their mean")
-    elif _is_noisy(best):
+    elif not _is_single(best) and _is_noisy(best):
         objective |= {"aggregate": "Mean", "window": min(_WINDOW, max(len(best.curve) // 2, 2))}
     has_a_curve = len(best.curve) >= _FEWEST_POINTS and not is_repeated
-    return Score(objective, warnings, has_a_curve, best.is_reported, best.sample)
+    origin = "which the script passes to a tracker" if best.is_reported else f"as in {best.sample!r}"
+    return Score(objective, warnings, has_a_curve, best.is_reported, f"{best.metric}, {origin}")
 
 
 def _ranked(
@@ -141,7 +143,7 @@ def _ranked(
         )
 
     def unlikeliness(one: Listed) -> tuple[int, ...]:
-        is_of_all_repetitions = is_repeated and len(one.curve) < 2 and _is_averaged(one)
+        is_of_all_repetitions = is_repeated and _is_single(one) and _is_averaged(one)
         split = _split_of(one.metric, one.label)
         if split == _TRAINING and _is_an_episodes(one):
             split = _UNLABELLED
@@ -193,6 +195,11 @@ def _is_repeated(log: bytes) -> bool:
 def _repetitions(log: bytes) -> int:
     found = {(word.lower(), int(number)) for word, number in _REPETITION.findall(log)}
     return max((sum(other == word for other, _ in found) for word, _ in found), default=0)
+
+
+def _is_single(series: Listed) -> bool:
+    """Whether it is one value. One that closes another series is listed with that series' curve."""
+    return len(series.curve) < 2 or THEN in series.setting.get("series", "")
 
 
 def _is_averaged(series: Listed) -> bool:

@@ -169,13 +169,15 @@ def _watch_click(click: Any) -> None:
         for option in command.params:
             flags = [flag for flag in option.opts if flag.startswith("--")]
             if flags and not (option.is_flag or option.multiple or option.count):
-                value, kind = context.params.get(option.name), option.type
+                # The newer versions of typer keep in the option what click keeps in its type.
+                value, kind = context.params.get(option.name), getattr(option, "type", option)
+                choices = type(value) if isinstance(value, enum.Enum) else getattr(kind, "choices", ())
                 options.append(
                     {
                         "name": flags[0][2:],
                         "default": value,
                         "kind": type(value).__name__,
-                        "choices": list(getattr(kind, "choices", ())) or None,
+                        "choices": list(choices) or None,
                         "low": getattr(kind, "min", None),
                         "high": getattr(kind, "max", None),
                         "aliases": option.opts,
