@@ -151,7 +151,8 @@ def folder_maker(pod: Json, folder: str) -> Json:
 
 
 def trainer_of(pod: Json) -> Json:
-    return next(container for container in pod["containers"] if container["name"] == CONTAINER)
+    containers: list[Json] = pod["containers"]
+    return next(container for container in containers if container["name"] == CONTAINER)
 
 
 def like_the_trainer(pod: Json) -> Json:

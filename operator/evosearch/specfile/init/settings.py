@@ -84,15 +84,18 @@ def watched_settings(script: Script | None, words: list[str], run: RealRun) -> S
         # Of the hundred and more options of TrainingArguments, only a few are safe to search.
         values = {option.flag: option.default for option in options}
         options = [replace(o, default=values[o.flag]) for o in declared if o.flag in values]
-    overwritten = {option.last_name for option in options if option.name in parsed.overwritten}
-    settings = Settings(
-        words,
-        [with_its_writes(option, run) for option in options],
-        overwritten=frozenset(overwritten | (script.overwritten() if script else set())),
+    # Without a type, argparse hands over text, and only the source shows whether the script converts it.
+    kinds = {option.flag: option.kind for option in declared if option.kind in ("int", "float")}
+    options = [replace(o, kind=kinds.get(o.flag, o.kind)) if o.kind == "str" else o for o in options]
+    settings = Settings(words, [with_its_writes(option, run) for option in options])
+    if "hydra" not in parsed.parsers:
+        settings = _with_config(_with_default_config(settings))
+    # An option that the script overwrites from its config can still be searched in that file.
+    in_file = {option.last_name for option in settings.config.options()} if settings.config else set()
+    overwritten = {option.last_name for option in options if option.name in parsed.overwritten} - in_file
+    settings = replace(
+        settings, overwritten=frozenset(overwritten.union(script.overwritten() if script else ()))
     )
-    if "hydra" in parsed.parsers:
-        return settings
-    settings = _with_config(_with_default_config(settings))
     return _in_its_file_alone(settings) if script and any(script.calls("HfArgumentParser")) else settings
 
 
