@@ -705,8 +705,8 @@ spec:
                   maxGpuHours:
                     exclusiveMinimum: true
                     type: number
-                    description: The search ends when its GPUs have trained for this long in all. Running trainers
-                      are stopped.
+                    description: The search ends when it has held GPUs for this long in all, idle or not. Running
+                      trainers are stopped.
                     minimum: 0
                   maxFailures:
                     description: The search fails when more individuals than this have failed.
@@ -838,7 +838,8 @@ spec:
                       pattern: ^[^\x00]*$
                       type: string
                   gpus:
-                    description: GPUs for each individual, on each of its nodes; 0 trains on the CPU.
+                    description: GPUs for each individual, on each of its nodes; 0 trains on the CPU. On a cluster,
+                      leave it out if `jobTemplate` asks for the GPUs.
                     maximum: 1024
                     minimum: 0
                     type: integer
@@ -1031,6 +1032,13 @@ spec:
               observedGeneration:
                 type: integer
                 description: The `metadata.generation` that this status speaks of.
+              refusedEdit:
+                type: string
+                description: 'On a cluster: what is wrong with the spec as it reads now. The last good one holds
+                  meanwhile.'
+              acceptedSpec:
+                type: string
+                description: 'On a cluster: the last good spec, as JSON in gzip and base64.'
               seed:
                 type: integer
                 description: The seed in use.
@@ -1128,6 +1136,9 @@ spec:
                     description: The `fsGroup` that the namespace assigns.
                 type: object
                 description: What the install and the namespace give its trainers, on a cluster.
+              templateGpus:
+                type: integer
+                description: 'On a cluster: the GPUs that `jobTemplate` gives each pod. If any, they stand for `trainer.gpus`.'
               generation:
                 description: The newest individual's generation.
                 type: integer
@@ -1316,6 +1327,10 @@ spec:
               idleGpuHours:
                 description: GPUs that its pods held on a node without training, as while an image is pulled.
                 type: number
+              idleCountedAt:
+                format: date-time
+                type: string
+                description: When `idleGpuHours` last grew. An operator that starts again counts on from there.
               stored:
                 description: How many Individuals of its own it has made, on a cluster.
                 type: integer
@@ -1343,6 +1358,9 @@ spec:
               prunedAt:
                 description: How many individuals had finished when `retention` last removed folders.
                 type: integer
+              pruneProblem:
+                type: string
+                description: 'On a cluster: which folders `retention` could not remove, and why.'
             type: object
             description: Progress, and the best so far.
 ---
@@ -1738,6 +1756,8 @@ rules:
   - {apiGroups: [""], resources: [events], verbs: [list, create]}
   # For the names by which the pods of one individual find each other, under `trainer.nodes`.
   - {apiGroups: [""], resources: [services], verbs: [create]}
+  # To count the GPUs that a trainer gets through Dynamic Resource Allocation.
+  - {apiGroups: [resource.k8s.io], resources: [resourceclaims, resourceclaimtemplates], verbs: [get]}
   # For the user ids that OpenShift assigns.
   - {apiGroups: [""], resources: [namespaces], verbs: [get]}
   # For the account through which a search's trainers report. Without `escalate` and `bind`, the operator can
@@ -1875,6 +1895,7 @@ spec:
             - operator
             - --operator-image=localhost/evosearch-operator:0.2.0
             - --trainer-image=localhost/evosearch-trainer:0.2.0
+            - --service-account=evosearch-system/evosearch
             - --gpu-resource=nvidia.com/gpu
             - --lease-namespace=evosearch-system
             - --lease-name=evosearch

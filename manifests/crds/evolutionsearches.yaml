@@ -683,8 +683,8 @@ spec:
                   maxGpuHours:
                     exclusiveMinimum: true
                     type: number
-                    description: The search ends when its GPUs have trained for this long in all. Running trainers
-                      are stopped.
+                    description: The search ends when it has held GPUs for this long in all, idle or not. Running
+                      trainers are stopped.
                     minimum: 0
                   maxFailures:
                     description: The search fails when more individuals than this have failed.
@@ -816,7 +816,8 @@ spec:
                       pattern: ^[^\x00]*$
                       type: string
                   gpus:
-                    description: GPUs for each individual, on each of its nodes; 0 trains on the CPU.
+                    description: GPUs for each individual, on each of its nodes; 0 trains on the CPU. On a cluster,
+                      leave it out if `jobTemplate` asks for the GPUs.
                     maximum: 1024
                     minimum: 0
                     type: integer
@@ -1009,6 +1010,13 @@ spec:
               observedGeneration:
                 type: integer
                 description: The `metadata.generation` that this status speaks of.
+              refusedEdit:
+                type: string
+                description: 'On a cluster: what is wrong with the spec as it reads now. The last good one holds
+                  meanwhile.'
+              acceptedSpec:
+                type: string
+                description: 'On a cluster: the last good spec, as JSON in gzip and base64.'
               seed:
                 type: integer
                 description: The seed in use.
@@ -1106,6 +1114,9 @@ spec:
                     description: The `fsGroup` that the namespace assigns.
                 type: object
                 description: What the install and the namespace give its trainers, on a cluster.
+              templateGpus:
+                type: integer
+                description: 'On a cluster: the GPUs that `jobTemplate` gives each pod. If any, they stand for `trainer.gpus`.'
               generation:
                 description: The newest individual's generation.
                 type: integer
@@ -1294,6 +1305,10 @@ spec:
               idleGpuHours:
                 description: GPUs that its pods held on a node without training, as while an image is pulled.
                 type: number
+              idleCountedAt:
+                format: date-time
+                type: string
+                description: When `idleGpuHours` last grew. An operator that starts again counts on from there.
               stored:
                 description: How many Individuals of its own it has made, on a cluster.
                 type: integer
@@ -1321,5 +1336,8 @@ spec:
               prunedAt:
                 description: How many individuals had finished when `retention` last removed folders.
                 type: integer
+              pruneProblem:
+                type: string
+                description: 'On a cluster: which folders `retention` could not remove, and why.'
             type: object
             description: Progress, and the best so far.

@@ -26,9 +26,10 @@ class FakeApiServer:
         self.calls = []
         """Each as (verb, kind, name)."""
         self.refusals = {}
-        """An ApiError for each (verb, kind) that is to fail."""
+        """An ApiError for each (verb, kind) that is to fail, or under "all" for an outage."""
         self.watchers = []
         self.logs = {}
+        """By pod, or for another container than the trainer by (pod, container)."""
         self._clock, self._versions = clock, itertools.count(1)
 
     def put(self, kind, body):
@@ -91,8 +92,11 @@ class FakeApiServer:
         if name in self.objects[kind]:
             self.remove(kind, name)
 
-    def log(self, namespace, pod, **query):
-        return self.logs[pod].stream(**query)
+    async def log(self, namespace, pod, **query):
+        if refusal := self.refusals.get("all"):
+            raise refusal
+        async for chunk in self.logs.get((pod, query.get("container")), self.logs[pod]).stream(**query):
+            yield chunk
 
     def _found(self, verb, kind, name):
         name = name.removesuffix("/status")
@@ -103,7 +107,7 @@ class FakeApiServer:
 
     def _note(self, verb, kind, name):
         self.calls.append((verb, kind, name))
-        if refusal := self.refusals.get((verb, kind)):
+        if refusal := self.refusals.get((verb, kind), self.refusals.get("all")):
             raise refusal
 
     def _tell(self, kind, body, gone):

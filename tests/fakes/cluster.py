@@ -1,6 +1,7 @@
 """The real worker for one search, on a fake API server, with the test as Job controller and kubelet."""
 
 import asyncio
+import subprocess
 
 from evosearch.api.individual import Individual
 from evosearch.api.status import SearchStatus
@@ -9,6 +10,7 @@ from evosearch.kube.context import Context, Health
 from evosearch.kube.names import INDEX_LABEL, Owner
 from evosearch.kube.service.worker import Worker
 from evosearch.kube.settings import Settings
+from evosearch.kube.workload.layers import OUTPUT_ROOT
 from evosearch.kube.workload.nodes import RANK_LABEL
 from tests.builders import at, document
 from tests.fakes.api_server import FakeApiServer, copied, merged
@@ -17,6 +19,7 @@ from tests.fakes.virtual_time import shared_loop
 
 # Enough for the passes that an event sets off, and less than any of the operator's waits.
 MOMENT = 0.5
+_FENCE = "-fence-"
 
 
 class FakeCluster:
@@ -70,9 +73,9 @@ class FakeCluster:
         self.api.put(SEARCHES, merged(self.search, change))
         self.wait()
 
-    def suspend_job(self, is_suspended=True):
+    def suspend_job(self, is_suspended=True, place=0):
         """As a queue does it, with the condition that the Job controller then sets."""
-        [job] = self.jobs
+        job = self.jobs[place]
         note = {
             "type": "Suspended",
             "status": str(is_suspended),
@@ -110,7 +113,11 @@ class FakeCluster:
 
     @property
     def jobs(self):
-        return list(self.api.objects[JOBS].values())
+        return [job for name, job in self.api.objects[JOBS].items() if _FENCE not in name]
+
+    @property
+    def fences(self):
+        return [FakePod(self, name) for name in self.api.objects[PODS] if _FENCE in name]
 
     @property
     def events(self):
@@ -118,7 +125,7 @@ class FakeCluster:
 
     @property
     def pods(self):
-        return [FakePod(self, name) for name in self.api.objects[PODS]]
+        return [FakePod(self, name) for name in self.api.objects[PODS] if _FENCE not in name]
 
     def pod(self, index=0):
         [pod] = [pod for pod in self.pods if pod.index == index]
@@ -140,7 +147,9 @@ class FakeCluster:
         if kind != JOBS:
             return
         uid = job["metadata"]["uid"]
-        own = [pod for pod in self.pods if pod.body["metadata"]["ownerReferences"][0]["uid"] == uid]
+        own = [
+            pod for pod in self.pods + self.fences if pod.body["metadata"]["ownerReferences"][0]["uid"] == uid
+        ]
         if gone or job["spec"].get("suspend"):
             for pod in own:
                 pod.log.end()
@@ -189,8 +198,8 @@ class FakePod:
     def run(self):
         return self._be("Running", running={"startedAt": self._cluster.clock().isoformat()})
 
-    def print(self, text):
-        self.log.write(text)
+    def print(self, text, stream="stdout"):
+        self.log.write(text, stream)
         self._cluster.wait()
         return self
 
@@ -211,6 +220,24 @@ class FakePod:
             "Failed" if code else "Succeeded",
             terminated=since | {"exitCode": code, "finishedAt": now} | fields,
         )
+
+    def tell(self, kind, reason):
+        """Give it an Event."""
+        event = {"type": kind, "reason": reason, "message": reason, "involvedObject": self.body["metadata"]}
+        self._cluster.api.put(EVENTS, {"metadata": {"generateName": "event-"}} | event)
+        return self
+
+    def sweep(self, claim):
+        """Really run its command that makes and removes folders, with `claim` mounted. Returns how it ended."""
+        containers = [*self.body["spec"].get("initContainers", ()), *self.body["spec"]["containers"]]
+        shell, flag, script, *words = containers[0]["command"]
+        message = claim.parent / "termination-log"
+        message.write_text("")
+        script = script.replace("$$", "$").replace("/dev/termination-log", str(message))
+        code = subprocess.call(
+            [shell, flag, script, *(word.replace(OUTPUT_ROOT, str(claim)) for word in words)]
+        )
+        return {"exitCode": code, "message": message.read_text()}
 
     def evict(self):
         disruption = {"type": "DisruptionTarget", "status": "True", "reason": "EvictionByEvictionAPI"}

@@ -1,4 +1,8 @@
-"""A container's log as the kubelet serves it: only the newest file, unless a stream has the old one open."""
+"""A container's log as containerd writes it and the kubelet serves it.
+
+Each of its two streams is held back until a line ends or a buffer is full. Only the newest file is served,
+unless a reader has the old one open.
+"""
 
 import asyncio
 from datetime import datetime
@@ -12,14 +16,18 @@ class FakeLog:
     def __init__(self, clock):
         self.is_reachable, self.has_ended = True, False
         self._clock, self._entries, self._file_start = clock, [], 0
+        self._unwritten = {"stdout": b"", "stderr": b""}
         self._cuts, self._changed = 0, asyncio.Event()
 
-    def write(self, text):
-        """The runtime stores a long line in several entries, each with its own time."""
-        for line in text.encode().splitlines(keepends=True):
-            for start in range(0, len(line), _ENTRY_BYTES):
-                stamp = f"{self._clock():%Y-%m-%dT%H:%M:%S.%f}"[:-3] + f"{len(self._entries) % 10**6:06d}Z"
-                self._entries.append((stamp, line[start : start + _ENTRY_BYTES]))
+    def write(self, text, stream="stdout"):
+        """A long line takes several entries, each with its own time, and the other stream's go in between."""
+        data, start = self._unwritten[stream] + text.encode(), 0
+        while end := data.find(b"\n", start, start + _ENTRY_BYTES) + 1 or (
+            len(data) - start >= _ENTRY_BYTES and start + _ENTRY_BYTES
+        ):
+            self._add(data[start:end])
+            start = end
+        self._unwritten[stream] = data[start:]
         self._wake()
 
     def rotate(self):
@@ -30,7 +38,9 @@ class FakeLog:
         self._wake()
 
     def end(self):
-        self.has_ended = True
+        for rest in filter(None, self._unwritten.values()):
+            self._add(rest)
+        self.has_ended, self._unwritten = True, dict.fromkeys(self._unwritten, b"")
         self._wake()
 
     async def stream(self, follow=False, timestamps=None, **query):
@@ -54,6 +64,10 @@ class FakeLog:
                 if not follow or self.has_ended:
                     return
                 await self._changed.wait()
+
+    def _add(self, entry):
+        stamp = f"{self._clock():%Y-%m-%dT%H:%M:%S.%f}"[:-3] + f"{len(self._entries) % 10**6:06d}Z"
+        self._entries.append((stamp, entry))
 
     def _wake(self):
         self._changed.set()

@@ -23,6 +23,7 @@ spec:
             - operator
             - --operator-image={{ include "evosearch.image" (list . "operator") }}
             - --trainer-image={{ include "evosearch.image" (list . "trainer") }}
+            - --service-account={{ .Release.Namespace }}/{{ include "evosearch.name" . }}
             - --gpu-resource={{ .Values.gpuResource }}
             - --lease-namespace={{ .Release.Namespace }}
             - --lease-name={{ include "evosearch.name" . }}

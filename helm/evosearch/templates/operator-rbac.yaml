@@ -18,6 +18,8 @@ rules:
   - {apiGroups: [""], resources: [events], verbs: [list, create]}
   # For the names by which the pods of one individual find each other, under `trainer.nodes`.
   - {apiGroups: [""], resources: [services], verbs: [create]}
+  # To count the GPUs that a trainer gets through Dynamic Resource Allocation.
+  - {apiGroups: [resource.k8s.io], resources: [resourceclaims, resourceclaimtemplates], verbs: [get]}
   # For the user ids that OpenShift assigns.
   - {apiGroups: [""], resources: [namespaces], verbs: [get]}
   # For the account through which a search's trainers report. Without `escalate` and `bind`, the operator can

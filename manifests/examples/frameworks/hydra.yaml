@@ -14,5 +14,5 @@ spec:
   budget: {maxIndividuals: 6}
   trainer:
     command: [python, manifests/examples/frameworks/with_hydra.py]
-    args: [optimizer.lr=$(lr), model.width=$(width), hydra.run.dir=$(EVOSEARCH_OUTPUT)]
+    args: [optimizer.lr=$(lr), model.width=$(width), "hydra.run.dir='$(EVOSEARCH_OUTPUT)'"]
     gpus: 0

@@ -3,16 +3,16 @@
 The status records them. A search that has a seed and no such record began before they were recorded.
 """
 
+from evosearch.api.base import Json
 from evosearch.api.objective import Goal
 from evosearch.api.spec import SearchSpec
 from evosearch.api.status import SearchStatus
 from evosearch.api.trainer import Claim
-from evosearch.api.trainer_defaults import TrainerDefaults
 
 
 def as_begun(spec: SearchSpec, status: SearchStatus) -> SearchSpec:
     """The spec with the defaults that were in force when its search began."""
-    spec = _with_the_installs(spec, status.trainer_defaults)
+    spec = _with_the_installs(spec, status)
     if status.seed is None:
         return spec
 
@@ -42,11 +42,14 @@ def _in_order(spec: SearchSpec, order: tuple[str, ...]) -> SearchSpec:
     return spec.model_copy(update={"parameters": [by_name[name] for name in order]})
 
 
-def _with_the_installs(spec: SearchSpec, defaults: TrainerDefaults) -> SearchSpec:
+def _with_the_installs(spec: SearchSpec, status: SearchStatus) -> SearchSpec:
     if not (trainer := spec.trainer):
         return spec
+    defaults = status.trainer_defaults
     claim = Claim.model_validate({"claimName": defaults.output_claim}) if defaults.output_claim else None
-    given = {"timeout": trainer.timeout or defaults.timeout, "output": trainer.output or claim}
+    given: Json = {"timeout": trainer.timeout or defaults.timeout, "output": trainer.output or claim}
+    if status.template_gpus:
+        given["gpus"] = status.template_gpus
     return spec.model_copy(update={"trainer": trainer.model_copy(update=given)})
 
 

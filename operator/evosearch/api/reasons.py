@@ -26,6 +26,7 @@ class Reason(StrEnum):
     TRAINERS_FAILING = "TrainersFailing"
     ORPHANS_FOUND = "OrphansFound"
     QUEUED = "Queued"
+    PRUNING = "Pruning"
     RULE_UNMET = "RuleUnmet"
     OPERATOR_ERROR = "OperatorError"
 

@@ -48,7 +48,8 @@ class Budget(Model):
     max_duration: Duration | None = None
     """The search ends after this long, and running trainers are stopped. Suspended time does not count."""
     max_gpu_hours: Annotated[float, Field(gt=0)] | None = None
-    """The search ends when its GPUs have trained for this long in all. Running trainers are stopped."""
+    """The search ends when it has held GPUs for this long in all, idle or not. Running trainers are
+    stopped."""
     max_failures: Annotated[int, Field(ge=0), WHOLE] = 20
     """The search fails when more individuals than this have failed."""
 

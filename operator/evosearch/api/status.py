@@ -96,6 +96,10 @@ class SearchStatus(Record):
     """In a run folder: up to 20 of the trainer's files that changed between one run and the next."""
     observed_generation: int | None = None
     """The `metadata.generation` that this status speaks of."""
+    refused_edit: str | None = None
+    """On a cluster: what is wrong with the spec as it reads now. The last good one holds meanwhile."""
+    accepted_spec: str | None = None
+    """On a cluster: the last good spec, as JSON in gzip and base64."""
     seed: int | None = None
     """The seed in use."""
     directions: dict[str, Direction] = {}
@@ -112,6 +116,8 @@ class SearchStatus(Record):
     """The image in use, on a cluster. A search that names none keeps the one that it first trained with."""
     trainer_defaults: TrainerDefaults = TrainerDefaults()
     """What the install and the namespace give its trainers, on a cluster."""
+    template_gpus: int | None = None
+    """On a cluster: the GPUs that `jobTemplate` gives each pod. If any, they stand for `trainer.gpus`."""
     generation: int = 0
     """The newest individual's generation."""
     counts: Counts = Counts()
@@ -133,6 +139,8 @@ class SearchStatus(Record):
     """Training time times the GPUs of all an individual's nodes, running trainers included."""
     idle_gpu_hours: float = 0
     """GPUs that its pods held on a node without training, as while an image is pulled."""
+    idle_counted_at: datetime | None = None
+    """When `idleGpuHours` last grew. An operator that starts again counts on from there."""
     stored: int = 0
     """How many Individuals of its own it has made, on a cluster."""
     start_time: datetime | None = None
@@ -147,6 +155,8 @@ class SearchStatus(Record):
     """Digests of the fields that may not be edited."""
     pruned_at: int = 0
     """How many individuals had finished when `retention` last removed folders."""
+    prune_problem: str | None = None
+    """On a cluster: which folders `retention` could not remove, and why."""
 
     def begun_direction(self, metric: str) -> Direction | None:
         """None if the search has not begun, or an edit has only now brought this metric."""

@@ -83,7 +83,8 @@ class Trainer(Model):
     """Files to write under `$(EVOSEARCH_FILES)`, by their path there, with `$(name)` for a parameter. In
     YAML, JSON and TOML a value keeps its type. Together they may come to 200 KiB."""
     gpus: Annotated[int, Field(ge=0, le=1024), WHOLE] = 1
-    """GPUs for each individual, on each of its nodes; 0 trains on the CPU."""
+    """GPUs for each individual, on each of its nodes; 0 trains on the CPU. On a cluster, leave it out if
+    `jobTemplate` asks for the GPUs."""
     nodes: Annotated[int, Field(ge=1, le=256), WHOLE] = 1
     """One individual is this many pods, which start and end together. Plain `torchrun` finds the others,
     and node 0 gives the score."""

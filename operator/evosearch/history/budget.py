@@ -39,6 +39,10 @@ def _gpu_hours_counted(history: History, now: datetime) -> float:
     return (history.training_seconds + running) * history.spec.gpus / 3600
 
 
+def _gpu_hours_held(history: History, now: datetime) -> float:
+    return _gpu_hours_counted(history, now) + history.idle_gpu_hours
+
+
 def hard_stop(
     spec: SearchSpec, history: History, now: datetime, elapsed: float, failures: int
 ) -> Verdict | None:
@@ -58,7 +62,7 @@ def out_of_time(spec: SearchSpec, history: History, now: datetime, elapsed: floa
     budget = spec.budget
     if budget.max_duration and elapsed >= seconds(budget.max_duration):
         return _spent("maxDuration", budget.max_duration)
-    if budget.max_gpu_hours and _gpu_hours_counted(history, now) >= budget.max_gpu_hours:
+    if budget.max_gpu_hours and _gpu_hours_held(history, now) >= budget.max_gpu_hours:
         return _spent("maxGpuHours", budget.max_gpu_hours)
     return None
 
@@ -81,7 +85,7 @@ def seconds_until_hard_stop(
         waits.append(seconds(spec.budget.max_duration) - elapsed)
     running = sum(individual.status.phase == "Running" for individual in history.searching)
     if spec.budget.max_gpu_hours and running:
-        hours_left = spec.budget.max_gpu_hours - _gpu_hours_counted(history, now)
+        hours_left = spec.budget.max_gpu_hours - _gpu_hours_held(history, now)
         waits.append(hours_left * 3600 / (running * spec.gpus))
     return min(waits, default=None)
 

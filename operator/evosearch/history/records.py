@@ -44,6 +44,8 @@ class History:
         """Those that the end of the search stopped, unless they are superseded."""
         self.failures = 0
         """The failed individuals of `finished` that are not superseded."""
+        self.idle_gpu_hours = 0.0
+        """GPUs that were held without training. No record has them, so the runner keeps this up to date."""
         self.generation = 0
         """The newest."""
         self.training_seconds = 0.0

@@ -40,6 +40,8 @@ EVENTS = Kind("v1", "events")
 SERVICE_ACCOUNTS = Kind("v1", "serviceaccounts")
 ROLES = Kind("rbac.authorization.k8s.io/v1", "roles")
 ROLE_BINDINGS = Kind("rbac.authorization.k8s.io/v1", "rolebindings")
+RESOURCE_CLAIMS = Kind("resource.k8s.io/v1", "resourceclaims")
+RESOURCE_CLAIM_TEMPLATES = Kind("resource.k8s.io/v1", "resourceclaimtemplates")
 LEASES = Kind("coordination.k8s.io/v1", "leases")
 
 

@@ -50,6 +50,10 @@ class Owner:
     def job_name(self, index: int, attempt: int) -> str:
         return f"{self.individual_name(index)}-{attempt}"
 
+    def chore_name(self, chore: str, key: str = "") -> str:
+        """Name a Job that trains nothing."""
+        return f"{self.prefix}-{chore}-{key}"
+
     def output_path(self, index: int) -> str:
         return f"{self.prefix}/{self.individual_name(index)}"
 

@@ -16,9 +16,11 @@ class Settings:
     trainer_image: str | None = None
     """The bundled trainers' image, for a search that names none."""
     operator_image: str | None = None
-    """The operator's own image, which also removes folders for `retention`."""
+    """The operator's own image, for the pods and containers that help a trainer."""
     image_pull_secrets: tuple[str, ...] = ()
     """Secrets in the search's namespace, for pods that run either of those images."""
+    service_account: str | None = None
+    """The operator's own account as NAMESPACE/NAME, which no trainer may use."""
     gpu_resource: str = "nvidia.com/gpu"
     trainer_defaults: TrainerDefaults = TrainerDefaults()
     metrics_port: int = 8080

@@ -72,12 +72,12 @@ def node_environments(slot: dict[str, str], nodes: int) -> list[dict[str, str]]:
     if nodes == 1:
         return [port_variables() | slot]
     port = int(port_variables()["MASTER_PORT"])
-    gpus = [gpu for gpu in slot[VISIBLE].split(",") if gpu]
+    gpus = [gpu for gpu in slot.get(VISIBLE, "").split(",") if gpu]
     each = len(gpus) // nodes
     return [
         slot
         | rendezvous_variables("127.0.0.1", port, str(rank), nodes, each)
-        | {VISIBLE: ",".join(gpus[rank * each : (rank + 1) * each])}
+        | ({VISIBLE: ",".join(gpus[rank * each : (rank + 1) * each])} if gpus else {})
         for rank in range(nodes)
     ]
 

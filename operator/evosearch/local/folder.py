@@ -14,7 +14,6 @@ last line. That line had not been acted on, and is passed over.
 """
 
 import contextlib
-import fcntl
 import json
 import os
 import shutil
@@ -162,7 +161,7 @@ class RunFolder:
     def is_running(self) -> bool:
         try:
             with (self.path / "lock").open("rb") as lock:
-                return not _take(lock, fcntl.LOCK_SH)
+                return not _flock(lock, "LOCK_SH")
         except (FileNotFoundError, FolderError):  # nothing can run in a folder that cannot be locked
             return False
 
@@ -180,7 +179,7 @@ class RunFolder:
         with (self.path / "lock").open("ab") as lock:
             # `is_running` holds the lock for an instant.
             for _ in range(_LOCK_TRIES):
-                if _take(lock, fcntl.LOCK_EX):
+                if _flock(lock, "LOCK_EX"):
                     break
                 time.sleep(_LOCK_PAUSE)
             else:
@@ -192,7 +191,7 @@ class RunFolder:
             finally:
                 # Closing is not enough while a child that was forked meanwhile has the file open.
                 if os.getpid() == holder:
-                    fcntl.flock(lock, fcntl.LOCK_UN)
+                    _flock(lock, "LOCK_UN")
 
     def save(self, search: StoredSearch) -> None:
         replace_file(self._search_file, search.model_dump_json(by_alias=True, indent=1))
@@ -240,9 +239,13 @@ class RunFolder:
         shutil.rmtree(self.files(name), ignore_errors=True)
 
 
-def _take(lock: IO[bytes], kind: int) -> bool:
+def _flock(lock: IO[bytes], operation: str) -> bool:
     try:
-        fcntl.flock(lock, kind | fcntl.LOCK_NB)
+        import fcntl  # only here, so that everything else works on Windows
+
+        fcntl.flock(lock, getattr(fcntl, operation) | fcntl.LOCK_NB)
+    except ImportError:
+        raise FolderError("a run folder needs Linux or macOS; on Windows, use WSL or a cluster") from None
     except BlockingIOError:
         return False
     except OSError as error:

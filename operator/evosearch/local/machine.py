@@ -51,8 +51,10 @@ def machine_for(spec: SearchSpec, directory: Path) -> Machine:
     if count < spec.parallelism:
         notices.append(f"Training {count} at once, not {spec.parallelism}: there are no more GPUs.")
     if each and not gpus:
-        notices.append("No GPU was found, so the trainers use the CPU.")
+        notices.append("No GPU of NVIDIA's was found, so the trainers use the CPU, or share any other GPUs.")
     defaults = threads_for_each(count * spec.trainer.nodes)
+    if gpus and spec.trainer.gpus > 1:
+        defaults["PET_NPROC_PER_NODE"] = str(spec.trainer.gpus)  # for plain torchrun
     shared = (
         defaults | {"PYTHONUNBUFFERED": "1"} | dict(os.environ) | {"PATH": _path(), "PWD": str(directory)}
     )
@@ -64,8 +66,13 @@ def machine_for(spec: SearchSpec, directory: Path) -> Machine:
             notices.append("trainer.env gives all trainers one port. Without it, each gets a free one.")
     if directory != Path.cwd():
         notices.append(f"Trainers start in {directory}, as they did before.")
+    # AMD's runtime obeys this variable too, so it is left alone where no GPU was found.
+    shares = [
+        {VISIBLE: ",".join(gpus[slot * each : (slot + 1) * each])} if gpus or not each else {}
+        for slot in range(count)
+    ]
     return Machine(
-        tuple(shared | {VISIBLE: ",".join(gpus[slot * each : (slot + 1) * each])} for slot in range(count)),
+        tuple(shared | share for share in shares),
         tuple(notices),
         directory,
     )

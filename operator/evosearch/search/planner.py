@@ -147,10 +147,10 @@ class Planner:
         free = (0 if self._spec.suspend else self._spec.parallelism) - len(launched)
         if is_held:
             free = min(free, self._room_for_a_probe() - len(waiting))
-        if most_waiting is not None:
-            free = min(free, most_waiting - len(waiting))
         if free < 0:
             self.plan.withdraw = waiting[max(len(waiting) + free, 0) :]
+        if most_waiting is not None:
+            free = min(free, most_waiting - len(waiting))
         if free <= 0:
             return 0
         next_up = [individual for individual in pending if individual.index not in launched][:free]

@@ -81,6 +81,7 @@ class Search:
         A search that had then finished stays so until it is edited or asked for something, even if today's
         rules would have ended it later.
         """
+        self.history.idle_gpu_hours = status.idle_gpu_hours
         self.requests.remember(self.history, status.done_requests, status.refused_requests)
         end = status.condition("Finished")
         if is_edited or not (
@@ -146,7 +147,7 @@ class Search:
     ) -> Plan:
         """May be slow. `launched` indexes the individuals whose trainer waits, runs or is shutting down.
 
-        `most_waiting` limits how many of them may be launched and not yet training.
+        No more are started while `most_waiting` of them are launched and not yet training.
         """
         _ = self._scheduler.initial  # may be slow too, and a summary needs it
         planner = self._planner(now, elapsed)

@@ -44,6 +44,7 @@ class Warnings:
                 self._pbt.note(individual, parent)
         self._looked_at = len(history.finished)
         return (
+            *_from_the_operator(status),
             *self._mistakes,
             *self._about_ties(),
             *_about_a_single_generation(history.spec),
@@ -112,6 +113,13 @@ def _about_directions(spec: SearchSpec) -> Iterator[str]:
                 f" that name says {'lower' if usual == 'Minimize' else 'higher'} is better. To"
                 f" {usual.lower()} it, start a new search with warmStart."
             )
+
+
+def _from_the_operator(status: SearchStatus) -> Iterator[str]:
+    if status.refused_edit:
+        yield f"An edit was refused, and the last good spec holds until it is mended: {status.refused_edit}."
+    if status.prune_problem:
+        yield status.prune_problem
 
 
 def _about_edits(status: SearchStatus) -> Iterator[str]:

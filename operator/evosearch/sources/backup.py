@@ -17,6 +17,7 @@ from kubernetes import client
 from pydantic import ValidationError
 
 from evosearch.api import API_VERSION, GROUP, VERSION
+from evosearch.api.accepted import spec_in_force
 from evosearch.api.base import Json, Record
 from evosearch.api.errors import SpecError, read_spec
 from evosearch.api.individual import Individual
@@ -117,13 +118,16 @@ def _stopped(search: _Search, individuals: list[Individual]) -> SavedSearch:
         completion_time=status.completion_time,
         active_seconds=status.elapsed(last),
         pruned_at=status.pruned_at,
+        refused_edit=status.refused_edit,
+        accepted_spec=status.accepted_spec,
+        template_gpus=status.template_gpus,
         trainer_image=status.trainer_image,
         trainer_defaults=status.trainer_defaults,
         idle_gpu_hours=status.idle_gpu_hours,
         counts=status.counts,
     )
     try:
-        spec = read_spec(search.spec, status)
+        spec = read_spec(spec_in_force(search.spec, status), status)
     except SpecError:
         # The operator had refused it and will again, which must not keep other searches from being restored.
         return SavedSearch(search.metadata, search.spec, kept, individuals, reports_to_status=True)

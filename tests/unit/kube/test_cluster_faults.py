@@ -2,7 +2,9 @@
 
 import pytest
 
+from evosearch.api.trainer_defaults import TrainerDefaults
 from evosearch.kube.client import JOBS, PODS
+from evosearch.kube.settings import Settings
 from tests.fakes.cluster import FakeCluster
 
 ONE = {"maxIndividuals": 1}
@@ -11,21 +13,19 @@ NO_IMAGE = {"containerStatuses": [{"name": "trainer", "state": {"waiting": {"rea
 HANGS = {"initContainerStatuses": [{"name": "fetch", "state": {"running": {}}}]}
 
 
-def avoided(pod):
-    affinity = pod.body["spec"].get("affinity", {}).get("nodeAffinity", {})
-    terms = affinity.get("requiredDuringSchedulingIgnoredDuringExecution", {}).get("nodeSelectorTerms", ())
-    return {node for term in terms for field in term["matchFields"] for node in field["values"]}
+def avoided(cluster):
+    return {fence.body["spec"]["nodeName"] for fence in cluster.fences}
 
 
 def jobs_made(cluster):
-    return sum(call[:2] == ("create", JOBS) for call in cluster.api.calls)
+    return sum(call[:2] == ("create", JOBS) and "-fence-" not in call[2] for call in cluster.api.calls)
 
 
 def test_the_only_node_rejects_every_pod():
     with FakeCluster(parallelism=2, trainer={"image": "train", "maxRetries": 0}) as cluster:
         for _ in range(120):
             for pod in cluster.pods:
-                if pod.exists and "broken" not in avoided(pod):
+                if pod.exists and "broken" not in avoided(cluster):
                     pod.bind("broken", **REJECTED)
                 elif pod.exists and "conditions" not in pod.body["status"]:
                     pod.change(status={"conditions": [{"type": "PodScheduled", "status": "False"}]})
@@ -39,12 +39,26 @@ def test_the_only_node_rejects_every_pod():
             "broken",
         ) and "broken" in status.message
         cluster.wait(600)
-        assert not any(map(avoided, cluster.pods))
+        assert not avoided(cluster)
         cluster.train()
         assert (cluster.status.counts.succeeded, cluster.status.counts.failed) == (10, 0)
 
 
-def test_a_rejected_pod_starts_again_elsewhere_within_the_templates_affinity():
+def test_a_faulty_node_is_avoided_without_anything_that_karpenter_refuses():
+    queued = Settings(trainer_defaults=TrainerDefaults(queue="gpus"))
+    with FakeCluster(queued, budget=ONE) as cluster:
+        cluster.pod().bind("broken", **REJECTED)
+        cluster.wait(1)
+        [fence], trainer = cluster.fences, cluster.pod().body
+        [[term]] = fence.body["spec"]["affinity"]["podAntiAffinity"].values()
+        assert term["labelSelector"]["matchLabels"].items() <= trainer["metadata"]["labels"].items()
+        assert "affinity" not in trainer["spec"] and avoided(cluster) == {"broken"}
+        assert "gpus" not in fence.body["metadata"]["ownerReferences"][0]["labels"].values()
+        cluster.train()
+        assert cluster.status.phase == "Succeeded" and not cluster.fences
+
+
+def test_where_no_fence_stands_a_node_is_avoided_within_the_templates_affinity():
     zones = [{"matchExpressions": [{"key": "zone", "operator": "In", "values": [zone]}]} for zone in "ab"]
     affinity = {
         "nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": zones}}
@@ -53,6 +67,7 @@ def test_a_rejected_pod_starts_again_elsewhere_within_the_templates_affinity():
     with FakeCluster(budget=ONE, trainer={"image": "train", "jobTemplate": template}) as cluster:
         cluster.pod().bind("broken", **REJECTED)
         cluster.restart_operator()
+        cluster.fences[0].change(status={"phase": "Failed", "reason": "OutOfpods"})
         cluster.wait(1)
         required = cluster.pod().body["spec"]["affinity"]["nodeAffinity"]
         [terms] = (each["nodeSelectorTerms"] for each in required.values())
@@ -74,6 +89,78 @@ def test_of_pods_that_do_not_start_one_keeps_its_gpu_until_it_is_mended(stuck, s
         assert {individual.attempt for individual in cluster.individuals} == {1}
 
 
+@pytest.mark.parametrize(
+    ("event", "left"), [(("Normal", "Pulling"), range(8)), (("Warning", "FailedMount"), [0, *range(2, 8)])]
+)
+def test_only_a_job_that_holds_gpus_in_vain_loses_its_place_in_a_queue(event, left):
+    with FakeCluster(parallelism=8) as cluster:
+        for place in range(2, 8):
+            cluster.suspend_job(place=place)
+        for pod in cluster.pods:
+            pod.bind().tell("Warning", "FailedAttachVolume").tell(*event)
+        cluster.wait(1200)
+        assert [job["metadata"]["name"][-6:-2] for job in cluster.jobs] == [f"{i:04d}" for i in left]
+        assert jobs_made(cluster) == 8
+
+
+def test_a_job_that_a_webhook_gives_to_another_controller_is_refused_at_once():
+    def as_multikueue(kind, body, gone):
+        if kind == JOBS and not gone:
+            cluster.api.objects[JOBS][body["metadata"]["name"]]["spec"]["managedBy"] = (
+                "kueue.x-k8s.io/multikueue"
+            )
+
+    cluster = FakeCluster(budget=ONE)
+    cluster.api.watchers.append(as_multikueue)
+    with cluster:
+        cluster.wait(200)
+        assert cluster.progressing.reason == "JobRefused" and "multikueue" in cluster.progressing.message
+        assert (cluster.jobs, jobs_made(cluster), cluster.individuals[0].status.retries) == ([], 1, 0)
+        cluster.api.watchers.remove(as_multikueue)
+        cluster.edit(parallelism=2)
+        assert cluster.jobs
+
+
+def pass_deadline(cluster, pod, start):
+    """The kubelet's part, for a pod that it took on at `start`."""
+    cluster.wait(pod.body["spec"]["activeDeadlineSeconds"] - (cluster.clock() - start).total_seconds())
+    if pod.body["status"]["phase"] == "Running":
+        pod.exit(143)
+    pod.change(status={"phase": "Failed", "reason": "DeadlineExceeded", "startTime": start.isoformat()})
+
+
+@pytest.mark.parametrize(
+    ("pulling", "does_finish", "reason"),
+    [(5, False, "TimedOut"), (5, True, None), (2000, False, "Interrupted")],
+)
+def test_a_pod_has_a_deadline_of_its_own(pulling, does_finish, reason):
+    with FakeCluster(budget=ONE, trainer={"image": "train", "timeout": "1h", "maxRetries": 0}) as cluster:
+        start, pod = cluster.clock(), cluster.pod().bind()
+        assert pod.body["spec"]["activeDeadlineSeconds"] == 3600 + 900
+        cluster.kill_operator()
+        cluster.wait(pulling)
+        pod.run().print("score=1\n")
+        if does_finish:
+            pod.exit()
+        pass_deadline(cluster, pod, start)
+        cluster.wait(9000)
+        cluster.start_operator()
+        status = cluster.individuals[0].status
+        assert (status.reason, status.score) == (reason, 1 if does_finish else None)
+        assert status.training_seconds == pytest.approx(0 if does_finish else 4500 - pulling, abs=3)
+        assert cluster.status.idle_gpu_hours == pytest.approx(pulling / 3600, abs=0.002)
+        if reason == "Interrupted":
+            assert cluster.pod().body["spec"]["activeDeadlineSeconds"] >= 3600 + 2 * pulling
+
+
+def test_a_job_that_waits_gets_a_time_out_that_was_raised():
+    with FakeCluster(budget=ONE, trainer={"image": "train", "timeout": "1h"}) as cluster:
+        cluster.edit(trainer={"timeout": "50m"})
+        assert jobs_made(cluster) == 1
+        cluster.edit(trainer={"timeout": "2h"})
+        assert cluster.pod().body["spec"]["activeDeadlineSeconds"] > 7200
+
+
 def test_a_start_that_is_slow_every_time_is_waited_for():
     with FakeCluster(parallelism=3) as cluster:
         for pod in cluster.pods:
@@ -91,7 +178,7 @@ def test_a_node_that_cannot_pull_what_others_can_is_left():
         cluster.pod(0).bind("cut-off", **NO_IMAGE)
         cluster.pod(1).bind("sound").run()
         cluster.wait(68)
-        assert avoided(cluster.pod(0)) == {"cut-off"}
+        assert avoided(cluster) == {"cut-off"}
 
 
 def test_an_image_without_a_shell_does_without_the_container_that_makes_its_folder():

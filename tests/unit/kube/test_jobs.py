@@ -1,7 +1,6 @@
 import pytest
 
 from evosearch.kube.names import Owner
-from evosearch.kube.remove_folders import remove_folders
 from evosearch.kube.settings import Settings
 from evosearch.kube.workload.jobs import Circumstances, trainer_job
 from tests import builders
@@ -55,10 +54,3 @@ def test_one_claim_for_data_and_output_is_one_volume():
     pod, container = pod_and_container(data={"claimName": "c"}, output={"claimName": "c"})
     assert sum("persistentVolumeClaim" in volume for volume in pod["volumes"]) == 1
     assert {"name": "evosearch-output", "mountPath": "/data", "readOnly": True} in container["volumeMounts"]
-
-
-def test_pruning_spares_the_kept_the_newer_and_what_is_not_an_individuals(tmp_path):
-    for name in ("s-0000", "s-0001", "s-0002", "s-notes"):
-        (tmp_path / "s" / name).mkdir(parents=True)
-    remove_folders(tmp_path / "s", below=2, kept={1})
-    assert sorted(child.name for child in (tmp_path / "s").iterdir()) == ["s-0001", "s-0002", "s-notes"]

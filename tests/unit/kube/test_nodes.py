@@ -1,9 +1,14 @@
 """`trainer.nodes`: the pods of one individual start and end together."""
 
+import json
+
 import pytest
 
 from evosearch.kube.client import PODS
+from evosearch.kube.settings import Settings
+from evosearch.kube.workload.sidecar import SIDECAR
 from tests.fakes.cluster import FakeCluster
+from tests.fakes.pod_log import FakeLog
 
 
 @pytest.fixture
@@ -95,3 +100,57 @@ def test_pods_that_are_placed_in_part_are_withdrawn_at_no_cost(cluster):
     first.print("score=1\n").exit()
     second.exit()
     assert (result(cluster).score, result(cluster).attempts, result(cluster).retries) == (1, 1, 0)
+
+
+def test_a_result_stands_if_another_node_is_lost_long_after_it(cluster):
+    first, second = (pod.run() for pod in cluster.pods)
+    cluster.kill_operator()
+    first.print("score=1\n").exit()
+    cluster.wait(600)
+    second.evict()
+    cluster.start_operator()
+    assert (result(cluster).score, result(cluster).retries) == (1, 0)
+
+
+def test_the_metrics_file_is_read_although_the_first_node_ends_first():
+    trainer = {"image": "train", "nodes": 2, "metricsFile": "m.csv"}
+    with FakeCluster(Settings(operator_image="operator"), trainer=trainer) as cluster:
+        first, second = cluster.pods
+        sidecar = cluster.api.logs[first.name, SIDECAR] = FakeLog(cluster.clock)
+        first.run(), second.run(), first.exit()
+        ending = [{"metrics": {"score": 1}}, {"end": None, "withoutMetrics": ""}]
+        sidecar.write(
+            json.dumps({"ending": ending, "at": cluster.clock().timestamp(), "isLast": True}) + "\n"
+        )
+        sidecar.end()
+        cluster.wait(5)
+        second.exit()
+        assert (result(cluster).score, result(cluster).attempts) == (1, 1)
+
+
+def test_pods_wait_for_a_node_that_an_autoscaler_is_starting(cluster):
+    first, second = cluster.pods
+    first.bind().run()
+    second.tell("Normal", "TriggeredScaleUp")
+    cluster.wait(600)
+    assert second.exists
+    cluster.wait(310)
+    assert not second.exists
+
+
+def test_an_individual_that_never_fits_backs_off_and_spends_the_budget():
+    no_room = {"type": "PodScheduled", "status": "False", "message": "Insufficient nvidia.com/gpu"}
+    trainer, tries = {"image": "train", "nodes": 2, "gpus": 8}, []
+    with FakeCluster(budget={"maxGpuHours": 1}, trainer=trainer) as cluster:
+        while cluster.status.phase == "Running" and len(tries) < 20:
+            while not cluster.pods:
+                cluster.wait(5)
+            tries.append(cluster.clock())
+            cluster.pods[1].change(status={"conditions": [no_room]})
+            cluster.pods[0].bind().run()
+            cluster.wait(66)
+            assert len(tries) > 6 or "withdrawn" in cluster.progressing.message
+            assert len(tries) > 6 or "Insufficient" in cluster.progressing.message
+        assert "maxGpuHours" in cluster.progressing.message and not cluster.pods
+        assert 1 <= cluster.status.idle_gpu_hours < 1.02
+        assert tries[-1] - tries[-2] > 10 * (tries[1] - tries[0])

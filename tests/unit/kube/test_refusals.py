@@ -77,8 +77,9 @@ def test_a_refused_role_is_named():
 
 def test_a_refused_pruning_job_holds_back_only_the_end():
     trainer = {"image": "train", "output": {"claimName": "results"}}
-    fields = {"budget": {"maxIndividuals": 1}, "retention": {"keepBest": 1}, "trainer": trainer}
+    fields = {"budget": {"maxIndividuals": 2}, "retention": {"keepBest": 1}, "trainer": trainer}
     with FakeCluster(Settings(operator_image="operator"), **fields) as cluster:
+        cluster.pod().run().print("score=0\n").exit()
         cluster.api.refusals["create", JOBS] = QUOTA
         cluster.train()
         assert (cluster.status.best.score, cluster.progressing.reason) == (1, "JobRefused")

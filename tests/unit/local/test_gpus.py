@@ -16,13 +16,13 @@ DIVIDED = """GPU 1: NVIDIA A100-SXM4-40GB (UUID: GPU-bb)
 
 @pytest.fixture
 def run_with(tmp_path, monkeypatch):
-    def run_with(listing, gpus):
+    def run_with(listing, gpus, shown="$EVOSEARCH_GPUS of $CUDA_VISIBLE_DEVICES"):
         program = tmp_path / "nvidia-smi"
         program.write_text(f"#!/bin/sh\n[ $1 = -L ] && printf '%s' '{listing}'")
         program.chmod(0o755)
         monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
         monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
-        trainer = shell('echo "$EVOSEARCH_GPUS of $CUDA_VISIBLE_DEVICES"; echo score=1', gpus=gpus)
+        trainer = shell(f'echo "{shown}"; echo score=1', gpus=gpus)
         return run(tmp_path, individuals=3, parallelism=3, trainer=trainer)
 
     return run_with
@@ -41,6 +41,20 @@ def run_with(tmp_path, monkeypatch):
 def test_a_trainer_is_told_the_gpus_that_it_really_has(run_with, tmp_path, listing, gpus, given):
     assert run_with(listing, gpus).code == 0
     assert {log.read_text().splitlines()[0] for log in (tmp_path / "run/logs").iterdir()} == given
+
+
+@pytest.mark.parametrize(
+    ("listing", "gpus", "shown", "told"),
+    [
+        (CARD + OTHER_CARD, 2, "$PET_NPROC_PER_NODE", "2"),
+        ("", 2, "${PET_NPROC_PER_NODE-unset}", "unset"),
+        ("", 1, "${CUDA_VISIBLE_DEVICES-unset}", "unset"),
+        ("", 0, "${CUDA_VISIBLE_DEVICES-unset}", ""),
+    ],
+)
+def test_torchrun_uses_every_gpu_and_amds_stay_visible(run_with, tmp_path, listing, gpus, shown, told):
+    assert run_with(listing, gpus, shown).code == 0
+    assert {log.read_text().splitlines()[0] for log in (tmp_path / "run/logs").iterdir()} == {told}
 
 
 def test_slices_are_refused_to_a_trainer_with_several_gpus(run_with):

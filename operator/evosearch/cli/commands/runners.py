@@ -57,6 +57,9 @@ def operator(
     image_pull_secrets: Annotated[
         list[str] | None, Option("--image-pull-secret", help="For those two images. Repeatable.")
     ] = None,
+    service_account: Annotated[
+        str | None, Option(metavar="NAMESPACE/NAME", help="The operator's own, which no trainer may use.")
+    ] = None,
     gpu_resource: Annotated[str, Option(help="The resource that trainers ask for.")] = "nvidia.com/gpu",
     trainer_defaults: Annotated[
         str,
@@ -84,6 +87,7 @@ def operator(
         trainer_image=trainer_image or None,
         operator_image=operator_image or None,
         image_pull_secrets=tuple(image_pull_secrets or ()),
+        service_account=service_account,
         gpu_resource=gpu_resource,
         trainer_defaults=settings.trainer_defaults_in(trainer_defaults),
         metrics_port=metrics_port,

@@ -13,6 +13,7 @@ from evosearch.kube.reconcile.records import IndividualStore
 from evosearch.kube.workload import jobs, nodes, pods
 from evosearch.kube.workload.access import Access
 from evosearch.kube.workload.children import Children
+from evosearch.kube.workload.folders import Sweep
 from evosearch.kube.workload.jobs import Circumstances
 from evosearch.kube.workload.launch import Launch, index_of
 from evosearch.search import Search
@@ -45,7 +46,9 @@ class Launcher:
         holders = self._children.jobs + [pod for pod in self._children.pods if pods.may_be_training(pod, now)]
         return {index for body in holders if (index := index_of(body)) is not None}
 
-    def outdated(self, waiting: list[Launch], circumstances: Circumstances) -> set[int | None]:
+    def outdated(
+        self, waiting: list[Launch], circumstances: Circumstances, keep_best: int | None
+    ) -> set[int | None]:
         """Return the indices whose Job would now be made differently, as after the user has mended it."""
         digest, avoided = circumstances.digest(self._trainer), ",".join(circumstances.avoided_nodes)
 
@@ -53,7 +56,15 @@ class Launcher:
             annotations = launch.job["metadata"]["annotations"]
             wants_a_node = any(not pods.node_of(pod) for pod in launch.pods)
             avoids_others = annotations.get(jobs.AVOIDED_ANNOTATION, "") != avoided
-            return annotations[jobs.TEMPLATE_ANNOTATION] != digest or (wants_a_node and avoids_others)
+            if annotations[jobs.TEMPLATE_ANNOTATION] != digest or (wants_a_node and avoids_others):
+                return True
+            sweep, deadline = Sweep.of(launch.job), annotations.get(jobs.TIMEOUT_ANNOTATION)
+            if sweep and sweep.removes_too_much(keep_best):
+                return True
+            if not deadline or launch.index is None:
+                return False
+            timeout = jobs.timeout_of(self._search, self._search.history[launch.index])
+            return timeout is None or timeout > float(deadline)
 
         outdated = {launch.index for launch in waiting if is_outdated(launch) and not self._is_queued(launch)}
         if outdated and not self._children.was_just_listed:

@@ -8,20 +8,17 @@ from collections import defaultdict
 
 from evosearch.api import GROUP
 from evosearch.api.base import Json
-from evosearch.api.errors import SpecError
 from evosearch.api.individual import Individual, IndividualStatus
 from evosearch.api.reasons import Reason
-from evosearch.api.spec import SearchSpec
 from evosearch.api.status import SearchStatus
 from evosearch.history.budget import Obstacle
 from evosearch.history.roles import creation_order
 from evosearch.kube.client import INDIVIDUALS
 from evosearch.kube.context import Context
 from evosearch.kube.names import SEARCH_LABEL, SPEC_ANNOTATION, UID_LABEL
+from evosearch.kube.reconcile.admission import admitted
 from evosearch.kube.reconcile.records import IndividualStore
-from evosearch.kube.workload.layers import QUEUE_LABEL, with_assigned_user
-from evosearch.kube.workload.sidecar import check_sidecar
-from evosearch.search import Search, checked_spec
+from evosearch.search import Search
 
 ORPHANS_LABEL = f"{GROUP}/orphans"
 _VELERO_LABEL = "velero.io/restore-name"
@@ -84,34 +81,11 @@ def _question(context: Context, orphans: list[Individual]) -> Obstacle:
     )
 
 
-async def with_the_installs_defaults(context: Context, body: Json, status: SearchStatus) -> SearchStatus:
-    """A search that has begun keeps its folders where they are, and its scores comparable."""
-    defaults = await with_assigned_user(context, context.settings.trainer_defaults)
-    defaults = defaults.but(queue=body["metadata"].get("labels", {}).get(QUEUE_LABEL) or defaults.queue)
-    counts = status.counts
-    has_trained = counts.running or counts.succeeded or counts.stopped
-    image = body["spec"]["trainer"].get("image") or (status.trainer_image if has_trained else None)
-    if has_trained:
-        defaults = defaults.but(output_claim=status.trainer_defaults.output_claim)
-    return status.but(trainer_defaults=defaults, trainer_image=image or context.settings.trainer_image)
-
-
-async def spec_of(context: Context, body: Json, status: SearchStatus) -> SearchSpec:
-    spec = await asyncio.to_thread(checked_spec, body["spec"], status)
-    if not status.trainer_image:
-        raise SpecError("spec.trainer.image: is required, since this install names no bundled trainer image")
-    if spec.algorithm.inherits and spec.trainer and not spec.trainer.output:
-        raise SpecError(
-            f"spec.trainer.output: is required, since under {spec.algorithm.name} an individual starts from"
-            " its parent's folder. Apply the search anew with a claim that all its pods can mount"
-        )
-    check_sidecar(context.settings, spec)
-    return spec
-
-
-async def load(context: Context, body: Json, status: SearchStatus) -> tuple[Search, IndividualStore]:
+async def load(
+    context: Context, body: Json, stored: SearchStatus
+) -> tuple[Search, IndividualStore, SearchStatus]:
     """Individuals that it adopts or inherits are queued in the records, and not yet stored."""
-    spec = await spec_of(context, body, status)
+    spec, status = await admitted(context, body, stored)
     records = IndividualStore(context, spec)
     individuals = await records.load()
     records.add(copies := await adopted(context, body, records, individuals))
@@ -130,8 +104,9 @@ async def load(context: Context, body: Json, status: SearchStatus) -> tuple[Sear
     )
     # A search that was restored from a backup has not been observed yet.
     is_edited = status.observed_generation not in (None, body["metadata"]["generation"])
-    search.resume(status, is_edited)
-    return search, records
+    is_in_vain = status.refused_edit and status.accepted_spec == stored.accepted_spec
+    search.resume(status, is_edited and not is_in_vain)
+    return search, records, status
 
 
 async def inherit(context: Context, search: Search, records: IndividualStore) -> None:

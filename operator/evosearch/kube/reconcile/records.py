@@ -9,12 +9,14 @@ from datetime import datetime
 from pydantic import ValidationError
 
 from evosearch.api import API_VERSION
+from evosearch.api.accepted import spec_in_force
 from evosearch.api.base import Json
 from evosearch.api.errors import SpecError
 from evosearch.api.individual import Individual, IndividualStatus, Report
 from evosearch.api.parameters import identity
 from evosearch.api.reasons import Reason
 from evosearch.api.spec import SearchSpec, WarmStart
+from evosearch.api.status import SearchStatus
 from evosearch.history import History
 from evosearch.history.roles import is_own
 from evosearch.kube.client import INDIVIDUALS, SEARCHES, Conflict, NotFound
@@ -67,7 +69,8 @@ class IndividualStore:
         except NotFound:
             raise SpecError(f"spec.warmStart.search: this namespace has no search {source.search}") from None
         individuals = [_lean(body) async for body in self._bodies(Owner.of(earlier))]
-        return export_for_warm_start(earlier["spec"], individuals)
+        status = SearchStatus.model_validate(earlier.get("status", {}))
+        return export_for_warm_start(spec_in_force(earlier["spec"], status), individuals)
 
     async def report_of(self, individual: Individual) -> Report | None:
         try:

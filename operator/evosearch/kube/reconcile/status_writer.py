@@ -46,20 +46,31 @@ class StatusWriter:
         stored = self._stored
         return bool(stored.completion_time) and stored.observed_generation == search["metadata"]["generation"]
 
+    async def keep_accepted_spec(self) -> None:
+        """Store a newly accepted spec before a trainer starts under it, since the operator may die then."""
+        fields = ("accepted_spec", "template_gpus", "pruned_at")
+        if self.status.accepted_spec != self._stored.accepted_spec:
+            await self._store(self._stored.but(**{field: getattr(self.status, field) for field in fields}))
+
     async def write(self, status: SearchStatus, now: datetime) -> None:
         before, owner, self.status = self._stored, self._context.owner, status
         metrics.show_status(owner, status)
         is_urgent = (status.phase, status.observed_generation) != (before.phase, before.observed_generation)
         if status == before or (now < self._next_write and not is_urgent):
             return
+        await self._store(status)
+        self._next_write = self._context.clock() + _LEAST_APART
+        news, self.news = [*self.news, *_events_about_status(before, status)], []
+        await _send(self._context, news, now)
+
+    async def _store(self, status: SearchStatus) -> None:
+        owner = self._context.owner
         operations: list[Json] = [
             {"op": "test", "path": "/metadata/uid", "value": owner.uid},
             {"op": "add", "path": "/status", "value": status.to_json()},
         ]
         await self._context.client.patch(SEARCHES, owner.namespace, f"{owner.name}/status", operations)
-        self._stored, self._next_write = status, self._context.clock() + _LEAST_APART
-        news, self.news = [*self.news, *_events_about_status(before, status)], []
-        await _send(self._context, news, now)
+        self._stored = status
 
 
 class Event(NamedTuple):
@@ -80,6 +91,10 @@ def _event_about_individual(individual: Individual) -> Event | None:
 def _events_about_status(before: SearchStatus, after: SearchStatus) -> Iterator[Event]:
     if after.best and after.best != before.best:
         yield Event("Normal", "NewBest", f"{after.best.individual} scored {after.best.score:g}.")
+    if after.refused_edit and after.refused_edit != before.refused_edit:
+        yield Event("Warning", "EditRefused", after.refused_edit)
+    if after.prune_problem and not before.prune_problem:
+        yield Event("Warning", "NotPruned", after.prune_problem)
     for refusal in after.refused_requests:
         if refusal not in before.refused_requests:
             yield Event("Warning", "RequestRefused", f"{refusal.id}: {refusal.message}")
@@ -88,6 +103,7 @@ def _events_about_status(before: SearchStatus, after: SearchStatus) -> Iterator[
         is_calm = after.phase in ("Succeeded", "Suspended") or new.reason in (
             Reason.TRAINING,
             Reason.STARTING,
+            Reason.PRUNING,
         )
         yield Event("Normal" if is_calm else "Warning", new.reason, new.message)
 

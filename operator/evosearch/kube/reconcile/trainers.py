@@ -12,8 +12,8 @@ from evosearch.kube.reconcile.readers import Readers
 from evosearch.kube.reconcile.records import IndividualStore
 from evosearch.kube.workload import pods
 from evosearch.kube.workload.children import Children
+from evosearch.kube.workload.folders import FOLDER_MAKER
 from evosearch.kube.workload.launch import Launch, index_of
-from evosearch.kube.workload.layers import FOLDER_MAKER
 from evosearch.kube.workload.pods import Exited, Running
 from evosearch.kube.workload.slow_starts import AvoidedNodes, SlowStarts
 from evosearch.search import Search
@@ -39,7 +39,7 @@ class Trainers:
         self._wake_at: datetime | None = None
         self.waiting: list[Launch] = []
         """Those whose trainer has yet to start."""
-        self.avoided_nodes, self.slow_starts = AvoidedNodes(), SlowStarts()
+        self.avoided_nodes, self.slow_starts = AvoidedNodes(), SlowStarts(context)
         self.image_has_a_shell = True
         for individual in search.history.active.values():
             if individual.status.reason == Reason.NODE_FAULT and individual.status.node:
@@ -55,6 +55,11 @@ class Trainers:
                 self._observe_without_job(individual, children, now)
                 continue
             state = self._state_of(individual, launch, now)
+            if isinstance(state, Lost) and any(map(pods.is_past_its_deadline, launch.pods)):
+                if ended := self._at_its_deadline(individual, launch, state.until or now):
+                    lacking_last_lines.append((ended, launch))
+                    continue
+                individual = self._search.history[individual.index]
             if isinstance(state, Waiting | Lost):
                 self._observe_at_rest(individual, launch, state, now)
                 continue
@@ -119,6 +124,15 @@ class Trainers:
             self.avoided_nodes.note_fault(state.faulty_node, now)
         if self._observe(individual, state, now):
             self._readers.forget(individual)
+
+    def _at_its_deadline(self, individual: Individual, launch: Launch, until: datetime) -> Individual | None:
+        """Show the search the last moment of a trainer that the kubelet ended. Returns it if that ends it."""
+        self.slow_starts.note_time_to_start(launch, launch.started_at or until)
+        if not launch.started_at:
+            return None
+        training = self._readers.training(individual, launch, Running(launch.started_at))
+        changed = self._observe(individual, training, until)
+        return changed if changed and changed.finished else None
 
     def _after_its_start(
         self, individual: Individual, launch: Launch, state: Running | Exited, now: datetime

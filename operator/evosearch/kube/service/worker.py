@@ -12,13 +12,16 @@ from evosearch.api.reasons import Reason
 from evosearch.history.budget import Obstacle, Verdict
 from evosearch.history.roles import Role
 from evosearch.kube import metrics
-from evosearch.kube.client import SEARCHES, ApiError, Kind, NotFound
+from evosearch.kube.client import JOBS, SEARCHES, ApiError, Kind, NotFound
 from evosearch.kube.context import Context
 from evosearch.kube.reconcile import loading
 from evosearch.kube.reconcile.loading import MustWait
 from evosearch.kube.reconcile.reconciler import Reconciler
 from evosearch.kube.reconcile.records import StaleHistory, report_in
 from evosearch.kube.reconcile.status_writer import StatusWriter
+from evosearch.kube.workload.children import Children
+from evosearch.kube.workload.gpus import CLAIMS
+from evosearch.kube.workload.pods import Exited
 from evosearch.search.status import with_state
 
 _FIRST_BACK_OFF, _LONGEST_BACK_OFF = 0.2, 15
@@ -113,9 +116,9 @@ class Worker:
 
     async def _load(self, writer: StatusWriter) -> Reconciler:
         context = self._context
-        writer.status = await loading.with_the_installs_defaults(context, self._body, writer.status)
-        search, records = await loading.load(context, self._body, writer.status)
+        search, records, status = await loading.load(context, self._body, writer.status)
         await loading.inherit(context, search, records)
+        writer.status = status
         return Reconciler(context, search, records, writer, self._reports)
 
     async def _read_status(self) -> StatusWriter:
@@ -136,7 +139,7 @@ class Worker:
             return
         async with _counting_turn:
             with contextlib.suppress(SpecError):
-                search, _ = await loading.load(context, self._body, status)
+                search, *_ = await loading.load(context, self._body, status)
                 history = search.history
                 metrics.HistoryMetrics(context.owner, history).update(
                     status, search.spec.parallelism, context.clock()
@@ -149,13 +152,23 @@ class Worker:
         self._is_counted = True
 
     async def _refuse(self, writer: StatusWriter, error: SpecError) -> float | None:
-        """Jobs that run are left alone: if an edit broke the spec, mending it collects their results."""
+        """Fail a search for which no spec can hold. Nothing would time or count its trainers, so they end."""
         self._unload()
+        if writer.status.stored or writer.status.accepted_spec:
+            await self._end_trainers()
         await self._write_state(writer, Verdict(Reason.INVALID_SPEC, "; ".join(error.problems)), None)
-        # The search that it is to learn from may come later, or get its first result, with no edit here.
-        awaits_another = any(problem.startswith("spec.warmStart") for problem in error.problems)
+        # A claim, or the search that it is to learn from, may come later with no edit here.
+        awaits_another = any(problem.startswith(("spec.warmStart", CLAIMS)) for problem in error.problems)
         self._is_counted, self._is_out_of_date = True, awaits_another or writer.wake_at is not None
         return _SECONDS_TO_LOOK_AGAIN if self._is_out_of_date else None
+
+    async def _end_trainers(self) -> None:
+        """A Job that has ended stays, and its result is collected once the spec is mended."""
+        children, now = Children(self._context), self._context.clock()
+        await children.refresh()
+        for launch in children.launches():
+            if not isinstance(launch.state(now), Exited):
+                await children.delete(JOBS, launch.job)
 
     async def _write_state(
         self, writer: StatusWriter, verdict: Verdict | None, obstacle: Obstacle | None

@@ -4,14 +4,23 @@ from collections import defaultdict
 from datetime import datetime, timedelta
 
 from evosearch.api.base import Json
-from evosearch.kube.client import JOBS, PODS, Kind, version_of
+from evosearch.kube.client import JOBS, PODS, ApiError, Kind, version_of
 from evosearch.kube.context import Context
 from evosearch.kube.workload.launch import Launch
 
 # A watch that had to start again does not tell what was deleted meanwhile.
 RESYNC_SECONDS = 30
 # The rest of a spec is bulky, and says nothing about how an attempt goes.
-_SPEC_FIELDS = ("completions", "nodeName", "schedulingGates", "suspend")
+_SPEC_FIELDS = ("activeDeadlineSeconds", "completions", "nodeName", "schedulingGates", "suspend")
+JOB_CONTROLLER = "kubernetes.io/job-controller"
+_UNTIL_ANOTHER_JOB = timedelta(minutes=5)
+
+
+def managed_elsewhere(manager: str) -> str:
+    return (
+        f"{manager} would run the Jobs, as MultiKueue does on another cluster, and evosearch reads each"
+        " result from a pod of this one"
+    )
 
 
 class Children:
@@ -23,6 +32,8 @@ class Children:
         self._deleted: set[str] = set()
         self._launches: dict[str, Launch] = {}
         self._next_list: datetime | None = None
+        self._refusal: tuple[datetime, str] | None = None
+        """Until when no Job is made, and why."""
         self.was_just_listed = False
         """Whether this pass's picture is from the API server itself, and not from a watch that may lag."""
 
@@ -47,6 +58,16 @@ class Children:
             self._launches[uid] = launch if launch and is_current else Launch(job, pods)
         return list(self._launches.values())
 
+    def chores(self, chore: str) -> list[Launch]:
+        """Return the Jobs that `Owner.chore_name` has named."""
+        prefix = self._context.owner.chore_name(chore)
+        if not any(job["metadata"]["name"].startswith(prefix) for job in self._known[JOBS].values()):
+            return []
+        return [launch for launch in self.launches() if launch.name.startswith(prefix)]
+
+    def forget_refusal(self) -> None:
+        self._refusal = None
+
     def notice(self, kind: Kind, body: Json, gone: bool) -> None:
         self._inbox[body["metadata"]["uid"]] = (kind, body, gone)
 
@@ -65,7 +86,16 @@ class Children:
             self._next_list = self._context.clock() + timedelta(seconds=RESYNC_SECONDS)
 
     async def create_job(self, manifest: Json) -> None:
-        self._keep(JOBS, await self._context.client.create(JOBS, self._context.owner.namespace, manifest))
+        context = self._context
+        if not self._refusal or context.clock() >= self._refusal[0]:
+            job = await context.client.create(JOBS, context.owner.namespace, manifest)
+            # Kueue's webhook sets this for a queue of MultiKueue, so it shows only once the Job is made.
+            if (manager := job["spec"].get("managedBy", JOB_CONTROLLER)) == JOB_CONTROLLER:
+                self._keep(JOBS, job)
+                return
+            await self.delete(JOBS, job)
+            self._refusal = context.clock() + _UNTIL_ANOTHER_JOB, managed_elsewhere(manager)
+        raise ApiError(422, f"A webhook sets spec.managedBy: {self._refusal[1]}. Choose another queue.")
 
     async def delete(self, kind: Kind, body: Json) -> None:
         await self._context.client.delete(kind, body)

@@ -1,4 +1,4 @@
-"""The Job that works on a search's folders. It has to pass the same policies as the search's trainers."""
+"""Jobs that train nothing. They have to pass the same policies as the search's trainers."""
 
 from evosearch.api.base import Json
 from evosearch.api.trainer import Trainer
@@ -6,6 +6,7 @@ from evosearch.api.trainer_defaults import TrainerDefaults
 from evosearch.kube.names import Owner
 from evosearch.kube.settings import Settings
 from evosearch.kube.workload import layers
+from evosearch.kube.workload.gpus import NO_GPUS
 from evosearch.kube.workload.layers import merged, ownership, pod_layer, storage
 
 _INHERITED = (
@@ -27,15 +28,31 @@ def cleanup_job(
     trainer: Trainer,
     defaults: TrainerDefaults,
     name: str,
+    image: str | None,
     command: list[str],
 ) -> Json:
-    """Runs the operator's image on the search's folder, as the user that its trainers were."""
+    """Return a Job that runs a command on the search's folder."""
+    job = helper_job(settings, owner, trainer, defaults, name, image, command)
+    return merged(job, storage(trainer.model_copy(update={"data": None}), owner.prefix))
+
+
+def helper_job(
+    settings: Settings,
+    owner: Owner,
+    trainer: Trainer,
+    defaults: TrainerDefaults,
+    name: str,
+    image: str | None,
+    command: list[str],
+) -> Json:
+    """Return a Job that runs a command without a GPU, as the user that the search's trainers are."""
     template = trainer.template_pod
     pod: Json = {"imagePullSecrets": settings.pull_secrets}
     if "serviceAccountName" not in template:
         pod["automountServiceAccountToken"] = False
     container = {
-        "image": settings.operator_image,
+        "image": image,
+        "env": [{"name": variable, "value": value} for variable, value in NO_GPUS.items()],
         "command": command,
         "resources": {"requests": _RESOURCES, "limits": _RESOURCES},
         "securityContext": trainer.template_container.get("securityContext", {}),
@@ -50,7 +67,6 @@ def cleanup_job(
             "spec": {"template": {"metadata": pod_metadata}},
         },
         pod_layer({field: template[field] for field in _INHERITED if field in template}, {}),
-        storage(trainer.model_copy(update={"data": None}), owner.prefix),
         ownership(owner, name, {}),
         {"spec": {"backoffLimit": 0, "activeDeadlineSeconds": _LONGEST_SECONDS}},
     )

@@ -1,10 +1,12 @@
 """The Job of one attempt: our defaults, under the user's `jobTemplate`, under what the spec and we decide."""
 
 import hashlib
+import math
 from dataclasses import dataclass
+from datetime import timedelta
 
 from evosearch.api import GROUP
-from evosearch.api.base import Json
+from evosearch.api.base import Json, seconds
 from evosearch.api.individual import Individual
 from evosearch.api.parameters import identity
 from evosearch.api.trainer import CONTAINER, Trainer
@@ -12,11 +14,14 @@ from evosearch.api.trainer_defaults import TrainerDefaults
 from evosearch.contract.invocation import FILES_MOUNT, invocation, repeat_folder
 from evosearch.contract.log_tail import LINE_TO_REDRAW
 from evosearch.contract.references import escape
+from evosearch.history.roles import spec_for
 from evosearch.kube.client import INDIVIDUALS, path
 from evosearch.kube.names import ATTEMPT_LABEL, INDEX_LABEL, INDIVIDUAL_LABEL, Owner
 from evosearch.kube.settings import Settings
 from evosearch.kube.workload import layers
-from evosearch.kube.workload.layers import OUTPUT_ROOT, folder_maker, merged, ownership, pod_layer, storage
+from evosearch.kube.workload.folders import Sweep, folder_maker
+from evosearch.kube.workload.gpus import gpu_variables
+from evosearch.kube.workload.layers import OUTPUT_ROOT, merged, ownership, pod_layer, storage
 from evosearch.kube.workload.nodes import nodes_layer
 from evosearch.kube.workload.sidecar import with_sidecar
 from evosearch.search import Search
@@ -25,6 +30,8 @@ _VOLUME = "evosearch-files"
 
 TEMPLATE_ANNOTATION = f"{GROUP}/template"
 AVOIDED_ANNOTATION = f"{GROUP}/avoided-nodes"
+TIMEOUT_ANNOTATION = f"{GROUP}/timeout-seconds"
+_LEAST_SECONDS_TO_START, _AMPLE_SECONDS_TO_START = 60, 900
 # Autoscalers would otherwise evict a trainer, and throw its work away, to pack their nodes.
 _DO_NOT_EVICT = {
     "karpenter.sh/do-not-disrupt": "true",
@@ -69,6 +76,10 @@ class Circumstances:
     defaults: TrainerDefaults = TrainerDefaults()
     image_has_a_shell: bool = True
     avoided_nodes: tuple[str, ...] = ()
+    """Faulty nodes on which no fence stands."""
+    template_has_gpus: bool = False
+    longest_start: timedelta = timedelta()
+    sweep: Sweep | None = None
 
     def digest(self, trainer: Trainer) -> str:
         """Differs if a Job that has yet to start had better be made again."""
@@ -101,7 +112,9 @@ def trainer_job(
         "command": told.command,
         "args": told.args,
         "env": [{"name": variable, "value": value} for variable, value in env.items()],
-        "resources": {"limits": gpus, "requests": gpus} if gpus else None,
+        "resources": {"limits": gpus, "requests": gpus}
+        if gpus and not circumstances.template_has_gpus
+        else None,
     }
     labels = {
         INDIVIDUAL_LABEL: individual.name,
@@ -124,15 +137,36 @@ def trainer_job(
         pod_layer({}, {field: value for field, value in container.items() if value}),
         storage(trainer, own_folder, parent_folder),
         files_layer(told.files),
+        _deadline(timeout_of(search, individual), circumstances.longest_start),
+        circumstances.sweep.layer if circumstances.sweep else {},
         ownership(owner, name, labels),
         {"metadata": {"annotations": annotations}},
     )
     pod = job["spec"]["template"]["spec"]
     if trainer.output and circumstances.image_has_a_shell:
-        pod["initContainers"] = [folder_maker(pod, own_folder), *(pod.get("initContainers") or ())]
+        pod["initContainers"] = [
+            folder_maker(pod, own_folder, circumstances.sweep),
+            *(pod.get("initContainers") or ()),
+        ]
     if circumstances.avoided_nodes and not pod.get("nodeName"):
         pod["affinity"] = _avoiding(circumstances.avoided_nodes, pod.get("affinity") or {})
     return with_sidecar(job, settings, search.spec, f"{OUTPUT_ROOT}/{own_folder}")
+
+
+def timeout_of(search: Search, individual: Individual) -> float | None:
+    trainer = spec_for(search.spec, individual).trainer
+    return seconds(trainer.timeout) if trainer and trainer.timeout else None
+
+
+def _deadline(timeout: float | None, longest_start: timedelta) -> Json:
+    """Have the kubelet end a trainer that no operator ends. Its clock starts before the image is pulled."""
+    if timeout is None:
+        return {}
+    to_start = max(
+        _LEAST_SECONDS_TO_START, min(timeout, _AMPLE_SECONDS_TO_START), 2 * longest_start.total_seconds()
+    )
+    pod = {"activeDeadlineSeconds": min(math.ceil(timeout + to_start), 2**31 - 1)}
+    return pod_layer(pod, {}) | {"metadata": {"annotations": {TIMEOUT_ANNOTATION: str(timeout)}}}
 
 
 def account_of(owner: Owner, trainer: Trainer) -> str:
@@ -148,7 +182,10 @@ def _defaults(settings: Settings, owner: Owner, trainer: Trainer, circumstances:
     }
     container: Json = {
         "volumeMounts": [{"name": "evosearch-shm", "mountPath": "/dev/shm"}],
-        "env": [{"name": name, "value": value} for name, value in _PROMPT_OUTPUT.items()],
+        "env": [
+            {"name": name, "value": value}
+            for name, value in (_PROMPT_OUTPUT | gpu_variables(trainer)).items()
+        ],
     }
     if not trainer.template_pod.get("hostPID"):
         # Otherwise the trainer is process 1, which gets only the signals that it has a handler for.

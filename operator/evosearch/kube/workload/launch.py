@@ -8,7 +8,7 @@ from functools import cached_property
 from evosearch.api.base import Json
 from evosearch.api.reasons import Reason
 from evosearch.history.budget import Obstacle
-from evosearch.kube.client import EVENTS
+from evosearch.kube.client import EVENTS, version_of
 from evosearch.kube.context import Context
 from evosearch.kube.names import ATTEMPT_LABEL, INDEX_LABEL
 from evosearch.kube.workload import pods
@@ -69,6 +69,15 @@ class Launch:
             condition(self.job, "Suspended", is_so) for is_so in ("True", "False")
         )
 
+    def age(self, now: datetime) -> float:
+        return (now - datetime.fromisoformat(self.job["metadata"]["creationTimestamp"])).total_seconds()
+
+    @property
+    def started_at(self) -> datetime | None:
+        """When the last of its trainers began, if all have."""
+        starts = [start for pod in self.pods if (start := pods.started_at(pod))]
+        return max(starts) if len(starts) >= self.size else None
+
     def state(self, now: datetime) -> Waiting | Running | Exited | Lost:
         if "deletionTimestamp" in self.job["metadata"]:
             return self.lost("Its Job was deleted.", now)
@@ -80,6 +89,8 @@ class Launch:
             ]
             return Waiting(f"Job {self.name} is suspended, and goes on when it is resumed.", max(ends))
         losses = [state for state in states if isinstance(state, Lost)]
+        if losses and (result := _result_before(losses, states[0])):
+            return dataclasses.replace(result, since=self.started_at or result.since)
         if losses:
             return next((loss for loss in losses if loss.faulty_node), losses[0])
         if len(states) < self.size and (exits or self.has_ended):
@@ -163,6 +174,20 @@ def _patience_ends(exits: list[Exited], first: object) -> datetime | None:
     return min(times, default=None)
 
 
+def _result_before(losses: list[Lost], first: object) -> Exited | None:
+    """Return the first node's result, if the others were lost only when nobody would have waited for them."""
+    if not isinstance(first, Exited) or first.failure:
+        return None
+    is_late = all(
+        loss.since and loss.until and loss.until >= first.until + AFTER_THE_FIRST_NODE for loss in losses
+    )
+    return (
+        dataclasses.replace(first, until=max(loss.until or first.until for loss in losses))
+        if is_late
+        else None
+    )
+
+
 def _gave_up_waiting(end: Exited) -> bool:
     """Whether a node timed out waiting for a peer to start. That takes minutes, and a mistake does not."""
     return end.failure is not None and end.until - end.since >= _SHORTEST_RENDEZVOUS
@@ -186,7 +211,7 @@ class Obstacles:
         if not waiting:
             return None
         launch = waiting[0]
-        age = _age(launch, now)
+        age = launch.age(now)
         lacks_a_pod = len(launch.pods) < launch.size
         slowest = launch.job if lacks_a_pod else min(launch.pods, key=lambda pod: bool(pods.started_at(pod)))
         # A quota or a missing account shows only as an event, and so does a volume that will not mount.
@@ -202,17 +227,17 @@ class Obstacles:
         uid = body["metadata"]["uid"]
         known_uid, asked_at, warning = self._warning
         if uid != known_uid or (now - asked_at).total_seconds() >= LOOK_AGAIN_SECONDS:
-            selector = f"involvedObject.uid={uid},type=Warning,reason!=FailedScheduling"
-            pages = self._context.client.pages(EVENTS, self._context.owner.namespace, fieldSelector=selector)
-            events = [event async for page in pages for event in page["items"]]
-            last = max(events, key=lambda event: event.get("lastTimestamp") or "", default=None)
-            warning = last.get("message") if last else None
+            event = await last_event(self._context, uid)
+            warning = event.get("message") if event.get("type") == "Warning" else None
             self._warning = (uid, now, warning)
         return warning
 
 
-def _age(launch: Launch, now: datetime) -> float:
-    return (now - datetime.fromisoformat(launch.job["metadata"]["creationTimestamp"])).total_seconds()
+async def last_event(context: Context, uid: str) -> Json:
+    """Return an object's latest event, or an empty mapping. The scheduler's complaints are on the pod too."""
+    selector = f"involvedObject.uid={uid},reason!=FailedScheduling"
+    pages = context.client.pages(EVENTS, context.owner.namespace, fieldSelector=selector)
+    return max([event async for page in pages for event in page["items"]], key=version_of, default={})
 
 
 def _shown_on(launch: Launch, now: datetime) -> Obstacle | None:
@@ -221,7 +246,7 @@ def _shown_on(launch: Launch, now: datetime) -> Obstacle | None:
     for pod in launch.pods:
         unscheduled = pods.condition(pod, "PodScheduled", "False")
         # A new Job often finds its predecessor still on the GPU for a moment, which is worth no warning.
-        if unscheduled and _age(launch, now) > LOOK_AGAIN_SECONDS:
+        if unscheduled and launch.age(now) > LOOK_AGAIN_SECONDS:
             message = f"No node takes Job {launch.name}: {unscheduled.get('message', '')}"
             return Obstacle(Reason.UNSCHEDULABLE, message)
         if complaint := pods.complaint(pod):

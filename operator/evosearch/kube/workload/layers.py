@@ -26,7 +26,6 @@ _NON_ROOT = 65532
 _USER_RANGE, _GROUP_RANGE = "openshift.io/sa.scc.uid-range", "openshift.io/sa.scc.supplemental-groups"
 OUTPUT_ROOT = "/output"
 OUTPUT_VOLUME = "evosearch-output"
-FOLDER_MAKER = "evosearch-folder"
 
 
 def pod_layer(pod: Json, container: Json) -> Json:
@@ -134,27 +133,3 @@ def storage(trainer: Trainer, folder: str, parent: str | None = None) -> Json:
         )
         mounts.append({"name": "evosearch-data", "mountPath": "/data", "readOnly": True})
     return pod_layer({"volumes": volumes}, {"volumeMounts": mounts})
-
-
-def folder_maker(pod: Json, folder: str) -> Json:
-    """An init container that makes the folder as the trainer's user.
-
-    The kubelet would make it as root, and on a volume that ignores `fsGroup` the trainer could not write.
-    It runs the trainer's image, since that is the one image which the pod is sure to be allowed to pull.
-    """
-    trainer = next(container for container in pod["containers"] if container["name"] == CONTAINER)
-    shared = {
-        field: trainer[field] for field in ("image", "imagePullPolicy", "securityContext") if field in trainer
-    }
-    # A quota on these wants them of every container. An init container's are not added to the pod's.
-    resources = {
-        kind: {name: amount for name, amount in amounts.items() if name in ("cpu", "memory")}
-        for kind, amounts in (trainer.get("resources") or {}).items()
-        if isinstance(amounts, dict)
-    }
-    return shared | {
-        "name": FOLDER_MAKER,
-        "command": ["sh", "-c", 'mkdir -p "$0" || true', f"{OUTPUT_ROOT}/{folder}"],
-        "resources": resources,
-        "volumeMounts": [{"name": OUTPUT_VOLUME, "mountPath": OUTPUT_ROOT}],
-    }

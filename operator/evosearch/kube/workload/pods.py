@@ -1,5 +1,6 @@
 """What one pod says about its trainer."""
 
+import dataclasses
 import re
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -11,6 +12,7 @@ from evosearch.search.attempt_state import Failure, Lost, bad_exit
 
 # A pod this far past its grace period is on a node that will not answer.
 _GIVEN_UP = timedelta(seconds=60)
+_DEADLINE = "DeadlineExceeded"
 _NEVER_SEEN_TO_END = ("ContainerStatusUnknown", "Unknown")
 _ORDINARY_WAITS = ("ContainerCreating", "PodInitializing")
 _SIGNALS_OF_A_SHUTDOWN = {137: "SIGKILL", 143: "SIGTERM"}
@@ -34,6 +36,8 @@ class Exited:
     message: str
     failure: Failure | None
     pod: str
+    own_end: datetime
+    """When this container ended. For an attempt of several nodes, `until` is when the last one did."""
 
 
 def state_of(pod: Json, now: datetime) -> Running | Exited | Lost | None:
@@ -44,7 +48,10 @@ def state_of(pod: Json, now: datetime) -> Running | Exited | Lost | None:
         return lost(pod, why.strip(), now)
     if "deletionTimestamp" in pod["metadata"]:
         return lost(pod, "Its pod was deleted.", now)
-    if status.get("phase") == "Failed" and status.get("reason"):
+    if is_past_its_deadline(pod):
+        why = "Its pod reached its own deadline first, after a slow start or an edit of the time-out."
+        return dataclasses.replace(lost(pod, why, now), is_excused=True)
+    if status.get("phase") == "Failed" and status.get("reason") not in (None, "", _DEADLINE):
         cause = f"{status['reason']}. {status.get('message', '')}".strip()
         if started_at(pod):
             return lost(pod, f"The node ended its pod: {cause}", now)
@@ -66,6 +73,14 @@ def state_of(pod: Json, now: datetime) -> Running | Exited | Lost | None:
 def lost(pod: Json, why: str, now: datetime) -> Lost:
     """Describe a lost pod, with the time for which its trainer really ran."""
     return Lost(why, since=started_at(pod), until=finished_at(pod) or now)
+
+
+def is_past_its_deadline(pod: Json) -> bool:
+    """Whether the kubelet cut the trainer short. Another container may have kept a finished one's pod."""
+    if pod["status"].get("reason") != _DEADLINE:
+        return False
+    start, end = _time(pod["status"], "startTime"), finished_at(pod)
+    return not (start and end and (end - start).total_seconds() < pod["spec"].get("activeDeadlineSeconds", 0))
 
 
 def started_at(pod: Json) -> datetime | None:
@@ -100,9 +115,12 @@ def complaint(pod: Json) -> str | None:
 
 
 def running_init_container(pod: Json) -> str | None:
-    containers = pod["status"].get("initContainerStatuses", ())
-    running = (container["name"] for container in containers if "running" in container["state"])
-    return next((name for name in running if name not in _sidecars(pod)), None)
+    return _running_init_container(pod).get("name")
+
+
+def init_started_at(pod: Json) -> datetime | None:
+    """When the init container that is running began."""
+    return _time(_running_init_container(pod).get("state", {}).get("running", {}), "startedAt")
 
 
 def may_be_training(pod: Json, now: datetime) -> bool:
@@ -120,6 +138,11 @@ def condition(body: Json, kind: str, status: str) -> Json | None:
 def _trainer_state(pod: Json) -> Json:
     containers = pod["status"].get("containerStatuses", ())
     return next((container["state"] for container in containers if container["name"] == CONTAINER), {})
+
+
+def _running_init_container(pod: Json) -> Json:
+    containers = pod["status"].get("initContainerStatuses", ())
+    return next((c for c in containers if "running" in c["state"] and c["name"] not in _sidecars(pod)), {})
 
 
 def _sidecars(pod: Json) -> list[str]:
@@ -151,7 +174,7 @@ def _ended(pod: Json, container: str, terminated: Json, now: datetime) -> Exited
         failure = Failure(Reason.TRAINER_FAILED, f"The init container {container} exited with code {code}.")
     until = _time(terminated, "finishedAt") or now
     since = _time(terminated, "startedAt") or until
-    return Exited(since, until, container, message, failure, pod["metadata"]["name"])
+    return Exited(since, until, container, message, failure, pod["metadata"]["name"], until)
 
 
 def _time(holder: Json, key: str) -> datetime | None:

@@ -117,4 +117,4 @@ class SidecarLog(TrainerLog):
 
     async def _last_messages(self, state: Exited) -> list[Json] | None:
         stream = self._stream(SIDECAR, tailLines=_LAST_LINES, limitBytes=_MOST_BYTES)
-        return ending_in(b"".join([chunk async for chunk in stream]), state.until)
+        return ending_in(b"".join([chunk async for chunk in stream]), state.own_end)

@@ -1,55 +1,79 @@
-"""Pods that hold a node's GPUs but do not begin to train, and the nodes that are avoided for that."""
+"""Pods that hold a node's GPUs but do not begin to train, and the nodes that are avoided for that.
 
+Only a Job that holds GPUs in vain is withdrawn. One that waits in a queue or for a node would lose its place,
+and one that pulls its image would have to begin again.
+"""
+
+from collections.abc import Iterator
 from datetime import datetime, timedelta
 
-from evosearch.api.base import back_off
+from evosearch.api.base import Json, back_off
 from evosearch.api.reasons import Reason
 from evosearch.history.budget import Obstacle
+from evosearch.kube.context import Context
 from evosearch.kube.workload import pods
-from evosearch.kube.workload.launch import Launch
+from evosearch.kube.workload.launch import Launch, last_event
 
 _WITH_A_COMPLAINT, _WITHOUT = timedelta(seconds=20), timedelta(seconds=60)
-_FOR_ALL_PODS_TO_BE_PLACED = timedelta(seconds=60)
-_FIRST_PAUSE, _LONGEST_PAUSE = timedelta(seconds=30), timedelta(minutes=5)
+# The second is as long as the cluster autoscaler waits for a node.
+_FOR_ALL_PODS_TO_BE_PLACED, _FOR_A_NEW_NODE = timedelta(seconds=60), timedelta(minutes=15)
+# What the cluster autoscaler and Karpenter tell a pod for which they start a node.
+_A_NODE_IS_COMING = ("TriggeredScaleUp", "Nominated")
+_FIRST_PAUSE, _LONGEST_PAUSE = timedelta(seconds=30), timedelta(hours=1)
 _UNTIL_ANOTHER_TRY = timedelta(minutes=10)
+_PODS_ASKED_ABOUT_IN_A_PASS = 8
 
-_FIRST_BAN, _LONGEST_BAN = timedelta(seconds=10), timedelta(minutes=10)
-# Each is a term in every pod's affinity.
+_FIRST_BAN, LONGEST_BAN = timedelta(seconds=10), timedelta(minutes=10)
 _MOST_AVOIDED = 50
 
 
 class SlowStarts:
     """While pods are stuck, one at a time may wait. That one shows when the cause is gone."""
 
-    def __init__(self) -> None:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self.longest_start = timedelta()
         self._limited_since: datetime | None = None
         self._paused_until: datetime | None = None
-        self._pauses = 0
-        self._longest_start: timedelta | None = None
+        self._pauses, self._why_paused = 0, ""
         self._last_start: tuple[datetime, str | None] | None = None
         """When the pod that started last was given which node."""
+        self._events: dict[str, tuple[datetime, Json]] = {}
+        """By a slow pod's UID, when to ask about it again, and its last event."""
 
     def note_start(self, launch: Launch, since: datetime) -> None:
         if bound := pods.bound_at(launch.pods[0]):
-            self._longest_start = max(self._longest_start or timedelta(), since - bound)
             self._last_start = bound, pods.node_of(launch.pods[0])
+        self.note_time_to_start(launch, since)
         self.forget()
+
+    def note_time_to_start(self, launch: Launch, until: datetime) -> None:
+        self.longest_start = max(self.longest_start, until - (_first_bound(launch) or until))
 
     def forget(self) -> None:
         """Something has changed that may be the remedy."""
         self._limited_since, self._paused_until, self._pauses = None, None, 0
 
-    def most_waiting(self, waiting: list[Launch], now: datetime) -> int | None:
-        """How many Jobs may wait now, if that is limited."""
-        if any(_is_placed_in_part(launch, now) for launch in waiting) and not self._is_paused(now):
+    async def to_withdraw(self, waiting: list[Launch], now: datetime) -> set[int | None]:
+        """Return the indices of the Jobs that hold GPUs in vain."""
+        placed = [launch for launch in waiting if not launch.is_suspended and _first_bound(launch)]
+        await self._ask_about_slow_pods(placed, now)
+        in_part = [launch for launch in placed if self._is_placed_in_part(launch, now)]
+        stuck = [launch for launch in placed if any(self._is_stuck(pod, now) for pod in launch.pods)]
+        if in_part and not self._is_paused(now):
             self._paused_until = now + back_off(_FIRST_PAUSE, _LONGEST_PAUSE, self._pauses)
             self._limited_since, self._pauses = now, self._pauses + 1
-        elif self._limited_since is None:
-            if sum(self._is_stuck(launch, now) for launch in waiting) > 1:
-                self._limited_since = now
-        elif self._longest_start is not None and now >= self._limited_since + _UNTIL_ANOTHER_TRY:
+            refusals = (pods.condition(pod, "PodScheduled", "False") for pod in in_part[0].pods)
+            self._why_paused = next(filter(None, refusals), {}).get("message", "")
+        elif len(stuck) > 1:
+            self._limited_since = self._limited_since or now
+        elif self._last_start and self._limited_since and now >= self._limited_since + _UNTIL_ANOTHER_TRY:
             # Pods have started before, so the one that waits may only be unlucky in its node.
-            self._limited_since = None
+            self._limited_since = now if self._pauses else None
+        return {launch.index for launch in in_part + sorted(stuck, key=lambda launch: launch.index or 0)[1:]}
+
+    def most_waiting(self, now: datetime) -> int | None:
+        """No Job is made while this many wait, if that is limited."""
         if self._is_paused(now):
             return 0
         return None if self._limited_since is None else 1
@@ -58,9 +82,10 @@ class SlowStarts:
         if not self._is_paused(now):
             return None
         message = (
-            "Not all of an individual's pods found a node, so they were withdrawn, and will be tried again."
+            "Not all of an individual's pods found a node, so they were withdrawn to free their GPUs, and"
+            f" will be tried again at {self._paused_until:%H:%M:%S} UTC. {self._why_paused}"
         )
-        return Obstacle(Reason.UNSCHEDULABLE, message)
+        return Obstacle(Reason.UNSCHEDULABLE, message.strip())
 
     def blamed_node(self, launch: Launch, now: datetime) -> tuple[str, str] | None:
         """A node and its complaint about a pod, if a later pod has started on another node."""
@@ -76,19 +101,53 @@ class SlowStarts:
     def _is_paused(self, now: datetime) -> bool:
         return self._paused_until is not None and now < self._paused_until
 
-    def _is_stuck(self, launch: Launch, now: datetime) -> bool:
-        # A large image, or an init container that fetches data, is slow every time.
-        patience = max(_WITHOUT, 2 * (self._longest_start or timedelta()))
-        return any(
-            now >= bound + (_WITH_A_COMPLAINT if pods.complaint(pod) else patience)
-            for pod in launch.pods
-            if (bound := pods.bound_at(pod))
-        )
+    async def _ask_about_slow_pods(self, placed: list[Launch], now: datetime) -> None:
+        """Only its events tell a pod that pulls from one that cannot mount, or that a node is on its way."""
+        slow = dict(_silent_pods(placed, now))
+        self._events = {uid: known for uid, known in self._events.items() if uid in slow}
+        due = [uid for uid in slow if uid not in self._events or now >= self._events[uid][0]]
+        for uid in due[:_PODS_ASKED_ABOUT_IN_A_PASS]:
+            self._events[uid] = now + (now - slow[uid]), await last_event(self._context, uid)
+
+    def _event_of(self, pod: Json) -> Json | None:
+        """None if nobody has asked yet."""
+        known = self._events.get(pod["metadata"]["uid"])
+        return known[1] if known else None
+
+    def _is_stuck(self, pod: Json, now: datetime) -> bool:
+        if not (bound := pods.bound_at(pod)) or pods.started_at(pod):
+            return False
+        if pods.complaint(pod):
+            return now >= bound + _WITH_A_COMPLAINT
+        if pods.running_init_container(pod):
+            # One that fetches data is slow every time.
+            return now >= (pods.init_started_at(pod) or bound) + max(_WITHOUT, 2 * self.longest_start)
+        return (self._event_of(pod) or {}).get("type") == "Warning"
+
+    def _is_placed_in_part(self, launch: Launch, now: datetime) -> bool:
+        unplaced = [pod for pod in launch.pods if not pods.node_of(pod)]
+        held_for = now - (_first_bound(launch) or now)
+        if len(launch.pods) - len(unplaced) >= launch.size or held_for < _FOR_ALL_PODS_TO_BE_PLACED:
+            return False
+        return held_for >= _FOR_A_NEW_NODE or not (unplaced and all(map(self._may_get_a_node, unplaced)))
+
+    def _may_get_a_node(self, pod: Json) -> bool:
+        event = self._event_of(pod)
+        is_preempting = bool(pod["status"].get("nominatedNodeName"))
+        return is_preempting or event is None or event.get("reason") in _A_NODE_IS_COMING
 
 
-def _is_placed_in_part(launch: Launch, now: datetime) -> bool:
-    bound = [time for pod in launch.pods if (time := pods.bound_at(pod))]
-    return 0 < len(bound) < launch.size and now >= min(bound) + _FOR_ALL_PODS_TO_BE_PLACED
+def _first_bound(launch: Launch) -> datetime | None:
+    return min(filter(None, map(pods.bound_at, launch.pods)), default=None)
+
+
+def _silent_pods(placed: list[Launch], now: datetime) -> Iterator[tuple[str, datetime]]:
+    """Yield each pod whose status does not say why it is slow, and since when its Job has held GPUs."""
+    for launch in placed:
+        if (since := _first_bound(launch)) and now >= since + _WITHOUT:
+            for pod in launch.pods:
+                if not (pods.started_at(pod) or pods.complaint(pod) or pods.running_init_container(pod)):
+                    yield pod["metadata"]["uid"], since
 
 
 class AvoidedNodes:
@@ -100,7 +159,7 @@ class AvoidedNodes:
         count, until = self._bans.get(node, (0, now))
         # Pods that were sent there together are one fault.
         if now >= until:
-            self._bans[node] = count + 1, now + back_off(_FIRST_BAN, _LONGEST_BAN, count)
+            self._bans[node] = count + 1, now + back_off(_FIRST_BAN, LONGEST_BAN, count)
 
     def note_start(self, node: str | None) -> None:
         self._bans.pop(node or "", None)

@@ -83,8 +83,7 @@ def _unpack(archive: Path, folder: Path, notify: Notify) -> None:
 def reader_pod(owner: Owner, trainer: Trainer, defaults: TrainerDefaults, image: str | None) -> Json:
     assert trainer.output
     name = f"{owner.prefix}-download-{secrets.token_hex(2)}"
-    settings = Settings(operator_image=image)
-    job = cleanup_job(settings, owner, trainer, defaults, name, ["sleep", str(_LIFE_SECONDS)])
+    job = cleanup_job(Settings(), owner, trainer, defaults, name, image, ["sleep", str(_LIFE_SECONDS)])
     spec = job["spec"]["template"]["spec"] | {"terminationGracePeriodSeconds": 0}
     # It mounts the whole claim, since an inherited winner lies in another search's folder.
     claim = trainer.output.to_json() | {"readOnly": True}

@@ -13,6 +13,7 @@ from typing import Any
 from kubernetes import client
 
 from evosearch.api import GROUP, VERSION
+from evosearch.api.accepted import spec_in_force
 from evosearch.api.base import Json
 from evosearch.api.errors import read_spec, suggestion
 from evosearch.api.individual import Individual
@@ -53,7 +54,9 @@ class SearchObject:
     @staticmethod
     def of(body: Json) -> "SearchObject":
         status = SearchStatus.model_validate(body.get("status", {}))
-        return SearchObject(Owner.of(body), read_spec(body["spec"], status), status, body)
+        return SearchObject(
+            Owner.of(body), read_spec(spec_in_force(body["spec"], status), status), status, body
+        )
 
     def snapshot(self, individuals: list[Individual]) -> Snapshot:
         is_behind = self.status.observed_generation != self.body["metadata"]["generation"]
@@ -130,7 +133,9 @@ class ClusterSource(Source):
 
     def _edit(self, changes: Json) -> None:
         search = self._search()
-        read_spec(with_limits(search.body["spec"], changes), search.status)
+        if search.status.refused_edit and "budget" in changes:
+            raise UserError(f"{self._name}: mend its spec first: {search.status.refused_edit}")
+        read_spec(with_limits(spec_in_force(search.body["spec"], search.status), changes), search.status)
         with self._cluster.explaining():
             _patch(self._cluster, self._name, {"spec": changes}, "merge")
 
