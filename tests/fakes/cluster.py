@@ -228,7 +228,7 @@ class FakePod:
         return self
 
     def sweep(self, claim):
-        """Really run its command that makes and removes folders, with `claim` mounted. Returns how it ended."""
+        """Really run its command that makes and removes folders in `claim`. Returns how that ended."""
         containers = [*self.body["spec"].get("initContainers", ()), *self.body["spec"]["containers"]]
         shell, flag, script, *words = containers[0]["command"]
         message = claim.parent / "termination-log"

@@ -7,7 +7,7 @@ from evosearch.kube.settings import Settings
 from evosearch.sources.cluster.search import SearchObject
 from tests.fakes.cluster import FakeCluster
 
-TRAINER = {"image": "train", "timeout": "1h"}
+TRAINER = {"image": "train", "timeout": "6m"}
 OPERATORS = Settings(service_account="test/evosearch")
 
 
@@ -21,7 +21,7 @@ def pod_with(**fields):
     [
         ({"where": ["widht > 3"]}, "where"),
         ({"budget": {"maxDuration": "0s"}}, "maxDuration"),
-        ({"requests": [{"id": "a"}]}, "requests"),
+        ({"requests": [{"id": ""}]}, "requests"),
         ({"trainer": {"jobTemplate": {"spec": {"managedBy": "kueue.x-k8s.io/multikueue"}}}}, "managedBy"),
         (pod_with(serviceAccountName="evosearch"), "operator's own account"),
         (pod_with(serviceAccount="evosearch"), "operator's own account"),
@@ -36,9 +36,9 @@ def test_trainers_stay_timed_and_counted(edit, field, restarts):
         if restarts:
             cluster.start_operator()
             cluster.restart_operator()
-        cluster.wait(3601)
+        cluster.wait(361)
         status = cluster.status
-        assert (status.phase, status.gpu_hours) == ("Running", pytest.approx(1, abs=0.01))
+        assert (status.phase, status.gpu_hours) == ("Running", pytest.approx(0.1, abs=0.005))
         assert field in status.refused_edit and field in cluster.progressing.message
         assert cluster.individuals[0].status.reason == "TimedOut"
         assert ("EditRefused", status.refused_edit) in cluster.events

@@ -98,7 +98,7 @@ def test_only_a_job_that_holds_gpus_in_vain_loses_its_place_in_a_queue(event, le
             cluster.suspend_job(place=place)
         for pod in cluster.pods:
             pod.bind().tell("Warning", "FailedAttachVolume").tell(*event)
-        cluster.wait(1200)
+        cluster.wait(300)
         assert [job["metadata"]["name"][-6:-2] for job in cluster.jobs] == [f"{i:04d}" for i in left]
         assert jobs_made(cluster) == 8
 

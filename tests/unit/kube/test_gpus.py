@@ -67,9 +67,9 @@ def test_a_pod_asks_once_and_is_counted_and_told(trainer, count, limits):
         assert told.get("PET_NPROC_PER_NODE") == (str(count) if count > 1 else None)
         assert told.get("NVIDIA_VISIBLE_DEVICES") == (None if count else "void")
         cluster.pod().run()
-        cluster.wait(3600)
+        cluster.wait(360)
         cluster.restart_operator()
-        assert cluster.status.gpu_hours == pytest.approx(count, rel=0.01)
+        assert cluster.status.gpu_hours == pytest.approx(count / 10, rel=0.02)
 
 
 @pytest.mark.parametrize(

@@ -43,16 +43,9 @@ async def _template_gpus(context: Context, written: Json, accepted: Json, status
     assert trainer
     if status.template_gpus is None and status.seed is not None:
         return await _template_gpus_of_an_old_search(context, trainer)
-    if status.template_gpus is not None and written["trainer"] == accepted.get("trainer"):
+    if status.template_gpus is not None and _template_of(written) == _template_of(accepted):
         return status.template_gpus
-    try:
-        count = await gpus.template_gpus(context, trainer)
-    except SpecError:
-        # An old search may go on with a template that a new one is refused for.
-        template, before = (spec.get("trainer", {}).get("jobTemplate") for spec in (written, accepted))
-        if status.template_gpus is None or template != before:
-            raise
-        return status.template_gpus
+    count = await gpus.template_gpus(context, trainer)
     so_far = status.template_gpus or trainer.gpus
     if (status.gpu_hours or status.counts.running) and (count or trainer.gpus) != so_far:
         raise SpecError(
@@ -60,6 +53,10 @@ async def _template_gpus(context: Context, written: Json, accepted: Json, status
             f" {so_far}; start a new search with warmStart"
         )
     return count
+
+
+def _template_of(spec: Json) -> object:
+    return spec.get("trainer", {}).get("jobTemplate")
 
 
 async def _template_gpus_of_an_old_search(context: Context, trainer: Trainer) -> int:

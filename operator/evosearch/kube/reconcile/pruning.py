@@ -28,9 +28,13 @@ class Pruning:
     def __init__(self, context: Context, search: Search, children: Children, status: SearchStatus) -> None:
         self._context, self._search, self._children = context, search, children
         self._obstacles = Obstacles(context)
-        self.problem = status.prune_problem
+        self.problem, self.pruned_at = status.prune_problem, status.pruned_at
         self.keep_best: int | None = None
-        self.start_over(None, status.pruned_at)
+        self._sweep: Sweep | None = None
+        self._chosen_at = self._failures = 0
+        self._since: datetime | None = None
+        """Since when a Job has been needed."""
+        self._retry_time: datetime | None = None
 
     def start_over(self, keep_best: int | None, pruned_at: int) -> None:
         """Take over `retention` as it is after an edit."""
@@ -105,7 +109,7 @@ class Pruning:
         return False
 
     async def _start(self, sweep: Sweep | None, status: SearchStatus, is_over: bool, now: datetime) -> None:
-        self._since = sweep and (self._since or now)
+        self._since = (self._since or now) if sweep else None
         if not sweep or self._has_given_up(is_over, now) or now < (self._retry_time or now):
             return
         context, trainer = self._context, self._search.spec.trainer
@@ -141,7 +145,4 @@ class Pruning:
         )
 
     def _rest(self) -> None:
-        self._since: datetime | None = None
-        """Since when a Job has been needed."""
-        self._retry_time: datetime | None = None
-        self._failures = 0
+        self._since, self._retry_time, self._failures = None, None, 0
