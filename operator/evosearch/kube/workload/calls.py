@@ -25,7 +25,7 @@ def with_calls(job: Json, image_has_a_shell: bool) -> Json:
         "command": [*program, f"{_SAVED['mountPath']}/PYTHONPATH"],
         "volumeMounts": [_SAVED],
     }
-    saver |= {field: value for field, value in trainer_of(pod).items() if field in ("env", "envFrom")}
+    saver = merged({key: value for key, value in trainer_of(pod).items() if key in ("env", "envFrom")}, saver)
     return merged(
         job,
         files_layer({HOOK.name: HOOK.read_text(encoding="utf-8")}, "hook", _HOOK_FOLDER),

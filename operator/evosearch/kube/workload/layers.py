@@ -14,6 +14,7 @@ from evosearch.contract.invocation import FILES_MOUNT
 from evosearch.kube.client import NAMESPACES, ApiError
 from evosearch.kube.context import Context
 from evosearch.kube.names import Owner
+from evosearch.kube.workload.gpus import NO_GPUS
 
 _MERGE_KEYS = {
     "containers": "name",
@@ -28,7 +29,6 @@ _NON_ROOT = 65532
 _USER_RANGE, _GROUP_RANGE = "openshift.io/sa.scc.uid-range", "openshift.io/sa.scc.supplemental-groups"
 OUTPUT_ROOT = "/output"
 OUTPUT_VOLUME = "evosearch-output"
-FOLDER_MAKER = "evosearch-folder"
 
 
 def pod_layer(pod: Json, container: Json) -> Json:
@@ -138,18 +138,6 @@ def storage(trainer: Trainer, folder: str, parent: str | None = None) -> Json:
     return pod_layer({"volumes": volumes}, {"volumeMounts": mounts})
 
 
-def folder_maker(pod: Json, folder: str) -> Json:
-    """An init container that makes the folder as the trainer's user.
-
-    The kubelet would make it as root, and on a volume that ignores `fsGroup` the trainer could not write.
-    """
-    return like_the_trainer(pod) | {
-        "name": FOLDER_MAKER,
-        "command": ["sh", "-c", 'mkdir -p "$0" || true', f"{OUTPUT_ROOT}/{folder}"],
-        "volumeMounts": [{"name": OUTPUT_VOLUME, "mountPath": OUTPUT_ROOT}],
-    }
-
-
 def trainer_of(pod: Json) -> Json:
     containers: list[Json] = pod["containers"]
     return next(container for container in containers if container["name"] == CONTAINER)
@@ -167,7 +155,8 @@ def like_the_trainer(pod: Json) -> Json:
         for kind, amounts in (trainer.get("resources") or {}).items()
         if isinstance(amounts, dict)
     }
-    return shared | {"resources": resources}
+    no_gpus = [{"name": name, "value": value} for name, value in NO_GPUS.items()]
+    return shared | {"resources": resources, "env": no_gpus}
 
 
 def files_layer(files: dict[str, str], kind: str = "file", folder: str = FILES_MOUNT) -> Json:
