@@ -27,6 +27,7 @@ class Reason(StrEnum):
     ORPHANS_FOUND = "OrphansFound"
     QUEUED = "Queued"
     SCORE_UNCLEAR = "ScoreUnclear"
+    PRUNING = "Pruning"
     RULE_UNMET = "RuleUnmet"
     OPERATOR_ERROR = "OperatorError"
 

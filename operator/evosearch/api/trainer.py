@@ -83,7 +83,8 @@ class Trainer(Model):
     """Files to write under `$(EVOSEARCH_FILES)`, by their path there, with `$(name)` for a parameter. In
     YAML, JSON and TOML a value keeps its type. Together they may come to 200 KiB."""
     gpus: Annotated[int, Field(ge=0, le=1024), WHOLE] = 1
-    """GPUs for each individual, on each of its nodes; 0 trains on the CPU."""
+    """GPUs for each individual, on each of its nodes; 0 trains on the CPU. On a cluster, leave it out if
+    `jobTemplate` asks for the GPUs."""
     nodes: Annotated[int, Field(ge=1, le=256), WHOLE] = 1
     """One individual is this many pods, which start and end together. Plain `torchrun` finds the others,
     and node 0 gives the score."""
@@ -97,8 +98,9 @@ class Trainer(Model):
     """Mounted read-only at /data."""
     output: Claim | None = None
     """Keeps each individual's folder."""
-    report: Literal["Logs", "Status"] | None = None
-    """How scores come back. If absent, Status for the bundled image and Logs for any other."""
+    report: Literal["Logs", "Calls", "Status"] | None = None
+    """How scores come back. Calls takes what a Python trainer passes to W&B, MLflow or TensorBoard. If
+    absent, Status for the bundled image and Logs for any other."""
     metrics_file: MetricsFile | None = None
     """Scores are read from this file, and not from the log. It is a path or a glob under `EVOSEARCH_OUTPUT`,
     and holds CSV, JSON, JSON lines, TensorBoard events or a log."""
@@ -136,8 +138,8 @@ class Trainer(Model):
     def _has_something_to_run(self) -> Self:
         if not (self.image or self.command or self.args):
             raise FieldError("command", "a trainer needs a command, an image, or args for evosearch-trainer")
-        if self.metrics_file and self.report == "Status":
-            raise FieldError("report", "cannot be Status, since the scores come from metricsFile")
+        if self.metrics_file and self.report in ("Calls", "Status"):
+            raise FieldError("report", f"cannot be {self.report}, since the scores come from metricsFile")
         if self.nodes > 1 and self.program[:1] == [BUNDLED_COMMAND]:
             raise FieldError("nodes", "must be 1 for the bundled trainers, which train on one node")
         return self

@@ -10,6 +10,7 @@ from pathlib import Path
 from evosearch.api.individual import Individual
 from evosearch.api.reasons import Reason
 from evosearch.api.spec import SearchSpec
+from evosearch.contract.calls import loading_the_hook
 from evosearch.contract.invocation import invocation, repeat_folder
 from evosearch.contract.log_reader import LogReader
 from evosearch.contract.log_tail import LogTail
@@ -73,12 +74,12 @@ def node_environments(slot: dict[str, str], nodes: int) -> list[dict[str, str]]:
     if nodes == 1:
         return [port_variables() | slot]
     port = int(port_variables()["MASTER_PORT"])
-    gpus = [gpu for gpu in slot[VISIBLE].split(",") if gpu]
+    gpus = [gpu for gpu in slot.get(VISIBLE, "").split(",") if gpu]
     each = len(gpus) // nodes
     return [
         slot
         | rendezvous_variables("127.0.0.1", port, str(rank), nodes, each)
-        | {VISIBLE: ",".join(gpus[rank * each : (rank + 1) * each])}
+        | ({VISIBLE: ",".join(gpus[rank * each : (rank + 1) * each])} if gpus else {})
         for rank in range(nodes)
     ]
 
@@ -178,9 +179,12 @@ class Attempt:
         try:
             for rank, environment in enumerate(environments):
                 command, variables = resolved(call, environment)
+                variables = call.default_env | environment | variables
+                if search.spec.trainer and search.spec.trainer.report == "Calls":
+                    variables |= loading_the_hook(variables)
                 process = TrainerProcess(
                     located(command) or [""],
-                    environment | variables,
+                    variables,
                     machine.directory,
                     folder.log(f"{individual.name}.node-{rank}" if rank else individual.name),
                     self.number,

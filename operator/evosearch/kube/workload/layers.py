@@ -6,12 +6,15 @@ The layers here are those that a trainer's Job and a cleanup Job share: policies
 import re
 from typing import Any
 
+from evosearch.api import GROUP
 from evosearch.api.base import Json
 from evosearch.api.trainer import CONTAINER, Trainer
 from evosearch.api.trainer_defaults import TrainerDefaults
+from evosearch.contract.invocation import FILES_MOUNT
 from evosearch.kube.client import NAMESPACES, ApiError
 from evosearch.kube.context import Context
 from evosearch.kube.names import Owner
+from evosearch.kube.workload.gpus import NO_GPUS
 
 _MERGE_KEYS = {
     "containers": "name",
@@ -26,7 +29,6 @@ _NON_ROOT = 65532
 _USER_RANGE, _GROUP_RANGE = "openshift.io/sa.scc.uid-range", "openshift.io/sa.scc.supplemental-groups"
 OUTPUT_ROOT = "/output"
 OUTPUT_VOLUME = "evosearch-output"
-FOLDER_MAKER = "evosearch-folder"
 
 
 def pod_layer(pod: Json, container: Json) -> Json:
@@ -136,13 +138,14 @@ def storage(trainer: Trainer, folder: str, parent: str | None = None) -> Json:
     return pod_layer({"volumes": volumes}, {"volumeMounts": mounts})
 
 
-def folder_maker(pod: Json, folder: str) -> Json:
-    """An init container that makes the folder as the trainer's user.
+def trainer_of(pod: Json) -> Json:
+    containers: list[Json] = pod["containers"]
+    return next(container for container in containers if container["name"] == CONTAINER)
 
-    The kubelet would make it as root, and on a volume that ignores `fsGroup` the trainer could not write.
-    It runs the trainer's image, since that is the one image which the pod is sure to be allowed to pull.
-    """
-    trainer = next(container for container in pod["containers"] if container["name"] == CONTAINER)
+
+def like_the_trainer(pod: Json) -> Json:
+    """The base of an init container. The pod is sure to be allowed to pull the trainer's image."""
+    trainer = trainer_of(pod)
     shared = {
         field: trainer[field] for field in ("image", "imagePullPolicy", "securityContext") if field in trainer
     }
@@ -152,9 +155,25 @@ def folder_maker(pod: Json, folder: str) -> Json:
         for kind, amounts in (trainer.get("resources") or {}).items()
         if isinstance(amounts, dict)
     }
-    return shared | {
-        "name": FOLDER_MAKER,
-        "command": ["sh", "-c", 'mkdir -p "$0" || true', f"{OUTPUT_ROOT}/{folder}"],
-        "resources": resources,
-        "volumeMounts": [{"name": OUTPUT_VOLUME, "mountPath": OUTPUT_ROOT}],
+    no_gpus = [{"name": name, "value": value} for name, value in NO_GPUS.items()]
+    return shared | {"resources": resources, "env": no_gpus}
+
+
+def files_layer(files: dict[str, str], kind: str = "file", folder: str = FILES_MOUNT) -> Json:
+    """Give a trainer its files as annotations of its pod, which a downward-API volume shows as files.
+
+    So a file comes and goes with its Job, and the operator needs no right to ConfigMaps.
+    """
+    if not files:
+        return {}
+    annotations, items, volume = {}, [], f"evosearch-{kind}s"
+    for position, (name, text) in enumerate(files.items()):
+        key = f"{GROUP}/{kind}-{position}"
+        annotations[key] = text
+        items.append({"path": name, "fieldRef": {"fieldPath": f"metadata.annotations['{key}']"}})
+    mount = {"name": volume, "mountPath": folder, "readOnly": True}
+    pod = {
+        "volumes": [{"name": volume, "downwardAPI": {"items": items}}],
+        "containers": [{"name": CONTAINER, "volumeMounts": [mount]}],
     }
+    return {"spec": {"template": {"metadata": {"annotations": annotations}, "spec": pod}}}
