@@ -11,7 +11,8 @@ import torch
 from torch import nn
 from torch.utils.data import DataLoader
 
-from evosearch_trainer.gated_cnn.texts import PAD, UNKNOWN, build_vocabulary, read_labelled, split_words
+from evosearch_trainer.gated_cnn.texts import PAD, UNKNOWN, build_vocabulary, read_texts, split_words
+from evosearch_trainer.splits import split_rows
 
 KERNELS, BATCH, RATE = (2, 2), 100, 0.0003
 FIELD = 1 + sum(width - 1 for width in KERNELS)
@@ -44,7 +45,8 @@ def collate(examples):
 
 
 def read_examples(path):
-    texts, labelled = read_labelled(path, "text", "label")
+    texts, given = read_texts(path, "text", "label")
+    labelled = split_rows(given)
     words = {row: split_words(texts[row], 256) for s in ("train", "validation") for row in labelled.rows[s]}
     vocabulary = build_vocabulary([words[row] for row in labelled.rows["train"]], 3)
     numbers = {word: number for number, word in enumerate(vocabulary)}

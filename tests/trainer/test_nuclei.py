@@ -10,6 +10,7 @@ from evosearch_trainer.nuclei.graph import graph_from_json
 from evosearch_trainer.nuclei.network import NucleusNetwork
 from evosearch_trainer.nuclei.tasks import from_utterances, load_task
 from evosearch_trainer.nuclei.training import NucleusTraining, Rbm, Settings
+from evosearch_trainer.speech.corpus import Split
 from tests.trainer.made_up import blobs, graph, network_option, refusal, run
 
 CPU = torch.device("cpu")
@@ -71,7 +72,7 @@ def test_visible_units_are_gaussian_for_features_and_bernoulli_for_sigmoids():
 
 def test_a_window_stays_inside_its_utterance():
     features = np.arange(5, dtype=np.float32)[:, None]
-    examples = from_utterances(features, np.arange(5), np.array([0, 3, 4, 5]), 3, CPU)
+    examples = from_utterances(Split(features, np.arange(5), np.array([0, 3, 4, 5])), 3, CPU)
     assert examples.windows[examples.rows].tolist() == [[0, 0, 1], [0, 1, 2], [1, 2, 2], [3, 3, 3], [4, 4, 4]]
     assert examples.labels[examples.rows].tolist() == [0, 1, 2, 3, 4]
 

@@ -25,7 +25,7 @@ def choose_device(name: str) -> torch.device:
         return torch.device("cuda")
     if name == "cuda":
         raise TrainerError(f"--device=cuda: {_why_no_gpu()}")
-    if name == "auto" and _was_given_a_gpu():
+    if name == "auto" and os.environ.get("EVOSEARCH_GPUS", "") not in ("", "0"):
         # Training on the CPU would succeed, slowly, while the GPU is held and paid for.
         raise TrainerError(
             f"this trainer was given a GPU, but {_why_no_gpu()}. "
@@ -38,10 +38,6 @@ def choose_device(name: str) -> torch.device:
         ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, 2**28)
         ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 2**25)
     return torch.device("cpu")
-
-
-def _was_given_a_gpu() -> bool:
-    return os.environ.get("EVOSEARCH_GPUS", "") not in ("", "0")
 
 
 def _why_no_gpu() -> str:

@@ -3,7 +3,6 @@
 import json
 import math
 import os
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
@@ -20,23 +19,16 @@ from evosearch_trainer.splits import VERSION, Fingerprints
 
 
 class Training(Protocol):
+    optimisers: list[Adam]
+    configuration: dict[str, Any]
+    """All that decides the result, and all that it takes to use the model."""
+    seen: Fingerprints
+    """The rows, speakers or utterances that must never be tested on."""
+    loss: Tensor
+    """The mean over the epoch that last finished."""
+
     @property
     def network(self) -> torch.nn.Module: ...
-
-    @property
-    def optimisers(self) -> Sequence[Adam]: ...
-
-    @property
-    def configuration(self) -> dict[str, Any]:
-        """All that decides the result, and all that it takes to use the model."""
-
-    @property
-    def seen(self) -> Fingerprints:
-        """The rows, speakers or utterances that must never be tested on."""
-
-    @property
-    def loss(self) -> Tensor:
-        """The mean over the epoch that last finished."""
 
     def inherit(self, parent: Saved) -> None:
         """Take over the weights that fit, before the first epoch."""

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from evosearch_trainer.messages import TrainerError, check_version
-from evosearch_trainer.splits import VERSION, Fingerprints
+from evosearch_trainer.splits import VERSION, Fingerprints, Labelled, Rows, check_same_classes, split_rows
 
 MODEL = "model.safetensors"
 CHECKPOINT = "checkpoint.safetensors"
@@ -47,6 +47,24 @@ def training_data(model: Path, saved: Saved) -> str:
     if Path(data).is_absolute() and not Path(data).exists():
         raise TrainerError(f"{model}: was trained with {data}, which is not here; give --data")
     return data
+
+
+def seen_rows(saved: Saved, given: Rows, checksum_of: Callable[[Labelled], int]) -> Fingerprints:
+    """Return the fingerprints of the rows that trained a model or chose it.
+
+    Format 1 does not record them. So its table is split again, and must give the checksum of the training.
+    """
+    if saved.seen is not None:
+        return saved.seen
+    labelled = split_rows(given, version=1)
+    check_same_classes(given.source, labelled.classes, saved.configuration["classes"])
+    if checksum_of(labelled) != saved.configuration["checksum"]:
+        raise TrainerError(
+            f"{given.source}: is not the data that this model was trained with, or its rows were reordered. "
+            "A model of format 1 knows its test rows only by their places; give the original file, or "
+            "train again"
+        )
+    return labelled.seen
 
 
 def save(path: Path, saved: Saved) -> None:

@@ -34,6 +34,11 @@ SPLIT_NAMES = {
 _WITHHELD = {"-1", "-100", "?", "-", "na", "n/a", "nan", "none", "null", "unknown", "unlabeled", "unlabelled"}
 
 
+def standard_splits(splits: Iterable[str]) -> list[str]:
+    """Spell each split as train, validation or test. One that is none of these becomes an empty text."""
+    return [SPLIT_NAMES.get(split.casefold(), "") for split in splits]
+
+
 def text_fingerprints(texts: Iterable[str]) -> Fingerprints:
     """Texts that differ only in case, spacing or punctuation are copies."""
     plain = [unicodedata.normalize("NFKC", text).casefold() for text in texts]
@@ -79,9 +84,7 @@ def told_apart(given: Rows) -> Rows:
     """Number the rows that are alike in every way. The numbers are the same however the table is sorted."""
     counts: Counter[tuple[int, str, str]] = Counter()
     numbered = []
-    splits = [
-        SPLIT_NAMES.get(split.casefold(), "") for split in given.splits or ["train"] * len(given.labels)
-    ]
+    splits = standard_splits(given.splits or ["train"] * len(given.labels))
     for row in zip(given.fingerprints.tolist(), map(_plain, given.labels), splits, strict=True):
         counts[row] += 1
         numbered.append(json.dumps([*row, counts[row]]).encode())
@@ -90,23 +93,26 @@ def told_apart(given: Rows) -> Rows:
 
 def split_rows(given: Rows, version: int = VERSION) -> Labelled:
     """Follow the splits that are given, and take any that is missing from each class's training rows."""
+    source = given.source
     labels, assigned = _labels_and_splits(given)
     if "train" not in assigned:
         found = f"; it has {listed(sorted(set(given.splits)))}" if given.splits else ""
-        raise TrainerError(f"{given.source}: no row's split is 'train', or none has a label{found}")
+        raise TrainerError(f"{source}: no row's split is 'train', or none has a label{found}")
     classes = sorted({label for label, split in zip(labels, assigned, strict=True) if split})
-    _check_classes(given.source, classes)
+    if len(classes) < 2:
+        raise TrainerError(f"{source}: every row has the label {listed(classes)}; two classes are needed")
+    check_case(source, "labels", classes)
     numbers = _places(labels, classes)
     # Format 1 took every row for a new one.
     inputs = given.fingerprints if version > 1 else np.arange(len(labels))
     _hold_out(given, classes, numbers, inputs, assigned)
     repeated = (assigned == "validation") & np.isin(inputs, inputs[assigned == "train"])
     if repeated.any():
-        notice(f"{given.source}: leaving out {repeated.sum()} validation rows that repeat training rows")
+        notice(f"{source}: leaving out {repeated.sum()} validation rows that repeat training rows")
         assigned[repeated] = ""
     rows = {name: np.flatnonzero(assigned == name) for name in ("train", "validation", "test")}
     if not len(rows["validation"]):
-        raise TrainerError(f"{given.source}: has no row to validate on that differs from the training rows")
+        raise TrainerError(f"{source}: has no row to validate on that differs from the training rows")
     seen = np.unique(given.fingerprints[np.concatenate([rows["train"], rows["validation"]])])
     return Labelled(classes, numbers, rows, seen)
 
@@ -114,7 +120,7 @@ def split_rows(given: Rows, version: int = VERSION) -> Labelled:
 def unseen_rows(
     given: Rows, classes: Sequence[str], seen: Fingerprints
 ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """The rows on which a model may be tested, and their places in its `classes`."""
+    """Return the rows on which a model may be tested, and their places in its `classes`."""
     labels, assigned = _labels_and_splits(given, classes)
     found = {label for label, split in zip(labels, assigned, strict=True) if split}
     if not found <= set(classes):
@@ -127,13 +133,6 @@ def unseen_rows(
     if known.any():
         notice(f"{given.source}: testing {len(rows)} rows, without the {known.sum()} that the model has seen")
     return rows, _places(labels, classes)[rows]
-
-
-def changed_table(source: object) -> TrainerError:
-    return TrainerError(
-        f"{source}: is not the data that this model was trained with, or its rows were reordered. A model "
-        "of format 1 knows its test rows only by their places; give the original file, or train again"
-    )
 
 
 def check_same_classes(source: object, found: Sequence[str], known: Sequence[str]) -> None:
@@ -153,7 +152,7 @@ def _labels_and_splits(given: Rows, classes: Sequence[str] = ()) -> tuple[list[s
     """Each row's label and split. A row that is left out has the split ""."""
     labels = list(map(_plain, given.labels))
     splits = given.splits or ["train"] * len(labels)
-    assigned = np.array([SPLIT_NAMES.get(split.casefold(), "") for split in splits], "U10")
+    assigned = np.array(standard_splits(splits), "U10")
     if others := Counter(split for split in splits if split.casefold() not in SPLIT_NAMES):
         notice(f"{given.source}: leaving out {others.total()} rows whose split is {listed(others)}")
     taught = set(classes) or {labels[row] for row in np.flatnonzero(assigned == "train")}
@@ -202,9 +201,3 @@ def _hold_out(
         for turn, split in enumerate(served):
             assigned[rows[turn * count : (turn + 1) * count]] = split
     assigned[training] = assigned[training[firsts][original_of]]
-
-
-def _check_classes(source: object, classes: Sequence[str]) -> None:
-    if len(classes) < 2:
-        raise TrainerError(f"{source}: every row has the label {listed(classes)}; two classes are needed")
-    check_case(source, "labels", classes)

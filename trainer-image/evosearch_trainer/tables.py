@@ -7,7 +7,7 @@ import json
 import math
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -64,10 +64,6 @@ def decimal_mark_shown(cell: str) -> str | None:
     return next((mark for mark in ".," if math.isfinite(read_number(cell, mark))), None)
 
 
-def first_decimal_mark(cells: Iterable[str]) -> str | None:
-    return next(filter(None, map(decimal_mark_shown, cells)), None)
-
-
 @dataclass(frozen=True)
 class Table:
     path: Path
@@ -112,8 +108,9 @@ class Table:
         """The column's own numbers decide. Where they read either way, as 1.523 does, the file's do."""
         if not self.delimiter:  # JSON
             return "."
-        if own := first_decimal_mark(cells):
-            return own
+        for cell in cells:
+            if own := decimal_mark_shown(cell):
+                return own
         marked = [row for row, cell in enumerate(cells) if "." in cell or "," in cell]
         if not marked or not is_number(cells[marked[0]]):
             return "."

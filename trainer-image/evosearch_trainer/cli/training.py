@@ -99,22 +99,17 @@ def gated_cnn(
     with importing_torch():
         from evosearch_trainer.device import choose_device
         from evosearch_trainer.epochs import find_start, run_epochs
+        from evosearch_trainer.gated_cnn import training
         from evosearch_trainer.gated_cnn.network import Shape, parse_kernels
-        from evosearch_trainer.gated_cnn.training import (
-            GatedCnnTraining,
-            Reading,
-            Settings,
-            default_batch_size,
-            default_learning_rate,
-            load_task,
-        )
 
     shape = Shape(parse_kernels(kernels), embedding_size, channels, hidden_size, pooling)
-    start, reading = find_start(out, parent), Reading(text_column, label_column, min_count, max_words)
-    task = load_task(data, reading, choose_device(device), start.version)
-    rate = default_learning_rate(task) if learning_rate is None else learning_rate
-    settings = Settings(epochs, batch_size or default_batch_size(task), rate, dropout, word_dropout, seed)
-    run_epochs(GatedCnnTraining(shape, task, settings, precision), epochs, str(data), start)
+    start = find_start(out, parent)
+    reading = training.Reading(text_column, label_column, min_count, max_words)
+    task = training.load_task(data, reading, choose_device(device), start.version)
+    rate = training.default_learning_rate(task) if learning_rate is None else learning_rate
+    batch_size = batch_size or training.default_batch_size(task)
+    settings = training.Settings(epochs, batch_size, rate, dropout, word_dropout, seed)
+    run_epochs(training.GatedCnnTraining(shape, task, settings, precision), epochs, str(data), start)
 
 
 def _names(lists: list[str] | None) -> list[str]:

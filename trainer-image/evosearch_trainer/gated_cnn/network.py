@@ -12,9 +12,7 @@ from evosearch_trainer.device import apply
 from evosearch_trainer.messages import TrainerError
 from evosearch_trainer.saved import Saved
 
-_MAX_MODE = 2
-
-
+_MAX_MODE = 2  # of torch.embedding_bag
 MOST_WEIGHTS = 1_000_000_000
 MOST_LAYERS = 64
 WIDEST_KERNEL = 64
@@ -42,9 +40,8 @@ def parse_kernels(text: str) -> list[int]:
         widths = json.loads(text if text.lstrip().startswith("[") else f"[{text.replace('-', ',')}]")
     except (ValueError, RecursionError):
         widths = []
-    if not 1 <= len(widths) <= MOST_LAYERS or not all(
-        type(w) is int and 0 < w <= WIDEST_KERNEL for w in widths
-    ):
+    are_widths = all(type(width) is int and 0 < width <= WIDEST_KERNEL for width in widths)
+    if not are_widths or not 1 <= len(widths) <= MOST_LAYERS:
         raise TrainerError(
             f"--kernels: expected 1 to {MOST_LAYERS} widths from 1 to {WIDEST_KERNEL}, such as [3, 2], "
             f"not {text[:60]!r}"

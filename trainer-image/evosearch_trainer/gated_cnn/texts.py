@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from evosearch_trainer.splits import VERSION, Labelled, Rows, split_rows, text_fingerprints
+from evosearch_trainer.splits import VERSION, Rows, text_fingerprints
 from evosearch_trainer.tables import read_table
 
 SPECIAL_WORDS = ["<PAD>", "<UNK>"]
@@ -38,13 +38,6 @@ def read_texts(path: Path, text_column: str, label_column: str) -> tuple[list[st
     labels = table.names_in(label_column, may_be_empty=True)
     splits = table.column("split") if table.has("split") else None
     return texts, Rows(path, labels, splits, text_fingerprints(texts))
-
-
-def read_labelled(
-    path: Path, text_column: str, label_column: str, version: int = VERSION
-) -> tuple[list[str], Labelled]:
-    texts, rows = read_texts(path, text_column, label_column)
-    return texts, split_rows(rows, version)
 
 
 def split_words(text: str, most: int, version: int = VERSION) -> list[str]:

@@ -22,13 +22,13 @@ from evosearch_trainer.gated_cnn.texts import (
     checksum,
     number_words,
     pack,
-    read_labelled,
+    read_texts,
     split_words,
 )
 from evosearch_trainer.messages import TrainerError, notice
 from evosearch_trainer.saved import Saved
 from evosearch_trainer.scores import accuracy_and_f1
-from evosearch_trainer.splits import VERSION, Fingerprints
+from evosearch_trainer.splits import VERSION, Fingerprints, split_rows
 
 _TEXTS_AT_ONCE = 100
 # Each length of batch costs a CUDA graph, or kernels that oneDNN generates, so lengths come in steps: this
@@ -69,7 +69,8 @@ class Task:
 
 
 def load_task(path: Path, reading: Reading, device: torch.device, version: int = VERSION) -> Task:
-    texts, labelled = read_labelled(path, reading.text_column, reading.label_column, version)
+    texts, given = read_texts(path, reading.text_column, reading.label_column)
+    labelled = split_rows(given, version)
     rows = {name: labelled.rows[name] for name in ("train", "validation")}
     words = {
         name: [split_words(texts[row], reading.max_words, version) for row in rows[name]] for name in rows

@@ -10,16 +10,9 @@ from evosearch_trainer.gated_cnn.network import Shape, restore
 from evosearch_trainer.gated_cnn.texts import Texts, checksum, number_words, read_texts, split_words
 from evosearch_trainer.gated_cnn.training import Reading, probabilities
 from evosearch_trainer.messages import TrainerError
-from evosearch_trainer.saved import Saved
+from evosearch_trainer.saved import Saved, seen_rows
 from evosearch_trainer.scores import class_scores
-from evosearch_trainer.splits import (
-    Fingerprints,
-    Rows,
-    changed_table,
-    check_same_classes,
-    split_rows,
-    unseen_rows,
-)
+from evosearch_trainer.splits import Labelled, unseen_rows
 from evosearch_trainer.tables import read_table, read_text
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson")
@@ -29,21 +22,14 @@ def score_test_sets(saved: Saved, data: str, device: torch.device) -> Iterator[d
     reading = Reading(**saved.configuration["reading"])
     texts, given = read_texts(Path(data), reading.text_column, reading.label_column)
     classes = saved.configuration["classes"]
-    seen = _seen_in_format_1(saved, texts, given) if saved.seen is None else saved.seen
-    rows, labels = unseen_rows(given, classes, seen)
+
+    def checksum_of(labelled: Labelled) -> int:
+        train = labelled.rows["train"]
+        return checksum(_number(saved, [texts[row] for row in train]), labelled.labels[train])
+
+    rows, labels = unseen_rows(given, classes, seen_rows(saved, given, checksum_of))
     guesses = probabilities(restore(saved, device), _number(saved, [texts[row] for row in rows])).argmax(1)
     yield {"split": "test", **class_scores(labels, guesses.cpu().numpy(), classes)}
-
-
-def _seen_in_format_1(saved: Saved, texts: Sequence[str], given: Rows) -> Fingerprints:
-    """Split the table as the training did, and make sure that this gives the same training rows."""
-    labelled = split_rows(given, version=1)
-    check_same_classes(given.source, labelled.classes, saved.configuration["classes"])
-    train = labelled.rows["train"]
-    numbered = _number(saved, [texts[row] for row in train])
-    if checksum(numbered, labelled.labels[train]) != saved.configuration["checksum"]:
-        raise changed_table(given.source)
-    return labelled.seen
 
 
 def label_texts(saved: Saved, path: Path, device: torch.device) -> Iterator[dict[str, Any]]:

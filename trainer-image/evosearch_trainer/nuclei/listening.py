@@ -13,6 +13,7 @@ from evosearch_trainer.nuclei.tasks import from_utterances, posteriors
 from evosearch_trainer.saved import Saved
 from evosearch_trainer.scores import Record
 from evosearch_trainer.speech.audio import find_audio, read_audio
+from evosearch_trainer.speech.corpus import Split
 from evosearch_trainer.speech.decoding import are_pauses, decode
 from evosearch_trainer.speech.features import PHONES, Features, Recipe, find_word, mfcc, normalise
 from evosearch_trainer.speech.heard import corpus_for
@@ -60,20 +61,19 @@ class Listener:
         if not is_word.any():
             said = listed(corpus.classes[place] for place in np.unique(split.labels))
             notice(f"{folder}: nobody says {word!r} in its validation speech, which has {said}")
-        vectors = posterior_vectors(self._posteriors(split.features, split.bounds))
+        vectors = posterior_vectors(self._posteriors(split))
         return try_thresholds(find_hits(self._examples(keywords), vectors, self._word_length), is_word)
 
     def hear_features(self, features: Features) -> Posteriors:
         """For each frame of one recording's MFCC, which are taken to be one speaker's."""
         normalised = normalise(features, self._prior, without_pauses=True)
-        return self._posteriors(normalised, np.array([0, len(features)]))
+        return self._posteriors(Split(normalised, np.zeros(len(features), int), np.array([0, len(features)])))
 
     def hear(self, path: Path) -> Posteriors:
         return self.hear_features(mfcc(read_audio(path, self._recipe.rate), self._recipe))
 
-    def _posteriors(self, features: Features, bounds: NDArray[np.int64]) -> Posteriors:
-        labels = np.zeros(len(features), int)
-        examples = from_utterances(features, labels, bounds, self.network.graph.frames, self._device)
+    def _posteriors(self, split: Split) -> Posteriors:
+        examples = from_utterances(split, self.network.graph.frames, self._device)
         return posteriors(self.network, examples).cpu().numpy()
 
     def _examples(self, keywords: Sequence[Path]) -> list[Vectors]:

@@ -28,9 +28,8 @@ class NucleusNetwork(nn.Module):
         self.size = sum((inputs + 1) * units for inputs, units in shapes)
         if self.size > MOST_WEIGHTS:
             raise TrainerError(f"--network: has {self.size:,} weights, and the limit is {MOST_WEIGHTS:,}")
-        layers = [nn.Linear(inputs, units) for inputs, units in shapes]
-        self.nuclei = nn.ModuleList(layers)
-        self.layers = layers
+        self.layers = [nn.Linear(inputs, units) for inputs, units in shapes]
+        self.nuclei = nn.ModuleList(self.layers)
         # Where the output of each hidden nucleus lies in what a later one receives.
         self.sigmoid_columns = [self._sigmoid_columns(nucleus.inputs) for nucleus in graph.nuclei]
 

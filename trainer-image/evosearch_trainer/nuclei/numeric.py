@@ -88,11 +88,11 @@ def read_numeric(
             )
     values = _values(table, columns, version)
     identifiers = identifier_columns(table, columns) if version == 1 else []
-    features = [place for place, name in enumerate(columns) if name not in identifiers]
+    features = values[:, [place for place, name in enumerate(columns) if name not in identifiers]]
     labels = table.names_in(label_column, may_be_empty=True)
     splits = table.column("split") if table.has("split") else None
-    rows = _rows(path, labels, splits, values[:, features], is_coarse)
-    return Numeric(values, columns, 1, rows, identifiers)
+    rows = Rows(path, labels, splits, number_fingerprints(features))
+    return Numeric(values, columns, 1, _told_apart_if_coarse(rows, features, is_coarse), identifiers)
 
 
 def is_table(data: str) -> bool:
@@ -105,21 +105,15 @@ def read_unlabelled(path: Path, columns: Sequence[str], version: int) -> NDArray
     return _values(read_table(path, columns), columns, version)
 
 
-def _rows(
-    path: Path,
-    labels: list[str],
-    splits: list[str] | None,
-    values: NDArray[np.float64],
-    is_coarse: bool | None,
-) -> Rows:
-    rows = Rows(path, labels, splits, number_fingerprints(values))
-    if is_coarse is None:
-        # With a few answers to a few questions, new data will repeat these rows too, so they are no copies.
-        combinations = math.prod(len(np.unique(column)) for column in values.T[:_MOST_COARSE_COLUMNS])
-        is_coarse = values.shape[1] <= _MOST_COARSE_COLUMNS and combinations * _ROWS_A_COMBINATION <= len(
-            values
-        )
-    return told_apart(rows) if is_coarse else rows
+def _is_coarse(values: NDArray[np.float64]) -> bool:
+    """With a few answers to a few questions, new data will repeat these rows too, so they are no copies."""
+    if values.shape[1] > _MOST_COARSE_COLUMNS:
+        return False
+    return math.prod(len(np.unique(column)) for column in values.T) * _ROWS_A_COMBINATION <= len(values)
+
+
+def _told_apart_if_coarse(rows: Rows, values: NDArray[np.float64], is_coarse: bool | None) -> Rows:
+    return told_apart(rows) if is_coarse or (is_coarse is None and _is_coarse(values)) else rows
 
 
 def _feature_columns(table: Table, label_column: str, choice: Columns, version: int) -> list[str]:
@@ -169,7 +163,8 @@ def _labelled_arrays(path: Path, is_coarse: bool | None) -> Numeric:
     splits = texts["split"].ravel().tolist() if "split" in texts else None
     if arrays["y"].dtype.kind == "f":
         texts["y"][np.isnan(arrays["y"])] = ""
-    rows = _rows(path, texts["y"].ravel().tolist(), splits, values, is_coarse)
+    rows = Rows(path, texts["y"].ravel().tolist(), splits, number_fingerprints(values))
+    rows = _told_apart_if_coarse(rows, values, is_coarse)
     frames = arrays["x"].shape[1] if arrays["x"].ndim > 2 else 1
     return Numeric(values, [f"x{i}" for i in range(values.shape[1])], frames, rows)
 

@@ -28,6 +28,7 @@ class Examples:
     windows: Tensor
     labels: Tensor  # one for each window
     rows: Tensor  # the windows that are examples; the others straddle two utterances
+    split: Split | None = None  # of a corpus, which may also hold keywords
 
 
 def from_rows(values: NDArray[np.float32], labels: NDArray[np.int64], device: torch.device) -> Examples:
@@ -39,17 +40,12 @@ def from_rows(values: NDArray[np.float32], labels: NDArray[np.int64], device: to
     )
 
 
-def from_utterances(
-    features: NDArray[np.float32],
-    labels: NDArray[np.int64],
-    bounds: NDArray[np.int64],
-    frames: int,
-    device: torch.device,
-) -> Examples:
+def from_utterances(split: Split, frames: int, device: torch.device) -> Examples:
     """A window around every frame, with the first and last frame of an utterance repeated to fill it.
 
     The windows are overlapping views of one array, so memory does not grow with `frames`.
     """
+    features, bounds = split.features, split.bounds
     before, after = frames // 2, (frames - 1) // 2
     repeats = np.ones(len(features), np.int64)
     repeats[bounds[:-1]] += before
@@ -58,9 +54,9 @@ def from_utterances(
     width = features.shape[1]
     windows = padded.view(-1).unfold(0, frames * width, width)
     rows = np.arange(len(features)) + np.repeat(np.arange(len(bounds) - 1) * (frames - 1), np.diff(bounds))
-    window_labels = np.zeros(len(windows), np.int64)
-    window_labels[rows] = labels
-    return Examples(windows, torch.from_numpy(window_labels).to(device), torch.from_numpy(rows).to(device))
+    labels = np.zeros(len(windows), np.int64)
+    labels[rows] = split.labels
+    return Examples(windows, torch.from_numpy(labels).to(device), torch.from_numpy(rows).to(device), split)
 
 
 @torch.no_grad()
@@ -69,20 +65,13 @@ def posteriors(network: NucleusNetwork, examples: Examples) -> Tensor:
     return torch.cat([network(examples.windows.index_select(0, rows)).softmax(1) for rows in pieces])
 
 
-@dataclass(frozen=True)
-class Exam:
-    """Held-out examples and, in a keyword corpus, the split that holds their keywords."""
-
-    examples: Examples
-    split: Split | None = None
-
-    def score(self, network: NucleusNetwork) -> dict[str, float]:
-        posterior = posteriors(network, self.examples)
-        labels = self.examples.labels[self.examples.rows]
-        metrics = accuracy_and_f1(labels.cpu().numpy(), posterior.argmax(1).cpu().numpy())
-        if self.split and self.split.queries:
-            metrics["map"] = mean_average_precision(posterior_vectors(posterior.cpu().numpy()), self.split)
-        return metrics
+def score(network: NucleusNetwork, examples: Examples) -> dict[str, float]:
+    posterior = posteriors(network, examples)
+    labels = examples.labels[examples.rows]
+    metrics = accuracy_and_f1(labels.cpu().numpy(), posterior.argmax(1).cpu().numpy())
+    if examples.split and examples.split.queries:
+        metrics["map"] = mean_average_precision(posterior_vectors(posterior.cpu().numpy()), examples.split)
+    return metrics
 
 
 @dataclass(frozen=True)
@@ -94,7 +83,7 @@ class Task:
     checksum: int
     default_epochs: int
     train: Examples
-    validation: Exam
+    validation: Examples
     seen: Fingerprints
 
 
@@ -114,10 +103,6 @@ def load_task(
         return _speech_task(corpus, frames or corpus.frames, device, version)
     numeric = read_numeric(data, label_column, columns or Columns(), version)
     return _numeric_task(data, numeric, frames or numeric.frames, label_column, device, version)
-
-
-def speech_exam(split: Split, frames: int, device: torch.device) -> Exam:
-    return Exam(from_utterances(split.features, split.labels, split.bounds, frames, device), split)
 
 
 def standardise(data: object, values: NDArray[np.float64], scaling: dict[str, Any]) -> NDArray[np.float32]:
@@ -141,8 +126,8 @@ def _speech_task(corpus: Corpus, frames: int, device: torch.device, version: int
         input={"speech": corpus.front_end, **lengths},
         checksum=corpus.checksum,
         default_epochs=10,
-        train=from_utterances(train.features, train.labels, train.bounds, frames, device),
-        validation=speech_exam(corpus.split("validation"), frames, device),
+        train=from_utterances(train, frames, device),
+        validation=from_utterances(corpus.split("validation"), frames, device),
         seen=heard_in_training(corpus),
     )
 
@@ -156,12 +141,11 @@ def _numeric_task(
         raise TrainerError(
             f"{data}: its {width} features do not divide into {frames} frames; use frames: {numeric.frames}"
         )
-    rows, labels = labelled.rows, labelled.labels
-    taught = numeric.values[rows["train"]]
+    train, validation, labels = labelled.rows["train"], labelled.rows["validation"], labelled.labels
+    taught = numeric.values[train]
     deviation = np.where(np.ptp(taught, axis=0) > 0, taught.std(axis=0), 1)
     scaling = {"mean": taught.mean(axis=0).tolist(), "deviation": deviation.tolist()}
     values = standardise(data, numeric.values, scaling)
-    train, validation = rows["train"], rows["validation"]
     reading: dict[str, Any] = {"columns": numeric.columns, "labelColumn": label_column}
     if numeric.rows.is_coarse and version > 1:
         reading["isCoarse"] = True
@@ -173,6 +157,6 @@ def _numeric_task(
         checksum=checksum(values, labels),
         default_epochs=30,
         train=from_rows(values[train], labels[train], device),
-        validation=Exam(from_rows(values[validation], labels[validation], device)),
+        validation=from_rows(values[validation], labels[validation], device),
         seen=labelled.seen,
     )

@@ -11,7 +11,7 @@ from evosearch_trainer.device import apply, step_type
 from evosearch_trainer.fast_step import Adam, Replay
 from evosearch_trainer.nuclei.graph import Graph
 from evosearch_trainer.nuclei.network import NucleusNetwork, restore
-from evosearch_trainer.nuclei.tasks import Task
+from evosearch_trainer.nuclei.tasks import Task, score
 from evosearch_trainer.saved import Saved
 
 _RBM_RATE = 0.001
@@ -73,7 +73,7 @@ class NucleusTraining:
         self.loss /= batches.numel()
 
     def evaluate(self) -> dict[str, float]:
-        return self.task.validation.score(self.network) | {"size": self.network.size}
+        return score(self.network, self.task.validation) | {"size": self.network.size}
 
     def shuffled_batches(self, random: np.random.Generator) -> Tensor:
         """A row for each step. The few examples left over are others in every epoch."""

@@ -10,24 +10,12 @@ from numpy.typing import NDArray
 from evosearch_trainer.messages import TrainerError, listed, notice
 from evosearch_trainer.nuclei.network import restore
 from evosearch_trainer.nuclei.numeric import Columns, read_numeric, read_unlabelled
-from evosearch_trainer.nuclei.tasks import checksum, from_rows, posteriors, speech_exam, standardise
-from evosearch_trainer.saved import Saved
+from evosearch_trainer.nuclei.tasks import checksum, from_rows, from_utterances, posteriors, standardise
+from evosearch_trainer.saved import Saved, seen_rows
 from evosearch_trainer.scores import Record, class_scores
+from evosearch_trainer.speech import keywords
 from evosearch_trainer.speech.heard import check_unheard, corpus_for
-from evosearch_trainer.speech.keywords import (
-    average_precisions,
-    mean_average_precision,
-    posterior_vectors,
-    unit_vectors,
-)
-from evosearch_trainer.splits import (
-    Fingerprints,
-    Rows,
-    changed_table,
-    check_same_classes,
-    split_rows,
-    unseen_rows,
-)
+from evosearch_trainer.splits import check_same_classes, unseen_rows
 
 
 def score_test_sets(saved: Saved, data: str, device: torch.device) -> Iterator[Record]:
@@ -42,22 +30,13 @@ def _score_rows(saved: Saved, data: str, device: torch.device) -> Record:
     is_coarse = known.get("isCoarse", False) if saved.version > 1 else None
     numeric = read_numeric(data, known["labelColumn"], Columns(known["columns"]), saved.version, is_coarse)
     values = standardise(data, numeric.values, known)
-    seen = _seen_in_format_1(saved, values, numeric.rows) if saved.seen is None else saved.seen
+    seen = seen_rows(saved, numeric.rows, lambda labelled: checksum(values, labelled.labels))
     if numeric.identifiers:
         notice(f"{data}: hiding the identifiers {listed(numeric.identifiers)}, which this model learnt from")
         values[:, [numeric.columns.index(name) for name in numeric.identifiers]] = 0  # their mean
     rows, labels = unseen_rows(numeric.rows, classes, seen)
     guesses = posteriors(restore(saved, device), from_rows(values[rows], labels, device)).argmax(1)
     return {"split": "test", **class_scores(labels, guesses.cpu().numpy(), classes)}
-
-
-def _seen_in_format_1(saved: Saved, values: NDArray[np.float32], given: Rows) -> Fingerprints:
-    """Split the table as the training did, and make sure that it is the same table."""
-    labelled = split_rows(given, version=1)
-    check_same_classes(given.source, labelled.classes, saved.configuration["classes"])
-    if checksum(values, labelled.labels) != saved.configuration["checksum"]:
-        raise changed_table(given.source)
-    return labelled.seen
 
 
 def _score_corpus(saved: Saved, data: str, device: torch.device) -> Iterator[Record]:
@@ -69,14 +48,14 @@ def _score_corpus(saved: Saved, data: str, device: torch.device) -> Iterator[Rec
     check_unheard(saved, corpus, names)
     for name in names:
         split = corpus.split(name)
-        examples = speech_exam(split, network.graph.frames, device).examples
+        examples = from_utterances(split, network.graph.frames, device)
         posterior = posteriors(network, examples).cpu().numpy()
         record: Record = {"split": name}
         if split.queries:
-            precisions = average_precisions(posterior_vectors(posterior), split)
+            precisions = keywords.average_precisions(keywords.posterior_vectors(posterior), split)
             words = split.queries.keywords[:, 2]
             record["map"] = float(precisions.mean())
-            record["mfccMap"] = mean_average_precision(unit_vectors(split.features), split)
+            record["mfccMap"] = keywords.mean_average_precision(keywords.unit_vectors(split.features), split)
             record["keywordAp"] = {
                 corpus.classes[word]: float(precisions[words == word].mean()) for word in np.unique(words)
             }

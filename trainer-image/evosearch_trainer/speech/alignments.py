@@ -6,13 +6,13 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import groupby, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 from evosearch_trainer.messages import TrainerError, listed, notice
 from evosearch_trainer.speech.assembly import Segment
-from evosearch_trainer.splits import SPLIT_NAMES, check_case
+from evosearch_trainer.splits import SPLIT_NAMES, check_case, standard_splits
 from evosearch_trainer.tables import Table, read_table, read_text
 
 _OVERLAP_SECONDS = 0.025  # rounded times overlap a little
@@ -93,7 +93,7 @@ def _splits(table: Table) -> list[str]:
     if not table.has("split"):
         return ["train"] * len(table.rows)
     given = table.column("split")
-    splits = [SPLIT_NAMES.get(split.casefold(), "") for split in given]
+    splits = standard_splits(given)
     if "train" not in splits:
         raise TrainerError(f"{table.path}: no row's split is 'train'; it has {listed(sorted(set(given)))}")
     if others := Counter(split for split in given if split.casefold() not in SPLIT_NAMES):
@@ -118,14 +118,11 @@ def _turns(table: Path, audio: Path, owners: dict[Segment, _Owner]) -> Iterator[
         raise TrainerError(
             f"{table}: gives {audio.name} several words, so it needs the columns start and end"
         )
-    start = 0.0
-    turn: list[Segment] = []
-    for segment in in_order(f"{table}, {audio.name}", list(owners)):
-        if turn and owners[segment] != owners[turn[0]]:
-            yield Aligned(audio, owners[turn[0]].speaker, start, segment.start, turn, owners[turn[0]].split)
-            start, turn = segment.start, []
-        turn.append(segment)
-    yield Aligned(audio, owners[turn[0]].speaker, start, math.inf, turn, owners[turn[0]].split)
+    ordered = in_order(f"{table}, {audio.name}", list(owners))
+    turns = [(owner, list(segments)) for owner, segments in groupby(ordered, owners.__getitem__)]
+    cuts = [0.0, *(segments[0].start for _, segments in turns[1:]), math.inf]
+    for (owner, segments), (start, end) in zip(turns, pairwise(cuts), strict=True):
+        yield Aligned(audio, owner.speaker, start, end, segments, owner.split)
 
 
 def read_alignments(source: Path, ctm: Path | None) -> list[Aligned]:
