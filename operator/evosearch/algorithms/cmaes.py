@@ -9,7 +9,6 @@ import warnings
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from evosearch.algorithms import Proposal
 from evosearch.algorithms.variation import Array, Loci, mirrored_steps, reflected
@@ -19,6 +18,15 @@ from evosearch.history.observations import Observations
 from evosearch.history.ranking import Standing, rank_key
 from evosearch.space import Space, generator
 
+# It warns that it cannot plot without matplotlib.
+with warnings.catch_warnings(action="ignore"):
+    import cma
+
+# Beyond this, a search ends long before a full covariance is learnt, and replaying one takes minutes.
+_MOST_FOR_FULL_COVARIANCE = 100
+_DRAWS_BEFORE_SAMPLING, _WIDENING = 30, 1.1
+_EARLIER_LEADERS = 8
+_COLLAPSED = 1e-11
 LEARNING_RATE = 0.3
 # The chance, summed over a gene's choices, of a value drawn evenly. It keeps every value within reach.
 _EVEN_DRAWS = 0.3
@@ -47,22 +55,9 @@ class Categories:
 
     def learn(self, genes: Array, weights: Array, rate: float = LEARNING_RATE) -> None:
         """`weights` sum to 1, one for each gene."""
-        levels: NDArray[np.intp] = np.minimum(genes[:, self.places] * self.levels, self.levels - 1).astype(
-            int
-        )
+        levels = np.minimum(genes[:, self.places] * self.levels, self.levels - 1).astype(int)
         self.shares *= 1 - rate
         np.add.at(self.shares, (np.arange(len(self.places)), levels), rate * weights[:, None])
-
-
-# It warns that it cannot plot without matplotlib.
-with warnings.catch_warnings(action="ignore"):
-    import cma
-
-# Beyond this, a search ends long before a full covariance is learnt, and replaying one takes minutes.
-_MOST_FOR_FULL_COVARIANCE = 100
-_DRAWS_BEFORE_SAMPLING, _WIDENING = 30, 1.1
-_EARLIER_LEADERS = 8
-_COLLAPSED = 1e-11
 
 
 class CmaEs:
@@ -99,7 +94,7 @@ class CmaEs:
         return Proposal(unseen) if unseen else None
 
     def _begin_near(self, observations: Observations) -> None:
-        """Around the best earlier results, or else the first of `initial`, or else the centre."""
+        """Start around the best earlier results, or else at the first of `initial`, or at the centre."""
         known = [i for i in observations.earlier if rank_key(self.spec, i)[0] != Standing.UNSCORED]
         known.sort(key=lambda individual: (rank_key(self.spec, individual)[:-1], -individual.index))
         leaders = known[: min(len(known) // 4 + 1, _EARLIER_LEADERS)]

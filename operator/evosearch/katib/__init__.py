@@ -21,6 +21,7 @@ from evosearch.katib.trial import JOB, tidied, trainer_of
 from evosearch.search import checked_spec
 
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+_MESSAGES = {"extra_forbidden": "is not a field that can be carried over", "missing": "is required"}
 P = TypeVar("P", bound=Part)
 
 
@@ -41,9 +42,8 @@ def converted(document: Json) -> tuple[Json, list[str]]:
     }
     if job := _job(old.trial_template, notes):
         names = {name: parameter["name"] for name, parameter in parameters.items()}
-        trainer = substituted(
-            trainer_of(old.trial_template, job, notes), old.trial_template, job, names, notes
-        )
+        trainer = trainer_of(old.trial_template, job, notes)
+        trainer = substituted(trainer, old.trial_template, job, names, notes)
         trainer = as_katib_runs_it(trainer, parameters.values(), notes)
         trainer = collecting(trainer, collector, metric, notes)
         spec["trainer"] = tidied(inheriting(trainer, old.algorithm, notes))
@@ -59,12 +59,9 @@ def converted(document: Json) -> tuple[Json, list[str]]:
         checked_spec(spec)
     except SpecError as error:
         raise SpecError(*(f"once converted, {problem}" for problem in error.problems)) from None
-    search = {
-        "apiVersion": API_VERSION,
-        "kind": "EvolutionSearch",
-        "metadata": _metadata(experiment.metadata),
-    }
-    return search | {"spec": spec}, notes.substitutions
+    metadata = _metadata(experiment.metadata)
+    search = {"apiVersion": API_VERSION, "kind": "EvolutionSearch", "metadata": metadata, "spec": spec}
+    return search, notes.substitutions
 
 
 def _read(model: type[P], document: Json, prefix: str) -> P:
@@ -74,13 +71,8 @@ def _read(model: type[P], document: Json, prefix: str) -> P:
         problems = []
         for mistake in error.errors():
             steps = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in mistake["loc"])
-            message = {
-                "extra_forbidden": "is not a field that can be carried over",
-                "missing": "is required",
-            }.get(
-                mistake["type"],
-                f"{mistake['msg'].replace('Input should', 'must')}, not {mistake['input']!r:.60}",
-            )
+            wrong = f"{mistake['msg'].replace('Input should', 'must')}, not {mistake['input']!r:.60}"
+            message = _MESSAGES.get(mistake["type"], wrong)
             problems.append(f"{(prefix + steps).lstrip('.')}: {message}")
         raise SpecError(*problems) from None
 
@@ -95,15 +87,14 @@ def _metadata(old: Json) -> Json:
 
 def _objective(old: Objective, notes: Notes) -> Json:
     metric, best = old.objective_metric_name, old.type[:3]
-    strategy = {strategy.name: strategy.value for strategy in old.metric_strategies}.get(metric, best)
+    strategies = {strategy.name: strategy.value for strategy in old.metric_strategies}
+    strategy = strategies.get(metric, best)
     if strategy not in (best, "latest"):
         notes.refuse(
             "spec.objective.metricStrategies",
             f"{strategy} takes the worst {metric} seen; a score is the best value or the last",
         )
-    others = dict.fromkeys(
-        [*old.additional_metric_names, *(strategy.name for strategy in old.metric_strategies)]
-    )
+    others = dict.fromkeys([*old.additional_metric_names, *strategies])
     if names := ", ".join(name for name in others if name != metric):
         notes.state("spec.objective.additionalMetricNames", f"{names}: kept as reported with the score")
     return {

@@ -95,11 +95,13 @@ def collecting(trainer: Json, old: MetricsCollector, metric: str, notes: Notes) 
     if kind not in _PATH_KINDS:
         return _of_the_last_command(trainer, notes)
     path = (old.source.file_system_path.path or _DEFAULT_PATHS[kind]).rstrip("/")
-    if kind == "File":
-        file = _FILES[old.source.file_system_path.format]
-        changed = _moved(trainer, path, f"{_OUTPUT}/{file}", notes)
-        return (changed or _wrapped(trainer, path, file, notes)) | {"metricsFile": file}
-    trainer = _moved(trainer, path, _OUTPUT, notes) or _wrapped(trainer, path, None, notes)
+    file = _FILES[old.source.file_system_path.format] if kind == "File" else None
+    own = f"{_OUTPUT}/{file}" if file else _OUTPUT
+    if changed := moved(trainer, path, own):
+        notes.state(_SOURCE, f"{path} becomes {own}, one for each individual")
+    trainer = changed or _wrapped(trainer, path, file, notes)
+    if file:
+        return trainer | {"metricsFile": file}
     # Katib takes `test/accuracy` from each folder whose path ends in `test`, which may be the top one.
     folder = posixpath.basename(posixpath.dirname(metric))
     if not folder:
@@ -119,12 +121,6 @@ def _of_the_last_command(trainer: Json, notes: Notes) -> Json:
     file = f'"$EVOSEARCH_OUTPUT/{_FILE}"'
     script = f"{script} >{file} 2>&1\ncode=$?; cat {file} 2>/dev/null; exit $code"
     return trainer | {"args": [script], "metricsFile": _FILE}
-
-
-def _moved(trainer: Json, path: str, own: str, notes: Notes) -> Json | None:
-    if changed := moved(trainer, path, own):
-        notes.state(_SOURCE, f"{path} becomes {own}, one for each individual")
-    return changed
 
 
 def moved(trainer: Json, path: str, own: str) -> Json | None:
@@ -156,7 +152,7 @@ def mount_an_empty_folder(trainer: Json, volume: str, folder: str) -> None:
 
 
 def _wrapped(trainer: Json, path: str, file: str | None, notes: Notes) -> Json:
-    """`file` is None for a folder of events."""
+    """Wrap the trainer in a script that collects what it writes at `path`. `file` is None for events."""
     if not trainer["command"]:
         notes.refuse(
             _SOURCE, f"no argument names {path}, so the primary container's command must be spelt out"

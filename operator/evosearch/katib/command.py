@@ -111,16 +111,12 @@ def substituted(
             if reference in varying and takes_variables:
                 return varying[reference]
             if reference is None:
-                notes.refuse(JOB, f"{match[0]} is not among the trialParameters")
+                cause = "is not among the trialParameters"
             elif reference in varying:
-                notes.refuse(
-                    JOB,
-                    f"{match[0]} is in {path}; only the primary container's command, args and env can vary",
-                )
+                cause = f"is in {path}; only the primary container's command, args and env can vary"
             else:
-                notes.refuse(
-                    JOB, f"{match[0]} refers to {reference}, which is no parameter and nothing in trialSpec"
-                )
+                cause = f"refers to {reference}, which is no parameter and nothing in trialSpec"
+            notes.refuse(JOB, f"{match[0]} {cause}")
             return ""
 
         return _PLACEHOLDER.sub(replacement, value) if isinstance(value, str) else value

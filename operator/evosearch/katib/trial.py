@@ -2,7 +2,7 @@
 
 from evosearch.api.base import Json
 from evosearch.api.trainer import CONTAINER
-from evosearch.katib.experiment import Container, Job, Notes, Part, TrialTemplate
+from evosearch.katib.experiment import Container, Job, Notes, TrialTemplate
 from evosearch.katib.parameters import number_in
 
 JOB = "spec.trialTemplate.trialSpec"
@@ -14,7 +14,7 @@ _RETRIES = "a trainer is started again after an eviction or a lost node, and not
 def trainer_of(template: TrialTemplate, job: Job, notes: Notes) -> Json:
     _check_template(template, notes)
     primary = _primary(template, job, notes)
-    rest = {key: value for key, value in _written(job).items() if key in ("metadata", "spec")}
+    rest = job.model_dump(include={"metadata", "spec"}, by_alias=True, exclude_unset=True)
     for field in ("name", "namespace"):
         if rest.get("metadata", {}).pop(field, None):
             notes.state(f"{JOB}.metadata.{field}", "is set by the operator")
@@ -37,10 +37,6 @@ def trainer_of(template: TrialTemplate, job: Job, notes: Notes) -> Json:
             "names no user, so the trainer runs as 65532; if the image needs root, set runAsUser: 0 there",
         )
     return trainer
-
-
-def _written(part: Part) -> Json:
-    return part.model_dump(by_alias=True, exclude_unset=True)
 
 
 def _check_template(template: TrialTemplate, notes: Notes) -> None:

@@ -77,7 +77,7 @@ def _parents_for(spec: SearchSpec, names: Iterable[str], rng: np.random.Generato
 
 
 def child_of(space: RuledSpace, gene: Gene, parent: Point) -> Point:
-    """Where its gene decodes as its parent's does, it has the parent's value to the last digit."""
+    """Decode a child's gene. A parameter that was not changed keeps the parent's value to the last digit."""
     own, parents = space.decode(gene), space.decode(parent.gene)
     kept = {name: value for name, value in parent.parameters.items() if own.get(name) == parents.get(name)}
     return Point(gene, decoded(space, gene, kept))
@@ -92,7 +92,7 @@ def nearest(space: RuledSpace, old: Parameters, rng: np.random.Generator) -> tup
 
 
 def _near(space: RuledSpace, old: Parameters) -> Parameters:
-    """The values that have a nearest one in the space."""
+    """Keep the values that the space can encode, even if they lie outside its ranges."""
     near = {}
     for name in old.keys() & space.codecs.keys():
         with contextlib.suppress(ValueError):
@@ -110,6 +110,6 @@ def _in_range(space: RuledSpace, old: Parameters) -> Parameters:
 
 
 def decoded(space: RuledSpace, gene: Gene, source: Parameters) -> Parameters:
-    """What a gene that was made from `source` stands for. Decoding alone would round its numbers."""
+    """Decode a gene that was made from `source`, whose exact values are kept where they are in range."""
     exact = _in_range(space, source)
     return {name: exact.get(name, value) for name, value in space.decode(gene).items()}

@@ -67,7 +67,7 @@ class Space:
         return next((gene for gene in genes if is_new(self.decode(gene))), None)
 
     def points(self) -> Iterator[Parameters]:
-        """Every one, lazily."""
+        """Yield every point of the space, lazily."""
         return self._all({}, list(self._conditions))
 
     def canonical(self, genes: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -7,7 +7,7 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import Matern
 
 from evosearch.algorithms.gp.gaussian_process import GaussianProcess
-from evosearch.algorithms.gp.noise import noise_of_failures
+from evosearch.algorithms.gp.noise import of_failures
 from evosearch.algorithms.gp.published_process import PublishedProcess
 from evosearch.algorithms.gp.sample import CAPACITY
 from tests.unit.algorithms.searches import (
@@ -175,4 +175,4 @@ def test_only_a_failure_whose_nearest_result_is_a_score_is_doubted(failures, dou
     search.history.put(scored(0, 1.0))
     for index, x in enumerate(failures, 1):
         search.history.put(individual(index, (x, 0.5), phase="Failed"))
-    assert (noise_of_failures(gp_ucb_of(search)[0].sample) > 0).tolist() == [False, *doubted]
+    assert (of_failures(gp_ucb_of(search)[0].sample) > 0).tolist() == [False, *doubted]

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from evosearch.algorithms.gp.noise import noise_of_projections
+from evosearch.algorithms.gp.noise import of_projections
 from evosearch.algorithms.gp.sample import Observation
 from evosearch.algorithms.gp.transforms import gaps_to_the_best, projected
 from evosearch.api.curve import Curve
@@ -34,7 +34,7 @@ def noise(*individuals):
     objective, kept = observed(individuals)
     projection = projected(objective, kept)
     gaps = gaps_to_the_best(projection.gains)
-    return noise_of_projections(SimpleNamespace(kept=kept), gaps, projection.guesses)
+    return of_projections(SimpleNamespace(kept=kept), gaps, projection.guesses)
 
 
 @pytest.mark.parametrize(("direction", "sign"), [("Maximize", 1), ("Minimize", -1)])

@@ -60,10 +60,9 @@ class GeneticAlgorithm:
         return Proposal(gene) if gene else None
 
     def _fold_generations(self, observations: Observations) -> bool:
-        """False while the next individual has to wait for an earlier generation."""
-        while (end := self.folded + (self.population_size if self.folded else self.founders)) <= len(
-            observations
-        ):
+        """Fold in each whole generation. Return False while the next individual has to wait for one."""
+        next_end = self.folded + (self.population_size if self.folded else self.founders)
+        for end in range(next_end, len(observations) + 1, self.population_size):
             if any(index < end for index in observations.active):
                 return False
             self._fold(observations.individuals[self.folded : end], others=[])
@@ -71,10 +70,8 @@ class GeneticAlgorithm:
 
     def _fold_arrivals(self, observations: Observations) -> None:
         while arrivals := observations.finished[self.folded : self.folded + self.population_size]:
-            end = self.folded + len(arrivals)
-            self._fold(
-                arrivals, others=observations.finished[max(end - self.population_size, 0) : self.folded]
-            )
+            start = max(self.folded + len(arrivals) - self.population_size, 0)
+            self._fold(arrivals, others=observations.finished[start : self.folded])
 
     def _fold(self, batch: list[Individual], others: list[Individual]) -> None:
         """Without elitism, the pool becomes the batch and these others."""

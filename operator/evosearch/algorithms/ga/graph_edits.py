@@ -53,7 +53,7 @@ class GraphEditor:
         self._change_rates(self.nuclei)
 
     def insert_nucleus(self) -> None:
-        """Between a nucleus and all of its inputs."""
+        """Insert a nucleus between another and all of its inputs."""
         if len(self.nuclei) == len(self.codec.plastic):
             return
         follower = self._one_of(self.nuclei)
@@ -65,7 +65,7 @@ class GraphEditor:
         follower["inputs"] = ["inserted"]
 
     def remove_nucleus(self) -> None:
-        """Those that it fed get its inputs."""
+        """Remove a hidden nucleus, and give its inputs to the nuclei that it fed."""
         if not self.hidden:
             return
         removed = self._one_of(self.hidden)

@@ -22,9 +22,9 @@ def pareto_order(gains: Array) -> list[int]:
     order: list[int] = []
     while len(order) < len(gains):
         front = np.flatnonzero(dominated_by == 0)
-        order += (
-            front[np.argsort(-_room(gains[front]), kind="stable")].tolist() if front.size > 2 else [*front]
-        )
+        if front.size > 2:
+            front = front[np.argsort(-_room(gains[front]), kind="stable")]
+        order += front.tolist()
         dominated_by -= dominates[front].sum(axis=0)
         dominated_by[front] = -1
     return order

@@ -47,7 +47,7 @@ class GaussianProcess:
         count, known = len(points), np.vstack([points, running]) / scale
         covariance = signal * _matern(_distances(known, known))
         covariance[np.diag_indices(len(known))] += np.r_[noise + extra_noise, np.full(len(running), 1e-6)]
-        whitening = lapack.dtrtri(_cholesky(covariance), lower=True)[0]
+        whitening = lapack.dtrtri(np.linalg.cholesky(covariance), lower=True)[0]
         # The factor's leading block is that of the observations alone.
         ones, observed = (whitening[:count, :count] @ np.c_[np.ones(count), targets]).T
         level = ones @ observed / (ones @ ones)
@@ -72,7 +72,7 @@ class GaussianProcess:
         decay = signal * np.exp(-distances)
         slope = decay * (1 + distances)
         kernel = slope + decay * distances**2 / 3
-        factor = _cholesky(kernel + np.diag(noise + extra_noise))
+        factor = np.linalg.cholesky(kernel + np.diag(noise + extra_noise))
         lower = lapack.dpotri(factor, lower=True)[0]
         inverse = lower + lower.T - np.diag(lower.diagonal())
         centred = targets - inverse.sum(axis=0) @ targets / inverse.sum()
@@ -96,7 +96,3 @@ def _distances(these: Array, those: Array) -> Array:
 
 def _matern(distances: Array) -> Array:
     return (1 + distances * (1 + distances / 3)) * np.exp(-distances)  # (4.17)
-
-
-def _cholesky(covariance: Array) -> Array:
-    return np.linalg.cholesky(covariance).astype(np.float64, copy=False)

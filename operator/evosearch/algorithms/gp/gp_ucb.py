@@ -11,24 +11,11 @@ from scipy.special import log_ndtr
 from threadpoolctl import ThreadpoolController
 
 from evosearch.algorithms import Proposal
+from evosearch.algorithms.gp import noise, transforms
 from evosearch.algorithms.gp.acquisition import climb, exploration_for
 from evosearch.algorithms.gp.features import Features
 from evosearch.algorithms.gp.gaussian_process import GaussianProcess, Posterior
-from evosearch.algorithms.gp.noise import (
-    noise_of_failures,
-    noise_of_hints,
-    noise_of_poor_scores,
-    noise_of_projections,
-)
 from evosearch.algorithms.gp.sample import Sample
-from evosearch.algorithms.gp.transforms import (
-    gaps_to_the_best,
-    log_gaps,
-    normal_scores,
-    on_one_scale,
-    plain_scores,
-    projected,
-)
 from evosearch.algorithms.variation import Array, Loci
 from evosearch.api.objective import Constraint
 from evosearch.api.spec import SearchSpec
@@ -98,15 +85,15 @@ class GpUcb:
         sample = self.sample
         active = [individual.spec.gene for individual in observations.active.values()][-_MOST_RUNNING:]
         running = self.features(np.array(active)) if active else sample.points[:0]
-        noise = noise_of_hints(sample)
+        hint_noise = noise.of_hints(sample)
         targets, score_noise = self._targets()
         refit, self.fitted_at = sample.count != self.fitted_at, sample.count
-        data = (sample.points, targets, noise + score_noise)
+        data = (sample.points, targets, hint_noise + score_noise)
         if refit:
             self.model.fit(*data)
         score = self.model.posterior(*data, running)
         bounds = zip(self.spec.constraints, self.constraint_models, strict=True)
-        chances = [self._log_chance_inside(bound, model, noise, refit) for bound, model in bounds]
+        chances = [self._log_chance_inside(bound, model, hint_noise, refit) for bound, model in bounds]
 
         def acquisition(genes: Array) -> Array:
             points = self.features(genes)
@@ -116,18 +103,18 @@ class GpUcb:
         return acquisition
 
     def _targets(self) -> tuple[Array, Array]:
-        """What the score's model is fitted to, and its noise about each."""
+        """Return the targets of the score's model, and the variance that is added to the noise of each."""
         sample, kept = self.sample, self.sample.kept
         if self.settings.kernel == "Matern12":
-            gains = on_one_scale(sample, np.array([observation.gain for observation in kept]))
-            return plain_scores(gains), np.zeros(len(kept))
-        gains, guesses = projected(self.spec.objective, kept)
-        gaps = gaps_to_the_best(on_one_scale(sample, gains))
-        noise = noise_of_failures(sample) + noise_of_poor_scores(sample, gaps)
-        return log_gaps(gaps), noise + noise_of_projections(sample, gaps, guesses)
+            gains = transforms.on_one_scale(sample, np.array([observation.gain for observation in kept]))
+            return transforms.plain_scores(gains), np.zeros(len(kept))
+        gains, guesses = transforms.projected(self.spec.objective, kept)
+        gaps = transforms.gaps_to_the_best(transforms.on_one_scale(sample, gains))
+        variances = noise.of_failures(sample) + noise.of_poor_scores(sample, gaps)
+        return transforms.log_gaps(gaps), variances + noise.of_projections(sample, gaps, guesses)
 
     def _log_chance_inside(
-        self, bound: Constraint, model: Model, noise: Array, refit: bool
+        self, bound: Constraint, model: Model, hint_noise: Array, refit: bool
     ) -> Callable[[Array], Array]:
         kept = self.sample.kept
         places = [place for place, observation in enumerate(kept) if observation.has_metrics]
@@ -136,8 +123,9 @@ class GpUcb:
         values = [kept[place].individual.status.metrics[bound.metric] for place in places]
         limits = [(sign, limit) for sign, limit in ((1, bound.min), (-1, bound.max)) if limit is not None]
         # The limits are ranked among the values, which puts both on one scale. A tie counts as inside.
-        scores = normal_scores([(value, 0) for value in values] + [(limit, -sign) for sign, limit in limits])
-        data = (self.sample.points[places], scores[: len(places)], noise[places])
+        keys = [(value, 0) for value in values] + [(limit, -sign) for sign, limit in limits]
+        scores = transforms.normal_scores(keys)
+        data = (self.sample.points[places], scores[: len(places)], hint_noise[places])
         if refit:
             model.fit(*data)
         metric = model.posterior(*data, self.sample.points[:0])

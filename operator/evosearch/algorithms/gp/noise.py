@@ -16,7 +16,7 @@ _LARGE_GUESS = 3
 """A guess of this many times the gap puts a projection's variance halfway between those two."""
 
 
-def noise_of_hints(sample: Sample) -> Array:
+def of_hints(sample: Sample) -> Array:
     """A hint's score was measured at a point nearby, or on other data.
 
     Results from other data count for less each the more they are, and fade as the search gets its own.
@@ -26,13 +26,13 @@ def noise_of_hints(sample: Sample) -> Array:
     return np.asarray(_HINT_VARIANCE * dilution * [o.key[0] == Standing.HINT for o in sample.kept])
 
 
-def noise_of_poor_scores(sample: Sample, gaps: Gaps) -> Array:
+def of_poor_scores(sample: Sample, gaps: Gaps) -> Array:
     """Poor trainings are erratic, and the model should not bend to fit them."""
     has_score = np.array([o.key[0] != Standing.UNSCORED for o in sample.kept])
     return np.asarray(has_score * _POOR_VARIANCE * gaps.widths / (1 + gaps.widths))
 
 
-def noise_of_projections(sample: Sample, gaps: Gaps, guesses: Array) -> Array:
+def of_projections(sample: Sample, gaps: Gaps, guesses: Array) -> Array:
     """One that was stopped early might have caught up, the more so the more was to come beside its gap."""
     stopped = np.array([o.key[0] == Standing.STOPPED for o in sample.kept])
     with np.errstate(over="ignore", invalid="ignore"):
@@ -41,7 +41,7 @@ def noise_of_projections(sample: Sample, gaps: Gaps, guesses: Array) -> Array:
     return np.asarray(stopped * (most - (most - least) / (1 + leeway)))
 
 
-def noise_of_failures(sample: Sample) -> Array:
+def of_failures(sample: Sample) -> Array:
     """One failure may be bad luck, and must not condemn its surroundings.
 
     It counts in full once the result nearest to it is a failure too, as in a region that runs out of memory.

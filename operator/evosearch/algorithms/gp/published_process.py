@@ -14,14 +14,14 @@ from evosearch.algorithms.variation import Array
 warnings.filterwarnings("ignore", category=ConvergenceWarning, module=r"sklearn\.gaussian_process")
 
 _JITTER = 1e-6
+_FIRST_KERNEL = ConstantKernel(1, (0.01, 100)) * Matern(1, (0.1, 100), nu=0.5)  # A fit works on a copy.
 
 
 class PublishedProcess:
-    def __init__(self) -> None:
-        self.kernel = _first_kernel()
+    kernel = _FIRST_KERNEL
 
     def fit(self, points: Array, targets: Array, noise: Array) -> None:
-        self.kernel = _regressor(_first_kernel(), noise, "fmin_l_bfgs_b").fit(points, targets).kernel_
+        self.kernel = _regressor(_FIRST_KERNEL, noise, "fmin_l_bfgs_b").fit(points, targets).kernel_
 
     def posterior(self, points: Array, targets: Array, noise: Array, running: Array) -> Posterior:
         regressor = _regressor(self.kernel, noise).fit(points, targets)
@@ -30,10 +30,6 @@ class PublishedProcess:
             regressor = _regressor(self.kernel, np.r_[noise, np.zeros(len(running))])
             regressor.fit(np.vstack([points, running]), believed)
         return lambda candidates: regressor.predict(candidates, return_std=True)
-
-
-def _first_kernel() -> Matern:
-    return ConstantKernel(1, (0.01, 100)) * Matern(1, (0.1, 100), nu=0.5)
 
 
 def _regressor(kernel: Matern, noise: Array, optimizer: str | None = None) -> GaussianProcessRegressor:

@@ -43,7 +43,7 @@ def on_one_scale(sample: Sample, gains: Array) -> Array:
 
 
 def gaps_to_the_best(gains: Array) -> Gaps:
-    """A failure is given as NaN."""
+    """Measure how far each gain is behind the best. A failure is given as NaN."""
     failed = np.isnan(gains)
     quarters = gains[~failed] / 4  # or the sum of two gaps might overflow
     gaps, unit = quarters.max(initial=-np.inf) - quarters, 1.0
@@ -61,7 +61,7 @@ def log_gaps(gaps: Gaps) -> Array:
 
 
 def plain_scores(gains: Array) -> Array:
-    """As published. A failure, given as NaN, counts as the worst score."""
+    """Standardise the gains, as the paper does. A failure, given as NaN, counts as the worst score."""
     failed = np.isnan(gains)
     gains = np.where(failed, min(gains[~failed], default=0), gains)
     return _standardised(gains / (np.abs(gains).max() or 1))  # or their squares might overflow
