@@ -53,22 +53,19 @@ class _News:
     def tell(self, status: SearchStatus) -> None:
         history = self._search.history
         for individual in history.ended[self._finished_told :]:
-            self._tell_warnings(individual)
+            self._warn_once(individual.status.warnings, f"{individual.name}: ")
             self._tell_outcome(individual)
         self._finished_told = len(history.ended)
         for individual in history.active.values():
-            self._tell_warnings(individual)
+            self._warn_once(individual.status.warnings, f"{individual.name}: ")
         refusals = [f"{each.id} cannot be met: {each.message}" for each in status.refused_requests]
-        for warning in (*status.warnings, *refusals):
-            if warning not in self._warnings_told:
-                self._warnings_told.add(warning)
-                self._print(f"warning: {warning}")
+        self._warn_once([*status.warnings, *refusals])
 
-    def _tell_warnings(self, individual: Individual) -> None:
-        for warning in individual.status.warnings:
+    def _warn_once(self, warnings: Iterable[str], prefix: str = "") -> None:
+        for warning in warnings:
             if warning not in self._warnings_told:
                 self._warnings_told.add(warning)
-                self._print(f"warning: {individual.name}: {warning}")
+                self._print(f"warning: {prefix}{warning}")
 
     def _tell_outcome(self, individual: Individual) -> None:
         status = individual.status

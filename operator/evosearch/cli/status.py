@@ -1,8 +1,10 @@
 """`evosearch status`: one summary, printed as JSON or laid out for people."""
 
+import itertools
 import json
 import time
 from collections.abc import Iterable, Iterator
+from operator import itemgetter
 
 from rich.console import Group, RenderableType
 from rich.live import Live
@@ -14,7 +16,7 @@ from evosearch.api.finals import Finalist
 from evosearch.cli.terminal import console, printable
 from evosearch.cli.winner import standing
 from evosearch.history import finalists
-from evosearch.report.progress import seconds_left, share_done
+from evosearch.report.progress import counts_of, seconds_left, share_done
 from evosearch.report.wording import counted, duration, in_one_line, number
 from evosearch.search.export import best_entry, export
 from evosearch.sources import Snapshot, Source
@@ -44,12 +46,8 @@ def show(source: Source, top: int, watch: bool, as_json: bool) -> None:
 
 def _changes(summaries: Iterable[Json]) -> Iterator[Json]:
     """Leave out the summaries in which little but the time has moved on."""
-    told = None
-    for summary in summaries:
-        news = [summary[key] for key in ("reason", "message", "counts", "warnings")]
-        if news != told:
-            yield summary
-        told = news
+    runs = itertools.groupby(summaries, itemgetter("reason", "message", "counts", "warnings"))
+    return (next(alike) for _, alike in runs)
 
 
 def _until_it_ends(source: Source) -> Iterator[Snapshot]:
@@ -65,9 +63,6 @@ def _until_it_ends(source: Source) -> Iterator[Snapshot]:
 
 def _summary(snapshot: Snapshot, top: int) -> Json:
     spec, status, state = snapshot.spec, snapshot.status, snapshot.state
-    counts = status.counts
-    if snapshot.abandoned:
-        counts = counts.but(running=0, pending=counts.pending + counts.running)
     leaders = [export([individual])[0] for individual in snapshot.ranked[:top]]
     return {
         "name": snapshot.name,
@@ -80,7 +75,7 @@ def _summary(snapshot: Snapshot, top: int) -> Json:
         "elapsedSeconds": status.elapsed(snapshot.time),
         "secondsLeft": seconds_left(spec, status, snapshot.time),
         "generation": status.generation,
-        "counts": counts.to_json(),
+        "counts": counts_of(snapshot).to_json(),
         "gpuHours": status.gpu_hours,
         "best": best_entry(spec, snapshot.individuals),
         "finals": [finalist.to_json() for finalist in finalists(spec, snapshot.individuals)],
@@ -141,15 +136,10 @@ def _facts(summary: Json) -> Iterator[tuple[str, str]]:
     if training := summary["training"]:
         yield "Training", ", ".join(f"{one['individual']} at {number(one['score'])}" for one in training)
     if front := summary["paretoFront"]:
-        yield (
-            "Pareto front",
-            "\n".join(f"{one['individual']}  {in_one_line(one['metrics'])}" for one in front),
-        )
+        members = (f"{one['individual']}  {in_one_line(one['metrics'])}" for one in front)
+        yield "Pareto front", "\n".join(members)
     for failure in summary["failures"]:
-        yield (
-            "Failed",
-            f"{failure['count']} with {failure['reason']}, last {failure['last']}: {failure['message']}",
-        )
+        yield "Failed", "{count} with {reason}, last {last}: {message}".format_map(failure)
     if waiting := len(summary["waitingRequests"]):
         yield "Requests", "1 request waits" if waiting == 1 else f"{waiting} requests wait"
     for refusal in summary["refusedRequests"][-_MOST_WARNINGS:]:

@@ -11,7 +11,7 @@ from evosearch.cli.terminal import notice, say
 from evosearch.errors import UserError
 from evosearch.history import finalists, lineage
 from evosearch.history.roles import Role, links_of, role_of
-from evosearch.report.wording import counted, in_full, in_one_line, number, with_spread
+from evosearch.report.wording import counted, in_full, in_one_line, number, score_or_phase, with_spread
 from evosearch.search.export import best_entry
 from evosearch.sources import Snapshot, Source
 
@@ -19,7 +19,7 @@ from evosearch.sources import Snapshot, Source
 def standing(finalist: Finalist) -> str:
     """Describe a finalist in one line, as in `tune-0007  0.752 ± 0.0071  (0.747, 0.757, Running)`."""
     mean = "no score" if finalist.score is None else with_spread(finalist.score, finalist.spread)
-    seeds = ", ".join(run.phase if run.score is None else number(run.score) for run in finalist.runs)
+    seeds = ", ".join(map(score_or_phase, finalist.runs))
     return f"{finalist.individual}  {mean}  ({seeds})"
 
 

@@ -85,17 +85,13 @@ async def _explaining(request: web.Request, handler: Handler) -> web.StreamRespo
 
 def _viewing(view: Callable[..., str]) -> Handler:
     async def handle(request: web.Request) -> web.Response:
-        context = RequestContext(
-            request.app[_CACHE], {name: request.query.getall(name) for name in request.query}
-        )
+        query = {name: request.query.getall(name) for name in request.query}
+        context = RequestContext(request.app[_CACHE], query)
         html = await asyncio.to_thread(view, context, **request.match_info)
+        figures = await asyncio.to_thread(_figures, context, request.headers.get("Known-Figures", "").split())
+        troubles = list(dict.fromkeys(context.troubles))
         return web.json_response(
-            {
-                "html": html,
-                "figures": _figures(context, request.headers.get("Known-Figures", "").split()),
-                "isPartial": context.is_partial,
-                "troubles": list(dict.fromkeys(context.troubles)),
-            }
+            {"html": html, "figures": figures, "isPartial": context.is_partial, "troubles": troubles}
         )
 
     return handle
@@ -114,11 +110,10 @@ def _of_a_search(view: Callable[..., str]) -> Callable[..., str]:
 
 
 def _figures(context: RequestContext, known: list[str]) -> Json:
-    """One that the browser has already is sent as its digest alone."""
+    """Return the page's figures by key. One that the browser has already is sent as its digest alone."""
     return {
-        drawn.card.key: {"digest": drawn.digest} | ({} if drawn.digest in known else drawn.figure)
-        for drawn in context.drawn
-        if drawn.figure
+        chart.key: {"digest": chart.digest} | ({} if chart.digest in known else chart.figure)
+        for chart in context.charts
     }
 
 

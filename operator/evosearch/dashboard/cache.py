@@ -21,7 +21,6 @@ from evosearch.sources import Catalog, Source
 T = TypeVar("T")
 EXPECTED = (UserError, SpecError, OSError)
 _LONGEST_REST_SECONDS = 30
-
 _KEPT_SECONDS = 600
 
 

@@ -10,7 +10,7 @@ from evosearch.api.parameters import identity
 from evosearch.contract.references import spelt
 from evosearch.dashboard.rows import shown
 from evosearch.report.page import templates
-from evosearch.report.progress import seconds_left, share_done
+from evosearch.report.progress import counts_of, seconds_left, share_done
 from evosearch.sources import Snapshot
 from evosearch.sources.snapshot import last_score
 
@@ -26,10 +26,6 @@ def phase_of(search: Snapshot) -> str:
     return "Waiting" if search.state.phase == "Running" and not is_training else search.state.phase
 
 
-def running_count(search: Snapshot) -> int:
-    return 0 if search.abandoned else search.status.counts.running
-
-
 def _as_typed(value: Any) -> str:
     """Text is quoted, so that it cannot be read as a number or as nothing."""
     return json.dumps(value, ensure_ascii=False)
@@ -39,15 +35,7 @@ _TEMPLATES = templates(jinja2.PackageLoader("evosearch.dashboard"))
 _TEMPLATES.filters |= {"shown": shown, "spelt": spelt, "as_typed": _as_typed}
 _TEMPLATES.globals |= {
     function.__name__: function
-    for function in (
-        address,
-        identity,
-        phase_of,
-        running_count,
-        share_done,
-        seconds_left,
-        last_score,
-    )
+    for function in (address, identity, phase_of, counts_of, share_done, seconds_left, last_score)
 }
 
 

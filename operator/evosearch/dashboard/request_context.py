@@ -1,16 +1,14 @@
 """The data for one request: what the cache can give within a moment, and what is missing or has failed."""
 
-import hashlib
-import json
 import threading
 import time
-from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import TypeVar
 
-from evosearch.api.base import Json
 from evosearch.dashboard.cache import Cache, CachedValue, Pace
+from evosearch.dashboard.rendering import render
 from evosearch.report.figure import Card, Chart
 from evosearch.report.page import Maker, cards_of
 from evosearch.sources import Snapshot
@@ -24,29 +22,12 @@ SCANNING = Pace(max_age=1, rest=5)
 _DERIVING = Pace(rest=8, turn=threading.Lock())
 
 
-@dataclass(frozen=True)
-class Drawn:
-    """A card, with what the browser is sent of its figure."""
-
-    card: Card
-    figure: Json | None = None
-    digest: str = ""
-
-    @staticmethod
-    def of(card: Card) -> "Drawn":
-        if not isinstance(card, Chart):
-            return Drawn(card)
-        # Parallel coordinates hold a line for every individual, which only the server needs here.
-        figure = {name: part for name, part in card.figure.items() if name != "lines"}
-        return Drawn(card, figure, hashlib.sha256(json.dumps(figure).encode()).hexdigest()[:12])
-
-
 class RequestContext:
     def __init__(self, cache: Cache, query: Mapping[str, list[str]]) -> None:
         self.cache, self.query = cache, query
         self.is_partial = False
         self.troubles: list[str] = []
-        self.drawn: list[Drawn] = []
+        self.charts: list[Chart] = []
         self._deadline = time.monotonic() + _PATIENCE_SECONDS
 
     def option(self, name: str) -> str:
@@ -77,9 +58,10 @@ class RequestContext:
             self.troubles.append(f"{self.cache.catalog.place}: does not answer")
         return value
 
-    def show(self, drawn: list[Drawn]) -> list[Card]:
-        self.drawn += drawn
-        return [each.card for each in drawn]
+    def show(self, cards: Sequence[Card]) -> Sequence[Card]:
+        """Note the charts among these cards, whose figures are sent along with the page."""
+        self.charts += [card for card in cards if isinstance(card, Chart)]
+        return cards
 
 
 class SearchReader:
@@ -114,9 +96,11 @@ class SearchReader:
     def cards(self, *makers: Maker) -> list[Card]:
         return [card for make in makers for card in self.cards_under(make, make)]
 
-    def cards_under(self, key: Hashable, make: Maker) -> list[Card]:
-        drawn = self.derived(key, lambda snapshot: list(map(Drawn.of, cards_of(snapshot, make))))
-        return self.context.show(drawn or [])
+    def cards_under(self, key: Hashable, make: Maker) -> Sequence[Card]:
+        return self.context.show(self.derived(key, lambda snapshot: cards_of(snapshot, make)) or [])
+
+    def render(self, template: str, **values: object) -> str:
+        return render(template, reader=self, context=self.context, search=self.overview, **values)
 
 
 def _unless_the_same(snapshot: Snapshot, before: Snapshot | None) -> Snapshot:

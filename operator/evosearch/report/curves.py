@@ -104,16 +104,10 @@ def _kind(snapshot: Snapshot, individual: Individual) -> str:
 
 
 def _lines(kind: str, trainings: list[_Training]) -> Json:
-    """One trace for all, which is far quicker to draw than one for each. None leaves a gap."""
-    steps: list[float | None] = []
-    scores: list[float | None] = []
-    hovers: list[str] = []
-    names: list[str] = []
-    for individual, curve in trainings:
-        steps += [*map(whole_if_possible, curve.steps), None]
-        scores += [*curve.scores, None]
-        hovers += [*_hovers(individual, curve), ""]
-        names += [individual.name] * (len(curve) + 1)
+    steps = figure.joined(map(whole_if_possible, curve.steps) for _, curve in trainings)
+    scores = figure.joined(curve.scores for _, curve in trainings)
+    hovers = [hover for training in trainings for hover in (*_hovers(*training), "")]
+    names = [individual.name for individual, curve in trainings for _ in range(len(curve) + 1)]
     look = _LOOKS[kind]
     trace = figure.line("", steps, scores, color=look.colour, width=look.width, dash=look.dash)
     return trace | {"legendgroup": kind, "hoverinfo": "text", "hovertext": hovers, "customdata": names}
@@ -129,15 +123,9 @@ def _hovers(individual: Individual, curve: Curve) -> list[str]:
 
 def _ends(kind: str, trainings: list[_Training]) -> Json:
     look = _LOOKS[kind]
-    trace = figure.dots(
-        kind,
-        [individual for individual, _ in trainings],
-        [curve.steps[-1] for _, curve in trainings],
-        [curve.scores[-1] for _, curve in trainings],
-        color=look.colour,
-        symbol=look.symbol,
-        size=look.size,
-    )
+    individuals = [individual for individual, _ in trainings]
+    x, y = [curve.steps[-1] for _, curve in trainings], [curve.scores[-1] for _, curve in trainings]
+    trace = figure.dots(kind, individuals, x, y, color=look.colour, symbol=look.symbol, size=look.size)
     return trace | {"legendgroup": kind, "cliponaxis": False}
 
 

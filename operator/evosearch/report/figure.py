@@ -4,12 +4,15 @@ Every chart is SVG, since WebGL is missing on many remote desktops. So that a lo
 chart draws a bounded number of individuals, and its lines and totals are computed from all of them.
 """
 
+import hashlib
 import heapq
 import html
+import json
 import statistics
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
@@ -52,6 +55,12 @@ class Chart:
     note: str
     figure: Json
     is_wide: bool = False
+    lines: Json | None = None
+    """Under parallel coordinates, every individual's name and positions, by which a box selects them."""
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(json.dumps(self.figure).encode()).hexdigest()[:12]
 
 
 @dataclass(frozen=True)
@@ -86,7 +95,7 @@ def figure(traces: list[Json], x: Json, y: Json, **layout: object) -> Json:
 
 
 def text(words: str, longest: int = 60) -> str:
-    """plotly reads tags, links included, in every label."""
+    """Shorten and escape a label, since plotly reads the tags in it, links included."""
     return html.escape(words if len(words) <= longest else words[: longest - 1] + "…", quote=False)
 
 
@@ -166,6 +175,11 @@ def star(best: Individual, x: float, y: float) -> Json:
 def line(name: str, x: object, y: object, **style: object) -> Json:
     trace = {"type": "scatter", "mode": "lines", "name": name, "hoverinfo": "skip", "showlegend": bool(name)}
     return trace | {"x": x, "y": y, "line": style}
+
+
+def joined(lines: Iterable[Iterable[T]]) -> list[T | None]:
+    """Join lines for one trace, which is far quicker to draw than one for each. None leaves a gap."""
+    return [value for line in lines for value in (*line, None)]
 
 
 def pointing_at(individuals: Sequence[Individual]) -> Json:

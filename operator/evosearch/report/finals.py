@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from evosearch.api.base import Json
-from evosearch.api.finals import Finalist, FinalRun
+from evosearch.api.finals import Finalist
 from evosearch.history import finalists
 from evosearch.report import figure
 from evosearch.report.figure import Card, Chart, Sheet
-from evosearch.report.wording import number, with_spread
+from evosearch.report.wording import number, score_or_phase, with_spread
 from evosearch.sources import Snapshot
 
 
@@ -41,9 +41,8 @@ def _chart(snapshot: Snapshot, standings: list[Finalist]) -> Chart:
         rows | {"range": [len(standings) - 0.5, -0.5], "fixedrange": True},
         height=max(220, 90 + 28 * len(standings)),
     )
-    return Chart(
-        "finals", "Finals", "A bar reaches one standard deviation to each side of the mean.", drawing
-    )
+    note = "A bar reaches one standard deviation to each side of the mean."
+    return Chart("finals", "Finals", note, drawing)
 
 
 def _means(name: str, rows: list[tuple[int, Finalist]], colour: str) -> Json:
@@ -67,7 +66,7 @@ def _sheet(snapshot: Snapshot, standings: list[Finalist]) -> Sheet:
     for finalist in standings:
         original = snapshot.by_name.get(finalist.individual)
         before = original.status.score if original else None
-        outcomes = {run.seed: _outcome(run) for run in finalist.runs}
+        outcomes = {run.seed: score_or_phase(run) for run in finalist.runs}
         scores = [_mean_and_spread(finalist), *(outcomes.get(seed, "") for seed in seeds)]
         rows.append([finalist.individual, *scores, "" if before is None else number(before)])
     return Sheet(
@@ -78,10 +77,6 @@ def _sheet(snapshot: Snapshot, standings: list[Finalist]) -> Sheet:
         rows,
         leading=0 if standings[0].can_win else None,
     )
-
-
-def _outcome(run: FinalRun) -> str:
-    return run.phase if run.score is None else number(run.score)
 
 
 def _mean_and_spread(finalist: Finalist) -> str:

@@ -22,6 +22,7 @@ def front_charts(snapshot: Snapshot) -> Iterator[Chart]:
     front, best = undominated(measured, [objective, *further]), chosen(snapshot)
     members, shown = figure.thinned(front, figure.MOST_POINTS // 3), figure.thinned(measured)
     note = f"{counted(len(front), 'individual')} that no other beats on every goal."
+    note += figure.shown_of(len(shown), len(measured))
     for position, goal in enumerate(further):
         x, y = _coordinates(shown, goal)
         front_x, front_y = _coordinates(members, goal)
@@ -29,24 +30,15 @@ def front_charts(snapshot: Snapshot) -> Iterator[Chart]:
         # Only with two goals in all does the front form a staircase.
         if len(further) == 1:
             front_dots |= {"mode": "lines+markers", "line": {"shape": "vh", "width": 1.5}}
-        traces = [
-            figure.dots("individual", shown, x, y, color=figure.PALE_BLUE),
-            front_dots,
-        ]
-        if best and goal.metric in best.status.metrics:
-            traces.append(
-                figure.star(best, best.status.metrics[goal.metric], best.status.metrics[objective.metric])
-            )
+        traces = [figure.dots("individual", shown, x, y, color=figure.PALE_BLUE), front_dots]
+        if best and goal.metric in (metrics := best.status.metrics):
+            traces.append(figure.star(best, metrics[goal.metric], metrics[objective.metric]))
         # The front is never cut off, however poor the scores at its far end.
         axis, _ = figure.score_axis(objective.metric, measured)
         if "range" in axis and (min(front_y) < axis["range"][0] or max(front_y) > axis["range"][1]):
             axis = figure.titled(objective.metric, y)
-        yield Chart(
-            f"front{position or ''}",
-            "Pareto front",
-            note + figure.shown_of(len(shown), len(measured)),
-            figure.figure(traces, figure.titled(goal.metric, x), axis),
-        )
+        drawing = figure.figure(traces, figure.titled(goal.metric, x), axis)
+        yield Chart(f"front{position or ''}", "Pareto front", note, drawing)
 
 
 def _coordinates(individuals: list[Individual], goal: Goal) -> tuple[list[float], list[float]]:

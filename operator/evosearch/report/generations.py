@@ -17,7 +17,6 @@ from evosearch.report.wording import brief, counted
 from evosearch.sources import Snapshot
 
 _MOST_ANCESTORS, _MOST_LABELS = 60, 20
-
 _MOST_PARAMETERS, _PANEL_HEIGHT, _GAP = 6, 105, 0.18
 
 
@@ -30,31 +29,22 @@ def course(snapshot: Snapshot, key: str, metric: str) -> Chart | None:
         return None
     places = _places(snapshot)
 
-    def coordinates(individuals: list[Individual]) -> tuple[list[float], list[float]]:
-        return [places[i.name] for i in individuals], [i.status.metrics[metric] for i in individuals]
+    def dots(name: str, individuals: list[Individual], **marker: object) -> Json:
+        return figure.dots(name, individuals, *_coordinates(individuals, places, metric), **marker)
 
     shown, greyed = figure.thinned(inside), figure.thinned(others, figure.MOST_POINTS // 3)
     unranked = "stopped or out of bounds" if snapshot.spec.constraints else "stopped"
     traces = [
-        figure.dots(unranked, greyed, *coordinates(greyed), color=figure.GREY, symbol="circle-open"),
-        figure.dots("individual", shown, *coordinates(shown), color=figure.PALE_BLUE),
+        dots(unranked, greyed, color=figure.GREY, symbol="circle-open"),
+        dots("individual", shown, color=figure.PALE_BLUE),
         figure.line("median", *_medians(inside, metric), color=figure.BLUE, width=2),
     ]
     if dimmed := figure.thinned(aside, figure.MOST_POINTS // 3):
-        name = "warm start or retried"
-        traces.insert(0, figure.dots(name, dimmed, *coordinates(dimmed), color=figure.GREY, symbol="diamond"))
+        traces.insert(0, dots("warm start or retried", dimmed, color=figure.GREY, symbol="diamond"))
     if inside:
-        x, y = coordinates(_leaders(inside))
-        traces += [
-            figure.line(
-                "best so far",
-                [*x, max(places.values())],
-                [*y, y[-1]],
-                color=figure.ORANGE,
-                width=2,
-                shape="hv",
-            ),
-        ]
+        x, y = _coordinates(_leaders(inside), places, metric)
+        x, y = [*x, max(places.values())], [*y, y[-1]]  # The last leader's line runs on to the end.
+        traces.append(figure.line("best so far", x, y, color=figure.ORANGE, width=2, shape="hv"))
     if (best := chosen(snapshot)) and metric in best.status.metrics:
         traces.append(figure.star(best, places[best.name], best.status.metrics[metric]))
     if key == "score":
@@ -72,26 +62,17 @@ def course(snapshot: Snapshot, key: str, metric: str) -> Chart | None:
 def ancestry(
     snapshot: Snapshot, child: Individual | None, title: str = "The winner's ancestry"
 ) -> Chart | None:
-    """A child that has reported nothing has no place on the chart, which then shows its ancestors alone."""
+    """Draw a child and its ancestors. A child that has reported nothing is itself left out."""
     if not child:
         return None
     ancestors, links = _family(snapshot, child)
     if not ancestors:
         return None
     metric, places = snapshot.spec.objective.metric, _places(snapshot)
-
-    def coordinates(individuals: Sequence[Individual]) -> tuple[list[float], list[float]]:
-        return [places[i.name] for i in individuals], [i.status.metrics[metric] for i in individuals]
-
-    # All links are one line, in which None leaves a gap.
-    links_x: list[float | None] = []
-    links_y: list[float | None] = []
-    for parent, descendant in links:
-        if metric in descendant.status.metrics:
-            x, y = coordinates([parent, descendant])
-            links_x += [*x, None]
-            links_y += [*y, None]
-    dots = figure.dots("ancestor", ancestors, *coordinates(ancestors), color=figure.BLUE, size=9)
+    ends = [_coordinates(link, places, metric) for link in links if metric in link[1].status.metrics]
+    links_x, links_y = figure.joined(x for x, _ in ends), figure.joined(y for _, y in ends)
+    x, y = _coordinates(ancestors, places, metric)
+    dots = figure.dots("ancestor", ancestors, x, y, color=figure.BLUE, size=9)
     if len(ancestors) <= _MOST_LABELS:
         labels = [str(ancestor.index) for ancestor in ancestors]
         dots |= {"mode": "markers+text", "text": labels, "textposition": "top center"}
@@ -160,6 +141,12 @@ def _places(snapshot: Snapshot) -> dict[str, float]:
         places[individual.name] = round(generation - 0.3 + 0.6 * share, 3)
         placed[generation] += 1
     return places
+
+
+def _coordinates(
+    individuals: Sequence[Individual], places: dict[str, float], metric: str
+) -> tuple[list[float], list[float]]:
+    return [places[i.name] for i in individuals], [i.status.metrics[metric] for i in individuals]
 
 
 def _generation_axis(places: Iterable[float]) -> Json:

@@ -168,8 +168,7 @@ def _by_class(key: str, label: str, results: ScoredSet, score: str) -> Chart:
     note = f"Of {label}, the lowest first."
     if len(classes) < len(values):
         note += f" {len(classes)} of {len(values):,} are drawn."
-    drawing = figure.figure(
-        [bars, *levels], figure.labelled(classes, 16), figure.titled(name), showlegend=True
-    )
+    axes = figure.labelled(classes, 16), figure.titled(name)
+    drawing = figure.figure([bars, *levels], *axes, showlegend=True)
     kind = "keyword" if score == "map" else "class"
     return Chart(key, f"{name} of each {kind} on {results.name}", note, drawing)

@@ -40,16 +40,11 @@ def _drawing(graph: Json) -> Json:
         colour = _HIDDEN[column % len(_HIDDEN)] if "size" in nucleus else figure.ORANGE
         kind = f"{nucleus['size']} sigmoid" if "size" in nucleus else "softmax"
         label = f"<b>{figure.text(nucleus['name'])}</b><br>{kind}<br>{number(nucleus['learningRate'])}"
-        boxes.append(
-            _box(places[nucleus["name"]], label, colour)
-            | {"bgcolor": colour, "font": {"color": "white", "size": 11}}
-        )
-        points = [
-            point for name in nucleus["inputs"] for point in _edge(places[name], places[nucleus["name"]])
-        ]
-        traces.append(
-            figure.line("", *zip(*points, strict=True), color=colour, width=1.4) | {"opacity": 0.65}
-        )
+        place = places[nucleus["name"]]
+        boxes.append(_box(place, label, colour) | {"bgcolor": colour, "font": {"color": "white", "size": 11}})
+        edges = [_edge(places[name], place) for name in nucleus["inputs"]]
+        x, y = figure.joined(x for x, _ in edges), figure.joined(y for _, y in edges)
+        traces.append(figure.line("", x, y, color=colour, width=1.4) | {"opacity": 0.65})
     hidden, columns = {"visible": False, "fixedrange": True}, len(nuclei)
     return figure.figure(
         traces,
@@ -66,18 +61,17 @@ def _box(place: Point, label: str, colour: str) -> Json:
     return {"x": place[0], "y": place[1], "text": label} | style
 
 
-def _edge(start: Point, end: Point) -> list[tuple[float | None, float | None]]:
-    """A curve that keeps to the free middle of each column that it crosses, and a gap after it."""
+def _edge(start: Point, end: Point) -> tuple[list[float], list[float]]:
+    """Return the x and y of a curve that keeps to the free middle of each column that it crosses."""
     from scipy.interpolate import PchipInterpolator  # slow to import, and few searches have a network
 
     (x0, y0), (x1, y1) = start, end
-    crossed = range(round(x0) + 1, round(x1))
     stops = [start]
-    for column in crossed:
+    for column in range(round(x0) + 1, round(x1)):
         on_a_straight_line = y0 + (y1 - y0) * (column - x0) / (x1 - x0)
         stops.append((column, (on_a_straight_line + 0.5) / 2))
     stops.append(end)
     # A mirrored point beyond each end makes the curve leave and arrive level.
     curve = PchipInterpolator(*zip((x0 - 1, stops[1][1]), *stops, (x1 + 1, stops[-2][1]), strict=True))
     x = np.linspace(x0, x1, 12 * (len(stops) - 1) + 1)
-    return [*zip(x.round(3).tolist(), curve(x).round(3).tolist(), strict=True), (None, None)]
+    return x.round(3).tolist(), curve(x).round(3).tolist()

@@ -41,7 +41,7 @@ ANALYSIS: list[Maker] = [
     lambda snapshot: [ancestry(snapshot, chosen(snapshot))],
 ]
 PARAMETERS: list[Maker] = [lambda snapshot: [parallel_chart(snapshot)]]
-USAGE: list[Maker] = [lambda snapshot: [timeline_chart(snapshot, stints_of(snapshot))]]
+USAGE: list[Maker] = [lambda snapshot: [timeline_chart(snapshot)]]
 
 
 def cards_of(snapshot: Snapshot, *makers: Maker) -> list[Card]:
@@ -49,7 +49,7 @@ def cards_of(snapshot: Snapshot, *makers: Maker) -> list[Card]:
 
 
 def templates(*further: jinja2.BaseLoader) -> jinja2.Environment:
-    """It finds the report's templates, and those of further loaders."""
+    """Return a Jinja environment that finds the report's templates, and those of further loaders."""
     loader = jinja2.ChoiceLoader([*further, jinja2.PackageLoader("evosearch", "report")])
     environment = jinja2.Environment(
         loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
@@ -70,13 +70,14 @@ def templates(*further: jinja2.BaseLoader) -> jinja2.Environment:
 
 
 def page(snapshot: Snapshot, tested: Sequence[ScoreFile | str] = ()) -> str:
-    """`tested` is what `Source.test_scores` gives."""
+    """Render the report. `tested` is what `Source.test_scores` gives."""
     cards = [
         *cards_of(snapshot, *PROGRESS, *OUTCOME),
         *held_out_cards(snapshot, tested),
         *cards_of(snapshot, *ANALYSIS, *PARAMETERS, *USAGE),
     ]
-    figures = {card.key: card.figure for card in cards if isinstance(card, Chart)}
+    charts = [card for card in cards if isinstance(card, Chart)]
+    figures = {chart.key: chart.figure | ({"lines": chart.lines} if chart.lines else {}) for chart in charts}
     template = templates().get_template("page.html")
     return template.render(
         search=snapshot,

@@ -50,13 +50,7 @@ def normalized_parameters(
     parameters: Sequence[Parameter], individuals: Sequence[Individual]
 ) -> list[NormalizedParameter]:
     """Return the columns in which these individuals differ."""
-    columns = [
-        column
-        for parameter in parameters
-        for column in _normalized(
-            parameter, [i.spec.parameters.get(parameter.name, _INACTIVE) for i in individuals]
-        )
-    ]
+    columns = [column for parameter in parameters for column in _normalized(parameter, individuals)]
     return [column for column in columns if len(np.unique(column.positions)) > 1]
 
 
@@ -86,8 +80,9 @@ def numeric(name: str, values: Sequence[float | None], is_log: bool = False) -> 
     return NormalizedParameter(name, np.array([position(value) for value in values]), ticks)
 
 
-def _normalized(parameter: Parameter, values: list[Any]) -> Iterator[NormalizedParameter]:
+def _normalized(parameter: Parameter, individuals: Sequence[Individual]) -> Iterator[NormalizedParameter]:
     name, choices = parameter.name, parameter.values or []
+    values = [individual.spec.parameters.get(name, _INACTIVE) for individual in individuals]
 
     def each(measure: Callable[[Any], Any]) -> list[Any]:
         # An individual from before an edit may have a value of another kind, which has no place on the axis.
@@ -119,10 +114,9 @@ def _of_choices(name: str, choices: list[Any], values: list[Any]) -> NormalizedP
     places = np.linspace(0, 1, len(choices)).tolist()
     by_value = dict(zip(map(identity, choices), places, strict=True))
     stride = math.ceil(len(choices) / _MOST_TICKS)
-    ticks = list(zip(places, map(brief, choices), strict=True))[::stride]
-    return NormalizedParameter(
-        name, np.array([by_value.get(identity(value), math.nan) for value in values]), dict(ticks)
-    )
+    ticks = dict(zip(places[::stride], map(brief, choices[::stride]), strict=True))
+    positions = np.array([by_value.get(identity(value), math.nan) for value in values])
+    return NormalizedParameter(name, positions, ticks)
 
 
 def importances(snapshot: Snapshot) -> tuple[dict[str, float], float]:
@@ -173,18 +167,13 @@ def importance_chart(shares: dict[str, float], explained: float) -> Chart | None
         "width": 0.6,
         "marker": {"color": figure.BLUE},
     }
-    labels = figure.labelled(names, 28)
+    x = {"tickformat": ".0%", "range": [0, values[0] * 1.12], "fixedrange": True}
+    y = {"range": [max(len(names), 4) - 0.5, -0.5], "showgrid": False, "fixedrange": True}
+    drawing = figure.figure([bars], x, figure.labelled(names, 28) | y)
     note = f"By a random forest, which explains {max(explained, 0):.0%} of the ranking."
-    return Chart(
-        "importance",
-        "Parameter importance",
-        note + (" That is too little to rely on." if explained < 0.3 else ""),
-        figure.figure(
-            [bars],
-            {"tickformat": ".0%", "range": [0, values[0] * 1.12], "fixedrange": True},
-            labels | {"range": [max(len(names), 4) - 0.5, -0.5], "showgrid": False, "fixedrange": True},
-        ),
-    )
+    if explained < 0.3:
+        note += " That is too little to rely on."
+    return Chart("importance", "Parameter importance", note, drawing)
 
 
 def parallel_chart(snapshot: Snapshot) -> Chart | None:
@@ -196,28 +185,23 @@ def parallel_chart(snapshot: Snapshot) -> Chart | None:
     importance = importances(snapshot)[0] if len(columns) > _MOST_AXES else {}
     kept = sorted(columns, key=lambda column: -importance.get(column.name, 0))[:_MOST_AXES]
     axes = [*(column for column in columns if any(column is other for other in kept)), _score(snapshot)]
-    positions = np.nan_to_num(np.column_stack([axis.positions for axis in axes]), nan=_BELOW_THE_AXIS).round(
-        3
-    )
+    positions = np.nan_to_num(np.column_stack([axis.positions for axis in axes]), nan=_BELOW_THE_AXIS)
+    positions = positions.round(3)
     drawn = np.unique(np.linspace(0, len(ranked) - 1, _MOST_LINES, dtype=int))
     winner = chosen(snapshot)
     best = ranked.index(winner or ranked[0])
     tenth, half = max(len(ranked) // 10, 2), len(ranked) // 2
-    bands: list[tuple[str, NDArray[np.int_], Json]] = [
-        ("lower half", drawn[drawn >= max(half, tenth)], {"color": "rgba(154, 163, 175, 0.35)", "width": 1}),
-        (
-            "upper half",
-            drawn[(drawn >= tenth) & (drawn < half)],
-            {"color": "rgba(120, 165, 228, 0.6)", "width": 1},
-        ),
-        (
-            "best tenth",
-            drawn[(drawn != best) & (drawn < tenth)],
-            {"color": figure.DEEP_BLUE, "width": 1.3},
-        ),
-        ("winner" if winner else "best score", np.array([best]), {"color": figure.ORANGE, "width": 3}),
+
+    def band(name: str, rows: NDArray[np.int_], colour: str, width: float = 1) -> Json:
+        x, y = figure.joined(range(len(axes)) for _ in rows), figure.joined(positions[rows].tolist())
+        return figure.line(name, x, y, color=colour, width=width)
+
+    traces = [
+        band("lower half", drawn[drawn >= max(half, tenth)], "rgba(154, 163, 175, 0.35)"),
+        band("upper half", drawn[(drawn >= tenth) & (drawn < half)], "rgba(120, 165, 228, 0.6)"),
+        band("best tenth", drawn[(drawn != best) & (drawn < tenth)], figure.DEEP_BLUE, width=1.3),
+        band("winner" if winner else "best score", np.array([best]), figure.ORANGE, width=3),
     ]
-    traces = [_lines(name, positions[rows].tolist(), style) for name, rows, style in bands]
     # plotly offers a selection only where there are markers.
     traces[-1] |= {"mode": "lines+markers"}
     names = {
@@ -238,26 +222,15 @@ def parallel_chart(snapshot: Snapshot) -> Chart | None:
         note += f" The {len(kept)} most important of {len(columns)} axes are drawn."
     lines = {"names": [individual.name for individual in ranked], "positions": positions.tolist()}
     note += figure.shown_of(len(drawn), len(ranked))
-    return Chart("parallel", "Parallel coordinates", note, drawing | {"lines": lines}, is_wide=True)
+    return Chart("parallel", "Parallel coordinates", note, drawing, is_wide=True, lines=lines)
 
 
-def names_within(chart: Chart, across: tuple[float, float], up: tuple[float, float]) -> set[str]:
-    """Name the lines that pass through this box at every axis that it covers, as page.js does."""
-    lines = chart.figure["lines"]
+def names_within(lines: Json, across: tuple[float, float], up: tuple[float, float]) -> set[str]:
+    """Name a chart's `lines` that pass through this box at every axis that it covers, as page.js does."""
     positions = np.array(lines["positions"])
     covered = positions[:, [axis for axis in range(positions.shape[1]) if min(across) <= axis <= max(across)]]
     passes = np.all((min(up) <= covered) & (covered <= max(up)), axis=1)
     return set(itertools.compress(lines["names"], passes.tolist()))
-
-
-def _lines(name: str, rows: list[list[float]], style: Json) -> Json:
-    """A line across the axes for each row of positions. They are one trace, in which None leaves a gap."""
-    x: list[float | None] = []
-    y: list[float | None] = []
-    for row in rows:
-        x += [*range(len(row)), None]
-        y += [*row, None]
-    return figure.line(name, x, y, **style)
 
 
 def _score(snapshot: Snapshot) -> NormalizedParameter:

@@ -4,7 +4,8 @@ from datetime import datetime
 
 from evosearch.api.base import seconds
 from evosearch.api.spec import SearchSpec
-from evosearch.api.status import SearchStatus
+from evosearch.api.status import Counts, SearchStatus
+from evosearch.sources import Snapshot
 
 
 def finished_count(status: SearchStatus) -> int:
@@ -12,6 +13,12 @@ def finished_count(status: SearchStatus) -> int:
     counts = status.counts
     estimate = counts.succeeded + counts.failed + counts.stopped + counts.deleted
     return estimate if status.done is None else status.done
+
+
+def counts_of(snapshot: Snapshot) -> Counts:
+    """Return the status's counts. In an abandoned folder nothing runs, so the running count as pending."""
+    counts = snapshot.status.counts
+    return counts.but(running=0, pending=counts.pending + counts.running) if snapshot.abandoned else counts
 
 
 def share_done(spec: SearchSpec, status: SearchStatus, now: datetime) -> float:

@@ -60,7 +60,8 @@ def busy_share(stints: list[Stint], parallelism: int) -> float:
     return min(sum(stint.end - stint.start for stint in stints) / capacity, 1) if capacity else 0
 
 
-def timeline_chart(snapshot: Snapshot, stints: list[Stint]) -> Chart | None:
+def timeline_chart(snapshot: Snapshot) -> Chart | None:
+    stints = stints_of(snapshot)
     if not (span := max((stint.end for stint in stints), default=0)):
         return None
     unit, seconds = _time_unit(span)
@@ -81,14 +82,10 @@ def timeline_chart(snapshot: Snapshot, stints: list[Stint]) -> Chart | None:
         height=min(130 + 25 * slots, 380),
     )
     idle_share = 1 - busy_share(stints, snapshot.most_at_once)
-    return Chart(
-        "timeline",
-        "Timeline",
-        f"{counted(slots, slot)}, idle {idle_share:.0%} of the time.",
-        # The unit grows with the search, and the dashboard must keep a zoom across that.
-        drawing | {"units": {"xaxis": seconds}},
-        is_wide=True,
-    )
+    # The unit grows with the search, and the dashboard must keep a zoom across that.
+    drawing["units"] = {"xaxis": seconds}
+    note = f"{counted(slots, slot)}, idle {idle_share:.0%} of the time."
+    return Chart("timeline", "Timeline", note, drawing, is_wide=True)
 
 
 def _time_unit(span: float) -> tuple[str, int]:

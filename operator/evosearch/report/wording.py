@@ -3,6 +3,7 @@
 from typing import Any
 
 from evosearch.api.base import Json, Parameters
+from evosearch.api.finals import FinalRun
 from evosearch.api.individual import CurvePoint
 from evosearch.contract.references import spelt
 
@@ -15,6 +16,10 @@ def number(value: float) -> str:
 
 def with_spread(mean: float, spread: float | None) -> str:
     return number(mean) + ("" if spread is None else f" ± {spread:.2g}")
+
+
+def score_or_phase(run: FinalRun) -> str:
+    return run.phase if run.score is None else number(run.score)
 
 
 def score_at_step(point: CurvePoint) -> str:

@@ -28,23 +28,16 @@ def individual(reader: SearchReader, wanted: str) -> str:
     # A duplicate was never trained, so its original stands for it.
     trained = reader.snapshot.original_of(shown)
     pace = SELDOM if trained.finished else OFTEN
-    log = context.ask(
-        (reader.name, trained.name, "log"), lambda: _text(source.log_end(trained)), pace, trained
-    )
-    files = context.ask(
-        (reader.name, trained.name, "files"), lambda: source.files_location(trained), SELDOM, trained
-    )
-    return render(
+    key = reader.name, trained.name
+    log = context.ask((*key, "log"), lambda: _text(source.log_end(trained)), pace, trained)
+    files = context.ask((*key, "files"), lambda: source.files_location(trained), SELDOM, trained)
+    return reader.render(
         "individual.html",
-        reader=reader,
-        context=context,
-        search=reader.overview,
         individual=shown,
         trained=trained,
         cards=reader.cards_under((shown.name, "cards"), lambda snapshot: _charts(snapshot, shown)),
         rank=reader.derived((shown.name, "rank"), lambda snapshot: _rank(snapshot, trained)),
-        relatives=reader.derived((shown.name, "relatives"), lambda snapshot: _relatives(snapshot, shown))
-        or {},
+        relatives=reader.derived((shown.name, "relatives"), lambda snapshot: _relatives(snapshot, shown)),
         log=log,
         files=files.value,
     )

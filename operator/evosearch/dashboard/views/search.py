@@ -1,12 +1,8 @@
 """One search, under three tabs."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 
-from evosearch.api.individual import Individual
-from evosearch.api.requests import Request
-from evosearch.dashboard.rendering import render
-from evosearch.dashboard.request_context import SCANNING, Drawn, SearchReader
+from evosearch.dashboard.request_context import SCANNING, SearchReader
 from evosearch.dashboard.rows import Row, Rows
 from evosearch.report.figure import Card, Chart
 from evosearch.report.held_out import held_out_cards
@@ -15,20 +11,7 @@ from evosearch.report.parameters import names_within
 from evosearch.report.table import NAME_COLUMN, PHASE_COLUMN, table
 from evosearch.report.timeline import busy_share, stints_of
 from evosearch.sources import Snapshot
-from evosearch.sources.score_file import ScoreFile, read_score_file
-
-
-@dataclass(frozen=True)
-class _Now:
-    active: list[Individual]
-    requests: list[Request]
-
-
-@dataclass(frozen=True)
-class _SoFar:
-    best: Individual | None
-    warnings: dict[str, list[Individual]]
-    failures: dict[str, list[Individual]]
+from evosearch.sources.score_file import read_score_file
 
 
 def progress(reader: SearchReader) -> str:
@@ -43,33 +26,27 @@ def analysis(reader: SearchReader) -> str:
 
 
 def individuals(reader: SearchReader) -> str:
-    rows, cards = reader.derived("rows", _rows), reader.cards(*PARAMETERS)
-    option, in_the_box = reader.context.option, _in_the_box(cards, reader.context.option("box"))
+    rows = reader.derived("rows", lambda snapshot: Rows(**table(snapshot)))
+    option, cards = reader.context.option, reader.cards(*PARAMETERS)
+    in_the_box = _in_the_box(cards, option("box"))
     page = rows and rows.page(option("sort") or "rank", option("filter"), option("page"), in_the_box)
-    columns = {"name_column": NAME_COLUMN, "phase_column": PHASE_COLUMN}
-    return _tab(
-        reader, "individuals.html", cards=cards, rows=rows, page=page, has_box=bool(in_the_box), **columns
-    )
+    more = {"name_column": NAME_COLUMN, "phase_column": PHASE_COLUMN, "has_box": bool(in_the_box)}
+    return _tab(reader, "individuals.html", cards=cards, rows=rows, page=page, **more)
 
 
 def _tab(reader: SearchReader, template: str, **values: object) -> str:
     busy = reader.derived("busy", lambda snapshot: busy_share(stints_of(snapshot), snapshot.most_at_once))
-    return render(
-        template, reader=reader, context=reader.context, search=reader.overview, busy=busy, **values
-    )
+    return reader.render(template, busy=busy, **values)
 
 
-def _now(snapshot: Snapshot) -> _Now:
+def _now(snapshot: Snapshot) -> dict[str, object]:
     active = [individual for individual in snapshot.originals if not individual.finished]
-    return _Now(sorted(active, key=lambda i: i.status.phase != "Running"), snapshot.waiting_requests)
+    active.sort(key=lambda individual: individual.status.phase != "Running")
+    return {"active": active, "requests": snapshot.waiting_requests}
 
 
-def _so_far(snapshot: Snapshot) -> _SoFar:
-    return _SoFar(snapshot.winner, snapshot.warnings, snapshot.failures)
-
-
-def _rows(snapshot: Snapshot) -> Rows:
-    return Rows(**table(snapshot))
+def _so_far(snapshot: Snapshot) -> dict[str, object]:
+    return {"best": snapshot.winner, "warnings": snapshot.warnings, "failures": snapshot.failures}
 
 
 def _in_the_box(cards: list[Card], box: str) -> Callable[[Row], bool] | None:
@@ -78,20 +55,18 @@ def _in_the_box(cards: list[Card], box: str) -> Callable[[Row], bool] | None:
         left, right, bottom, top = map(float, box.split("_"))
     except ValueError:
         return None
-    charts = [card for card in cards if isinstance(card, Chart)]
-    names = names_within(charts[0], (left, right), (bottom, top)) if charts else set()
+    lines = next((card.lines for card in cards if isinstance(card, Chart)), None)
+    names = names_within(lines, (left, right), (bottom, top)) if lines else set()
     return lambda row: row[NAME_COLUMN] in names
 
 
-def _test_scores(reader: SearchReader) -> list[Card]:
-    """They come and go without any change to the search, so they are looked for every time."""
+def _test_scores(reader: SearchReader) -> Sequence[Card]:
+    """Draw the test scores. Their files change while the search does not, so they are always looked for."""
     if not (snapshot := reader.snapshot):
         return []
 
-    def draw() -> list[Drawn]:
-        named: list[ScoreFile | str] = [
-            read_score_file(file) for file in reader.context.cache.test_scores.get(reader.name, ())
-        ]
-        return [Drawn.of(card) for card in held_out_cards(snapshot, named + reader.source.test_scores())]
+    def draw() -> list[Card]:
+        named = map(read_score_file, reader.context.cache.test_scores.get(reader.name, ()))
+        return list(held_out_cards(snapshot, [*named, *reader.source.test_scores()]))
 
     return reader.context.show(reader.context.latest((reader.name, "test scores"), draw, SCANNING) or [])

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from evosearch.api.base import Json
 from evosearch.api.individual import Individual
 from evosearch.api.objective import Objective
-from evosearch.dashboard.rendering import phase_of, render, running_count
-from evosearch.dashboard.request_context import SCANNING, Drawn, RequestContext, SearchReader
+from evosearch.dashboard.rendering import phase_of, render
+from evosearch.dashboard.request_context import SCANNING, RequestContext, SearchReader
 from evosearch.dashboard.rows import Row, Rows
 from evosearch.history.roles import role_of
 from evosearch.report import figure
 from evosearch.report.figure import Chart
-from evosearch.report.progress import finished_count, share_done
+from evosearch.report.progress import counts_of, finished_count, share_done
 from evosearch.sources import Snapshot
 
 MEASURES = {"individuals": "individuals trained", "hours": "hours of training", "gpu": "GPU-hours"}
@@ -67,10 +67,8 @@ def comparison_charts(climbs: Mapping[str, Climb], measure: str) -> Iterator[Cha
         if climb.leaders:
             traces.setdefault(climb.objective.metric, []).append(_trace(name, climb, measure, position))
     for metric, lines in traces.items():
-        axes = (
-            figure.titled(MEASURES[measure]),
-            figure.titled(metric, [y for line in lines for y in line["y"]]),
-        )
+        scores = [y for line in lines for y in line["y"]]
+        axes = figure.titled(MEASURES[measure]), figure.titled(metric, scores)
         note = "A dot marks each new best of the search, before any finals."
         if unscored := [name for name, climb in climbs.items() if not climb.leaders]:
             note += f" There is no score yet in {', '.join(unscored)}."
@@ -102,7 +100,8 @@ def searches(context: RequestContext) -> str:
     readable = {name: search for name, search in overviews.items() if isinstance(search, Snapshot)}
     rows = Rows(_COLUMNS, [_row(name, search) for name, search in overviews.items()])
     compared = [name for name in dict.fromkeys(context.query.get("compare", ())) if name in readable]
-    measure = context.option("by") if context.option("by") in MEASURES else next(iter(MEASURES))
+    option = context.option
+    measure = option("by") if option("by") in MEASURES else next(iter(MEASURES))
     climbs = {
         name: climb for name in compared if (climb := SearchReader(context, name).derived("climb", climb_of))
     }
@@ -112,13 +111,11 @@ def searches(context: RequestContext) -> str:
         overviews=overviews,
         readable=readable,
         rows=rows,
-        page=rows.page(
-            context.option("sort") or "-started", context.option("filter"), context.option("page")
-        ),
+        page=rows.page(option("sort") or "-started", option("filter"), option("page")),
         compared=compared,
         measures=MEASURES,
         measure=measure,
-        cards=context.show([Drawn.of(chart) for chart in comparison_charts(climbs, measure)]),
+        cards=context.show(list(comparison_charts(climbs, measure))),
         trend=_trend,
     )
 
@@ -133,7 +130,7 @@ def _row(name: str, search: Snapshot | str) -> Row:
         status.best.score if status.best else None,
         share_done(spec, status, search.time),
         finished_count(status),
-        running_count(search) * spec.gpus,
+        counts_of(search).running * spec.gpus,
         round(status.gpu_hours, 2),
         spec.algorithm.name,
         status.start_time.astimezone().strftime("%Y-%m-%d %H:%M:%S") if status.start_time else None,
