@@ -124,7 +124,7 @@ def test_a_curved_ridge_is_climbed_beside_a_region_that_diverges():
 
 
 def test_unordered_values_are_all_equally_far_apart():
-    features = opened(spec("GP-UCB", [choice("word", "abcde")])).algorithm.features
+    features = gp_ucb_of(opened(spec("GP-UCB", [choice("word", "abcde")])))[0].features
     points = features(np.linspace(0.1, 0.9, 5)[:, None])
     one_step = math.dist(points[0], points[1])
     assert one_step > 0
@@ -133,7 +133,7 @@ def test_unordered_values_are_all_equally_far_apart():
 
 def test_an_inactive_parameter_makes_no_distance():
     space = [choice("optimizer", ["adam", "sgd"]), real("momentum", when={"optimizer": ["sgd"]})]
-    features = opened(spec("GP-UCB", space)).algorithm.features
+    features = gp_ucb_of(opened(spec("GP-UCB", space)))[0].features
     adam, other_adam, sgd, other_sgd = features(np.array([[0.1, 0], [0.4, 1], [0.9, 0], [0.9, 1]])).tolist()
     assert adam == other_adam and sgd != other_sgd
 

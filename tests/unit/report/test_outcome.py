@@ -12,7 +12,7 @@ from tests.unit.report.searches import snapshot
 
 
 def overturned():
-    """x=3 leads the search, and x=2 wins the finals. One seed of x=3 crashes, and again when it is retried."""
+    """x=3 leads the search, and x=2 wins the finals. One seed of x=3 crashes, also when retried."""
     finals = {3: iter([10, "crash", "crash"]), 2: iter([20, 24])}
     seen = set()
 
