@@ -12,7 +12,7 @@ from evosearch.errors import UserError
 from evosearch.report.wording import counted, in_one_line
 from evosearch.sources import Receipt, Source
 from evosearch.specfile.kubectl_yaml import bare_word
-from evosearch.specfile.typed_values import typed_values
+from evosearch.specfile.overrides import typed_values
 
 Fields = dict[str, str]
 

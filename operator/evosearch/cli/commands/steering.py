@@ -41,7 +41,7 @@ def try_point(
     """Train these parameters next. The rest are the best individual's."""
     from evosearch.history.roles import links_of
     from evosearch.report.wording import in_full
-    from evosearch.specfile.typed_values import typed_values
+    from evosearch.specfile.overrides import typed_values
 
     settings = list(values or [])
     if name and "=" in name:
