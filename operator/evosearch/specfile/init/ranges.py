@@ -167,7 +167,8 @@ def _real(name: str, default: float) -> Json:
         return {"type": "Real", "min": round(max(1 - 10 * gap, 0.5), 12), "max": round(1 - gap / 10, 12)}
     if is_a_share and default <= 1:
         if default > 0.5 or (default == 0.5 and "drop" not in name):
-            return {"type": "Real", "min": round(default / 2, 12), "max": max(0.99, default)}
+            highest = max(0.8 if "drop" in name else 0.99, default)
+            return {"type": "Real", "min": round(default / 2, 12), "max": highest}
         usual = 0.99 if "momentum" in name else 0.7 if "drop" in name or default > 0.2 else 0.3
         return {"type": "Real", "min": 0, "max": usual}
     if default == 0:

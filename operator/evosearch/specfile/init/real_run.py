@@ -87,11 +87,11 @@ def _log_of(
 
     try:
         while len(log) < _MOST_LOG_BYTES and not has_exited.wait(0 if read_on() else 0.05):
-            if (elapsed := time.monotonic() - started) >= due:
+            if time.monotonic() - started >= due:
                 if has_seen_enough(_whole_lines(log)):
                     break
                 # Each look reads the whole log, so the looks grow rarer.
-                due = elapsed * 1.1
+                due = (time.monotonic() - started) * 1.1
     except KeyboardInterrupt:
         pass
     if not has_exited.is_set():

@@ -40,7 +40,9 @@ _DERIVED = re.compile(
 )
 _SECONDARY = re.compile(r"precision|recall|(top|acc|@)\W?(5|10)\b|class|[_/]step$")
 _AVERAGED = re.compile(r"(?<![a-z])(mean|avg|average|cv|oof|overall)(?![a-z])")
-_REPETITION = re.compile(rb"(?<![a-z])(fold|run|trial|repeat|split)[ :=#_\[]{1,3}(\d{1,2})(?![\d.]\d)", re.I)
+_REPETITION = re.compile(
+    rb"(?<![a-z_-])(fold|run|trial|repeat|split)[ :=#_\[]{1,3}(\d{1,2})(?![\d.]\d)", re.I
+)
 _FEWEST_POINTS, _WINDOW = 3, 20
 
 
