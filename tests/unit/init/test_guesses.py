@@ -84,7 +84,11 @@ def test_a_range_holds_its_default_and_something_else(name, default, is_typed):
 
 
 def test_of_very_many_options_the_familiar_ones_are_kept():
-    names = ["horizon", *(f"width{n}" for n in range(20))]
+    names = ["horizon", "lr-noise-std", *(f"width{n}" for n in range(20))]
     others = "".join(f"parser.add_argument('--{name}', type=int, default=3)\n" for name in names)
     spec, warnings = spec_for(others + OPTION)
-    assert len(spec["parameters"]) == 12 and "lr" in spec["initial"][0] and "horizon, width11" in warnings
+    assert (
+        len(spec["parameters"]) == 12
+        and "lr" in spec["initial"][0]
+        and "horizon, lr-noise-std, width11" in warnings
+    )

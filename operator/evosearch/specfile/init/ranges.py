@@ -57,7 +57,8 @@ _FAMILIAR = re.compile(
     r"batch_?size|^(rate|beta\d|bs|bsz|batch|c|tau|model|arch|act|kernel)$|warmup|optim|sched|activation|gamma|discount"
     r"|clip|coef|grad_norm|estimators|leaves|min_child|min_samples|neighbors|max_features"
 )
-_LESSER = _words("min_lr", "lr_min", "lr_end", "final_lr", "warmup_lr", "eps", "epsilon")
+# The details of a schedule, which often do nothing unless another option turns them on.
+_LESSER = _words("(min|final|warmup)_lr", "lr_(min|end)", "^lr_[a-z]+_[a-z]+", "min_scale", "eps", "epsilon")
 # These change what a loss measures, so losses under different values do not compare.
 _PART_OF_THE_LOSS = re.compile(
     r"smoothing|loss|criterion|margin|temp|lamb?da|^beta$|(^|_)kl|weight$|coef|mask|noise|sigma"

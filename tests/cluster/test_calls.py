@@ -2,17 +2,16 @@
 
 import os
 import shutil
+import sys
+import sysconfig
 from pathlib import Path
 
-import tensorboardX
+from tests.cluster.searches import choice, pod_template
+from tests.harness.programs import run, unavailable
 
-from tests.cluster.searches import apply_search, choice, pod_template
-from tests.harness.programs import run
-from tests.harness.release import TAG
-
-# The operator's image has the libraries that tensorboardX needs.
-DOCKERFILE = f"""
-FROM localhost/evosearch-operator:{TAG}
+LIBRARIES = ("tensorboardX", "google/protobuf", "numpy", "numpy.libs", "packaging")
+DOCKERFILE = """
+FROM {base}
 COPY own /own
 ENV PYTHONPATH=/own
 ENTRYPOINT ["python", "/own/train.py"]
@@ -31,22 +30,29 @@ time.sleep(int(sys.argv[1]))
 """
 
 
-def test_scores_come_from_calls(cluster, release, namespace, tmp_path):
-    shutil.copytree(Path(tensorboardX.__file__).parent, tmp_path / "own/tensorboardX")
+def test_scores_come_from_calls(cluster, apply, image, tmp_path):
+    if sys.version_info[:2] != (3, 11):
+        unavailable("the image has Python 3.11, and gets its libraries from the Python that runs the tests")
+    for library in LIBRARIES:
+        source, unused = (
+            Path(sysconfig.get_path("platlib"), library),
+            shutil.ignore_patterns("tests", "*.pyc"),
+        )
+        shutil.copytree(source, tmp_path / "own" / library, ignore=unused)
     (tmp_path / "own/sitecustomize.py").write_text("IS_THE_IMAGES = True")
     (tmp_path / "own/train.py").write_text(TRAINER)
-    (tmp_path / "Dockerfile").write_text(DOCKERFILE)
-    name = f"localhost/evosearch-tracked:{TAG}"
+    (tmp_path / "Dockerfile").write_text(DOCKERFILE.format(base=image))
+    name = "localhost/evosearch-tracked:test"
     run(os.environ.get("DOCKER", "docker"), "build", "--tag", name, tmp_path)
     trainer = {"image": cluster.load(name), "args": ["$(seconds)"], "report": "Calls", "gpus": 0}
     trainer["jobTemplate"] = pod_template()
     quick, slow = (
-        apply_search(namespace, trainer, parameters=choice("seconds", 0, 600), initial=[{"seconds": seconds}])
+        apply(trainer, parameters=choice("seconds", 0, 600), initial=[{"seconds": seconds}])
         for seconds in (0, 600)
     )
 
     quick.finished(timeout=240)
     [result] = quick.results()
     assert (result.get("score"), result.get("curve", {}).get("steps")) == (0.5, [10, 20]), result
-    namespace.wait_until(lambda: 0.25 in slow.results()[0]["curve"]["scores"], timeout=240)
+    slow.namespace.wait_until(lambda: 0.25 in slow.results()[0]["curve"]["scores"], timeout=240)
     assert slow.results()[0]["phase"] == "Running"
