@@ -64,6 +64,10 @@ LOGS = {
         + "Test set results: accuracy= 0.77",
         (0.3, "Maximize", True),
     ),
+    "an unusual word for validation": (
+        "".join(f"Epoch: {n} | Train Loss: 0.{n} Vali Loss: 1.{n} Test Loss: 2.{n}\n" for n in EPOCHS),
+        (1.3, "Minimize", True),
+    ),
     "splits for names": (
         "".join(f"Epoch: {n}, Loss: 1.{9 - n}, Train: 0.9{n}, Val: 0.7{n}, Test: 0.8{n}\n" for n in EPOCHS),
         (0.73, "Maximize", True),

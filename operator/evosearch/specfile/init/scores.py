@@ -87,7 +87,7 @@ def has_seen_enough(log: bytes, metric: str | None) -> bool:
     best = ranked[0]
     if _is_an_episodes(best):
         return len(best.curve) >= 2 * _WINDOW
-    is_held_out = _split_of(best.metric, best.label) < _UNLABELLED
+    is_held_out = _split_of_series(best) < _UNLABELLED
     return len(best.curve) >= _FEWEST_POINTS and (is_held_out or bool(metric))
 
 
@@ -111,7 +111,7 @@ def score_in_log(log: bytes, metric: str | None, settings: Collection[str]) -> S
             "comes from its curve; check it" if direction else "is not known; write it in objective.direction"
         )
         warnings.append(f"the direction of {best.metric} {how}")
-    if _split_of(best.metric, best.label) == _TRAINING and not _is_an_episodes(best) and not metric:
+    if _split_of_series(best) == _TRAINING and not _is_an_episodes(best) and not metric:
         warnings.append(
             f"{best.metric} is measured on the training data, so the search may favour overfitting"
         )
@@ -146,7 +146,7 @@ def _ranked(
 
     def unlikeliness(one: Listed) -> tuple[int, ...]:
         is_of_all_repetitions = is_repeated and _is_single(one) and _is_averaged(one)
-        split = _split_of(one.metric, one.label)
+        split = _split_of_series(one)
         if split == _TRAINING and _is_an_episodes(one):
             split = _UNLABELLED
         is_derived, *doubts = _doubts(one.metric)
@@ -167,12 +167,15 @@ def _ranked(
     return sorted(filter(could_be, series), key=unlikeliness)
 
 
-def _split_of(name: str, label: str = "") -> int:
-    """What a name says counts before the words around it."""
-    texts = (name.lower(), label)
-    return next(
-        (split for text in texts for split, word in _SPLITS.items() if word.search(text)), _UNLABELLED
-    )
+def _split_of(*texts: str) -> int:
+    """By the first text that names one."""
+    found = (split for text in texts for split, word in _SPLITS.items() if word.search(text.lower()))
+    return next(found, _UNLABELLED)
+
+
+def _split_of_series(series: Listed) -> int:
+    """Its name counts first, then the reader's label, and then words that the reader does not know."""
+    return _split_of(series.metric, series.label, series.setting.get("series", "").rpartition(THEN)[2])
 
 
 def _doubts(name: str) -> tuple[bool, bool, bool]:
@@ -220,7 +223,7 @@ def _is_noisy(series: Listed) -> bool:
         return len(scores) > _FEWEST_POINTS
     moves = [later - earlier for earlier, later in itertools.pairwise(scores)]
     turns = sum(one * other < 0 for one, other in itertools.pairwise(moves))
-    is_held_out = _split_of(series.metric, series.label) < _UNLABELLED
+    is_held_out = _split_of_series(series) < _UNLABELLED
     return not is_held_out and len(scores) >= _WINDOW and turns > len(scores) / 2
 
 
