@@ -805,6 +805,54 @@ spec:
                       type: object
                     maxItems: 256
                     type: array
+                  secrets:
+                    description: Secrets in the search's namespace. Each of their keys becomes a variable.
+                    items:
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    maxItems: 32
+                    type: array
+                  code:
+                    properties:
+                      parts:
+                        description: The parts of a tar.gz archive, in order. Each is the key `part` of a Secret
+                          `evosearch-code-DIGEST`.
+                        items:
+                          maxLength: 20
+                          pattern: ^[0-9a-f]{20}$
+                          type: string
+                        maxItems: 256
+                        minItems: 1
+                        type: array
+                      requirements:
+                        properties:
+                          file:
+                            description: A requirements file for pip, within the working folder.
+                            maxLength: 1024
+                            pattern: ^[^/\x00][^\x00]*$
+                            type: string
+                          digest:
+                            description: A digest of that file and of those that it names. When it changes, they
+                              are resolved again.
+                            maxLength: 20
+                            pattern: ^[0-9a-f]{20}$
+                            type: string
+                        required:
+                        - file
+                        - digest
+                        type: object
+                        description: Packages to add to the image's. They are resolved once, by a Job without a
+                          GPU.
+                      dataLink:
+                        maxLength: 1024
+                        pattern: ^[^/\x00][^\x00]*$
+                        type: string
+                        description: A path in the working folder, or beside it, that leads to /data.
+                    required:
+                    - parts
+                    type: object
+                    description: The trainer's working folder. `evosearch submit` fills this in.
                   files:
                     description: Files to write under `$(EVOSEARCH_FILES)`, by their path there, with `$(name)`
                       for a parameter. In YAML, JSON and TOML a value keeps its type. Together they may come to
@@ -849,6 +897,11 @@ spec:
                         maxLength: 253
                         minLength: 1
                         type: string
+                      subPath:
+                        maxLength: 1024
+                        minLength: 1
+                        type: string
+                        description: The folder on it that holds the data. If absent, its root.
                     required:
                     - claimName
                     type: object
@@ -914,6 +967,9 @@ spec:
                 - rule: has(self.image) == has(oldSelf.image)
                   message: cannot be added or removed; start a new search with warmStart
                   fieldPath: .image
+                - rule: has(self.code) == has(oldSelf.code)
+                  message: cannot be added or removed; start a new search with warmStart
+                  fieldPath: .code
             required:
             - objective
             - parameters
@@ -1106,6 +1162,20 @@ spec:
                     description: The `fsGroup` that the namespace assigns.
                 type: object
                 description: What the install and the namespace give its trainers, on a cluster.
+              packages:
+                properties:
+                  digest:
+                    description: A digest of the requirements and the image that these were resolved for.
+                    type: string
+                  pins:
+                    description: Each package that the image lacks, at its exact version.
+                    items:
+                      type: string
+                    type: array
+                required:
+                - digest
+                type: object
+                description: What `trainer.code.requirements` were resolved to.
               generation:
                 description: The newest individual's generation.
                 type: integer

@@ -28,13 +28,15 @@ def search_crd() -> Json:
     spec["properties"]["requests"] |= {"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["id"]}
     _refuse_edits(spec, "")
     _refuse_edits(spec["properties"]["trainer"], "trainer.")
-    spec["properties"]["trainer"][_RULES].append(
+    # Either would change how scores come back.
+    spec["properties"]["trainer"][_RULES] += [
         {
-            "rule": "has(self.image) == has(oldSelf.image)",
+            "rule": f"has(self.{name}) == has(oldSelf.{name})",
             "message": "cannot be added or removed; start a new search with warmStart",
-            "fieldPath": ".image",
+            "fieldPath": f".{name}",
         }
-    )
+        for name in ("image", "code")
+    ]
     progressing = '.status.conditions[?(@.type=="Progressing")]'
     return _crd(
         {"kind": "EvolutionSearch", "plural": "evolutionsearches", "shortNames": ["evs"]},

@@ -51,7 +51,7 @@ class IndividualSpec(Record):
     space: str | None = None
     """A digest of the search's `parameters` at the time, which give the gene its meaning."""
     trainer: str | None = None
-    """A digest of the trainer's image, command, args, env and files at the time."""
+    """A digest of the trainer's image, command, args, env, files and code at the time."""
 
 
 class CurvePoint(Record):
@@ -148,6 +148,8 @@ class IndividualStatus(Record):
     """When it reached a final phase."""
     node: str | None = None
     """The node of its latest attempt, on a cluster."""
+    code: Annotated[tuple[str, ...], LEFT_OUT_IF_EMPTY] = ()
+    """The parts of `trainer.code` that its latest attempt ran."""
     node_faults: Annotated[dict[str, int], LEFT_OUT_IF_EMPTY] = {}
     """How often each node could not start its pod. These spend no retry."""
     retry_time: datetime | None = None

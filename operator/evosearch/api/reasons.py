@@ -25,6 +25,8 @@ class Reason(StrEnum):
     NODE_FAULT = "NodeFault"
     TRAINERS_FAILING = "TrainersFailing"
     ORPHANS_FOUND = "OrphansFound"
+    SUBMITTING = "Submitting"
+    REQUIREMENTS_FAILED = "RequirementsFailed"
     QUEUED = "Queued"
     RULE_UNMET = "RuleUnmet"
     OPERATOR_ERROR = "OperatorError"

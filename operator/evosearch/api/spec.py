@@ -29,6 +29,8 @@ EDITABLE = (
     "trainer.command",
     "trainer.args",
     "trainer.env",
+    "trainer.secrets",
+    "trainer.code",
     "trainer.files",
     "trainer.timeout",
     "trainer.jobTemplate",
@@ -192,6 +194,7 @@ class SearchSpec(Model):
         if not self.trainer:
             return None
         program = self.trainer.model_dump(mode="json", include={"image", "command", "args", "env", "files"})
+        program |= {"code": self.trainer.code.parts} if self.trainer.code else {}
         return hashlib.sha256(identity(program).encode()).hexdigest()[:8]
 
     @property

@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import Annotated, Literal
 
 from evosearch.api.base import LEFT_OUT_IF_EMPTY, Parameters, Record
+from evosearch.api.code import Packages
 from evosearch.api.direction import Direction
 from evosearch.api.finals import Finalist
 from evosearch.api.individual import Phase
@@ -112,6 +113,8 @@ class SearchStatus(Record):
     """The image in use, on a cluster. A search that names none keeps the one that it first trained with."""
     trainer_defaults: TrainerDefaults = TrainerDefaults()
     """What the install and the namespace give its trainers, on a cluster."""
+    packages: Packages | None = None
+    """What `trainer.code.requirements` were resolved to."""
     generation: int = 0
     """The newest individual's generation."""
     counts: Counts = Counts()

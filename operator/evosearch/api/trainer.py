@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from evosearch.api.base import WHOLE, Duration, FieldError, Json, Model, ObjectName
+from evosearch.api.code import FUNCTION_PROGRAM, Code
 from evosearch.api.metrics_file import MetricsFile
 
 CONTAINER = "trainer"
@@ -70,6 +71,11 @@ class Claim(Model):
     """A PersistentVolumeClaim in the search's namespace."""
 
 
+class DataClaim(Claim):
+    sub_path: Annotated[str, Field(min_length=1, max_length=1024)] | None = None
+    """The folder on it that holds the data. If absent, its root."""
+
+
 class Trainer(Model):
     image: Annotated[str, Field(min_length=1, max_length=1024)] | None = None
     """The container image. If absent, the bundled trainer image that the install names."""
@@ -79,6 +85,10 @@ class Trainer(Model):
     """Its arguments, with `$(name)` for a parameter. No shell is involved."""
     env: Annotated[list[EnvVar], Field(max_length=256)] = []
     """Environment variables."""
+    secrets: Annotated[list[ObjectName], Field(max_length=32)] = []
+    """Secrets in the search's namespace. Each of their keys becomes a variable."""
+    code: Code | None = None
+    """The trainer's working folder. `evosearch submit` fills this in."""
     files: Annotated[dict[str, FileText], Field(max_length=32)] = {}
     """Files to write under `$(EVOSEARCH_FILES)`, by their path there, with `$(name)` for a parameter. In
     YAML, JSON and TOML a value keeps its type. Together they may come to 200 KiB."""
@@ -93,7 +103,7 @@ class Trainer(Model):
     """The longest that one attempt may train. Waiting for a node does not count."""
     max_retries: Annotated[int, Field(ge=0, le=1000), WHOLE] = 10
     """How often an individual starts again after an eviction, preemption, lost node or deleted pod."""
-    data: Claim | None = None
+    data: DataClaim | None = None
     """Mounted read-only at /data."""
     output: Claim | None = None
     """Keeps each individual's folder."""
@@ -138,6 +148,8 @@ class Trainer(Model):
             raise FieldError("command", "a trainer needs a command, an image, or args for evosearch-trainer")
         if self.metrics_file and self.report == "Status":
             raise FieldError("report", "cannot be Status, since the scores come from metricsFile")
+        if self.code and self.code.requirements and not self.program:
+            raise FieldError("command", "is required with requirements, since it is started with their path")
         if self.nodes > 1 and self.program[:1] == [BUNDLED_COMMAND]:
             raise FieldError("nodes", "must be 1 for the bundled trainers, which train on one node")
         return self
@@ -157,5 +169,10 @@ class Trainer(Model):
         return next((c for c in self.template_pod.get("containers") or () if c["name"] == CONTAINER), {})
 
     @property
+    def calls_a_function(self) -> bool:
+        return FUNCTION_PROGRAM in self.command
+
+    @property
     def reports_to_status(self) -> bool:
-        return self.report == "Status" if self.report else not (self.image or self.metrics_file)
+        is_the_users = self.image or self.metrics_file or (self.code and self.program[0] != BUNDLED_COMMAND)
+        return self.report == "Status" if self.report else not is_the_users

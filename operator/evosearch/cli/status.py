@@ -57,7 +57,7 @@ def _until_it_ends(source: Source) -> Iterator[Snapshot]:
         started = time.monotonic()
         snapshot = source.snapshot()
         yield snapshot
-        if snapshot.is_over:
+        if snapshot.is_over or snapshot.requirements_failed:
             return
         # A long history is slow to read, so reading it may take up only a fifth of the time.
         time.sleep(max(_WATCH_SECONDS, 4 * (time.monotonic() - started)))

@@ -17,9 +17,18 @@ REPORT_LABEL = f"{GROUP}/report"
 RESTORING_ANNOTATION = f"{GROUP}/restoring"
 # On an Individual: tells a search that was restored from a mere namesake of the one that made it.
 SPEC_ANNOTATION = f"{GROUP}/spec"
+# On a search whose code or data `evosearch submit` is still sending. The operator starts nothing for it.
+SUBMITTING_LABEL = f"{GROUP}/submitting"
+# On a Secret with a part of some code, a claim that `submit` made, and a Job that resolves requirements.
+CODE_LABEL, DATA_LABEL, PACKAGES_LABEL = f"{GROUP}/code", f"{GROUP}/data", f"{GROUP}/packages"
+CODE_KEY = "part"
 
 # Leaves room within 63 characters for the UID's part, an index, an attempt and a pod's suffix.
 _NAME_CHARACTERS = 32
+
+
+def code_secret(digest: str) -> str:
+    return f"evosearch-code-{digest}"
 
 
 @dataclass(frozen=True)
@@ -62,12 +71,10 @@ class Owner:
         """Never the search's own labels: Argo CD would take the children for its own, and prune them."""
         return {SEARCH_LABEL: self.name[:63].rstrip("-."), UID_LABEL: self.uid}
 
+    @property
+    def reference(self) -> Json:
+        return {"apiVersion": API_VERSION, "kind": "EvolutionSearch", "name": self.name, "uid": self.uid}
+
     def child_metadata(self, name: str) -> Json:
-        reference = {
-            "apiVersion": API_VERSION,
-            "kind": "EvolutionSearch",
-            "name": self.name,
-            "uid": self.uid,
-            "controller": True,
-        }
-        return {"name": name, "labels": self.labels(), "ownerReferences": [reference]}
+        owners = [self.reference | {"controller": True}]
+        return {"name": name, "labels": self.labels(), "ownerReferences": owners}

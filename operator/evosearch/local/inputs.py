@@ -59,6 +59,14 @@ def data_of(spec: SearchSpec, folder: Path, scripts: dict[Path, str]) -> list[Pa
     return [path for path in inputs if path not in scripts and not folder.is_relative_to(path)]
 
 
+def named_by_the_command(spec: SearchSpec, folder: Path) -> list[Path]:
+    """The files, folders and modules that the trainer's command line names."""
+    command_line = _spec_texts(spec)[0]
+    words = [*spec.trainer.command, *spec.trainer.args] if spec.trainer else []
+    named = [path for word in words for path in _paths_named(word, folder)]
+    return named + _scripts_named(command_line, folder)
+
+
 def python_nodes(source: str) -> Iterator[ast.AST]:
     """None for text that is not Python."""
     with contextlib.suppress(SyntaxError, ValueError, RecursionError, MemoryError):

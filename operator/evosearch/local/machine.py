@@ -28,7 +28,7 @@ VISIBLE = "CUDA_VISIBLE_DEVICES"
 _CARD, _SLICE = re.compile(r"\(UUID: (GPU-[^)]+)\)"), re.compile(r"\(UUID: (MIG-[^)]+)\)")
 
 
-_CLUSTER_ONLY = ("image", "data", "output", "jobTemplate", "gpuResource", "maxRetries")
+_CLUSTER_ONLY = ("image", "code", "secrets", "data", "output", "jobTemplate", "gpuResource", "maxRetries")
 
 
 @dataclass(frozen=True)

@@ -1,29 +1,30 @@
 """A search that runs elsewhere, in a run folder or on a cluster, as seen from Python."""
 
+import dataclasses
 import json
 import logging
 import os
+import re
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
-from evosearch.api import API_VERSION
-from evosearch.api.base import Json
+from evosearch import sources
 from evosearch.api.errors import as_json
 from evosearch.api.individual import Individual
-from evosearch.api.spec import SearchSpec, WarmStart
-from evosearch.clock import utc_now
+from evosearch.api.spec import SearchSpec
 from evosearch.errors import UserError
 from evosearch.local.folder import RunFolder
-from evosearch.local.warm_start import earlier_results
+from evosearch.python import shipped_function
+from evosearch.python.calling import Function
 from evosearch.python.progress import ProgressDisplay
 from evosearch.python.results import Results
 from evosearch.report.progress import finished_count
-from evosearch.search import Search
+from evosearch.shipping.shipment import Choices, prepared, project_of
 from evosearch.sources import Snapshot, Source, open_source
 from evosearch.sources.snapshot import State
-from evosearch.specfile.documents import KIND, written_search
+from evosearch.specfile.documents import WrittenSearch
 
 _LEAST_PAUSE_SECONDS = 1
 # A large search is read less often, so that waiting for it keeps the API server busy for a tenth of the time.
@@ -56,6 +57,8 @@ class SearchHandle(Results):
                 _show(snapshot, display)
                 if snapshot.abandoned or (snapshot.is_over and snapshot.filed_requests):
                     raise UserError(f"{self.name}: has more to train, and nothing runs it")
+                if snapshot.requirements_failed:
+                    raise UserError(f"{self.name}: {state.message}")
                 if snapshot.is_over:
                     break
                 if timeout is not None and now - began >= timeout:
@@ -108,24 +111,42 @@ def load(
 
 
 def submit(
-    spec: Mapping[str, Any], name: str, namespace: str | None = None, context: str | None = None
+    spec: Mapping[str, Any],
+    name: str | None = None,
+    namespace: str | None = None,
+    context: str | None = None,
+    *,
+    function: Function | None = None,
+    code: str | os.PathLike[str] | None = None,
+    requirements: str | os.PathLike[str] | None = None,
+    data: str | os.PathLike[str] | None = None,
+    secrets: Sequence[str] = (),
 ) -> SearchHandle:
-    """Start a search on a cluster. The same name again edits that search, as `kubectl apply` does."""
+    """Start a search on a cluster. The same name again edits that search, as `kubectl apply` does.
+
+    `function` is the trainer, as for `Study.optimize`, and goes with the folder that it lies in. `code` names
+    the folder to send. The others are as the options of `evosearch submit`.
+
+        search = evosearch.submit(spec, function=train, requirements="requirements.txt", data="corpus")
+        print(search.wait().best)
+    """
+    name = name or re.sub(r"[^a-z0-9]+", "-", getattr(function, "__name__", "").lower()).strip("-")
+    if not name:
+        raise UserError("the search needs a name, as in submit(spec, name='tune')")
     written = json.loads(json.dumps(spec, default=as_json))
-    search = {"apiVersion": API_VERSION, "kind": KIND, "metadata": {"name": name}, "spec": written}
-    checked = written_search(search).checked()
-    if checked.warm_start and checked.warm_start.file:
-        written["warmStart"] = {"individuals": _results_to_send(checked, checked.warm_start)}
-    # The Kubernetes client takes a second to import.
-    from evosearch.sources.cluster.search import submitted
-
-    return SearchHandle(submitted(search, namespace, context))
-
-
-def _results_to_send(spec: SearchSpec, source: WarmStart) -> list[Json]:
-    """The cluster cannot read this machine's files, so their results travel in the spec."""
-    inherited = Search(spec, 0, str).inherit(earlier_results(source), utc_now())
-    return [{"parameters": each.spec.parameters, "metrics": each.status.metrics} for each in inherited]
+    folder, requirements, data = (
+        Path(path).expanduser() if path else None for path in (code, requirements, data)
+    )
+    choices = Choices(folder, requirements, data, [secrets] if isinstance(secrets, str) else secrets)
+    search = WrittenSearch(name, shipped_function.calling_it(written) if function else written).document
+    if function:
+        choices = shipped_function.with_function(choices, function)
+    elif not folder and not (written.get("trainer") or {}).get("image"):
+        choices = dataclasses.replace(choices, code=project_of(search, [Path()], data))
+    shipment, log = prepared(search, choices), logging.getLogger("evosearch")
+    for warning in shipment.warnings:
+        log.warning(warning)
+    return SearchHandle(sources.submit(shipment, namespace, context, log.info)[0])
 
 
 def _show(snapshot: Snapshot, progress: ProgressDisplay) -> None:

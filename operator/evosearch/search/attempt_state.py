@@ -41,6 +41,8 @@ class Training:
     bookmark: Bookmark | None = None
     """Where a runner that starts again is to go on reading."""
     node: str | None = None
+    code: tuple[str, ...] = ()
+    """The parts of `trainer.code` that it runs."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,7 @@ class Ended:
     folder: str | None = None
     log_tail: Callable[[], str] = str
     node: str | None = None
+    code: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,8 @@ class Observer:
         if isinstance(seen, Lost):
             return _after_its_loss(spec, individual, seen, now)
         if is_pending:
-            individual = attempts.began(individual, seen.since, seen.folder).with_status(node=seen.node)
+            individual = attempts.began(individual, seen.since, seen.folder)
+            individual = individual.with_status(node=seen.node, code=seen.code)
             last_look = None
         if isinstance(seen, Ended):
             return self._after_its_end(spec, history, individual, seen)

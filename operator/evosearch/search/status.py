@@ -88,7 +88,7 @@ def with_state(
         )
         for kind, value in holds.items()
     )
-    clock_runs = phase == "Running" and not is_in_finals
+    clock_runs = phase == "Running" and not is_in_finals and reason != Reason.SUBMITTING
     return status.but(
         phase=phase,
         conditions=conditions,

@@ -55,9 +55,10 @@ def _missing_directions(spec: SearchSpec, status: SearchStatus | None) -> Iterat
 def _booleans_among_words(spec: SearchSpec) -> Iterator[str]:
     """kubectl sends `[no, fp16]` as `[false, "fp16"]`, so the spelling is lost and only the mixture tells.
 
-    A spec without a trainer is written in Python, where `False` is never a word.
+    A spec for a function is written in Python, where `False` is never a word.
     """
-    for position, parameter in enumerate(spec.parameters if spec.trainer else ()):
+    is_yaml = spec.trainer and not spec.trainer.calls_a_function
+    for position, parameter in enumerate(spec.parameters if is_yaml else ()):
         values = list(leaves(parameter.values))
         booleans = [value for value in values if isinstance(value, bool)]
         if booleans and any(isinstance(value, str) for value in values):

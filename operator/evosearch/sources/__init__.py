@@ -4,13 +4,27 @@ Nothing here prints. What a user should hear while a call is under way goes to a
 """
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from evosearch.api.base import Json
 from evosearch.errors import UserError
 from evosearch.sources.folder import FolderCatalog, FolderSource
 from evosearch.sources.snapshot import Snapshot
-from evosearch.sources.source import Catalog, Receipt, Source
+from evosearch.sources.source import Catalog, Notify, Receipt, Source
 
-__all__ = ["Catalog", "Receipt", "Snapshot", "Source", "open_catalog", "open_source"]
+if TYPE_CHECKING:
+    from evosearch.shipping.shipment import Shipment
+
+__all__ = [
+    "Catalog",
+    "Receipt",
+    "Snapshot",
+    "Source",
+    "manifests_of",
+    "open_catalog",
+    "open_source",
+    "submit",
+]
 
 
 def open_source(
@@ -32,6 +46,25 @@ def open_source(
     from evosearch.sources.cluster.search import ClusterSource
 
     return ClusterSource(Cluster(namespace, context), name, reader_image)
+
+
+def submit(
+    shipment: "Shipment", namespace: str | None, context: str | None, notify: Notify
+) -> tuple[Source, str]:
+    """Make or edit a search on a cluster. Returns it, and its namespace."""
+    from evosearch.sources.cluster import submit
+
+    return submit.submit(shipment, namespace, context, notify)
+
+
+def manifests_of(shipment: "Shipment", namespace: str | None) -> list[Json]:
+    """What `submit` would create, for kubectl or Git."""
+    from evosearch.sources.cluster.code import secret_of
+
+    namespace = namespace or shipment.search["metadata"].get("namespace")
+    place = {"namespace": namespace} if namespace else {}
+    objects = [*map(secret_of, shipment.parts.values()), shipment.search]
+    return [each | {"metadata": each["metadata"] | place} for each in objects]
 
 
 def open_catalog(

@@ -86,6 +86,11 @@ class Snapshot:
         """Whether nothing more will happen unless somebody edits, asks or runs."""
         return self.abandoned or (bool(self.status.completion_time) and not self.is_behind)
 
+    @property
+    def requirements_failed(self) -> bool:
+        """Whether it waits for its user to mend the requirements, so that to wait for it is futile."""
+        return self.state.reason == Reason.REQUIREMENTS_FAILED and not self.is_behind
+
     @cached_property
     def by_name(self) -> dict[str, Individual]:
         return {individual.name: individual for individual in self.individuals}

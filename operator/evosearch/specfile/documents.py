@@ -2,7 +2,7 @@
 
 import re
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
 
@@ -24,6 +24,20 @@ _TOP_LEVEL = ["apiVersion", "kind", "metadata", "spec", "status"]
 class WrittenSearch:
     name: str
     spec: Json
+    metadata: Json = field(default_factory=dict)
+
+    @property
+    def document(self) -> Json:
+        """As it is applied, without what an API server has added."""
+        kept = {
+            key: self.metadata[key] for key in ("namespace", "labels", "annotations") if key in self.metadata
+        }
+        return {
+            "apiVersion": API_VERSION,
+            "kind": KIND,
+            "metadata": {"name": self.name} | kept,
+            "spec": self.spec,
+        }
 
     def checked(self, status: SearchStatus | None = None) -> SearchSpec:
         """`status` is that of the stored search, if this one has begun."""
@@ -81,7 +95,7 @@ def search_in(file: Path, name: str | None) -> WrittenSearch:
 
 
 def written_search(document: Json) -> WrittenSearch:
-    spec_fields = [field.alias for field in SearchSpec.model_fields.values()]
+    spec_fields = [each.alias for each in SearchSpec.model_fields.values()]
     problems = [
         f"{key}: is not a field"
         + ("; indent it under spec" if key in spec_fields else suggestion(key, _TOP_LEVEL))
@@ -100,4 +114,4 @@ def written_search(document: Json) -> WrittenSearch:
         problems.append("spec: is required, and must be a mapping")
     if problems:
         raise SpecError(*problems)
-    return WrittenSearch(name, document["spec"])
+    return WrittenSearch(name, document["spec"], metadata)

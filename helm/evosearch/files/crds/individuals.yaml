@@ -111,7 +111,7 @@ spec:
                 description: A digest of the search's `parameters` at the time, which give the gene its meaning.
               trainer:
                 type: string
-                description: A digest of the trainer's image, command, args, env and files at the time.
+                description: A digest of the trainer's image, command, args, env, files and code at the time.
             required:
             - index
             - generation
@@ -221,6 +221,11 @@ spec:
               node:
                 type: string
                 description: The node of its latest attempt, on a cluster.
+              code:
+                description: The parts of `trainer.code` that its latest attempt ran.
+                items:
+                  type: string
+                type: array
               nodeFaults:
                 description: How often each node could not start its pod. These spend no retry.
                 type: object

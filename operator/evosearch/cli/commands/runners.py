@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
-from evosearch.cli.commands import Context, Settings, examples
+from evosearch.cli.commands import Context, Namespace, Settings, examples
 from evosearch.cli.terminal import notice, say
 from evosearch.errors import UserError
 
@@ -40,6 +40,57 @@ def run(
     if parallelism:
         settings.append(f"parallelism={parallelism}")
     raise typer.Exit(running.run(file, folder, name, settings))
+
+
+@commands.command(
+    epilog=examples(
+        "submit search.yaml --requirements requirements.txt --data corpus --secret wandb --watch",
+        "submit search.yaml -n research --set trainer.output.claimName=results",
+        "submit search.yaml --dry-run",
+    )
+)
+def submit(
+    file: Annotated[Path, Argument(help="An EvolutionSearch.")],
+    code: Annotated[
+        Path | None,
+        Option(
+            metavar="DIR", help="The folder to send. If absent, the one in which the command names a file."
+        ),
+    ] = None,
+    requirements: Annotated[
+        Path | None, Option("--requirements", "-r", metavar="FILE", help="Packages to add to the image's.")
+    ] = None,
+    data: Annotated[Path | None, Option(metavar="DIR", help="Copy this folder to the data claim.")] = None,
+    secrets: Annotated[
+        list[str] | None,
+        Option("--secret", metavar="NAME", help="A Secret whose keys become variables. Repeatable."),
+    ] = None,
+    settings: Settings = None,
+    name: Annotated[str | None, Option(help="Which search, if the file holds several.")] = None,
+    namespace: Namespace = None,
+    context: Context = None,
+    watch: Annotated[bool, Option("--watch", "-w", help="Show its progress until it ends.")] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only list what would be sent.")] = False,
+    output: Annotated[
+        Literal["text", "yaml"], Option("--output", "-o", help="With --dry-run, yaml gives manifests.")
+    ] = "text",
+) -> None:
+    """Run a search on a cluster, with its code. Submit it again after an edit.
+
+    With --watch, exits with 1 if the search or its requirements failed.
+    """
+    from evosearch.cli import submitting
+    from evosearch.shipping.shipment import Choices
+
+    if output == "yaml" and not dry_run:
+        raise UserError("-o yaml needs --dry-run")
+    shipment = submitting.shipment_of(
+        file, name, settings or [], Choices(code, requirements, data, secrets or ())
+    )
+    if dry_run:
+        submitting.show(shipment, namespace, as_yaml=output == "yaml")
+    else:
+        raise typer.Exit(submitting.send(shipment, namespace, context, watch))
 
 
 @commands.command(
@@ -125,6 +176,8 @@ def restore(
         where = f"{outcome.namespace}/{outcome.search.metadata.name}"
         if outcome.is_restored:
             say(f"Restored {where} with {len(outcome.search.individuals)} individuals.")
+            if outcome.lacks_code:
+                notice(f"warning: The backup lacks the code of {where}. To train more, submit it again.")
         else:
             notice(f"{where} exists, and is left as it is. To replace it, delete it first.")
             exit_code = 1

@@ -27,7 +27,9 @@ async def prune(
 ) -> int:
     """Start or collect a pruning Job. Returns the new `status.prunedAt`."""
     spec, history, owner, pruned_at = search.spec, search.history, context.owner, status.pruned_at
-    for cleanup in (launch for launch in children.launches() if launch.index is None):
+    for cleanup in (
+        each for each in children.launches() if each.index is None and not each.resolves_packages
+    ):
         state = cleanup.state(context.clock())
         if isinstance(state, Waiting | Running):
             return pruned_at

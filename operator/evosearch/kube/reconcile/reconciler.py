@@ -12,6 +12,7 @@ from evosearch.kube import metrics
 from evosearch.kube.context import Context, Refusals
 from evosearch.kube.reconcile import loading
 from evosearch.kube.reconcile.launcher import Launcher
+from evosearch.kube.reconcile.packages import Resolver
 from evosearch.kube.reconcile.pruning import prune
 from evosearch.kube.reconcile.records import IndividualStore
 from evosearch.kube.reconcile.status_writer import StatusWriter
@@ -56,6 +57,7 @@ class Reconciler:
         self.children = Children(context)
         self._trainers = Trainers(context, search, records, reports, writer.tell_of)
         self._launcher = Launcher(context, search, records, self.children)
+        self._resolver = Resolver(context, self.children, writer.status.packages)
         self._obstacles = Obstacles(context)
         self._gpu_use = GpuUse(writer.status.idle_gpu_hours)
         self._metrics = metrics.HistoryMetrics(context.owner, search.history)
@@ -79,6 +81,7 @@ class Reconciler:
         await self._records.save(refusals)
         waiting = {launch.index for launch in trainers.waiting}
         await launcher.remove_unwanted({individual.index for individual in plan.withdraw} & waiting, refusals)
+        plan = await self._resolver.holding_back(plan, self._search.spec, self._circumstances(now), refusals)
         await launcher.start(plan.start, self._circumstances(now), refusals)
 
         await self._write_status(body, plan, refusals, now)
@@ -105,6 +108,7 @@ class Reconciler:
             status.trainer_defaults,
             trainers.image_has_a_shell,
             trainers.avoided_nodes.at(now),
+            packages=self._resolver.packages,
         )
 
     async def _plan(self, now: datetime) -> Plan:
@@ -128,6 +132,7 @@ class Reconciler:
         self._gpu_use.update(search, self.children.pods, now)
         before = before.but(
             observed_generation=body["metadata"]["generation"],
+            packages=self._resolver.packages,
             pruned_at=pruned_at,
             idle_gpu_hours=round(self._gpu_use.idle_hours, 3),
             stored=self._records.count_of_own(search.history),

@@ -88,6 +88,7 @@ def _events_about_status(before: SearchStatus, after: SearchStatus) -> Iterator[
         is_calm = after.phase in ("Succeeded", "Suspended") or new.reason in (
             Reason.TRAINING,
             Reason.STARTING,
+            Reason.SUBMITTING,
         )
         yield Event("Normal" if is_calm else "Warning", new.reason, new.message)
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import dataclasses
 from collections.abc import Callable
 from datetime import UTC, datetime
 
@@ -12,12 +13,13 @@ from evosearch.kube.reconcile.readers import Readers
 from evosearch.kube.reconcile.records import IndividualStore
 from evosearch.kube.workload import pods
 from evosearch.kube.workload.children import Children
+from evosearch.kube.workload.code import code_of
 from evosearch.kube.workload.launch import Launch, index_of
 from evosearch.kube.workload.layers import FOLDER_MAKER
 from evosearch.kube.workload.pods import Exited, Running
 from evosearch.kube.workload.slow_starts import AvoidedNodes, SlowStarts
 from evosearch.search import Search
-from evosearch.search.attempt_state import AttemptState, Lost, Waiting
+from evosearch.search.attempt_state import AttemptState, Ended, Lost, Waiting
 
 # Long enough for a healthy node. A slower log is left for a later pass, so that it holds up nobody else.
 _LOG_WAIT_SECONDS = 0.25
@@ -62,7 +64,8 @@ class Trainers:
             if isinstance(state, Exited):
                 exited.append((individual, launch, state))
                 continue
-            changed = self._observe(individual, self._readers.training(individual, launch, state), now)
+            training = self._readers.training(individual, launch, state)
+            changed = self._observe(individual, dataclasses.replace(training, code=code_of(launch.job)), now)
             if changed and changed.finished and self._readers.lacks_last_lines(changed):
                 lacking_last_lines.append((changed, launch))
         await for_each(lacking_last_lines, lambda pair: self._add_last_lines(*pair, now))
@@ -154,7 +157,10 @@ class Trainers:
             await asyncio.wait(reads, timeout=_LOG_WAIT_SECONDS)
         for (individual, launch, state), read in zip(exited, reads, strict=True):
             if read.done():
-                self._observe(individual, await self._readers.ending(individual, launch, state), now)
+                ending = await self._readers.ending(individual, launch, state)
+                if isinstance(ending, Ended):
+                    ending = dataclasses.replace(ending, code=code_of(launch.job))
+                self._observe(individual, ending, now)
             else:
                 read.remove_done_callback(self._wake)
                 read.add_done_callback(self._wake)

@@ -14,6 +14,7 @@ from evosearch.history.roles import Role
 from evosearch.kube import metrics
 from evosearch.kube.client import SEARCHES, ApiError, Kind, NotFound
 from evosearch.kube.context import Context
+from evosearch.kube.names import SUBMITTING_LABEL
 from evosearch.kube.reconcile import loading
 from evosearch.kube.reconcile.loading import MustWait
 from evosearch.kube.reconcile.reconciler import Reconciler
@@ -98,6 +99,7 @@ class Worker:
                 await self._count_finished(writer)
             if writer.is_final(self._body) and not self._is_out_of_date:
                 return None
+            await self._wait_for_submit(writer)
             self._reconciler = self._reconciler or await self._load(writer)
             wait = await self._reconciler.reconcile(self._body)
         except SpecError as error:
@@ -110,6 +112,14 @@ class Worker:
             self._is_counted = True
             self._unload()
         return wait
+
+    async def _wait_for_submit(self, writer: StatusWriter) -> None:
+        """Meanwhile the status names the image and the user, with which `submit` copies the data."""
+        if SUBMITTING_LABEL in self._body["metadata"].get("labels", {}):
+            self._unload()
+            writer.status = await loading.with_the_installs_defaults(self._context, self._body, writer.status)
+            message = "Its code or data is not all there. If `evosearch submit` has ended, run it again."
+            raise MustWait(Obstacle(Reason.SUBMITTING, message))
 
     async def _load(self, writer: StatusWriter) -> Reconciler:
         context = self._context

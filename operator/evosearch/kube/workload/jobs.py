@@ -5,23 +5,31 @@ from dataclasses import dataclass
 
 from evosearch.api import GROUP
 from evosearch.api.base import Json
+from evosearch.api.code import Packages
 from evosearch.api.individual import Individual
 from evosearch.api.parameters import identity
-from evosearch.api.trainer import CONTAINER, Trainer
+from evosearch.api.trainer import Trainer
 from evosearch.api.trainer_defaults import TrainerDefaults
-from evosearch.contract.invocation import FILES_MOUNT, invocation, repeat_folder
+from evosearch.contract.invocation import invocation, repeat_folder
 from evosearch.contract.log_tail import LINE_TO_REDRAW
 from evosearch.contract.references import escape
 from evosearch.kube.client import INDIVIDUALS, path
 from evosearch.kube.names import ATTEMPT_LABEL, INDEX_LABEL, INDIVIDUAL_LABEL, Owner
 from evosearch.kube.settings import Settings
 from evosearch.kube.workload import layers
-from evosearch.kube.workload.layers import OUTPUT_ROOT, folder_maker, merged, ownership, pod_layer, storage
+from evosearch.kube.workload.code import with_code
+from evosearch.kube.workload.layers import (
+    OUTPUT_ROOT,
+    files_layer,
+    folder_maker,
+    merged,
+    ownership,
+    pod_layer,
+    storage,
+)
 from evosearch.kube.workload.nodes import nodes_layer
 from evosearch.kube.workload.sidecar import with_sidecar
 from evosearch.search import Search
-
-_VOLUME = "evosearch-files"
 
 TEMPLATE_ANNOTATION = f"{GROUP}/template"
 AVOIDED_ANNOTATION = f"{GROUP}/avoided-nodes"
@@ -41,26 +49,6 @@ _PROMPT_OUTPUT = {
 }
 
 
-def files_layer(files: dict[str, str]) -> Json:
-    """Give a trainer its files as annotations of its pod, which a downward-API volume shows as files.
-
-    So a file comes and goes with its Job, and the operator needs no right to ConfigMaps.
-    """
-    if not files:
-        return {}
-    annotations, items = {}, []
-    for position, (name, text) in enumerate(files.items()):
-        key = f"{GROUP}/file-{position}"
-        annotations[key] = text
-        items.append({"path": name, "fieldRef": {"fieldPath": f"metadata.annotations['{key}']"}})
-    mount = {"name": _VOLUME, "mountPath": FILES_MOUNT, "readOnly": True}
-    pod = {
-        "volumes": [{"name": _VOLUME, "downwardAPI": {"items": items}}],
-        "containers": [{"name": CONTAINER, "volumeMounts": [mount]}],
-    }
-    return {"spec": {"template": {"metadata": {"annotations": annotations}, "spec": pod}}}
-
-
 @dataclass(frozen=True)
 class Circumstances:
     """What shapes a Job besides the spec."""
@@ -69,6 +57,7 @@ class Circumstances:
     defaults: TrainerDefaults = TrainerDefaults()
     image_has_a_shell: bool = True
     avoided_nodes: tuple[str, ...] = ()
+    packages: Packages | None = None
 
     def digest(self, trainer: Trainer) -> str:
         """Differs if a Job that has yet to start had better be made again."""
@@ -132,6 +121,7 @@ def trainer_job(
         pod["initContainers"] = [folder_maker(pod, own_folder), *(pod.get("initContainers") or ())]
     if circumstances.avoided_nodes and not pod.get("nodeName"):
         pod["affinity"] = _avoiding(circumstances.avoided_nodes, pod.get("affinity") or {})
+    job = with_code(job, owner, trainer, circumstances.packages)
     return with_sidecar(job, settings, search.spec, f"{OUTPUT_ROOT}/{own_folder}")
 
 

@@ -10,7 +10,7 @@ from evosearch.api.reasons import Reason
 from evosearch.history.budget import Obstacle
 from evosearch.kube.client import EVENTS
 from evosearch.kube.context import Context
-from evosearch.kube.names import ATTEMPT_LABEL, INDEX_LABEL
+from evosearch.kube.names import ATTEMPT_LABEL, INDEX_LABEL, PACKAGES_LABEL
 from evosearch.kube.workload import pods
 from evosearch.kube.workload.nodes import RANK_LABEL
 from evosearch.kube.workload.pods import Exited, Running, condition
@@ -36,6 +36,10 @@ class Launch:
     @cached_property
     def index(self) -> int | None:
         return index_of(self.job)
+
+    @property
+    def resolves_packages(self) -> bool:
+        return PACKAGES_LABEL in self.job["metadata"]["labels"]
 
     @cached_property
     def attempt(self) -> int:

@@ -6,9 +6,11 @@ The layers here are those that a trainer's Job and a cleanup Job share: policies
 import re
 from typing import Any
 
+from evosearch.api import GROUP
 from evosearch.api.base import Json
 from evosearch.api.trainer import CONTAINER, Trainer
 from evosearch.api.trainer_defaults import TrainerDefaults
+from evosearch.contract.invocation import FILES_MOUNT
 from evosearch.kube.client import NAMESPACES, ApiError
 from evosearch.kube.context import Context
 from evosearch.kube.names import Owner
@@ -126,13 +128,15 @@ def storage(trainer: Trainer, folder: str, parent: str | None = None) -> Json:
         place = {"mountPath": f"{OUTPUT_ROOT}/{parent}", "subPath": parent}
         mounts.append({"name": OUTPUT_VOLUME, "readOnly": True} | place)
     # A pod that names one claim in two volumes never starts.
-    if trainer.data and trainer.data == trainer.output:
-        mounts.append({"name": OUTPUT_VOLUME, "mountPath": "/data", "readOnly": True})
-    elif trainer.data:
-        volumes.append(
-            {"name": "evosearch-data", "persistentVolumeClaim": trainer.data.to_json() | {"readOnly": True}}
-        )
-        mounts.append({"name": "evosearch-data", "mountPath": "/data", "readOnly": True})
+    if data := trainer.data:
+        is_shared = trainer.output and data.claim_name == trainer.output.claim_name
+        name = OUTPUT_VOLUME if is_shared else "evosearch-data"
+        if not is_shared:
+            volumes.append(
+                {"name": name, "persistentVolumeClaim": {"claimName": data.claim_name, "readOnly": True}}
+            )
+        place = {"subPath": data.sub_path} if data.sub_path else {}
+        mounts.append({"name": name, "mountPath": "/data", "readOnly": True} | place)
     return pod_layer({"volumes": volumes}, {"volumeMounts": mounts})
 
 
@@ -140,9 +144,21 @@ def folder_maker(pod: Json, folder: str) -> Json:
     """An init container that makes the folder as the trainer's user.
 
     The kubelet would make it as root, and on a volume that ignores `fsGroup` the trainer could not write.
-    It runs the trainer's image, since that is the one image which the pod is sure to be allowed to pull.
     """
-    trainer = next(container for container in pod["containers"] if container["name"] == CONTAINER)
+    return like_the_trainer(pod) | {
+        "name": FOLDER_MAKER,
+        "command": ["sh", "-c", 'mkdir -p "$0" || true', f"{OUTPUT_ROOT}/{folder}"],
+        "volumeMounts": [{"name": OUTPUT_VOLUME, "mountPath": OUTPUT_ROOT}],
+    }
+
+
+def trainer_of(pod: Json) -> Json:
+    return next(container for container in pod["containers"] if container["name"] == CONTAINER)
+
+
+def like_the_trainer(pod: Json) -> Json:
+    """The base of an init container. The pod is sure to be allowed to pull the trainer's image."""
+    trainer = trainer_of(pod)
     shared = {
         field: trainer[field] for field in ("image", "imagePullPolicy", "securityContext") if field in trainer
     }
@@ -152,9 +168,24 @@ def folder_maker(pod: Json, folder: str) -> Json:
         for kind, amounts in (trainer.get("resources") or {}).items()
         if isinstance(amounts, dict)
     }
-    return shared | {
-        "name": FOLDER_MAKER,
-        "command": ["sh", "-c", 'mkdir -p "$0" || true', f"{OUTPUT_ROOT}/{folder}"],
-        "resources": resources,
-        "volumeMounts": [{"name": OUTPUT_VOLUME, "mountPath": OUTPUT_ROOT}],
+    return shared | {"resources": resources}
+
+
+def files_layer(files: dict[str, str], kind: str = "file", folder: str = FILES_MOUNT) -> Json:
+    """Give a trainer its files as annotations of its pod, which a downward-API volume shows as files.
+
+    So a file comes and goes with its Job, and the operator needs no right to ConfigMaps.
+    """
+    if not files:
+        return {}
+    annotations, items, volume = {}, [], f"evosearch-{kind}s"
+    for position, (name, text) in enumerate(files.items()):
+        key = f"{GROUP}/{kind}-{position}"
+        annotations[key] = text
+        items.append({"path": name, "fieldRef": {"fieldPath": f"metadata.annotations['{key}']"}})
+    mount = {"name": volume, "mountPath": folder, "readOnly": True}
+    pod = {
+        "volumes": [{"name": volume, "downwardAPI": {"items": items}}],
+        "containers": [{"name": CONTAINER, "volumeMounts": [mount]}],
     }
+    return {"spec": {"template": {"metadata": {"annotations": annotations}, "spec": pod}}}

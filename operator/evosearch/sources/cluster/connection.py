@@ -3,8 +3,10 @@
 import contextlib
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from http import HTTPStatus
 from pathlib import Path
+from typing import TypeVar
 
 import urllib3
 import yaml
@@ -18,9 +20,13 @@ from evosearch.errors import UserError
 
 SEARCHES, INDIVIDUALS = "evolutionsearches", "individuals"
 NOT_INSTALLED = "evosearch is not installed in this cluster: it has no EvolutionSearch resource"
+# The manager of the fields that `submit` applies. Steering has another, so that its requests stay.
+SUBMIT_MANAGER = "evosearch-submit"
 # Seconds to connect, and to wait for an answer.
 TIMEOUT = (10, 60)
 _PAGE = 500
+
+T = TypeVar("T")
 
 
 class Cluster:
@@ -45,6 +51,16 @@ class Cluster:
         except urllib3.exceptions.HTTPError as error:
             raise UserError(f"{host}: cannot be reached: {error}") from None
 
+    def allows(self, verb: str, group: str, resource: str, name: str | None = None) -> bool:
+        """Whether the user has this right in the namespace. `resource` may be as in `pods/exec`."""
+        resource, _, part = resource.partition("/")
+        action = {"verb": verb, "group": group, "resource": resource, "subresource": part, "name": name}
+        question = {"spec": {"resourceAttributes": action | {"namespace": self.namespace}}}
+        answer = client.AuthorizationV1Api(self.client).create_self_subject_access_review(
+            question, _request_timeout=TIMEOUT
+        )
+        return bool(answer.status.allowed)
+
     def listed(self, plural: str, label_selector: str | None = None) -> Iterator[Json]:
         """Our resources of one kind in the namespace, fetched a page at a time."""
         for page in self.pages(plural, label_selector):
@@ -67,6 +83,16 @@ class Cluster:
             next_page = page["metadata"].get("continue")
             if not next_page:
                 return
+
+
+def found(call: Callable[[], T]) -> T | None:
+    """The call's answer, or None if its object does not exist."""
+    try:
+        return call()
+    except client.ApiException as error:
+        if error.status != HTTPStatus.NOT_FOUND:
+            raise
+        return None
 
 
 def _load_kubeconfig(settings: client.Configuration, context: str | None) -> str:

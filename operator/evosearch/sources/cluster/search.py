@@ -22,8 +22,8 @@ from evosearch.api.status import SearchStatus
 from evosearch.api.trainer import CONTAINER
 from evosearch.errors import UserError
 from evosearch.kube.names import ATTEMPT_LABEL, INDIVIDUAL_LABEL, Owner
-from evosearch.sources.cluster import claim
-from evosearch.sources.cluster.connection import INDIVIDUALS, NOT_INSTALLED, SEARCHES, TIMEOUT, Cluster
+from evosearch.sources.cluster import claim, code
+from evosearch.sources.cluster.connection import INDIVIDUALS, NOT_INSTALLED, SEARCHES, TIMEOUT, Cluster, found
 from evosearch.sources.score_file import ScoreFile
 from evosearch.sources.snapshot import Snapshot, as_the_runner_reads
 from evosearch.sources.source import (
@@ -39,8 +39,6 @@ from evosearch.sources.source import (
 # Fields that have a manager of their own are left alone by `kubectl apply` and by GitOps tools.
 _STEERING = "evosearch-commands"
 _TRIES = 10
-# Not that of the steering calls, whose requests an edit would otherwise remove.
-_SUBMITTING = "evosearch-submit"
 
 
 @dataclass(frozen=True)
@@ -91,15 +89,9 @@ class ClusterSource(Source):
 
     def why_read_only(self) -> str | None:
         cluster = self._cluster
-        action = {"verb": "patch", "group": GROUP, "resource": SEARCHES}
-        attributes = client.V1ResourceAttributes(namespace=cluster.namespace, name=self._name, **action)
-        question = client.V1SelfSubjectAccessReviewSpec(resource_attributes=attributes)
         with cluster.explaining():
-            answer = client.AuthorizationV1Api(cluster.client).create_self_subject_access_review(
-                client.V1SelfSubjectAccessReview(spec=question), _request_timeout=TIMEOUT
-            )
-        if answer.status.allowed:
-            return None
+            if cluster.allows("patch", GROUP, SEARCHES, self._name):
+                return None
         return (
             f"You may not patch {SEARCHES} in the namespace {cluster.namespace}."
             " The role evosearch-edit gives that right."
@@ -113,14 +105,23 @@ class ClusterSource(Source):
 
     def download(self, individual: Individual, target: Path, notify: Notify) -> int:
         search = self._search()
-        trainer = search.spec.trainer
-        if not (trainer and trainer.output):
+        trainer, status, parts = search.spec.trainer, search.status, individual.status.code
+        assert trainer
+        if not (trainer.output or parts):
             raise UserError(f"{self._name}: kept no files, since it has no spec.trainer.output")
-        path = output_path_of(individual)
-        # The trainer's image is the default, since the cluster is known to have that one.
-        image = self._reader_image or search.status.trainer_image or trainer.image
-        pod = claim.reader_pod(search.owner, trainer, search.status.trainer_defaults, image)
-        return download_into(target, lambda copy: claim.copy_folder(self._cluster, pod, path, copy, notify))
+
+        def copy_to(copy: Path) -> None:
+            if trainer.output:
+                # The trainer's image is the default, since the cluster is known to have that one.
+                image = self._reader_image or status.trainer_image or trainer.image
+                pod = claim.pod_with(trainer.output, search.owner, trainer, status, image)
+                claim.copy_folder(self._cluster, pod, output_path_of(individual), copy, notify)
+            else:
+                notify(f"warning: Only its code was kept, since {self._name} has no spec.trainer.output.")
+            if parts:
+                code.download_beside(self._cluster, parts, copy, notify)
+
+        return download_into(target, copy_to)
 
     def _submit(self, request: Request, snapshot: Snapshot) -> None:
         add_request(self._cluster, lambda: self._search().body, request, snapshot)
@@ -141,15 +142,15 @@ class ClusterSource(Source):
 
     def _search(self) -> SearchObject:
         cluster = self._cluster
+        read = client.CustomObjectsApi(cluster.client).get_namespaced_custom_object
         with cluster.explaining():
-            try:
-                body = client.CustomObjectsApi(cluster.client).get_namespaced_custom_object(
+            body = found(
+                lambda: read(
                     GROUP, VERSION, cluster.namespace, SEARCHES, self._name, _request_timeout=TIMEOUT
                 )
-            except client.ApiException as error:
-                if error.status != HTTPStatus.NOT_FOUND:
-                    raise
-                raise UserError(self._why_missing()) from None
+            )
+            if not body:
+                raise UserError(self._why_missing())
         return SearchObject.of(body)
 
     def _why_missing(self) -> str:
@@ -224,22 +225,3 @@ def _patch(cluster: Cluster, name: str, body: Any, kind: str) -> Json:
         _request_timeout=TIMEOUT,
     )
     return stored
-
-
-def submitted(search: Json, namespace: str | None, context: str | None) -> ClusterSource:
-    """Make or edit a search by server-side apply, which refuses to overwrite what another tool has set."""
-    cluster, name = Cluster(namespace, context), search["metadata"]["name"]
-    with cluster.explaining():
-        try:
-            client.CustomObjectsApi(cluster.client).patch_namespaced_custom_object(
-                *(GROUP, VERSION, cluster.namespace, SEARCHES, name, search),
-                field_manager=_SUBMITTING,
-                _content_type="application/apply-patch+yaml",
-                _request_timeout=TIMEOUT,
-            )
-        except client.ApiException as error:
-            # A missing namespace is named in the answer, and a missing kind is not.
-            if error.status == HTTPStatus.NOT_FOUND and "namespaces" not in str(error.body):
-                raise UserError("evosearch is not installed in this cluster") from None
-            raise
-    return ClusterSource(cluster, name)

@@ -1,0 +1,67 @@
+"""`evosearch submit`: what is sent, in words or as manifests, and then the search's progress."""
+
+import dataclasses
+import json
+from pathlib import Path
+
+from evosearch.cli import status
+from evosearch.cli.terminal import notice, say
+from evosearch.errors import UserError
+from evosearch.report.wording import counted
+from evosearch.shipping.archive import in_bytes
+from evosearch.shipping.selection import Selection
+from evosearch.shipping.shipment import Choices, Shipment, prepared, project_of
+from evosearch.sources import manifests_of, submit
+from evosearch.specfile.advice import spec_warnings
+from evosearch.specfile.documents import search_in, written_search
+from evosearch.specfile.overrides import overridden
+
+
+def shipment_of(file: Path, name: str | None, settings: list[str], choices: Choices) -> Shipment:
+    written = search_in(file, name)
+    search = dataclasses.replace(written, spec=overridden(written.spec, settings)).document
+    # `evosearch run` starts trainers in the current folder, so that one is tried first.
+    code = choices.code or project_of(search, [Path(), file.parent], choices.data)
+    shipment = prepared(search, dataclasses.replace(choices, code=code, spec_file=file))
+    for warning in (*spec_warnings(written_search(search).checked(), code or Path()), *shipment.warnings):
+        notice(f"warning: {warning}")
+    if code and shipment.code:
+        size = in_bytes(sum(map(len, shipment.parts.values())))
+        notice(f"Code: {counted(len(shipment.code.files), 'file')} of {code}, {size} packed.")
+    if shipment.data:
+        data = shipment.data.selection
+        notice(f"Data: {counted(len(data.files), 'file')} of {data.root}, {in_bytes(data.size)}.")
+    return shipment
+
+
+def show(shipment: Shipment, namespace: str | None, as_yaml: bool) -> None:
+    """What would be sent. No cluster is asked."""
+    if as_yaml and shipment.data:
+        raise UserError("--data cannot be written as a manifest; fill a claim, and name it in trainer.data")
+    if as_yaml:
+        # JSON is YAML too, and kubectl cannot take one of its texts for a number or a boolean.
+        print(*(json.dumps(each, indent=2) for each in manifests_of(shipment, namespace)), sep="\n---\n")
+    elif shipment.code:
+        _list(shipment.code)
+
+
+def send(shipment: Shipment, namespace: str | None, context: str | None, watch: bool) -> int:
+    """Returns the exit code."""
+    source, where = submit(shipment, namespace, context, notice)
+    name = shipment.search["metadata"]["name"]
+    if not watch:
+        say(f"Submitted {name}. To follow it: evosearch status {name} -n {where} --watch")
+        return 0
+    notice(f"Submitted {name} to the namespace {where}. Ctrl-C ends the watching, and the search goes on.")
+    status.show(source, top=5, watch=True, as_json=False)
+    last = source.overview()
+    return int(last.state.phase == "Failed" or last.requirements_failed)
+
+
+def _list(code: Selection) -> None:
+    for name, facts in code.files.items():
+        say(f"{in_bytes(facts.st_size):>10}  {name}")
+    for name, target in code.links.items():
+        say(f"{'link':>10}  {name} -> {target}")
+    for name, reason in code.left_out.items():
+        say(f"{'left out':>10}  {name}, since {reason}")
