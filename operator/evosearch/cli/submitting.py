@@ -11,19 +11,27 @@ from evosearch.report.wording import counted
 from evosearch.shipping.archive import in_bytes
 from evosearch.shipping.selection import Selection
 from evosearch.shipping.shipment import Choices, Shipment, prepared, project_of
-from evosearch.sources import manifests_of, submit
+from evosearch.sources import checked_for, manifests_of, submit
 from evosearch.specfile.advice import spec_warnings
-from evosearch.specfile.documents import search_in, written_search
+from evosearch.specfile.documents import search_in
 from evosearch.specfile.overrides import overridden
 
 
-def shipment_of(file: Path, name: str | None, settings: list[str], choices: Choices) -> Shipment:
+def shipment_of(
+    file: Path,
+    name: str | None,
+    settings: list[str],
+    choices: Choices,
+    namespace: str | None,
+    context: str | None,
+) -> Shipment:
     written = search_in(file, name)
-    search = dataclasses.replace(written, spec=overridden(written.spec, settings)).document
+    search = dataclasses.replace(written, spec=overridden(written.spec, settings))
+    spec = checked_for(search, namespace or search.metadata.get("namespace"), context)
     # `evosearch run` starts trainers in the current folder, so that one is tried first.
-    code = choices.code or project_of(search, [Path(), file.parent], choices.data)
-    shipment = prepared(search, dataclasses.replace(choices, code=code, spec_file=file))
-    for warning in (*spec_warnings(written_search(search).checked(), code or Path()), *shipment.warnings):
+    code = choices.code or project_of(spec, [Path(), file.parent], choices.data)
+    shipment = prepared(search, spec, dataclasses.replace(choices, code=code, spec_file=file))
+    for warning in (*spec_warnings(spec, code or Path()), *shipment.warnings):
         notice(f"warning: {warning}")
     if code and shipment.code:
         size = in_bytes(sum(map(len, shipment.parts.values())))

@@ -138,12 +138,13 @@ def submit(
         Path(path).expanduser() if path else None for path in (code, requirements, data)
     )
     choices = Choices(folder, requirements, data, [secrets] if isinstance(secrets, str) else secrets)
-    search = WrittenSearch(name, shipped_function.calling_it(written) if function else written).document
+    search = WrittenSearch(name, shipped_function.calling_it(written) if function else written)
+    checked = sources.checked_for(search, namespace, context)
     if function:
         choices = shipped_function.with_function(choices, function)
     elif not folder and not (written.get("trainer") or {}).get("image"):
-        choices = dataclasses.replace(choices, code=project_of(search, [Path()], data))
-    shipment, log = prepared(search, choices), logging.getLogger("evosearch")
+        choices = dataclasses.replace(choices, code=project_of(checked, [Path()], data))
+    shipment, log = prepared(search, checked, choices), logging.getLogger("evosearch")
     for warning in shipment.warnings:
         log.warning(warning)
     return SearchHandle(sources.submit(shipment, namespace, context, log.info)[0])

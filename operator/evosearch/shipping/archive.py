@@ -65,6 +65,8 @@ def unpack(archive: Path, folder: Path, notify: Callable[[str], None]) -> None:
             notify(f"warning: left out, since {error}")
             return None
 
+    if not hasattr(tarfile, "data_filter"):
+        raise UserError("to unpack a download safely takes Python 3.11.4 or later")
     folder.mkdir(exist_ok=True)
     try:
         with tarfile.open(archive) as tar:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from evosearch.api.base import Json
+from evosearch.api.errors import read_spec
 from evosearch.api.spec import SearchSpec
 from evosearch.clock import utc_now
 from evosearch.errors import UserError
@@ -17,7 +18,7 @@ from evosearch.search import Search
 from evosearch.shipping.archive import digest_of, packed
 from evosearch.shipping.data import Data
 from evosearch.shipping.selection import LEADS_OUT, MAY_HOLD_A_KEY, Selection, code_in
-from evosearch.specfile.documents import written_search
+from evosearch.specfile.documents import WrittenSearch
 
 _OWN_REQUIREMENTS = ".evosearch/requirements.txt"
 _IS_THE_DATA = "it is sent as data"
@@ -48,9 +49,8 @@ class Shipment:
     warnings: Sequence[str] = ()
 
 
-def project_of(search: Json, folders: list[Path], data: Path | None) -> Path | None:
+def project_of(spec: SearchSpec, folders: list[Path], data: Path | None) -> Path | None:
     """The first of these folders in which the trainer's command names a file."""
-    spec = written_search(search).checked()
     assert spec.trainer
     for folder in map(Path.resolve, folders):
         named = [path for path in named_by_the_command(spec, folder) if path.is_relative_to(folder)]
@@ -71,10 +71,10 @@ def not_the_home(folder: Path) -> Path:
     return folder
 
 
-def prepared(search: Json, choices: Choices) -> Shipment:
-    """Check the search, pack its code and fill in what the cluster cannot read from this machine."""
-    search = copy.deepcopy(search)
-    spec, trainer = written_search(search).checked(), search["spec"]["trainer"]
+def prepared(written: WrittenSearch, spec: SearchSpec, choices: Choices) -> Shipment:
+    """Pack the code, and fill in what a cluster cannot read here. `spec` is `written`, once checked."""
+    search = copy.deepcopy(written.document)
+    trainer = search["spec"]["trainer"]
     if spec.warm_start and spec.warm_start.file:
         search["spec"]["warmStart"] = {"individuals": _results_to_send(spec)}
     if choices.secrets:
@@ -90,7 +90,7 @@ def prepared(search: Json, choices: Choices) -> Shipment:
         trainer["code"]["dataLink"] = link
     parts = packed(code, more)
     trainer["code"]["parts"] = list(map(digest_of, parts))
-    written_search(search).checked()
+    read_spec(search["spec"])
     warnings = [*_about_the_code(spec, code, choices), *(_about_the_data(data) if data else ())]
     return Shipment(search, code, {digest_of(part): part for part in parts}, data, warnings)
 

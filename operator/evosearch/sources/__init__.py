@@ -7,10 +7,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from evosearch.api.base import Json
+from evosearch.api.errors import SpecError
+from evosearch.api.spec import SearchSpec
+from evosearch.api.status import SearchStatus
 from evosearch.errors import UserError
 from evosearch.sources.folder import FolderCatalog, FolderSource
 from evosearch.sources.snapshot import Snapshot
 from evosearch.sources.source import Catalog, Notify, Receipt, Source
+from evosearch.specfile.documents import WrittenSearch
 
 if TYPE_CHECKING:
     from evosearch.shipping.shipment import Shipment
@@ -20,6 +24,7 @@ __all__ = [
     "Receipt",
     "Snapshot",
     "Source",
+    "checked_for",
     "manifests_of",
     "open_catalog",
     "open_source",
@@ -46,6 +51,19 @@ def open_source(
     from evosearch.sources.cluster.search import ClusterSource
 
     return ClusterSource(Cluster(namespace, context), name, reader_image)
+
+
+def checked_for(search: WrittenSearch, namespace: str | None, context: str | None) -> SearchSpec:
+    """Some refusals apply only to a new search. The cluster is asked only if all of this spec's are such."""
+    try:
+        return search.checked()
+    except SpecError as refusal:
+        try:
+            search.checked(SearchStatus(seed=0))
+            stored = open_source(search.name, namespace=namespace, context=context).overview()
+        except (SpecError, UserError):
+            raise refusal from None
+    return search.checked(stored.status)
 
 
 def submit(

@@ -22,7 +22,9 @@ def workplace(tmp_path_factory):
 
 
 @pytest.mark.parametrize("file", sorted(EXAMPLES.rglob("*.yaml")), ids=lambda file: file.stem)
-def test_every_example_is_valid_without_a_warning(workplace, file):
+def test_every_example_is_valid_without_a_warning(workplace, file, monkeypatch):
+    if (file.parent / "requirements.txt").exists():  # a project, which is run from its own folder
+        monkeypatch.chdir(file.parent)
     outcome = evosearch("validate", file)
     assert (outcome.code, outcome.err) == (0, "")
 

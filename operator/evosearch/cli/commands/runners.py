@@ -84,9 +84,8 @@ def submit(
 
     if output == "yaml" and not dry_run:
         raise UserError("-o yaml needs --dry-run")
-    shipment = submitting.shipment_of(
-        file, name, settings or [], Choices(code, requirements, data, secrets or ())
-    )
+    choices = Choices(code, requirements, data, secrets or ())
+    shipment = submitting.shipment_of(file, name, settings or [], choices, namespace, context)
     if dry_run:
         submitting.show(shipment, namespace, as_yaml=output == "yaml")
     else:

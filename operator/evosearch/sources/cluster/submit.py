@@ -171,8 +171,8 @@ class _Submission:
                 raise UserError(NOT_INSTALLED) from None
             if error.status == HTTPStatus.CONFLICT:
                 raise UserError(
-                    f"{json.loads(error.body)['message']}\nNothing was changed, since that would overwrite what"
-                    " another command or tool has set. Give those fields the values that they have now."
+                    f"{json.loads(error.body)['message']}\nNothing was changed, since that would overwrite"
+                    " what another command or tool has set. Give those fields the values that they have now."
                 ) from None
             raise
 
