@@ -67,8 +67,10 @@ def test_the_tutorial_word_for_word(team, user, index, tmp_path):
     page = (ROOT / "docs/cluster.md").read_text()
     *steps, last = re.findall(r"```sh\n(.*?)```", page[: page.index("## What is sent")], re.DOTALL)
     (tmp_path / "manifests").symlink_to(ROOT / "manifests")
+    # Claims that name no class get the default one, such as the only one of kind.
+    classes = [each["metadata"]["name"] for each in team.items("storageclasses")]
     for name in ("results", "data"):
-        team.volume(name)
+        team.volume(name, *classes[:1])
     # As a user whose cluster reaches only a private index has them.
     steps.insert(1, "".join(f"echo {name}={value} >> .env\n" for name, value in index.items()))
     looks = "kubectl get evs,individuals -o json > ../before.json\n"

@@ -101,7 +101,7 @@ class Namespace(Api):
     def volumes(self):
         return Path(os.environ.get("EVOSEARCH_TEST_VOLUMES", "/tmp/evosearch-test-volumes")) / self.name
 
-    def volume(self, name):
+    def volume(self, name, storage_class=""):
         """Makes a PersistentVolume for whichever claim comes next, and returns the folder behind it."""
         folder = self.volumes / name
         folder.mkdir(parents=True)
@@ -112,7 +112,12 @@ class Namespace(Api):
                 "apiVersion": "v1",
                 "kind": "PersistentVolume",
                 "metadata": {"name": volume, "labels": {_TEST_LABEL: self.name}},
-                "spec": _ACCESS | {"capacity": _SIZE, "hostPath": {"path": str(folder), "type": "Directory"}},
+                "spec": _ACCESS
+                | {
+                    "storageClassName": storage_class,
+                    "capacity": _SIZE,
+                    "hostPath": {"path": str(folder), "type": "Directory"},
+                },
             }
         )
         # A claim that arrives with its volume is only bound at the controller's next round, 15 s later.

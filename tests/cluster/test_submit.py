@@ -1,0 +1,76 @@
+"""`submit` against a real API server: what it leaves when it is cut short, and what it sends again."""
+
+import itertools
+import json
+import random
+import re
+import zlib
+
+import pytest
+
+from evosearch.shipping.data import Data
+from tests.e2e.searches import search, succeeded
+from tests.unit.cli.commands import evosearch
+
+SCRIPT = """
+import pathlib, zlib
+pathlib.Path("scratch").write_text("the working folder is writable")
+assert sorted(path.name for path in pathlib.Path("/data").iterdir()) == ["a", "big", "z"]
+print(f"score={zlib.crc32(pathlib.Path('../corpus/big').read_bytes())}")
+"""
+
+
+def test_a_submit_that_is_cut_short_goes_on(shared_operator, image, tmp_path, monkeypatch, request):
+    namespace = shared_operator.namespace
+    request.addfinalizer(
+        lambda: namespace.kubectl("delete", "evs/sent", "--ignore-not-found", "--wait=false")
+    )
+    monkeypatch.setenv("KUBECONFIG", str(namespace.kubeconfig))
+    (namespace.claim("shared") / "theirs").write_text("kept")
+    trainer = {"image": image, "command": ["python", "train.py"], "data": {"claimName": "shared"}}
+    files = {
+        "search.yaml": json.dumps(search("sent", trainer, budget={"maxIndividuals": 1})),
+        "train.py": SCRIPT,
+    }
+    for name, text in files.items():
+        (tmp_path / "project").mkdir(exist_ok=True)
+        (tmp_path / "project" / name).write_text(text)
+    (tmp_path / "corpus").mkdir()
+    for name, size in (("a", 10), ("big", 5_000_000), ("z", 10)):
+        (tmp_path / "corpus" / name).write_bytes(random.Random(name).randbytes(size))
+    monkeypatch.chdir(tmp_path / "project")
+    whole = Data.as_tar
+
+    def submit():
+        return evosearch("submit", "search.yaml", "--data", "../corpus", "-n", namespace.name)
+
+    def cut_short(self, names):
+        yield from itertools.islice(whole(self, names), 7)
+        namespace.wait_until(
+            lambda: [f for f in namespace.volumes.glob("shared/*/*/big") if f.stat().st_size > 2e6]
+        )
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Data, "as_tar", cut_short)
+        assert submit().code == 130
+        assert not namespace.kubectl("get", "evs/sent", "--ignore-not-found")
+        # As if it were killed, and could not clean up.
+        patch.setattr(Data, "missing", lambda *_: 1 / 0)
+        patch.setattr("evosearch.sources.cluster.submit._Submission._delete", lambda *_: None)
+        with pytest.raises(ZeroDivisionError):
+            submit()
+    assert namespace.search("sent")["status"]["conditions"][0]["reason"] == "Submitting"
+
+    outcome = submit()
+    assert outcome.code == 0 and re.search(r"Copying [12]\.\d+ MB", outcome.err), outcome.err
+    assert succeeded(namespace, "sent")["best"]["score"] == zlib.crc32((tmp_path / "corpus/big").read_bytes())
+    assert (namespace.volumes / "shared/theirs").read_text() == "kept"
+
+    again = submit()
+    assert "The cluster has this code already" in again.err and "pod" not in again.err
+    assert namespace.search("sent")["metadata"]["generation"] == 1
+    (tmp_path / "corpus/a").write_text("other data")
+    assert "is not the data that sent began with" in submit().err
+    assert evosearch("best", "sent", "-n", namespace.name, "--download", tmp_path / "winner").code == 0
+    assert (tmp_path / "winner/code/train.py").read_text() == SCRIPT
