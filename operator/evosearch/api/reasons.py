@@ -28,6 +28,8 @@ class Reason(StrEnum):
     SUBMITTING = "Submitting"
     REQUIREMENTS_FAILED = "RequirementsFailed"
     QUEUED = "Queued"
+    SCORE_UNCLEAR = "ScoreUnclear"
+    PRUNING = "Pruning"
     RULE_UNMET = "RuleUnmet"
     OPERATOR_ERROR = "OperatorError"
 

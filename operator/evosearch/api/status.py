@@ -3,12 +3,12 @@
 from datetime import datetime
 from typing import Annotated, Literal
 
-from evosearch.api.base import LEFT_OUT_IF_EMPTY, Parameters, Record
+from evosearch.api.base import LEFT_OUT_IF_EMPTY, Json, Parameters, Record
 from evosearch.api.code import Packages
 from evosearch.api.direction import Direction
 from evosearch.api.finals import Finalist
 from evosearch.api.individual import Phase
-from evosearch.api.objective import StoppingPolicy
+from evosearch.api.objective import Question, StoppingPolicy
 from evosearch.api.requests import DoneRequest, RefusedRequest
 from evosearch.api.trainer_defaults import TrainerDefaults
 
@@ -97,10 +97,20 @@ class SearchStatus(Record):
     """In a run folder: up to 20 of the trainer's files that changed between one run and the next."""
     observed_generation: int | None = None
     """The `metadata.generation` that this status speaks of."""
+    refused_edit: str | None = None
+    """On a cluster: what is wrong with the spec as it reads now. The last good one holds meanwhile."""
+    accepted_spec: str | None = None
+    """On a cluster: the last good spec, as JSON in gzip and base64."""
     seed: int | None = None
     """The seed in use."""
     directions: dict[str, Direction] = {}
     """The direction in use for each goal."""
+    objective: Json | None = None
+    """The objective in use, once an individual has a score. From then on it cannot be edited."""
+    series: str | None = None
+    """The series of a trainer's log that is the score. An individual whose log lacks it has none."""
+    question: Question | None = None
+    """Set while the search waits to be told which number is the score."""
     stopping_policy: StoppingPolicy | None = None
     """The policy in use for `earlyStopping`."""
     parameter_order: tuple[str, ...] = ()
@@ -115,6 +125,8 @@ class SearchStatus(Record):
     """What the install and the namespace give its trainers, on a cluster."""
     packages: Packages | None = None
     """What `trainer.code.requirements` were resolved to."""
+    template_gpus: int | None = None
+    """On a cluster: the GPUs that `jobTemplate` gives each pod. If any, they stand for `trainer.gpus`."""
     generation: int = 0
     """The newest individual's generation."""
     counts: Counts = Counts()
@@ -136,6 +148,8 @@ class SearchStatus(Record):
     """Training time times the GPUs of all an individual's nodes, running trainers included."""
     idle_gpu_hours: float = 0
     """GPUs that its pods held on a node without training, as while an image is pulled."""
+    idle_counted_at: datetime | None = None
+    """When `idleGpuHours` last grew. An operator that starts again counts on from there."""
     stored: int = 0
     """How many Individuals of its own it has made, on a cluster."""
     start_time: datetime | None = None
@@ -150,6 +164,8 @@ class SearchStatus(Record):
     """Digests of the fields that may not be edited."""
     pruned_at: int = 0
     """How many individuals had finished when `retention` last removed folders."""
+    prune_problem: str | None = None
+    """On a cluster: which folders `retention` could not remove, and why."""
 
     def begun_direction(self, metric: str) -> Direction | None:
         """None if the search has not begun, or an edit has only now brought this metric."""
@@ -157,6 +173,10 @@ class SearchStatus(Record):
             return None
         # The release that recorded no directions maximized every metric.
         return self.directions.get(metric) if self.directions else "Maximize"
+
+    @property
+    def lets_objective_change(self) -> bool:
+        return bool(self.question) or not (self.objective or self.counts.succeeded)
 
     def condition(self, kind: str) -> Condition | None:
         return next((condition for condition in self.conditions if condition.type == kind), None)

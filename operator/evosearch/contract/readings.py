@@ -117,6 +117,8 @@ class ReadingsState:
     """The path that each bare name has stood for."""
     series: str | None = None
     """The name of the log's series that is read."""
+    expected: str | None = None
+    """The series that the spec or the search had chosen when the reading began."""
     doubt: str | None = None
     """Why the values that are read may not be the score. An attempt that ends so has none."""
     gap_at: int | None = None
@@ -293,6 +295,8 @@ class Readings:
             self.add_beside_score({n: v for n, v in report.metrics.items() if n not in self.last})
             return
         # Copies of reporting.py up to 0.2.0 find the steps themselves.
+        if report.curve and report.metrics.get(self._metric) not in (None, report.curve[-1].score):
+            report = Report(metrics=report.metrics)  # its curve is of the metric before an edit
         beside = {extreme.step: extreme.metrics for extreme in report.extremes}
         for point in report.curve:
             self.last.clear()

@@ -44,10 +44,16 @@ class History:
         """Those that the end of the search stopped, unless they are superseded."""
         self.failures = 0
         """The failed individuals of `finished` that are not superseded."""
+        self.idle_gpu_hours = 0.0
+        """GPUs that were held without training. No record has them, so the runner keeps this up to date."""
         self.generation = 0
         """The newest."""
         self.training_seconds = 0.0
         """Without the finals' time, and without the attempts that are running."""
+        self.has_a_score = False
+        """Whether any of its own trainers has given one."""
+        self.series: dict[object, str] = {}
+        """For each `Individual.program`, the series of its log that first gave a score."""
         self.best: Individual | None = None
         self.front: list[Individual] = []
         self.generation_best: dict[int, float] = {}
@@ -174,6 +180,9 @@ class History:
 
     def _note_progress(self, individual: Individual, before: Individual | None) -> None:
         status, role = individual.status, role_of(individual)
+        self.has_a_score |= role.trains and (status.repeats > 0 or status.score is not None)
+        if status.series:
+            self.series.setdefault(individual.program, status.series)
         self.roles[role] += 1
         if before:
             self.roles[role_of(before)] -= 1

@@ -14,7 +14,6 @@ last line. That line had not been acted on, and is passed over.
 """
 
 import contextlib
-import fcntl
 import json
 import os
 import shutil
@@ -28,7 +27,7 @@ from typing import IO
 from evosearch.api.base import Json, Record
 from evosearch.api.errors import read_spec
 from evosearch.api.individual import Individual
-from evosearch.api.spec import SearchSpec, with_limits
+from evosearch.api.spec import SearchSpec, fingerprints, with_changes
 from evosearch.api.status import SearchStatus
 from evosearch.errors import UserError
 
@@ -51,9 +50,10 @@ class StoredSearch(Record):
     """Renewed every second, so it also tells how long a killed run lasted."""
 
     def edited(self, changes: Json) -> tuple["StoredSearch", SearchSpec]:
-        """The search with `suspend` or its budget changed. Raises SpecError for a bad value."""
-        written = with_limits(self.spec, changes)
-        return self.but(spec=written), read_spec(written, self.status)
+        """The search with `suspend`, its budget or its objective changed. A bad value is a SpecError."""
+        written = with_changes(self.spec, changes)
+        status = self.status.but(fingerprints=fingerprints(written))
+        return self.but(spec=written, status=status), read_spec(written, status)
 
 
 class Origin(Record):
@@ -162,7 +162,7 @@ class RunFolder:
     def is_running(self) -> bool:
         try:
             with (self.path / "lock").open("rb") as lock:
-                return not _take(lock, fcntl.LOCK_SH)
+                return not _flock(lock, "LOCK_SH")
         except (FileNotFoundError, FolderError):  # nothing can run in a folder that cannot be locked
             return False
 
@@ -180,7 +180,7 @@ class RunFolder:
         with (self.path / "lock").open("ab") as lock:
             # `is_running` holds the lock for an instant.
             for _ in range(_LOCK_TRIES):
-                if _take(lock, fcntl.LOCK_EX):
+                if _flock(lock, "LOCK_EX"):
                     break
                 time.sleep(_LOCK_PAUSE)
             else:
@@ -192,7 +192,7 @@ class RunFolder:
             finally:
                 # Closing is not enough while a child that was forked meanwhile has the file open.
                 if os.getpid() == holder:
-                    fcntl.flock(lock, fcntl.LOCK_UN)
+                    _flock(lock, "LOCK_UN")
 
     def save(self, search: StoredSearch) -> None:
         replace_file(self._search_file, search.model_dump_json(by_alias=True, indent=1))
@@ -240,9 +240,13 @@ class RunFolder:
         shutil.rmtree(self.files(name), ignore_errors=True)
 
 
-def _take(lock: IO[bytes], kind: int) -> bool:
+def _flock(lock: IO[bytes], operation: str) -> bool:
     try:
-        fcntl.flock(lock, kind | fcntl.LOCK_NB)
+        import fcntl  # only here, so that everything else works on Windows
+
+        fcntl.flock(lock, getattr(fcntl, operation) | fcntl.LOCK_NB)
+    except ImportError:
+        raise FolderError("a run folder needs Linux or macOS; on Windows, use WSL or a cluster") from None
     except BlockingIOError:
         return False
     except OSError as error:

@@ -81,6 +81,7 @@ class Search:
         A search that had then finished stays so until it is edited or asked for something, even if today's
         rules would have ended it later.
         """
+        self.history.idle_gpu_hours = status.idle_gpu_hours
         self.requests.remember(self.history, status.done_requests, status.refused_requests)
         end = status.condition("Finished")
         if is_edited or not (
@@ -119,9 +120,13 @@ class Search:
             self._stored_verdict = None
         self.history.edit(spec)
         self.requests.relist(spec.requests)
-        if (spec.parameters, spec.trainer) != (before.parameters, before.trainer):
+        has_new_goal = spec.objective != before.objective
+        if has_new_goal:
+            self._observer = Observer(spec)
+        if has_new_goal or (spec.parameters, spec.trainer) != (before.parameters, before.trainer):
             self.warnings, self._trainer_digest = Warnings(spec), spec.trainer_digest
-        if (spec.parameters, spec.where, spec.initial) != (before.parameters, before.where, before.initial):
+        space, space_before = ((each.parameters, each.where, each.initial) for each in (spec, before))
+        if has_new_goal or space != space_before:
             self._scheduler = self._new_scheduler(self.history.inherited + self.history.individuals)
 
     def wants(self, index: int, attempt: int) -> bool:
@@ -146,7 +151,7 @@ class Search:
     ) -> Plan:
         """May be slow. `launched` indexes the individuals whose trainer waits, runs or is shutting down.
 
-        `most_waiting` limits how many of them may be launched and not yet training.
+        No more are started while `most_waiting` of them are launched and not yet training.
         """
         _ = self._scheduler.initial  # may be slow too, and a summary needs it
         planner = self._planner(now, elapsed)

@@ -20,6 +20,7 @@ from kubernetes import client
 from pydantic import ValidationError
 
 from evosearch.api import API_VERSION, GROUP, VERSION
+from evosearch.api.accepted import spec_in_force
 from evosearch.api.base import Json, Record
 from evosearch.api.errors import SpecError, read_spec
 from evosearch.api.individual import Individual
@@ -157,6 +158,9 @@ def _stopped(search: _Search, individuals: list[Individual]) -> SavedSearch:
         completion_time=status.completion_time,
         active_seconds=status.elapsed(last),
         pruned_at=status.pruned_at,
+        refused_edit=status.refused_edit,
+        accepted_spec=status.accepted_spec,
+        template_gpus=status.template_gpus,
         trainer_image=status.trainer_image,
         packages=status.packages,
         trainer_defaults=status.trainer_defaults,
@@ -164,7 +168,7 @@ def _stopped(search: _Search, individuals: list[Individual]) -> SavedSearch:
         counts=status.counts,
     )
     try:
-        spec = read_spec(search.spec, status)
+        spec = read_spec(spec_in_force(search.spec, status), status)
     except SpecError:
         # The operator had refused it and will again, which must not keep other searches from being restored.
         return SavedSearch(search.metadata, search.spec, kept, individuals, reports_to_status=True)

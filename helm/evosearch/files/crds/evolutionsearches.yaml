@@ -683,8 +683,8 @@ spec:
                   maxGpuHours:
                     exclusiveMinimum: true
                     type: number
-                    description: The search ends when its GPUs have trained for this long in all. Running trainers
-                      are stopped.
+                    description: The search ends when it has held GPUs for this long in all, idle or not. Running
+                      trainers are stopped.
                     minimum: 0
                   maxFailures:
                     description: The search fails when more individuals than this have failed.
@@ -864,7 +864,8 @@ spec:
                       pattern: ^[^\x00]*$
                       type: string
                   gpus:
-                    description: GPUs for each individual, on each of its nodes; 0 trains on the CPU.
+                    description: GPUs for each individual, on each of its nodes; 0 trains on the CPU. On a cluster,
+                      leave it out if `jobTemplate` asks for the GPUs.
                     maximum: 1024
                     minimum: 0
                     type: integer
@@ -920,10 +921,11 @@ spec:
                   report:
                     enum:
                     - Logs
+                    - Calls
                     - Status
                     type: string
-                    description: How scores come back. If absent, Status for the bundled image and Logs for any
-                      other.
+                    description: How scores come back. Calls takes what a Python trainer passes to W&B, MLflow or
+                      TensorBoard. If absent, Status for the bundled image and Logs for any other.
                   metricsFile:
                     maxLength: 1024
                     minLength: 1
@@ -980,9 +982,6 @@ spec:
             - rule: 'has(self.seed) ? has(oldSelf.seed) && self.seed == oldSelf.seed : !has(oldSelf.seed)'
               message: cannot be edited; start a new search with warmStart
               fieldPath: .seed
-            - rule: 'has(self.objective) ? has(oldSelf.objective) && self.objective == oldSelf.objective : !has(oldSelf.objective)'
-              message: cannot be edited; start a new search with warmStart
-              fieldPath: .objective
             - rule: 'has(self.secondaryObjectives) ? has(oldSelf.secondaryObjectives) && self.secondaryObjectives
                 == oldSelf.secondaryObjectives : !has(oldSelf.secondaryObjectives)'
               message: cannot be edited; start a new search with warmStart
@@ -1065,6 +1064,13 @@ spec:
               observedGeneration:
                 type: integer
                 description: The `metadata.generation` that this status speaks of.
+              refusedEdit:
+                type: string
+                description: 'On a cluster: what is wrong with the spec as it reads now. The last good one holds
+                  meanwhile.'
+              acceptedSpec:
+                type: string
+                description: 'On a cluster: the last good spec, as JSON in gzip and base64.'
               seed:
                 type: integer
                 description: The seed in use.
@@ -1076,6 +1082,54 @@ spec:
                   - Maximize
                   - Minimize
                   type: string
+              objective:
+                type: object
+                description: The objective in use, once an individual has a score. From then on it cannot be edited.
+                x-kubernetes-preserve-unknown-fields: true
+              series:
+                type: string
+                description: The series of a trainer's log that is the score. An individual whose log lacks it has
+                  none.
+              question:
+                properties:
+                  message:
+                    description: Which individual has no score, and why.
+                    type: string
+                  candidates:
+                    description: What its output holds that could be the score.
+                    items:
+                      properties:
+                        setting:
+                          description: The fields of `objective` that make it the score. An empty one is to be removed.
+                          type: object
+                          additionalProperties:
+                            type: string
+                        sample:
+                          description: The last line that gave it.
+                          type: string
+                        last:
+                          type: number
+                          description: Its last value, if that was finite.
+                      required:
+                      - setting
+                      - sample
+                      type: object
+                    maxItems: 20
+                    type: array
+                  about:
+                    description: The objective under which it was asked. When that changes, the question is answered.
+                    type: string
+                  trainer:
+                    type: string
+                    description: A digest of the trainer. When that changes, the individual is trained again.
+                  since:
+                    format: date-time
+                    type: string
+                    description: When the attempt began whose output is in question.
+                required:
+                - message
+                type: object
+                description: Set while the search waits to be told which number is the score.
               stoppingPolicy:
                 enum:
                 - Adaptive
@@ -1176,6 +1230,9 @@ spec:
                 - digest
                 type: object
                 description: What `trainer.code.requirements` were resolved to.
+              templateGpus:
+                type: integer
+                description: 'On a cluster: the GPUs that `jobTemplate` gives each pod. If any, they stand for `trainer.gpus`.'
               generation:
                 description: The newest individual's generation.
                 type: integer
@@ -1364,6 +1421,10 @@ spec:
               idleGpuHours:
                 description: GPUs that its pods held on a node without training, as while an image is pulled.
                 type: number
+              idleCountedAt:
+                format: date-time
+                type: string
+                description: When `idleGpuHours` last grew. An operator that starts again counts on from there.
               stored:
                 description: How many Individuals of its own it has made, on a cluster.
                 type: integer
@@ -1391,5 +1452,14 @@ spec:
               prunedAt:
                 description: How many individuals had finished when `retention` last removed folders.
                 type: integer
+              pruneProblem:
+                type: string
+                description: 'On a cluster: which folders `retention` could not remove, and why.'
             type: object
             description: Progress, and the best so far.
+        x-kubernetes-validations:
+        - rule: self.spec.objective == oldSelf.spec.objective || !has(oldSelf.status) || has(oldSelf.status.question)
+            || !(has(oldSelf.status.objective) || has(oldSelf.status.counts) && oldSelf.status.counts.succeeded
+            > 0)
+          message: cannot be edited once an individual has a score; start a new search with warmStart
+          fieldPath: .spec.objective

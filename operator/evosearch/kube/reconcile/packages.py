@@ -34,6 +34,8 @@ class Resolver:
     ) -> Plan:
         """The plan, which starts nothing while the packages are not ready."""
         assert spec.trainer
+        if not spec.trainer.code:
+            return plan
         obstacle = await self._advance(spec.trainer, around, plan.verdict is not None, refusals)
         return dataclasses.replace(plan, start=[], obstacle=plan.obstacle or obstacle) if obstacle else plan
 
@@ -46,8 +48,8 @@ class Resolver:
         """
         context, owner, now = self._context, self._context.owner, self._context.clock()
         digest = packages_digest(owner, trainer, around.bundled_image)
-        name = f"{owner.prefix}-pip-{around.digest(trainer)}"
-        launches = {each.name: each for each in self._children.launches() if each.resolves_packages}
+        name = owner.chore_name("pip", around.digest(trainer))
+        launches = {each.name: each for each in self._children.chores("pip")}
         state = launches[name].state(now) if name in launches else None
         if digest and isinstance(state, Exited) and not state.failure:
             self.packages = Packages(digest=digest, pins=await self._pins(state))

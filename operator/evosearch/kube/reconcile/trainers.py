@@ -12,13 +12,14 @@ from evosearch.kube.context import Context, for_each
 from evosearch.kube.reconcile.readers import Readers
 from evosearch.kube.reconcile.records import IndividualStore
 from evosearch.kube.workload import pods
+from evosearch.kube.workload.calls import PATH_SAVER
 from evosearch.kube.workload.children import Children
 from evosearch.kube.workload.code import code_of
+from evosearch.kube.workload.folders import FOLDER_MAKER
 from evosearch.kube.workload.launch import Launch, index_of
-from evosearch.kube.workload.layers import FOLDER_MAKER
 from evosearch.kube.workload.pods import Exited, Running
 from evosearch.kube.workload.slow_starts import AvoidedNodes, SlowStarts
-from evosearch.search import Search
+from evosearch.search import Search, asking
 from evosearch.search.attempt_state import AttemptState, Ended, Lost, Waiting
 
 # Long enough for a healthy node. A slower log is left for a later pass, so that it holds up nobody else.
@@ -41,7 +42,7 @@ class Trainers:
         self._wake_at: datetime | None = None
         self.waiting: list[Launch] = []
         """Those whose trainer has yet to start."""
-        self.avoided_nodes, self.slow_starts = AvoidedNodes(), SlowStarts()
+        self.avoided_nodes, self.slow_starts = AvoidedNodes(), SlowStarts(context)
         self.image_has_a_shell = True
         for individual in search.history.active.values():
             if individual.status.reason == Reason.NODE_FAULT and individual.status.node:
@@ -52,11 +53,18 @@ class Trainers:
         launches = {launch.name: launch for launch in children.launches()}
         exited, lacking_last_lines = [], []
         for individual in list(self._search.history.active.values()):
+            if asking.is_open(self._search.history, individual):
+                continue
             launch = launches.get(self._context.owner.job_name(individual.index, individual.attempt))
             if not launch:
                 self._observe_without_job(individual, children, now)
                 continue
             state = self._state_of(individual, launch, now)
+            if isinstance(state, Lost) and any(map(pods.is_past_its_deadline, launch.pods)):
+                if ended := self._at_its_deadline(individual, launch, state.until or now):
+                    lacking_last_lines.append((ended, launch))
+                    continue
+                individual = self._search.history[individual.index]
             if isinstance(state, Waiting | Lost):
                 self._observe_at_rest(individual, launch, state, now)
                 continue
@@ -91,7 +99,7 @@ class Trainers:
         self, individual: Individual, launch: Launch, now: datetime
     ) -> Waiting | Running | Exited | Lost:
         state = launch.state(now)
-        if isinstance(state, Exited) and state.container == FOLDER_MAKER:
+        if isinstance(state, Exited) and state.container in (FOLDER_MAKER, PATH_SAVER):
             self.image_has_a_shell = False  # which makes this Job outdated
             return Waiting()
         if isinstance(state, Running) and (time := launch.decides_at(now)):
@@ -106,7 +114,7 @@ class Trainers:
         return state
 
     def _observe_without_job(self, individual: Individual, children: Children, now: datetime) -> None:
-        if individual.status.phase == "Running":
+        if individual.status.phase == "Running" or individual.status.question:
             left = [pod for pod in children.pods if index_of(pod) == individual.index]
             until = (pods.finished_at(left[-1]) or now) if left else self._last_seen_training(individual)
             self._observe(individual, Lost("Its Job was deleted.", until=until), now)
@@ -123,6 +131,15 @@ class Trainers:
         if self._observe(individual, state, now):
             self._readers.forget(individual)
 
+    def _at_its_deadline(self, individual: Individual, launch: Launch, until: datetime) -> Individual | None:
+        """Show the search the last moment of a trainer that the kubelet ended. Returns it if that ends it."""
+        self.slow_starts.note_time_to_start(launch, launch.started_at or until)
+        if not launch.started_at:
+            return None
+        training = self._readers.training(individual, launch, Running(launch.started_at))
+        changed = self._observe(individual, training, until)
+        return changed if changed and changed.finished else None
+
     def _after_its_start(
         self, individual: Individual, launch: Launch, state: Running | Exited, now: datetime
     ) -> Individual:
@@ -132,7 +149,7 @@ class Trainers:
             self._observe(individual, Waiting("It was suspended.", self._last_seen_training(individual)), now)
             self._readers.forget(individual)
             individual = self._search.history[individual.index]
-        if individual.status.phase == "Pending":
+        if individual.status.phase == "Pending" and not individual.status.question:
             self.slow_starts.note_start(launch, state.since)
             self.avoided_nodes.note_start(pods.node_of(launch.pods[0]))
         return individual
@@ -160,7 +177,10 @@ class Trainers:
                 ending = await self._readers.ending(individual, launch, state)
                 if isinstance(ending, Ended):
                     ending = dataclasses.replace(ending, code=code_of(launch.job))
-                self._observe(individual, ending, now)
+                changed = self._observe(individual, ending, now)
+                if changed and changed.status.question:
+                    self._readers.forget(individual)  # its log will be read again
+                    self._context.due.set()
             else:
                 read.remove_done_callback(self._wake)
                 read.add_done_callback(self._wake)

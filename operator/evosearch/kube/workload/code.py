@@ -17,10 +17,10 @@ from evosearch.contract.references import escape, names_in
 from evosearch.kube.names import CODE_KEY, PACKAGES_LABEL, Owner, code_secret
 from evosearch.kube.settings import Settings
 from evosearch.kube.workload.cleanup_job import cleanup_job
+from evosearch.kube.workload.folders import folder_maker
 from evosearch.kube.workload.layers import (
     OUTPUT_ROOT,
     OUTPUT_VOLUME,
-    folder_maker,
     like_the_trainer,
     merged,
     pod_layer,
@@ -114,14 +114,13 @@ def packages_job(
         field: template[field] for field in ("env", "envFrom", "volumeMounts") if field in template
     }
     container = {
-        "image": image,
         "imagePullPolicy": template.get("imagePullPolicy"),
         "env": [variable.to_json() for variable in trainer.env if not names_in(variable.value)],
         "resources": _PIP_RESOURCES,
         "terminationMessagePolicy": "FallbackToLogsOnError",
     }
     job = merged(
-        cleanup_job(settings, owner, trainer, defaults, name, command),
+        cleanup_job(settings, owner, trainer, defaults, name, image, command),
         pod_layer({"volumes": trainer.template_pod.get("volumes") or []}, given),
         pod_layer({}, container),
         secrets_layer(trainer, template),
@@ -132,7 +131,7 @@ def packages_job(
     job["spec"].pop("activeDeadlineSeconds", None)
     pod = job["spec"]["template"]["spec"]
     if trainer.output:
-        pod["initContainers"] = [folder_maker(pod, owner.prefix)]
+        pod["initContainers"] = [folder_maker(pod, owner.prefix, None)]
     return _unpacking(job, trainer.code)
 
 

@@ -21,7 +21,7 @@ from evosearch.api.trainer import CONTAINER, Claim, Trainer
 from evosearch.errors import UserError
 from evosearch.kube.names import Owner
 from evosearch.kube.settings import Settings
-from evosearch.kube.workload.cleanup_job import cleanup_job
+from evosearch.kube.workload.cleanup_job import helper_job
 from evosearch.kube.workload.layers import OUTPUT_ROOT, OUTPUT_VOLUME
 from evosearch.shipping.archive import unpack
 from evosearch.sources.cluster.connection import TIMEOUT, Cluster, found
@@ -67,8 +67,8 @@ def pod_with(
 ) -> Json:
     """A pod that has the claim at OUTPUT_ROOT, and runs as the search's trainers do."""
     name = f"{owner.prefix}-{'upload' if may_write else 'download'}-{secrets.token_hex(2)}"
-    settings, command = Settings(operator_image=image), ["sleep", str(_LIFE_SECONDS)]
-    job = cleanup_job(settings, owner, trainer, status.trainer_defaults, name, command)
+    command = ["sleep", str(_LIFE_SECONDS)]
+    job = helper_job(Settings(), owner, trainer, status.trainer_defaults, name, image, command)
     spec = job["spec"]["template"]["spec"] | {"terminationGracePeriodSeconds": 0}
     # It mounts the whole claim, since an inherited winner lies in another search's folder.
     access = {"readOnly": not may_write}

@@ -17,6 +17,7 @@ from kubernetes import client
 from evosearch.api import GROUP, VERSION
 from evosearch.api.base import Json
 from evosearch.api.reasons import Reason
+from evosearch.api.status import SearchStatus
 from evosearch.errors import UserError
 from evosearch.kube.names import DATA_LABEL, PACKAGES_LABEL, SUBMITTING_LABEL, Owner
 from evosearch.shipping.archive import in_bytes
@@ -127,9 +128,9 @@ class _Submission:
 
     def _send_data(self) -> None:
         if self._shipment.data:
-            body = self._once(lambda body: _reason(body) == Reason.SUBMITTING)
-            if "trainerImage" not in body["status"]:
-                raise UserError("spec.trainer.image: is required, since this install names no bundled image")
+            body = self._once(lambda body: _reason(body) in (Reason.SUBMITTING, Reason.INVALID_SPEC))
+            if _reason(body) == Reason.INVALID_SPEC:
+                raise UserError(body["status"]["conditions"][0]["message"])
             data.copy(self._cluster, SearchObject.of(body), self._shipment.data, self._notify)
 
     def _resolve_again(self, owner: Owner) -> None:
@@ -140,8 +141,7 @@ class _Submission:
             propagation_policy="Background",
             _request_timeout=TIMEOUT,
         )
-        failed_at = _reason(self._read())
-        self._once(lambda body: _reason(body) != failed_at or failed_at != Reason.REQUIREMENTS_FAILED)
+        self._once(lambda body: _reason(body) != Reason.REQUIREMENTS_FAILED)
 
     def _once(self, holds: Callable[[Json], bool]) -> Json:
         """The search, as soon as the operator has written a status of which this holds."""
@@ -202,7 +202,7 @@ def _is_held(search: Json) -> bool:
 
 
 def _reason(search: Json) -> str | None:
-    state = SearchObject.of(search).status.condition("Progressing")
+    state = SearchStatus.model_validate(search.get("status", {})).condition("Progressing")
     return state.reason if state else None
 
 
