@@ -850,7 +850,7 @@ spec:
                       requirements:
                         properties:
                           file:
-                            description: A requirements file for pip, within the working folder.
+                            description: A requirements file for pip, within the code.
                             maxLength: 1024
                             pattern: ^[^/\x00][^\x00]*$
                             type: string
@@ -866,15 +866,20 @@ spec:
                         type: object
                         description: Packages to add to the image's. They are resolved once, by a Job without a
                           GPU.
+                      workingDir:
+                        maxLength: 1024
+                        pattern: ^[^/\x00][^\x00]*$
+                        type: string
+                        description: The folder within the code in which the trainer starts. If absent, its root.
                       dataLink:
                         maxLength: 1024
                         pattern: ^[^/\x00][^\x00]*$
                         type: string
-                        description: A path in the working folder, or beside it, that leads to /data.
+                        description: A path in the code, or beside it, that leads to /data.
                     required:
                     - parts
                     type: object
-                    description: The trainer's working folder. `evosearch submit` fills this in.
+                    description: The files among which the trainer starts. `evosearch submit` fills this in.
                   files:
                     description: Files to write under `$(EVOSEARCH_FILES)`, by their path there, with `$(name)`
                       for a parameter. In YAML, JSON and TOML a value keeps its type. Together they may come to

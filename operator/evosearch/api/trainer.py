@@ -88,7 +88,7 @@ class Trainer(Model):
     secrets: Annotated[list[ObjectName], Field(max_length=32)] = []
     """Secrets in the search's namespace. Each of their keys becomes a variable."""
     code: Code | None = None
-    """The trainer's working folder. `evosearch submit` fills this in."""
+    """The files among which the trainer starts. `evosearch submit` fills this in."""
     files: Annotated[dict[str, FileText], Field(max_length=32)] = {}
     """Files to write under `$(EVOSEARCH_FILES)`, by their path there, with `$(name)` for a parameter. In
     YAML, JSON and TOML a value keeps its type. Together they may come to 200 KiB."""

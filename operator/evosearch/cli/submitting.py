@@ -9,12 +9,14 @@ from evosearch.cli.terminal import notice, say
 from evosearch.errors import UserError
 from evosearch.report.wording import counted
 from evosearch.shipping.archive import in_bytes
-from evosearch.shipping.selection import Selection
-from evosearch.shipping.shipment import Choices, Shipment, prepared, project_of
+from evosearch.shipping.selection import IGNORED_BY_GIT, Selection
+from evosearch.shipping.shipment import Choices, Shipment, prepared, with_its_project
 from evosearch.sources import checked_for, manifests_of, submit
 from evosearch.specfile.advice import spec_warnings
 from evosearch.specfile.documents import search_in
 from evosearch.specfile.overrides import overridden
+
+_MOST_NAMED = 5
 
 
 def shipment_of(
@@ -28,14 +30,17 @@ def shipment_of(
     written = search_in(file, name)
     search = dataclasses.replace(written, spec=overridden(written.spec, settings))
     spec = checked_for(search, namespace or search.metadata.get("namespace"), context)
-    # `evosearch run` starts trainers in the current folder, so that one is tried first.
-    code = choices.code or project_of(spec, [Path(), file.parent], choices.data)
-    shipment = prepared(search, spec, dataclasses.replace(choices, code=code, spec_file=file))
+    choices = with_its_project(spec, dataclasses.replace(choices, spec_file=file))
+    shipment, code = prepared(search, spec, choices), choices.code
     for warning in (*spec_warnings(spec, code or Path()), *shipment.warnings):
         notice(f"warning: {warning}")
     if code and shipment.code:
         size = in_bytes(sum(map(len, shipment.parts.values())))
         notice(f"Code: {counted(len(shipment.code.files), 'file')} of {code}, {size} packed.")
+        # A script may well work out the path of its data, and then no warning can name it.
+        if ignored := [name for name, why in shipment.code.left_out.items() if why == IGNORED_BY_GIT]:
+            more = f" and {len(ignored) - _MOST_NAMED} more" * (len(ignored) > _MOST_NAMED)
+            notice(f"Not sent, since git ignores them: {', '.join(ignored[:_MOST_NAMED])}{more}.")
     if shipment.data:
         data = shipment.data.selection
         notice(f"Data: {counted(len(data.files), 'file')} of {data.root}, {in_bytes(data.size)}.")

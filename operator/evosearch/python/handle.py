@@ -1,6 +1,5 @@
 """A search that runs elsewhere, in a run folder or on a cluster, as seen from Python."""
 
-import dataclasses
 import json
 import logging
 import os
@@ -21,7 +20,7 @@ from evosearch.python.calling import Function
 from evosearch.python.progress import ProgressDisplay
 from evosearch.python.results import Results
 from evosearch.report.progress import finished_count
-from evosearch.shipping.shipment import Choices, prepared, project_of
+from evosearch.shipping.shipment import Choices, prepared, with_its_project
 from evosearch.sources import Snapshot, Source, open_source
 from evosearch.sources.snapshot import State
 from evosearch.specfile.documents import WrittenSearch
@@ -142,8 +141,8 @@ def submit(
     checked = sources.checked_for(search, namespace, context)
     if function:
         choices = shipped_function.with_function(choices, function)
-    elif not folder and not (written.get("trainer") or {}).get("image"):
-        choices = dataclasses.replace(choices, code=project_of(checked, [Path()], data))
+    elif not (written.get("trainer") or {}).get("image"):
+        choices = with_its_project(checked, choices)
     shipment, log = prepared(search, checked, choices), logging.getLogger("evosearch")
     for warning in shipment.warnings:
         log.warning(warning)

@@ -88,7 +88,7 @@ def padding(size: int) -> bytes:
 
 
 def without_content(selection: Selection) -> Iterator[tuple[str, bytes]]:
-    """The entries of the empty folders and the links."""
+    """The entries of the folders and the links."""
     for name in selection.folders:
         yield name, header(name, tarfile.DIRTYPE)
     for name, target in selection.links.items():

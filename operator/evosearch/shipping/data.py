@@ -57,7 +57,7 @@ class Data:
         return [name for name, facts in self.selection.files.items() if sizes.get(name) != facts.st_size]
 
     def as_tar(self, names: list[str]) -> Iterator[bytes]:
-        """An archive of these files, and of all links and empty folders."""
+        """An archive of these files, and of all links and folders."""
         for name in names:
             size = self.selection.files[name].st_size
             yield archive.header(name, tarfile.REGTYPE, size)

@@ -13,6 +13,7 @@ from evosearch.errors import UserError
 from evosearch.local.folder import RunFolder
 
 IGNORE_FILE = ".evosearchignore"
+IGNORED_BY_GIT = "git ignores it"
 MAY_HOLD_A_KEY = "it may hold a key"
 LEADS_OUT = "it is a link that leads out of the folder"
 
@@ -53,7 +54,6 @@ class Selection:
     links: dict[str, str] = field(default_factory=dict)
     """Each with its target, relative to the link's folder."""
     folders: list[str] = field(default_factory=list)
-    """Those that are empty."""
     left_out: dict[str, str] = field(default_factory=dict)
     """Files and whole folders, each with the reason."""
 
@@ -109,10 +109,9 @@ class _Walk:
                 selection.links[name] = Path(os.path.relpath(os.path.realpath(path), folder)).as_posix()
             elif not path.is_dir():
                 selection.files[name] = path.stat()
-            elif any(path.iterdir()):
-                self.through(path, listed, rules)
             else:
                 selection.folders.append(name)
+                self.through(path, listed, rules)
         return selection
 
     def _why_it_stays(self, path: Path, listed: set[Path] | None, rules: _Rules) -> str | None:
@@ -123,10 +122,10 @@ class _Walk:
         if path.name in _CLUTTER:
             return "it is a tool's own"
         if listed is not None and path not in listed:
-            return "git ignores it" if not is_folder else "git tracks nothing in it"
-        for kind in (".gitignore", IGNORE_FILE):
+            return IGNORED_BY_GIT
+        for kind, reason in ((".gitignore", IGNORED_BY_GIT), (IGNORE_FILE, f"{IGNORE_FILE} names it")):
             if _is_ignored(path, is_folder, [rule for rule in rules if rule[0].name == kind]):
-                return f"{kind} names it"
+                return reason
         if is_folder and ((path / "pyvenv.cfg").exists() or (path / "conda-meta").exists()):
             return "it is a Python environment"
         if is_folder and RunFolder(path).holds_a_search():
@@ -156,6 +155,9 @@ def _listed_by_git(folder: Path) -> set[Path]:
     """The files below the folder that git tracks or would add, and the folders that lead to them."""
     names = _git(folder, "ls-files", "-z", "--cached", "--others", "--exclude-standard").split("\0")
     paths = {folder / name for name in names if name}
+    # Git tracks no empty folder, but a script may expect one to write to.
+    folders = _git(folder, "ls-files", "-z", "--others", "--directory", "--exclude-standard").split("\0")
+    paths |= {folder / name for name in folders if name}
     return paths | {parent for path in paths for parent in path.parents}
 
 

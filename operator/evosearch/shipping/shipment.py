@@ -4,7 +4,7 @@ import copy
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from evosearch.api.base import Json
@@ -49,15 +49,22 @@ class Shipment:
     warnings: Sequence[str] = ()
 
 
-def project_of(spec: SearchSpec, folders: list[Path], data: Path | None) -> Path | None:
-    """The first of these folders in which the trainer's command names a file."""
+def with_its_project(spec: SearchSpec, choices: Choices) -> Choices:
+    """Unless the code is named, it is the folder in which the trainer starts, if its command names a file."""
+    start = None if choices.code else _start_of(spec, choices)
+    return replace(choices, code=not_the_home(start)) if start else choices
+
+
+def _start_of(spec: SearchSpec, choices: Choices) -> Path | None:
+    """`evosearch run` starts trainers in the current folder, so that one is tried before the spec's."""
     assert spec.trainer
-    for folder in map(Path.resolve, folders):
+    data = choices.data and choices.data.resolve()
+    for folder in map(Path.resolve, [Path(), *([choices.spec_file.parent] if choices.spec_file else [])]):
         named = [path for path in named_by_the_command(spec, folder) if path.is_relative_to(folder)]
         # With an image of the user's, a word that is also the name of a folder here says too little.
         named = [path for path in named if path.is_file() or not spec.trainer.image]
-        if any(not (data and path.resolve().is_relative_to(data.resolve())) for path in named):
-            return not_the_home(folder)
+        if any(not (data and path.resolve().is_relative_to(data)) for path in named):
+            return folder
     return None
 
 
@@ -83,7 +90,9 @@ def prepared(written: WrittenSearch, spec: SearchSpec, choices: Choices) -> Ship
         return Shipment(search)
     data = Data.in_folder(choices.data) if choices.data else None
     code, more = _selected(choices), dict(choices.more_files)
-    trainer["code"] = {}
+    start = _start_of(spec, choices)
+    start = start if start and start.is_relative_to(code.root) else code.root
+    trainer["code"] = {} if start == code.root else {"workingDir": start.relative_to(code.root).as_posix()}
     if choices.requirements:
         trainer["code"]["requirements"] = _requirements(choices.requirements, code, more)
     if link := _data_link(choices, code.root):
@@ -91,7 +100,7 @@ def prepared(written: WrittenSearch, spec: SearchSpec, choices: Choices) -> Ship
     parts = packed(code, more)
     trainer["code"]["parts"] = list(map(digest_of, parts))
     read_spec(search["spec"])
-    warnings = [*_about_the_code(spec, code, choices), *(_about_the_data(data) if data else ())]
+    warnings = [*_about_the_code(spec, code, start, choices), *(_about_the_data(data) if data else ())]
     return Shipment(search, code, {digest_of(part): part for part in parts}, data, warnings)
 
 
@@ -157,18 +166,18 @@ def _add_what_it_names(name: str, used: dict[str, bytes], code: Selection) -> No
                 _add_what_it_names(other, used, code)
 
 
-def _about_the_code(spec: SearchSpec, code: Selection, choices: Choices) -> Iterator[str]:
+def _about_the_code(spec: SearchSpec, code: Selection, start: Path, choices: Choices) -> Iterator[str]:
     """Raises UserError if a script stays here, since then every trainer would fail."""
-    scripts, told = scripts_of(spec, code.root), set()
-    for path in [*scripts, *data_of(spec, code.root, scripts)]:
+    scripts, told = scripts_of(spec, start), set()
+    for path in [*scripts, *data_of(spec, start, scripts)]:
         name = Path(os.path.relpath(path, code.root)).as_posix()
         if choices.data and path.is_relative_to(_place_of(choices.data)):
             continue
         if not path.is_relative_to(code.root):
             if path.is_relative_to(Path.home()) or path.is_relative_to(code.root.parent):
-                yield f"The trainer names {path}, which is outside {code.root} and is not sent."
+                yield f"The trainer names {path}, which is outside {code.root}. --code or --data can send it."
         elif reason := code.why_left_out(name):
-            if path in scripts and path in named_by_the_command(spec, code.root):
+            if path in scripts and path in named_by_the_command(spec, start):
                 raise UserError(f"{name}: is the trainer's script, and is not sent since {reason}")
             told.add(name)
             remedy = "--secret" if reason == MAY_HOLD_A_KEY else "--data"

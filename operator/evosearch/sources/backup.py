@@ -84,7 +84,10 @@ class SavedSearch:
 
     @property
     def current_parts(self) -> list[str]:
-        return list(((self.spec.get("trainer") or {}).get("code") or {}).get("parts", ()))
+        match self.spec:
+            case {"trainer": {"code": {"parts": list(parts)}}}:
+                return list(map(str, parts))
+        return []
 
 
 def searches_in(stream: BinaryIO, file: str) -> list[SavedSearch]:

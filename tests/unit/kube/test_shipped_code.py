@@ -28,9 +28,7 @@ def container_of(pod):
 
 @pytest.mark.parametrize("output", [{}, {"output": {"claimName": "results"}}])
 def test_requirements_are_resolved_once_without_a_gpu(output):
-    with started(
-        trainer=trainer(**output), budget={"maxIndividuals": 3}, retention={"keepBest": 1}
-    ) as cluster:
+    with started(trainer=trainer(**output), budget={"maxIndividuals": 3}) as cluster:
         [pip] = cluster.pods
         assert "nvidia.com/gpu" not in container_of(pip)["resources"]["limits"]
         assert container_of(pip)["envFrom"] == [{"secretRef": {"name": "keys"}}]
@@ -56,7 +54,7 @@ def test_a_wrong_requirement_is_tried_once_and_an_eviction_again():
         cluster.wait(10)
         [pip] = cluster.pods
         pip.run().exit(1, message="ERROR: No matching distribution found for rch")
-        cluster.wait(3600)
+        cluster.wait(120)
         cluster.restart_operator()
         assert [pod.name for pod in cluster.pods] == [pip.name]
         assert cluster.progressing.reason == "RequirementsFailed"
@@ -73,7 +71,7 @@ def test_nothing_starts_and_no_time_is_spent_while_it_is_being_submitted():
     cluster = started(trainer=trainer(requirements=None), budget={"maxDuration": "1m"})
     cluster.api.put(SEARCHES, merged(cluster.search, {"metadata": {"labels": {SUBMITTING_LABEL: "true"}}}))
     with cluster:
-        cluster.wait(3600)
+        cluster.wait(120)
         assert (cluster.progressing.reason, cluster.status.trainer_image) == ("Submitting", "bundled")
         assert not cluster.api.objects[JOBS] and not cluster.individuals
         cluster.api.put(SEARCHES, merged(cluster.search, {"metadata": {"labels": {SUBMITTING_LABEL: None}}}))

@@ -10,7 +10,6 @@ import subprocess
 import tarfile
 
 import pytest
-import yaml
 
 from evosearch.errors import UserError
 from evosearch.shipping import archive
@@ -47,7 +46,7 @@ def git(folder, *words):
 def manifests(*options, file="search.yaml"):
     outcome = evosearch("submit", file, "--dry-run", "-o", "yaml", *options)
     assert outcome.code == 0, outcome.err
-    *secrets, search = yaml.safe_load_all(outcome.out)
+    *secrets, search = map(json.loads, outcome.out.split("\n---\n"))
     parts = {each["metadata"]["name"]: base64.b64decode(each["data"]["part"]) for each in secrets}
     trainer = search["spec"]["trainer"]
     return trainer, [parts[f"evosearch-code-{part}"] for part in trainer.get("code", {}).get("parts", ())]
@@ -55,7 +54,7 @@ def manifests(*options, file="search.yaml"):
 
 def sent(*options, **more):
     with tarfile.open(fileobj=io.BytesIO(b"".join(manifests(*options, **more)[1]))) as tar:
-        return set(tar.getnames())
+        return {member.name for member in tar if not member.isdir()}
 
 
 @pytest.mark.parametrize("kind", ["plain", "repository", "everything committed"])
@@ -130,6 +129,14 @@ def test_nothing_is_sent_if_git_cannot_answer(project):
     assert outcome.code == 2 and "git cannot tell what it ignores" in outcome.err
 
 
+def test_a_folder_to_write_to_is_there_in_a_repository_too(project):
+    git(project, "init")
+    write(project, {".gitignore": "*.pt\ncache/\n", "models/old.pt": "", "cache/a": ""})
+    (project / "logs").mkdir()
+    assert code_in(project, {}).folders == ["logs", "models"]
+    assert "git ignores them: cache, models/old.pt." in evosearch("submit", "search.yaml", "--dry-run").err
+
+
 def test_which_folder_is_sent(project, tmp_path, monkeypatch):
     spec_file(project / "searches", trainer=TRAINER)
     assert "train.py" in sent(file="searches/search.yaml")
@@ -139,6 +146,7 @@ def test_which_folder_is_sent(project, tmp_path, monkeypatch):
     assert "code" not in manifests(file="image/search.yaml")[0]
     write(project, {"package/__main__.py": ""})
     assert "package/__main__.py" in sent("--set", "trainer.command=[python, -m, package]")
+    assert manifests("--code", "..")[0]["code"]["workingDir"] == "project"
     monkeypatch.chdir(tmp_path)
     assert "train.py" in sent(file="project/search.yaml")
     monkeypatch.setenv("HOME", str(project))
@@ -149,7 +157,7 @@ def test_which_folder_is_sent(project, tmp_path, monkeypatch):
 def test_what_the_trainer_needs_and_will_not_get_is_named(project):
     write(project, {".gitignore": "table.csv\n", "table.csv": "", "train.py": "open('table.csv')"})
     assert (
-        "names table.csv, which is not sent since .gitignore"
+        "names table.csv, which is not sent since git ignores"
         in evosearch("submit", "search.yaml", "--dry-run").err
     )
     write(project, {".gitignore": "*.py\n"})

@@ -6,6 +6,7 @@ here runs the trainer's own image, so nothing else is pulled, and the files belo
 
 import hashlib
 import json
+import posixpath
 from pathlib import Path
 
 from evosearch.api import GROUP
@@ -32,7 +33,7 @@ _PARTS = {"name": "evosearch-parts", "mountPath": "/evosearch/parts", "readOnly"
 _WORK = {"name": "evosearch-work", "mountPath": "/evosearch/work"}
 _PACKAGES = {"name": "evosearch-packages", "mountPath": "/evosearch/packages"}
 # One below the volume's root, so that a path such as ../data can lead somewhere.
-WORKING_FOLDER = f"{_WORK['mountPath']}/.project"
+_ROOT = f"{_WORK['mountPath']}/.project"
 
 _UNPACK = (
     'mkdir -p "$0" && cd "$0" && cat "$1"/* | tar -xzof - &&'
@@ -64,7 +65,11 @@ def with_code(job: Json, owner: Owner, trainer: Trainer, packages: Packages | No
     if not trainer.code:
         return job
     job = _unpacking(job, trainer.code)
-    job = merged(job, {"metadata": {"annotations": {CODE_ANNOTATION: ",".join(trainer.code.parts)}}})
+    job = merged(
+        job,
+        pod_layer({}, {"workingDir": posixpath.join(_ROOT, trainer.code.working_dir or "").rstrip("/")}),
+        {"metadata": {"annotations": {CODE_ANNOTATION: ",".join(trainer.code.parts)}}},
+    )
     if not (trainer.code.requirements and packages):
         return job
     pod = job["spec"]["template"]["spec"]
@@ -78,7 +83,7 @@ def with_code(job: Json, owner: Owner, trainer: Trainer, packages: Packages | No
     installer |= {
         "name": _PACKAGES["name"],
         "command": _pip_command("install", trainer.code, packages.pins, _PACKAGES["mountPath"]),
-        "workingDir": WORKING_FOLDER,
+        "workingDir": _ROOT,
         "volumeMounts": [*trainer_of(pod)["volumeMounts"], _PACKAGES],
     }
     more = {
@@ -139,7 +144,7 @@ def _unpacking(job: Json, code: Code) -> Json:
     pod = job["spec"]["template"]["spec"]
     unpacker: Json = like_the_trainer(pod) | {
         "name": "evosearch-code",
-        "command": ["sh", "-c", *map(escape, [_UNPACK, WORKING_FOLDER, _PARTS["mountPath"]])],
+        "command": ["sh", "-c", escape(_UNPACK), _ROOT, _PARTS["mountPath"]],
         "args": [escape(code.data_link or "")],
         "terminationMessagePolicy": "FallbackToLogsOnError",
         # Whatever the archive names, the working folder's volume is all that this container can write to.
@@ -157,7 +162,7 @@ def _unpacking(job: Json, code: Code) -> Json:
             {"name": _WORK["name"], "emptyDir": {}},
         ],
     }
-    return merged(job, pod_layer(more, {"workingDir": WORKING_FOLDER, "volumeMounts": [_WORK]}))
+    return merged(job, pod_layer(more, {"workingDir": _ROOT, "volumeMounts": [_WORK]}))
 
 
 def _packages_folder(owner: Owner, digest: str) -> str:
