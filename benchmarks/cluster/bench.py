@@ -18,12 +18,12 @@ _CONTROL_PLANE = ("etcd", "kube-apiserver", "kube-controller-manager")
 
 
 @contextlib.contextmanager
-def served_namespace() -> Iterator[tuple[Cluster, OperatorProcess]]:
+def served_namespace(*flags: str) -> Iterator[tuple[Cluster, OperatorProcess]]:
     cluster = Cluster.from_environment()
     cluster.install_crds()
     log = Path(tempfile.mkdtemp(prefix="evosearch-benchmark-")) / "operator.log"
     show(operatorLog=str(log))
-    with cluster.namespace() as namespace, OperatorProcess(namespace, log) as operator:
+    with cluster.namespace() as namespace, OperatorProcess(namespace, log, *flags) as operator:
         yield cluster, operator
 
 

@@ -1,8 +1,8 @@
-from tests.cluster.chaos import Chaos
+from tests.faults import chaos
+from tests.faults.real_world import RealWorld
 
 
 def test_a_disturbed_search_equals_an_undisturbed_one(cluster, operator):
-    figures = Chaos(cluster, operator, seed=3).run(
-        kill_operator=3, restart_api_server=1, evict_pod=3, delete_job=3
-    )
-    assert figures["retries"] > 0
+    faults = {"kill_operator": 2, "api_outage": 1, "evict_pod": 3, "delete_job": 3, "bad_edit": 2}
+    with RealWorld(cluster, operator, with_quota=False) as world:
+        assert chaos.run(world, ["finals"], faults, seed=3)["retries"] > 0

@@ -2,12 +2,17 @@
 
 import itertools
 import json
+import marshal
 from collections import defaultdict
 
 from evosearch.kube.client import ApiError, Conflict, NotFound
 
 
 def copied(body):
+    return marshal.loads(marshal.dumps(body))
+
+
+def _as_sent(body):
     return json.loads(json.dumps(body, allow_nan=False))
 
 
@@ -53,24 +58,25 @@ class FakeApiServer:
 
     async def pages(self, kind, namespace, **query):
         self._note("list", kind, None)
-        items = copied(list(self.objects[kind].values()))
+        items = list(self.objects[kind].values())
         if selector := query.get("labelSelector"):
-            label, value = selector.split("=")
-            items = [item for item in items if item["metadata"].get("labels", {}).get(label) == value]
+            label, _, value = selector.partition("=")
+            items = [item for item in items if label in item["metadata"].get("labels", {})]
+            items = [item for item in items if value in ("", item["metadata"]["labels"][label])]
         if "fieldSelector" in query:
             items = [item for item in items if item["involvedObject"]["uid"] in query["fieldSelector"]]
-        yield {"items": items, "metadata": {"resourceVersion": str(next(self._versions))}}
+        yield {"items": copied(items), "metadata": {"resourceVersion": str(next(self._versions))}}
 
     async def create(self, kind, namespace, body):
         name = body["metadata"].get("name")
         self._note("create", kind, name)
         if name in self.objects[kind]:
             raise Conflict(409, f"{name} exists")
-        return self.put(kind, copied(body))
+        return self.put(kind, _as_sent(body))
 
     async def patch(self, kind, namespace, name, operations):
         body = self._found("patch", kind, name)
-        for operation in copied(operations):
+        for operation in _as_sent(operations):
             *path, key = operation["path"].split("/")[1:]
             holder = body
             for step in path:
@@ -84,7 +90,10 @@ class FakeApiServer:
         return self.put(kind, body)
 
     async def merge(self, kind, namespace, name, fields):
-        return self.put(kind, merged(self._found("patch", kind, name), copied(fields)))
+        body = merged(self._found("patch", kind, name), _as_sent(fields))
+        if "spec" in fields and "generation" in body["metadata"]:
+            body["metadata"]["generation"] += 1
+        return self.put(kind, body)
 
     async def delete(self, kind, body):
         name = body["metadata"]["name"]
@@ -95,6 +104,8 @@ class FakeApiServer:
     async def log(self, namespace, pod, **query):
         if refusal := self.refusals.get("all"):
             raise refusal
+        if pod not in self.logs:
+            raise NotFound(404, f"{pod} is not there")
         async for chunk in self.logs.get((pod, query.get("container")), self.logs[pod]).stream(**query):
             yield chunk
 
@@ -107,7 +118,7 @@ class FakeApiServer:
 
     def _note(self, verb, kind, name):
         self.calls.append((verb, kind, name))
-        if refusal := self.refusals.get((verb, kind), self.refusals.get("all")):
+        if refusal := self.refusals.get("all") or self.refusals.get((verb, kind)):
             raise refusal
 
     def _tell(self, kind, body, gone):

@@ -22,6 +22,29 @@ MOMENT = 0.5
 _FENCE = "-fence-"
 
 
+def tell(worker, kind, body, gone):
+    """As the operator's watches do."""
+    if kind == SEARCHES:
+        worker.notice_search(body)
+    elif kind == INDIVIDUALS and gone:
+        worker.notice_deletion()
+    elif kind == INDIVIDUALS:
+        worker.notice_individual(body)
+    elif kind in (JOBS, PODS):
+        worker.notice_child(kind, body, gone)
+
+
+def run_folder_command(pod, claim):
+    """Really run the command with which a pod makes and removes folders. Returns how it ended."""
+    first, *_ = [*pod["spec"].get("initContainers", ()), *pod["spec"]["containers"]]
+    shell, flag, script, *words = first["command"]
+    message = claim.parent / "termination-log"
+    message.write_text("")
+    script = script.replace("$$", "$").replace("/dev/termination-log", str(message))
+    code = subprocess.call([shell, flag, script, *(word.replace(OUTPUT_ROOT, str(claim)) for word in words)])
+    return {"exitCode": code, "message": message.read_text()}
+
+
 class FakeCluster:
     def __init__(self, settings=None, **fields):
         self._loop = shared_loop()
@@ -132,16 +155,8 @@ class FakeCluster:
         return pod
 
     def _tell_the_operator(self, kind, body, gone):
-        if not self._worker:
-            return
-        if kind == SEARCHES:
-            self._worker.notice_search(body)
-        elif kind == INDIVIDUALS and gone:
-            self._worker.notice_deletion()
-        elif kind == INDIVIDUALS:
-            self._worker.notice_individual(body)
-        elif kind in (JOBS, PODS):
-            self._worker.notice_child(kind, body, gone)
+        if self._worker:
+            tell(self._worker, kind, body, gone)
 
     def _control_jobs(self, kind, job, gone):
         if kind != JOBS:
@@ -226,18 +241,6 @@ class FakePod:
         event = {"type": kind, "reason": reason, "message": reason, "involvedObject": self.body["metadata"]}
         self._cluster.api.put(EVENTS, {"metadata": {"generateName": "event-"}} | event)
         return self
-
-    def sweep(self, claim):
-        """Really run its command that makes and removes folders in `claim`. Returns how that ended."""
-        containers = [*self.body["spec"].get("initContainers", ()), *self.body["spec"]["containers"]]
-        shell, flag, script, *words = containers[0]["command"]
-        message = claim.parent / "termination-log"
-        message.write_text("")
-        script = script.replace("$$", "$").replace("/dev/termination-log", str(message))
-        code = subprocess.call(
-            [shell, flag, script, *(word.replace(OUTPUT_ROOT, str(claim)) for word in words)]
-        )
-        return {"exitCode": code, "message": message.read_text()}
 
     def evict(self):
         disruption = {"type": "DisruptionTarget", "status": "True", "reason": "EvictionByEvictionAPI"}

@@ -4,7 +4,7 @@ import pytest
 
 from evosearch.kube.client import JOBS
 from evosearch.kube.workload.folders import FOLDER_MAKER
-from tests.fakes.cluster import FakeCluster
+from tests.fakes.cluster import FakeCluster, run_folder_command
 
 
 @pytest.fixture
@@ -22,14 +22,14 @@ def train(cluster, claim, count, **outcome):
     """The first individual is the best."""
     for _ in range(count):
         pod = cluster.pods[0]
-        ended = outcome or pod.sweep(claim)
+        ended = outcome or run_folder_command(pod.body, claim)
         pod.bind(initContainerStatuses=[{"name": FOLDER_MAKER, "state": {"terminated": ended}}])
         pod.run().print(f"score={-pod.index}\n").exit()
 
 
 def prune(cluster, claim):
     [pod] = cluster.pods
-    ended = pod.sweep(claim)
+    ended = run_folder_command(pod.body, claim)
     pod.exit(ended["exitCode"], message=ended["message"])
 
 
