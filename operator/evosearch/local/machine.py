@@ -55,9 +55,7 @@ def machine_for(spec: SearchSpec, directory: Path) -> Machine:
     defaults = threads_for_each(count * spec.trainer.nodes)
     if gpus and spec.trainer.gpus > 1:
         defaults["PET_NPROC_PER_NODE"] = str(spec.trainer.gpus)  # for plain torchrun
-    shared = (
-        defaults | {"PYTHONUNBUFFERED": "1"} | dict(os.environ) | {"PATH": _path(), "PWD": str(directory)}
-    )
+    shared = defaults | inherited_environment(directory)
     shared["EVOSEARCH_GPUS"] = str(spec.trainer.gpus if gpus else 0)
     if count > 1:
         # Each trainer is given a port of its own instead.
@@ -76,6 +74,11 @@ def machine_for(spec: SearchSpec, directory: Path) -> Machine:
         tuple(notices),
         directory,
     )
+
+
+def inherited_environment(directory: Path) -> dict[str, str]:
+    """This process's variables, as a trainer that starts in the directory gets them."""
+    return {"PYTHONUNBUFFERED": "1"} | dict(os.environ) | {"PATH": _path(), "PWD": str(directory)}
 
 
 def threads_for_each(count: int) -> dict[str, str]:

@@ -37,7 +37,7 @@ def test_a_dict_is_found_between_progress_bars(tmp_path):
 
 def test_a_missing_metric_is_named_with_those_seen(tmp_path):
     failure = printing(tmp_path, BARS, "loss")
-    assert (failure["phase"], failure["reason"], failure["score"]) == ("Failed", "NoScore", None)
+    assert (failure["phase"], failure["reason"], failure["score"]) == ("Pending", "ScoreUnclear", None)
     assert "without reporting loss; it reported eval_loss, epoch" in failure["message"]
 
 
@@ -73,7 +73,7 @@ def test_each_algorithm_goes_on_through_awkward_scores(tmp_path, algorithm, scri
 
 @each_algorithm
 def test_a_small_space_is_trained_once_and_exhausted(tmp_path, algorithm):
-    space = choice(1, 2, 3, 4, 5) + choice(*"abcd", name="y") + choice(True, False, "", name="z")
+    space = choice(1, 2, 3, 4, 5) + choice(*"abcd", name="y") + choice("on", "off", "", name="z")
     trainer = shell(f'echo "$EVOSEARCH_PARAMETERS" >> {tmp_path}/trained; echo score=$1', "$(x)")
     outcome = run(
         tmp_path, individuals=100, algorithm=algorithm, parameters=space, trainer=trainer, parallelism=3

@@ -55,7 +55,7 @@ class StatusWriter:
     async def write(self, status: SearchStatus, now: datetime) -> None:
         before, owner, self.status = self._stored, self._context.owner, status
         metrics.show_status(owner, status)
-        is_urgent = (status.phase, status.observed_generation) != (before.phase, before.observed_generation)
+        is_urgent = _decisions(status) != _decisions(before)
         if status == before or (now < self._next_write and not is_urgent):
             return
         await self._store(status)
@@ -71,6 +71,10 @@ class StatusWriter:
         ]
         await self._context.client.patch(SEARCHES, owner.namespace, f"{owner.name}/status", operations)
         self._stored = status
+
+
+def _decisions(status: SearchStatus) -> tuple[object, ...]:
+    return status.phase, status.observed_generation, status.lets_objective_change, status.question
 
 
 class Event(NamedTuple):

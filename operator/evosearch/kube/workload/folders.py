@@ -8,10 +8,8 @@ from dataclasses import dataclass
 
 from evosearch.api import GROUP
 from evosearch.api.base import Json
-from evosearch.api.trainer import CONTAINER
 from evosearch.contract.references import escape
-from evosearch.kube.workload.gpus import NO_GPUS
-from evosearch.kube.workload.layers import OUTPUT_ROOT, OUTPUT_VOLUME
+from evosearch.kube.workload.layers import OUTPUT_ROOT, OUTPUT_VOLUME, like_the_trainer
 
 FOLDER_MAKER = "evosearch-folder"
 _ANNOTATION = f"{GROUP}/sweep"
@@ -63,24 +61,11 @@ def folder_maker(pod: Json, folder: str, sweep: Sweep | None) -> Json:
     """An init container that carries out the sweep, and makes the folder as the trainer's user.
 
     The kubelet would make it as root, and on a volume that ignores `fsGroup` the trainer could not write.
-    It runs the trainer's image, since that is the one image which the pod is sure to be allowed to pull.
     """
-    trainer = next(container for container in pod["containers"] if container["name"] == CONTAINER)
-    shared = {
-        field: trainer[field] for field in ("image", "imagePullPolicy", "securityContext") if field in trainer
-    }
-    # A quota on these wants them of every container. An init container's are not added to the pod's.
-    resources = {
-        kind: {name: amount for name, amount in amounts.items() if name in ("cpu", "memory")}
-        for kind, amounts in (trainer.get("resources") or {}).items()
-        if isinstance(amounts, dict)
-    }
     command = sweep.command('mkdir -p "$3" || true') if sweep else ["sh", "-c", 'mkdir -p "$0" || true']
-    return shared | {
+    return like_the_trainer(pod) | {
         "name": FOLDER_MAKER,
         "command": [*command, f"{OUTPUT_ROOT}/{folder}"],
-        "env": [{"name": name, "value": value} for name, value in NO_GPUS.items()],
-        "resources": resources,
         "volumeMounts": [{"name": OUTPUT_VOLUME, "mountPath": OUTPUT_ROOT}],
     }
 

@@ -9,9 +9,9 @@ from evosearch.api import GROUP
 from evosearch.api.base import Json, seconds
 from evosearch.api.individual import Individual
 from evosearch.api.parameters import identity
-from evosearch.api.trainer import CONTAINER, Trainer
+from evosearch.api.trainer import Trainer
 from evosearch.api.trainer_defaults import TrainerDefaults
-from evosearch.contract.invocation import FILES_MOUNT, invocation, repeat_folder
+from evosearch.contract.invocation import invocation, repeat_folder
 from evosearch.contract.log_tail import LINE_TO_REDRAW
 from evosearch.contract.references import escape
 from evosearch.history.roles import spec_for
@@ -19,14 +19,13 @@ from evosearch.kube.client import INDIVIDUALS, path
 from evosearch.kube.names import ATTEMPT_LABEL, INDEX_LABEL, INDIVIDUAL_LABEL, Owner
 from evosearch.kube.settings import Settings
 from evosearch.kube.workload import layers
+from evosearch.kube.workload.calls import with_calls
 from evosearch.kube.workload.folders import Sweep, folder_maker
 from evosearch.kube.workload.gpus import gpu_variables
-from evosearch.kube.workload.layers import OUTPUT_ROOT, merged, ownership, pod_layer, storage
+from evosearch.kube.workload.layers import OUTPUT_ROOT, files_layer, merged, ownership, pod_layer, storage
 from evosearch.kube.workload.nodes import nodes_layer
 from evosearch.kube.workload.sidecar import with_sidecar
 from evosearch.search import Search
-
-_VOLUME = "evosearch-files"
 
 TEMPLATE_ANNOTATION = f"{GROUP}/template"
 AVOIDED_ANNOTATION = f"{GROUP}/avoided-nodes"
@@ -46,26 +45,6 @@ _PROMPT_OUTPUT = {
     "TQDM_POSITION": "-1",
     "TQDM_BAR_FORMAT": "{l_bar}{bar}{r_bar}" + LINE_TO_REDRAW,
 }
-
-
-def files_layer(files: dict[str, str]) -> Json:
-    """Give a trainer its files as annotations of its pod, which a downward-API volume shows as files.
-
-    So a file comes and goes with its Job, and the operator needs no right to ConfigMaps.
-    """
-    if not files:
-        return {}
-    annotations, items = {}, []
-    for position, (name, text) in enumerate(files.items()):
-        key = f"{GROUP}/file-{position}"
-        annotations[key] = text
-        items.append({"path": name, "fieldRef": {"fieldPath": f"metadata.annotations['{key}']"}})
-    mount = {"name": _VOLUME, "mountPath": FILES_MOUNT, "readOnly": True}
-    pod = {
-        "volumes": [{"name": _VOLUME, "downwardAPI": {"items": items}}],
-        "containers": [{"name": CONTAINER, "volumeMounts": [mount]}],
-    }
-    return {"spec": {"template": {"metadata": {"annotations": annotations}, "spec": pod}}}
 
 
 @dataclass(frozen=True)
@@ -133,6 +112,7 @@ def trainer_job(
         ),
         nodes_layer(owner, name, trainer.nodes, trainer.gpus),
         _defaults(settings, owner, trainer, circumstances),
+        pod_layer({}, {"env": [{"name": key, "value": value} for key, value in told.default_env.items()]}),
         trainer.job_template,
         pod_layer({}, {field: value for field, value in container.items() if value}),
         storage(trainer, own_folder, parent_folder),
@@ -142,6 +122,8 @@ def trainer_job(
         ownership(owner, name, labels),
         {"metadata": {"annotations": annotations}},
     )
+    if trainer.report == "Calls":
+        job = with_calls(job, circumstances.image_has_a_shell)
     pod = job["spec"]["template"]["spec"]
     if trainer.output and circumstances.image_has_a_shell:
         pod["initContainers"] = [

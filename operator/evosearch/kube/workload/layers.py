@@ -6,12 +6,15 @@ The layers here are those that a trainer's Job and a cleanup Job share: policies
 import re
 from typing import Any
 
+from evosearch.api import GROUP
 from evosearch.api.base import Json
 from evosearch.api.trainer import CONTAINER, Trainer
 from evosearch.api.trainer_defaults import TrainerDefaults
+from evosearch.contract.invocation import FILES_MOUNT
 from evosearch.kube.client import NAMESPACES, ApiError
 from evosearch.kube.context import Context
 from evosearch.kube.names import Owner
+from evosearch.kube.workload.gpus import NO_GPUS
 
 _MERGE_KEYS = {
     "containers": "name",
@@ -133,3 +136,44 @@ def storage(trainer: Trainer, folder: str, parent: str | None = None) -> Json:
         )
         mounts.append({"name": "evosearch-data", "mountPath": "/data", "readOnly": True})
     return pod_layer({"volumes": volumes}, {"volumeMounts": mounts})
+
+
+def trainer_of(pod: Json) -> Json:
+    containers: list[Json] = pod["containers"]
+    return next(container for container in containers if container["name"] == CONTAINER)
+
+
+def like_the_trainer(pod: Json) -> Json:
+    """The base of an init container. The pod is sure to be allowed to pull the trainer's image."""
+    trainer = trainer_of(pod)
+    shared = {
+        field: trainer[field] for field in ("image", "imagePullPolicy", "securityContext") if field in trainer
+    }
+    # A quota on these wants them of every container. An init container's are not added to the pod's.
+    resources = {
+        kind: {name: amount for name, amount in amounts.items() if name in ("cpu", "memory")}
+        for kind, amounts in (trainer.get("resources") or {}).items()
+        if isinstance(amounts, dict)
+    }
+    no_gpus = [{"name": name, "value": value} for name, value in NO_GPUS.items()]
+    return shared | {"resources": resources, "env": no_gpus}
+
+
+def files_layer(files: dict[str, str], kind: str = "file", folder: str = FILES_MOUNT) -> Json:
+    """Give a trainer its files as annotations of its pod, which a downward-API volume shows as files.
+
+    So a file comes and goes with its Job, and the operator needs no right to ConfigMaps.
+    """
+    if not files:
+        return {}
+    annotations, items, volume = {}, [], f"evosearch-{kind}s"
+    for position, (name, text) in enumerate(files.items()):
+        key = f"{GROUP}/{kind}-{position}"
+        annotations[key] = text
+        items.append({"path": name, "fieldRef": {"fieldPath": f"metadata.annotations['{key}']"}})
+    mount = {"name": volume, "mountPath": folder, "readOnly": True}
+    pod = {
+        "volumes": [{"name": volume, "downwardAPI": {"items": items}}],
+        "containers": [{"name": CONTAINER, "volumeMounts": [mount]}],
+    }
+    return {"spec": {"template": {"metadata": {"annotations": annotations}, "spec": pod}}}

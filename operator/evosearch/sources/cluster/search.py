@@ -18,7 +18,7 @@ from evosearch.api.base import Json
 from evosearch.api.errors import read_spec, suggestion
 from evosearch.api.individual import Individual
 from evosearch.api.requests import MAX_REQUESTS, Request
-from evosearch.api.spec import SearchSpec, with_limits
+from evosearch.api.spec import SearchSpec, with_changes
 from evosearch.api.status import SearchStatus
 from evosearch.api.trainer import CONTAINER
 from evosearch.errors import UserError
@@ -133,9 +133,9 @@ class ClusterSource(Source):
 
     def _edit(self, changes: Json) -> None:
         search = self._search()
-        if search.status.refused_edit and "budget" in changes:
+        if search.status.refused_edit and changes.keys() - {"suspend"}:
             raise UserError(f"{self._name}: mend its spec first: {search.status.refused_edit}")
-        read_spec(with_limits(spec_in_force(search.body["spec"], search.status), changes), search.status)
+        read_spec(with_changes(spec_in_force(search.body["spec"], search.status), changes), search.status)
         with self._cluster.explaining():
             _patch(self._cluster, self._name, {"spec": changes}, "merge")
 
