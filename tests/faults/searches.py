@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from tests.cluster.searches import manifest, pod_template, shell
 
-HEALTH_LABEL, GPU = "example.com/health", "example.com/gpu"
+HEALTH_LABEL, GPU = "example.com/health", "faults.example.com/gpu"
 BEATS, KEEP_BEST = 3, 2
 
 # `Simulation` plays the same trainer. Node 1 ends well after node 0, and a trainer that is told to end lies.

@@ -36,6 +36,7 @@ class Reason(StrEnum):
     OUT_OF_MEMORY = "OutOfMemory"
     TIMED_OUT = "TimedOut"
     NO_SCORE = "NoScore"
+    METRICS_TOO_LARGE = "MetricsTooLarge"
     SCORE_NOT_FINITE = "ScoreNotFinite"
     TOO_MANY_RETRIES = "TooManyRetries"
 

@@ -34,6 +34,7 @@ from evosearch.search.attempt_state import (
     Training,
     bad_exit,
     lost_a_peer,
+    metrics_failure,
     of_node,
 )
 
@@ -65,8 +66,11 @@ class MetricsFile:
     def last_look(self) -> tuple[Readings, Failure | None]:
         for message in self._follower.last_look():
             self._reader.take(message)
-        fault = self._reader.fault
-        return self._reader.readings, Failure(Reason.NO_SCORE, fault) if fault else None
+        return self._reader.readings, metrics_failure(self._reader.too_large, self._reader.fault)
+
+    @property
+    def is_too_large(self) -> bool:
+        return self._reader.too_large is not None
 
 
 def node_environments(slot: dict[str, str], nodes: int) -> list[dict[str, str]]:
@@ -211,7 +215,8 @@ class Attempt:
             reader.feed(nodes.read())
             file = None if reader.reads_records else self._metrics_file
             readings = file.look() if file else reader.readings
-            return Training(self._since, readings, self._output, reader.tail)
+            if not (file and file.is_too_large):
+                return Training(self._since, readings, self._output, reader.tail)
         nodes.end()
         readings, fault = self._read_to_the_end()
         if root_cause := nodes.root_cause():

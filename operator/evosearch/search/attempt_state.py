@@ -20,6 +20,13 @@ def bad_exit(code: int) -> Failure:
     return Failure(Reason.TRAINER_FAILED, f"The trainer exited with code {code}.")
 
 
+def metrics_failure(too_large: str | None, fault: str | None = None) -> Failure | None:
+    """Return why `trainer.metricsFile` gives no result, if it gives none."""
+    if too_large:
+        return Failure(Reason.METRICS_TOO_LARGE, too_large)
+    return Failure(Reason.NO_SCORE, fault) if fault else None
+
+
 @dataclass(frozen=True)
 class Waiting:
     """Launched, and not training. If it was training, a queue has taken its place away for a while."""

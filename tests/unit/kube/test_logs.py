@@ -6,7 +6,10 @@ from hypothesis import strategies as st
 
 from evosearch.kube.client import INDIVIDUALS
 from evosearch.kube.workload.logs import LogPosition
+from tests.builders import START
 from tests.fakes.cluster import FakeCluster
+from tests.fakes.pod_log import FakeLog
+from tests.fakes.virtual_time import shared_loop
 
 BEST = {"metric": "score", "aggregate": "Best"}
 BARS = "\r 50%|#####     |" * 20_000 + "\n"
@@ -151,3 +154,15 @@ def test_any_chunks_and_cuts_give_each_byte_once(data, lines):
         )
         assert not position.has_gap
     assert read.decode() == "".join(f"{text}\n" for _, text in lines)
+
+
+def test_the_fake_log_holds_each_stream_back_until_a_line_ends():
+    async def read(log):
+        return b"".join([chunk async for chunk in log.stream()])
+
+    log = FakeLog(lambda: START)
+    log.write("\rframe" * 3000, "stderr")
+    log.write("score=1\n")
+    log.end()
+    frames = b"\rframe" * 3000
+    assert shared_loop().run_until_complete(read(log)) == frames[:16384] + b"score=1\n" + frames[16384:]

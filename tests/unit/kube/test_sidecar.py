@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from evosearch.api.errors import SpecError
+from evosearch.contract.metrics_files.follower import Follower
 from evosearch.contract.metrics_files.messages import SidecarReader, ending_in
 from evosearch.contract.metrics_files.rows import Wanted
 from evosearch.kube.names import Owner
@@ -14,6 +15,7 @@ from evosearch.kube.settings import Settings
 from evosearch.kube.workload.jobs import Circumstances, trainer_job
 from evosearch.kube.workload.sidecar import check_sidecar
 from tests import builders
+from tests.fakes.cluster import FakeCluster
 
 TRAINER = {"image": "own", "metricsFile": "m.csv"}
 SPEC = builders.spec(trainer=TRAINER)
@@ -68,3 +70,13 @@ def test_each_score_counts_once_although_sidecar_and_operator_restart(tmp_path):
     assert second.end_with(ending_in(last_lines, before)) is None
     assert list(second.readings.curve.scores) == [1, 2, 3, 4]
     assert ending_in(last_lines, datetime.now(UTC) + timedelta(seconds=1)) is None
+
+
+def test_a_file_past_the_limit_ends_its_trainer_at_once(tmp_path):
+    with (tmp_path / "m.csv").open("w") as file:
+        file.truncate(65 * 2**20)
+    with FakeCluster(Settings(operator_image="operator"), trainer=TRAINER) as cluster:
+        pod = cluster.pod().run()
+        for message in Follower(tmp_path, Wanted.of(SPEC), {}).catch_up():
+            pod.print(json.dumps(message) + "\n")
+        assert cluster.individuals[0].status.reason == "MetricsTooLarge" and not pod.exists

@@ -40,3 +40,8 @@ def test_validate_tries_a_file_or_a_folder(tmp_path):
     (tmp_path / "m.csv").write_text("epoch,score\n1,0.25\n2,0,5\n")
     outcome = evosearch("validate", file, "--log", tmp_path)
     assert outcome.code == 1 and "more cells than its header" in outcome.err
+
+
+def test_a_file_past_the_limit_ends_its_trainer_at_once(tmp_path):
+    (found,) = results(tmp_path, individuals=1, trainer=trainer("truncate -s 65M m.csv; exec sleep 600"))
+    assert found["reason"] == "MetricsTooLarge" and "m.csv is larger than 64 MiB" in found["message"]

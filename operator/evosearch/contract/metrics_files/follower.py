@@ -31,6 +31,10 @@ _ANCHOR = 1024
 _LARGEST_TEXT, _LARGEST_EVENTS, _MOST_ENTRIES = 64 * 2**20, 4096 * 2**20, 1_000_000
 
 
+class TooLarge(UnreadableFile):
+    """Unlike a file that is half written, this one will not get better."""
+
+
 class Version(NamedTuple):
     modified: int
     size: int
@@ -141,13 +145,13 @@ class GrowingFile:
                 new.append(entry)
             self._position += 1
         if self._position > _MOST_ENTRIES:
-            raise UnreadableFile(f"has more than {_MOST_ENTRIES:,} entries")
+            raise TooLarge(f"has more than {_MOST_ENTRIES:,} entries")
         return new
 
 
 def _check_size(size: int, largest: int) -> None:
     if size > largest:
-        raise UnreadableFile(f"is larger than {largest // 2**20} MiB")
+        raise TooLarge(f"is larger than {largest // 2**20} MiB")
 
 
 def _bytes_at(file: BinaryIO, offset: int, size: int) -> bytes:
@@ -216,6 +220,8 @@ class Follower:
     def _read_changes(self) -> Iterator[list[Json]]:
         matches = _matches(self._folder, self._wanted.pattern)
         self._has_too_many = len(matches) > _MOST_FILES
+        if self._has_too_many:
+            yield [{"tooLarge": self._fault()}]
         # A file that is gone may be on its way back, rewritten, so only the oldest of them are forgotten.
         gone = [path for path in self._files if path not in matches]
         for path in gone:
@@ -228,6 +234,8 @@ class Follower:
                 self._files[path] = GrowingFile(path, self._wanted, leftover)
             if self._files[path].read_version != version:
                 yield from self._read_to_end(self._files[path])
+                if isinstance(fault := self._files[path].fault, TooLarge):
+                    yield [{"tooLarge": f"The metrics file {self._name(path)} {fault}."}]
 
     def _read_to_end(self, file: GrowingFile) -> Iterator[list[Json]]:
         file.read_version = None

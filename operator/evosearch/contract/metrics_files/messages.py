@@ -2,6 +2,7 @@
 
 `{"metrics": {...}}`                     an evaluation or, without the score, metrics that go with the last
 `{"text": "..."}`                        a line of a file that is read as a log
+`{"tooLarge": "..."}`                    a limit has been passed, so the trainer can be ended at once
 `{"end": null, "withoutMetrics": "..."}` the last: what was wrong, and what to say if no metric was found
 """
 
@@ -32,6 +33,7 @@ class MessageReader:
         self._log = LogReader(spec, saved, stored, series)
         self.fault: str | None = None
         """After the last message: why the attempt has no result."""
+        self.too_large: str | None = None
 
     @property
     def readings(self) -> Readings:
@@ -47,6 +49,8 @@ class MessageReader:
             # The sidecar of a pod that 0.2.0 started has found the step already.
             step = message.get("step")
             self.readings.add(numbers_in(message["metrics"]), None if step is None else float(step))
+        elif "tooLarge" in message:
+            self.too_large = str(message["tooLarge"])
         elif "end" in message:
             self._log.close()
             fault = message["end"] or (None if self.readings.last else message["withoutMetrics"])
@@ -82,6 +86,10 @@ class SidecarReader:
     @property
     def readings(self) -> Readings:
         return self._messages.readings
+
+    @property
+    def too_large(self) -> str | None:
+        return self._messages.too_large
 
     def feed(self, data: bytes) -> None:
         *lines, rest = (self._unfinished_line + data).split(b"\n")

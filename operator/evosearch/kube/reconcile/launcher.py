@@ -20,6 +20,7 @@ from evosearch.search import Search
 
 _ENDED_BY_US = (
     Reason.TIMED_OUT,
+    Reason.METRICS_TOO_LARGE,
     Reason.EARLY_STOPPED,
     Reason.SEARCH_ENDED,
     Reason.STOPPED_BY_USER,

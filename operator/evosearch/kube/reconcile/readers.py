@@ -113,7 +113,7 @@ class Readers:
         assert self._search.spec.trainer
         return self._search.spec.trainer
 
-    def training(self, individual: Individual, launch: Launch, state: Running) -> Training:
+    def training(self, individual: Individual, launch: Launch, state: Running) -> Training | Ended:
         folder, node = self._folder(individual), node_of(launch.pods[0])
         if self._trainer.reports_to_status:
             return Training(
@@ -121,6 +121,8 @@ class Readers:
             )
         log = self._log_of(individual, launch, state)
         log.follow()
+        if isinstance(log, SidecarLog) and (failure := log.early_failure):
+            return Ended(state.since, self._context.clock(), log.readings, failure, folder, node=node)
         return Training(state.since, log.readings, folder, log.tail, log.bookmark, node)
 
     def last_read(self, individual: Individual, launch: Launch, state: Exited) -> asyncio.Task[bool]:

@@ -8,7 +8,6 @@ import json
 from evosearch.api import GROUP
 from evosearch.api.base import Json
 from evosearch.api.errors import SpecError
-from evosearch.api.reasons import Reason
 from evosearch.api.spec import SearchSpec
 from evosearch.api.trainer import CONTAINER
 from evosearch.contract.metrics_files.messages import SidecarReader, ending_in
@@ -18,7 +17,7 @@ from evosearch.kube.client import ApiError
 from evosearch.kube.settings import Settings
 from evosearch.kube.workload.logs import TrainerLog
 from evosearch.kube.workload.pods import Exited
-from evosearch.search.attempt_state import Ended, Failure, Lost
+from evosearch.search.attempt_state import Ended, Failure, Lost, metrics_failure
 
 SIDECAR = "evosearch-metrics"
 _WANTED_ANNOTATION = f"{GROUP}/metrics-file"
@@ -102,11 +101,16 @@ class SidecarLog(TrainerLog):
     _reader: SidecarReader
     _fault: str | None = None
 
+    @property
+    def early_failure(self) -> Failure | None:
+        """What is known to be wrong while the trainer still runs."""
+        return metrics_failure(self._reader.too_large)
+
     def ending(self, state: Exited, is_whole: bool, folder: str | None) -> Ended | Lost:
         """`is_whole` is what `read_to_end` gave."""
         if not state.failure and not is_whole:
             return Lost(f"The container {SIDECAR} gave no last reading of trainer.metricsFile.")
-        failure = state.failure or (Failure(Reason.NO_SCORE, self._fault) if self._fault else None)
+        failure = state.failure or metrics_failure(self._reader.too_large, self._fault)
         return Ended(state.since, state.until, self.readings, failure, folder, self.tail)
 
     async def _read_to_end(self, is_needed: bool, state: Exited) -> bool:
@@ -127,6 +131,11 @@ class SidecarLog(TrainerLog):
                 return False
             await asyncio.sleep(pause)
             pause = min(2 * pause, _LONGEST_PAUSE)
+
+    def _take(self, news: bytes) -> None:
+        super()._take(news)
+        if self._reader.too_large:
+            self._context.due.set()
 
     async def _last_messages(self, state: Exited) -> list[Json] | None:
         stream = self._stream(SIDECAR, tailLines=_LAST_LINES, limitBytes=_MOST_BYTES)
