@@ -50,10 +50,3 @@ def create(spec: SearchSpec, space: Space, seed: int) -> Algorithm:
     module, name = _CLASSES[spec.algorithm.name]
     algorithm: Algorithm = getattr(import_module(f"{__name__}.{module}"), name)(spec, space, seed)
     return algorithm
-
-
-def generation_of(algorithm: Algorithm, number: int) -> int:
-    """The generation, from 1, of the individual with this number."""
-    if number < algorithm.founders:
-        return 1
-    return (number - algorithm.founders) // algorithm.population_size + 2

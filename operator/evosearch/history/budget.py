@@ -20,6 +20,14 @@ class Verdict:
         return self.reason in (Reason.TARGET_REACHED, Reason.BUDGET_SPENT, Reason.SPACE_EXHAUSTED)
 
 
+@dataclass(frozen=True)
+class Obstacle:
+    """Why an open search is not training."""
+
+    reason: Reason
+    message: str
+
+
 EXHAUSTED = Verdict(Reason.SPACE_EXHAUSTED, "Every possible individual has been tried.")
 
 
@@ -39,23 +47,21 @@ def _gpu_hours_counted(history: History, now: datetime) -> float:
     return (history.training_seconds + running) * history.spec.gpus / 3600
 
 
-def hard_stop(
-    spec: SearchSpec, history: History, now: datetime, elapsed: float, failures: int
-) -> Verdict | None:
+def hard_stop(history: History, now: datetime, elapsed: float, failures: int) -> Verdict | None:
     """A reason to end at once, stopping the trainers that run."""
-    budget, objective, best = spec.budget, spec.objective, history.best
+    budget, objective, best = history.spec.budget, history.spec.objective, history.best
     score = best.status.score if best else None
     if score is not None and objective.target is not None and objective.gain(score - objective.target) >= 0:
-        return _target_reached(spec)
+        return _target_reached(history.spec)
     if failures > budget.max_failures:
         message = f"{failures} individuals failed, and budget.maxFailures is {budget.max_failures}."
         return Verdict(Reason.TOO_MANY_FAILURES, message + _last_failure(history))
-    return out_of_time(spec, history, now, elapsed)
+    return out_of_time(history, now, elapsed)
 
 
-def out_of_time(spec: SearchSpec, history: History, now: datetime, elapsed: float) -> Verdict | None:
+def out_of_time(history: History, now: datetime, elapsed: float) -> Verdict | None:
     """The limits that hold even for an individual that the user has asked for."""
-    budget = spec.budget
+    budget = history.spec.budget
     if budget.max_duration and elapsed >= seconds(budget.max_duration):
         return _spent("maxDuration", budget.max_duration)
     if budget.max_gpu_hours and _gpu_hours_counted(history, now) >= budget.max_gpu_hours:
@@ -72,11 +78,9 @@ def limit_passed(spec: SearchSpec, trained: int, generation: int) -> Verdict | N
     return None
 
 
-def seconds_until_hard_stop(
-    spec: SearchSpec, history: History, now: datetime, elapsed: float
-) -> float | None:
+def seconds_until_hard_stop(history: History, now: datetime, elapsed: float) -> float | None:
     """When the clock alone would end the search, if nothing else happens first."""
-    waits = []
+    spec, waits = history.spec, []
     if spec.budget.max_duration and not spec.suspend:
         waits.append(seconds(spec.budget.max_duration) - elapsed)
     running = sum(individual.status.phase == "Running" for individual in history.searching)
@@ -114,9 +118,3 @@ def _spent(limit: str, value: object) -> Verdict:
 def _last_failure(history: History) -> str:
     last = next((i for i in reversed(history.finished) if i.status.phase == "Failed"), None)
     return f" The last failure was {last.failure}" if last else ""
-
-
-@dataclass(frozen=True)
-class Obstacle:
-    reason: Reason
-    message: str

@@ -52,15 +52,16 @@ class Observations:
         """The nearest points to this search's best results, where these no longer fit the space."""
         self._indices: list[int] = []
         """For each of `individuals`, its index in the history."""
-        self._numbers: dict[str | bytes, int] = {}
-        """Of `earlier`: by name, and for a warm start's result also by its point."""
+        self._numbers: dict[str, int] = {}
+        """Those of `earlier`, by name."""
         self._read = self._finished_read = 0
         self._basis: object = None
-        self._warm_start = [self._carried_over(i) for i in history.inherited if self._has_metrics(i)]
+        self._warm_start = [self._carried_over(i) for i in history.inherited if _has_metrics(i)]
         self._to_confirm = next((i for i in self._warm_start if self._is_allowed(i)), None)
-        self._known = {
-            point_digest(self._point_of(i).parameters) for i in self._warm_start if _has_a_score(i)
-        }
+        fitting = {result.name: self._point_of(result) for result in self._warm_start if _has_a_score(result)}
+        self.warm_start_points = list(fitting.values())
+        """All of the warm start's points that fit the space, best first."""
+        self._known = {point_digest(point.parameters): name for name, point in fitting.items()}
         self._skips_known = False
         """Whether the warm start's points count as tried."""
 
@@ -112,11 +113,6 @@ class Observations:
             leaders += evenly_spaced(front, _MOST_OF_A_FRONT)
         return [self._point_of(leader) for leader in leaders if self._is_allowed(leader)]
 
-    @cached_property
-    def warm_start_points(self) -> list[Point]:
-        """All of the warm start's points that fit the space, best first."""
-        return [self._point_of(result) for result in self._warm_start if _has_a_score(result)]
-
     def _warm_start_agrees(self, next_generation: int) -> bool | None:
         """None until the generation in which its best point is trained has been proposed and that has ended.
 
@@ -142,17 +138,9 @@ class Observations:
         self.leading_hints = [
             self._point_of(i) for i in leaders if role_of(i) is Role.HINT and self._is_allowed(i)
         ]
-        warm_numbers = range(-len(own) - 1, -len(self.earlier) - 1, -1)
-        self.on_another_scale = set() if is_confirmed else set(warm_numbers)
         self._numbers = {result.name: result.index for result in self.earlier}
-        self._numbers |= {
-            point_digest(self._point_of(result).parameters): number
-            for number, result in zip(warm_numbers, self._warm_start, strict=True)
-            if _has_a_score(result)
-        }
-        self.superseded = {
-            n for key, n in self._numbers.items() if isinstance(key, bytes) and history.has_tried(key)
-        }
+        self.on_another_scale = set() if is_confirmed else {self._numbers[result.name] for result in warm}
+        self.superseded = {self._numbers[name] for key, name in self._known.items() if history.has_tried(key)}
         self.individuals, self.active, self.finished, self._indices = [], {}, [], []
         self._read, self._finished_read = self._revision.start, 0
 
@@ -184,7 +172,7 @@ class Observations:
         if individual.spec.space != revision.digest or not is_a_hint:
             spec = spec.but(gene=revision.point_of(individual).gene)
         if is_a_hint or not revision.fits(individual):
-            status = as_a_hint(status.metrics) if self._has_metrics(individual) else _NO_RESULT
+            status = as_a_hint(status.metrics) if _has_metrics(individual) else _NO_RESULT
         return individual.but(spec=spec, status=status)
 
     def _add(self, individual: Individual) -> None:
@@ -199,8 +187,8 @@ class Observations:
                 self.superseded.add(bisect.bisect_left(self._indices, retried.index))
             elif retried.name in self._numbers:
                 self.superseded.add(self._numbers[retried.name])
-        if self._known and (digest := point_digest(individual.spec.parameters)) in self._numbers:
-            self.superseded.add(self._numbers[digest])
+        if self._known and (name := self._known.get(point_digest(individual.spec.parameters))):
+            self.superseded.add(self._numbers[name])
 
     def _shown(self, individual: Individual, number: int) -> Individual:
         source = self._history.named(links_of(individual).original) or individual
@@ -226,10 +214,6 @@ class Observations:
     def _is_allowed(self, earlier: Individual) -> bool:
         return self.is_allowed(self._point_of(earlier).parameters)
 
-    @staticmethod
-    def _has_metrics(individual: Individual) -> bool:
-        return _has_a_score(individual) or role_of(individual) is Role.HINT
-
 
 def agrees(new: float | None, old: float, others: Sequence[float]) -> bool:
     """Whether a point's new score is as near to its old one as a quarter of its old search's scores were."""
@@ -251,3 +235,7 @@ def best_and_a_spread(results: list[T]) -> list[T]:
 
 def _has_a_score(individual: Individual) -> bool:
     return individual.status.score is not None
+
+
+def _has_metrics(individual: Individual) -> bool:
+    return _has_a_score(individual) or role_of(individual) is Role.HINT

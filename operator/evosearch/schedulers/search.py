@@ -69,11 +69,11 @@ class SearchScheduler:
 
     def generation(self, history: History) -> int:
         """That of the next individual."""
-        start, before = self.revision.start, self.revision.generations_before
-        if len(history) < start:  # a stand-in for a deleted record
-            return min(algorithms.generation_of(self._algorithm, len(history)), before)
-        place = len(history) - start - sum(index >= start for index in history.finals)
-        return before + algorithms.generation_of(self._algorithm, place)
+        start, before, algorithm = self.revision.start, self.revision.generations_before, self._algorithm
+        is_a_stand_in = len(history) < start  # for a deleted record from before the edit
+        place = len(history) - (0 if is_a_stand_in else start + sum(i >= start for i in history.finals))
+        generation = 1 + max((place - algorithm.founders) // algorithm.population_size + 1, 0)
+        return min(generation, before) if is_a_stand_in else before + generation
 
     def given(self, history: History, point: Point, request: str | None = None) -> Training:
         """The training of a point that the algorithm did not choose."""

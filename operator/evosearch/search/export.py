@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterable, Sequence
-from typing import Any, TypedDict
+from typing import Any, TypedDict, cast
 
 from evosearch.api.base import Json, whole_if_possible
 from evosearch.api.errors import SpecError, read_spec
@@ -80,7 +80,7 @@ class Entry(TypedDict):
 def whole_export(spec: SearchSpec, individuals: Sequence[Individual]) -> list[Entry]:
     """With what only all the individuals together can tell."""
     standings = {finalist.individual: finalist for finalist in finalists(spec, individuals)}
-    entries, best = entries_of(individuals), winner(spec, individuals)
+    entries, best = export(individuals), winner(spec, individuals)
     for entry in entries:
         entry["finals"] = _finals(standings.get(entry["name"]))
         if best and entry["name"] == best.name:
@@ -99,12 +99,8 @@ def best_entry(spec: SearchSpec, individuals: Sequence[Individual]) -> Entry | N
     return entry
 
 
-def export(individuals: Iterable[Individual]) -> list[Json]:
-    return [dict(entry) for entry in entries_of(individuals)]
-
-
-def entries_of(individuals: Iterable[Individual]) -> list[Entry]:
-    """In order of creation, which puts inherited individuals first."""
+def export(individuals: Iterable[Individual]) -> list[Entry]:
+    """In order of creation, which puts a warm start's results first."""
     return [_entry(i) for i in sorted(individuals, key=creation_order)]
 
 
@@ -156,16 +152,11 @@ def _schedule(spec: SearchSpec, best: Individual, individuals: Sequence[Individu
 
 
 def _finals(finalist: Finalist | None) -> Finals | None:
-    if not finalist:
-        return None
-    return {
-        "score": finalist.score,
-        "spread": finalist.spread,
-        "runs": [
-            {"individual": run.individual, "seed": run.seed, "phase": run.phase, "score": run.score}
-            for run in finalist.runs
-        ],
-    }
+    return (
+        cast(Finals, finalist.model_dump(mode="json", include={"score", "spread", "runs"}))
+        if finalist
+        else None
+    )
 
 
 def export_for_warm_start(written: Json, individuals: Iterable[Individual]) -> list[Json]:
@@ -175,6 +166,6 @@ def export_for_warm_start(written: Json, individuals: Iterable[Individual]) -> l
     except SpecError:
         definitions = []  # an edit has broken that search, and its results still hold
     return [
-        entry | {"parameters": with_earlier_values(definitions, entry["parameters"])}
+        dict(entry) | {"parameters": with_earlier_values(definitions, entry["parameters"])}
         for entry in export(individuals)
     ]

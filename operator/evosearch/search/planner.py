@@ -53,7 +53,7 @@ class Planner:
         """`record` makes the next individual of the history."""
         self._history, self._search, self._breaker, self._record = history, search, breaker, record
         self._spec, self._now, self._elapsed = history.spec, now, elapsed
-        self._out_of_time = budget.out_of_time(self._spec, history, now, elapsed)
+        self._out_of_time = budget.out_of_time(history, now, elapsed)
         self._schedulers: list[Scheduler] = [
             BacklogScheduler(search, breaker),
             search,
@@ -75,7 +75,7 @@ class Planner:
         history, breaker = self._history, self._breaker
         breaker.update(history)
         is_held = breaker.holds(history, self._now)
-        verdict = budget.hard_stop(self._spec, history, self._now, self._elapsed, breaker.failures(history))
+        verdict = budget.hard_stop(history, self._now, self._elapsed, breaker.failures(history))
         for individual in self._unwanted(verdict):
             self._stop(individual, Reason.SEARCH_ENDED, "The search ended first.")
         self._settle_duplicates()

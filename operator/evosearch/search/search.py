@@ -175,7 +175,7 @@ class Search:
     def wake_at(self, now: datetime, elapsed: float) -> datetime | None:
         """When the clock alone would end an attempt or the search."""
         times = [deadline(spec_for(self.spec, each), each) for each in self.history.active.values()]
-        left = budget.seconds_until_hard_stop(self.spec, self.history, now, elapsed)
+        left = budget.seconds_until_hard_stop(self.history, now, elapsed)
         if left is not None and not self.is_in_finals:
             times.append(now + timedelta(seconds=min(left, _FAR_OFF_SECONDS)))
         return min(filter(None, times), default=None)

@@ -39,7 +39,7 @@ def summarize(
     generations = evenly_spaced(sorted(history.generation_best), _GENERATIONS)
     status = with_defaults_recorded(before, search.spec, search.seed).but(
         generation=history.generation,
-        warnings=search.warnings.about(history, before),
+        warnings=search.warnings.about(history, before, is_over=verdict is not None),
         counts=_counts(history),
         done=done(history),
         refused_requests=search.refusals,

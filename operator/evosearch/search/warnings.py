@@ -36,7 +36,7 @@ class Warnings:
         """The first scored individual for each setting of the parameters that are passed on."""
         self._unpassed_tie = self._unpassed_matter = False
 
-    def about(self, history: History, status: SearchStatus) -> tuple[str, ...]:
+    def about(self, history: History, status: SearchStatus, is_over: bool = True) -> tuple[str, ...]:
         for individual in history.finished[self._looked_at :]:
             if individual.status.score is not None:
                 self._note(individual)
@@ -48,7 +48,7 @@ class Warnings:
             *self._about_ties(),
             *_about_a_single_generation(history.spec),
             *self._pbt.warnings(),
-            *_about_finals(finalists(history.spec, history.finals.values())),
+            *_about_finals(finalists(history.spec, history.finals.values()) if is_over else []),
             *_about_a_warm_start(history, status),
             *_about_directions(self._spec),
             *_about_edits(status),

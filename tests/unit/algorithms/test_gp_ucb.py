@@ -9,7 +9,6 @@ from sklearn.gaussian_process.kernels import Matern
 from evosearch.algorithms.gp.gaussian_process import GaussianProcess
 from evosearch.algorithms.gp.noise import of_failures
 from evosearch.algorithms.gp.published_process import PublishedProcess
-from evosearch.algorithms.gp.sample import CAPACITY
 from tests.unit.algorithms.searches import (
     NOW,
     PLANE,
@@ -146,14 +145,15 @@ def test_parallel_proposals_lie_apart():
 
 
 def test_a_long_history_is_cut_to_the_same_selection_with_or_without_a_restart():
-    stepwise = after_random(2 * CAPACITY, more=3)
+    capacity = 256
+    stepwise = after_random(2 * capacity, more=3)
     algorithm, _ = gp_ucb_of(stepwise)
     drive(None, hill, search=stepwise)
     anew = restarted(spec("GP-UCB"), stepwise)
     observations = gp_ucb_of(stepwise)[1]
     algorithm.sample.update(observations)
     kept, again = ([o.index for o in each.sample.kept] for each in (algorithm, gp_ucb_of(anew)[0]))
-    assert kept == again and len(kept) == CAPACITY
+    assert kept == again and len(kept) == capacity
     assert {anew.history.best.index, len(anew.history) - 1} <= set(kept)
 
 

@@ -55,8 +55,12 @@ def last_end(search):
     return max((individual.status.completion_time for individual in search.history.ended), default=START)
 
 
-def status_of(search):
-    return summarize(search, SearchStatus(), START)
+def status_of(search, verdict=None):
+    return summarize(search, SearchStatus(), START, verdict)
+
+
+def warnings_at_the_end(search):
+    return status_of(search, search.plan(last_end(search), 0, set()).verdict).warnings
 
 
 def decided():
@@ -120,17 +124,17 @@ def test_a_final_has_its_own_timeout_and_no_repeats():
 def test_a_finalist_whose_seed_crashes_twice_ranks_behind_until_it_is_retried():
     search = search_with(budget={"maxIndividuals": 4, "maxFailures": 0})
     assert run(search, {4: [30, None, None], 3: [17, 19]}).succeeded
-    assert status_of(search).best.score == 18 and "1 of the finals failed" in status_of(search).warnings[0]
+    assert status_of(search).best.score == 18 and "1 of the finals failed" in warnings_at_the_end(search)[0]
     edit(search, requests=[{"id": "a", "retryFailed": True}])
     run(search, {4: [32]})
-    assert (status_of(search).best.score, status_of(search).warnings) == (31, ())
+    assert (status_of(search).best.score, warnings_at_the_end(search)) == (31, ())
     assert search.history[9].spec.seed == search.history[5].spec.seed
 
 
 def test_a_final_that_crashes_once_is_trained_again_and_its_finalist_can_win():
     search = search_with()
     assert run(search, {4: [30, None, 32], 3: [17, 19]}).succeeded
-    assert (status_of(search).best.score, status_of(search).warnings) == (31, ())
+    assert (status_of(search).best.score, warnings_at_the_end(search)) == (31, ())
 
 
 def test_the_last_final_is_blamed_only_when_the_search_has_waited_for_an_outage_to_end():
@@ -191,7 +195,7 @@ def test_if_every_final_fails_so_does_the_search_and_mending_finals_trains_them_
     assert status_of(search).best.individual == "i3"
     edit(search, finals={"best": 2, "repeats": 2, "args": ["--mended"]})
     assert run(search, {4: [1, 2], 3: [3, 4]}).succeeded
-    assert (status_of(search).best.score, status_of(search).warnings) == (3.5, ())
+    assert (status_of(search).best.score, warnings_at_the_end(search)) == (3.5, ())
 
 
 def test_a_finalist_must_meet_the_constraints_in_its_finals():
@@ -332,7 +336,7 @@ def test_a_suspended_search_waits_for_its_finals():
 def test_a_trainer_that_ignores_its_seed_is_pointed_out():
     search = search_with()
     run(search, {4: [5, 5], 3: [6, 6]})
-    assert "EVOSEARCH_SEED" in status_of(search).warnings[0]
+    assert "EVOSEARCH_SEED" in warnings_at_the_end(search)[0]
 
 
 def test_retention_keeps_every_final():

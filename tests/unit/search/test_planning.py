@@ -68,7 +68,7 @@ def test_a_duplicate_starts_no_trainer_spends_no_budget_and_shares_the_result():
 def test_the_clock_stops_running_trainers(limit):
     search = builders.search(budget=limit, trainer={"command": ["t"], "gpus": 2})
     begin(search, first_individual(search))
-    assert budget.seconds_until_hard_stop(search.spec, search.history, at(600), 600) == pytest.approx(3000)
+    assert budget.seconds_until_hard_stop(search.history, at(600), 600) == pytest.approx(3000)
     assert not search.plan(at(3599), 3599, {0}).changed
     plan = search.plan(at(3600), 3600, {0})
     assert plan.verdict and plan.changed[0].status.reason == "SearchEnded"

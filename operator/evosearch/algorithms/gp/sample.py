@@ -17,7 +17,6 @@ from evosearch.history.ranking import Rank, Standing, rank_key
 # The best say where to look, the latest keep it from looking there twice, and a sample of all the others
 # says where not to.
 _BEST, _LATEST, _OTHERS = 100, 100, 56
-CAPACITY = _BEST + _LATEST + _OTHERS
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,6 @@ from evosearch.api.spec import SearchSpec
 from evosearch.history import History, rank_key
 from evosearch.history.ranking import Standing
 from evosearch.history.roles import role_of
-from evosearch.search.stopping.policy import Decision
 
 
 @dataclass(frozen=True)
@@ -51,26 +50,23 @@ class Adaptive:
         self._longest_beside: Curve | None = None
         self._finished_read = 0
 
-    def judge(self, history: History, individual: Individual, curve: Curve) -> Decision:
+    def judge(self, history: History, individual: Individual, curve: Curve) -> Individual:
         step = curve.steps[-1]
         if self._max_steps and step >= self._max_steps:
-            return Decision(individual)
+            return individual
         leader = history.best or self._running_leader(history, individual, curve)
         if not leader or not self._trails(history, curve, leader):
-            return Decision(individual)
+            return individual
         score = self._best_of(curve.scores)
         others = self._gains_of_others(history, individual, curve, leader)
         ahead = sum(gain > self._objective.gain(score) for gain in others)
         if ahead < _spared(curve, leader) * len(others):
-            return Decision(individual)
+            return individual
         message = (
             f"At step {step:g}, {ahead} of {len(others)} others had a better {self._objective.metric},"
             f" and it was not catching up with {leader.name}."
         )
-        return Decision(individual, Stop(step=step, score=score, message=message))
-
-    def restored(self, individual: Individual) -> Individual:
-        return individual
+        return individual.with_status(stop=Stop(step=step, score=score, message=message))
 
     def _trails(self, history: History, curve: Curve, leader: Individual) -> bool:
         lead, gain = leader.status.curve, self._objective.gain

@@ -14,7 +14,6 @@ from evosearch.api.individual import Individual, Stop
 from evosearch.api.spec import SearchSpec
 from evosearch.history import History, rank_key
 from evosearch.history.ranking import Standing
-from evosearch.search.stopping.policy import Decision
 
 _USUAL_FACTOR = 3
 Comparison = tuple[int, float]
@@ -30,7 +29,7 @@ class Halving:
         """For each comparison, what finished individuals gained there, in rising order."""
         self._finished_read = self._replaced_scores = 0
 
-    def judge(self, history: History, individual: Individual, curve: Curve) -> Decision:
+    def judge(self, history: History, individual: Individual, curve: Curve) -> Individual:
         scores, steps = list(individual.status.rung_scores), self._steps_of(individual)
         stop, last_step = None, self._rule.max_steps or math.inf
         while not stop:
@@ -44,7 +43,7 @@ class Halving:
             is_judged = rung > 0 and bisect.bisect_left(curve.steps, self._step_of(rung - 1)) == place
             if not is_judged and curve.steps[-1] < last_step:
                 stop = self._stop_if_trailing(history, (rung, steps[-1]), scores[-1])
-        return Decision(individual.with_status(rung_scores=tuple(scores), rung_steps=tuple(steps)), stop)
+        return individual.with_status(rung_scores=tuple(scores), rung_steps=tuple(steps), stop=stop)
 
     def restored(self, individual: Individual) -> Individual:
         status = individual.status
