@@ -13,7 +13,7 @@ from evosearch.kube.reconcile.records import IndividualStore
 from evosearch.kube.workload import jobs, nodes, pods
 from evosearch.kube.workload.access import Access
 from evosearch.kube.workload.children import Children
-from evosearch.kube.workload.folders import Sweep
+from evosearch.kube.workload.folders import Sweep, complaint_of_sweep
 from evosearch.kube.workload.jobs import Circumstances
 from evosearch.kube.workload.launch import Launch, index_of
 from evosearch.search import Search
@@ -60,7 +60,8 @@ class Launcher:
             if annotations[jobs.TEMPLATE_ANNOTATION] != digest or (wants_a_node and avoids_others):
                 return True
             sweep, deadline = Sweep.of(launch.job), annotations.get(jobs.TIMEOUT_ANNOTATION)
-            if sweep and sweep.removes_too_much(keep_best):
+            has_swept = any(complaint_of_sweep(pod) is not None for pod in launch.pods)
+            if sweep and sweep.removes_too_much(keep_best) and not has_swept:
                 return True
             if not deadline or launch.index is None:
                 return False
