@@ -19,6 +19,7 @@ LINES = {
     "a step and a score": "step={n} acc={acc:.4f}\n",
     "an epoch, a loss and a score, in full": "Epoch {n}/1000000 - loss: {loss} - acc: {acc}\n",
     "JSON": '{{"step": {n}, "loss": {loss:.4f}, "acc": {acc:.4f}}}\n',
+    "report()": '{{"evosearch": {n}, "step": {n}, "loss": {loss:.4f}, "acc": {acc:.4f}}}\n',
 }
 
 

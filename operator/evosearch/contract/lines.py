@@ -23,7 +23,7 @@ _DECIMAL = r"(?i:[-+]?(?:\d*+\.\d++(?:e[-+]?\d++)?|\d++e-\d++|nan))"
 _START = r"(?<![\w./@])(?<!\w-)"
 _NAME = r"[^\W\d][\w./@-]{0,62}+"
 # A number must not be the start of something longer: 0,93 is not 0, and neither are 1.2.3, 12:30 and 45/50.
-_END = r"(?!\w|[.,:/]\d)"
+_END = r"(?:(?=dB\b)|(?!\w|[.,:/]\d))"
 _EQUALS = r"""["']?[ \t]{0,64}+[=:][ \t]{0,64}+"""
 # It may sit in quotes, in np.float64(...), or alone in brackets, as in tensor([...]).
 _WRAPPER = r"""(?:[\w.]{1,20}\()?(?:\[++ *+(?=[^\s,\]]{1,32}+ *+\]))?["']?"""

@@ -180,7 +180,7 @@ class LogReader:
         elif layout.columns and not self._pattern:
             state.columns = layout.columns
         elif state.columns and len(cells := cells_in(line)) == len(state.columns) and cells[0][:1].isdigit():
-            row = " | ".join(map(" ".join, zip(state.columns, cells, strict=True)))
+            row = " | ".join(map(": ".join, zip(state.columns, cells, strict=True)))
             self._read(row, self._layouts.of(row))
         else:
             cuts = zip([0, *layout.cuts], [*layout.cuts, None], strict=True)

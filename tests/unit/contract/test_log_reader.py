@@ -46,6 +46,8 @@ def score_in(log, metric="score", **objective):
         ("score: tensor([0.99, 0.20])", None),
         ("'score': array([0.6 0.8])", None),
         ("the score is 0.9", 0.9),
+        ("score : 30.82dB", 30.82),
+        ("Episode   score\n19        2272", 2272),
         ("score: [0.5]\nscore: [0.5, 0.6]", None),
         ("score=0,93", None),
         ("score: 45/50", None),
