@@ -11,7 +11,7 @@ import math
 import re
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from pydantic import TypeAdapter
 
@@ -23,7 +23,7 @@ from evosearch.contract.lines import NUMBER, ZEROS, Layout, Layouts, cells_in
 from evosearch.contract.log_tail import COLOUR, LogTail
 from evosearch.contract.places import LABELS, PARTS, PATTERN, PLAIN, VALIDATION, Place
 from evosearch.contract.readings import MAX_METRICS, TAG, Readings, ReadingsState
-from evosearch.contract.series import THEN, Collected, Collector, excerpt
+from evosearch.contract.series import Collected, Collector, excerpt
 from evosearch.contract.steps import EPOCH, NAMED, STEP, Counters, Steps, counters_among, kinds_of
 
 REPORTED = "report()"
@@ -53,7 +53,8 @@ class ReaderState:
     """The counters in the records before the first with a score."""
     number: int = 0
     """The running number of the last record."""
-    gap: Literal["", "possible", "certain"] = ""
+    lacks_records: bool = False
+    may_lack_start: bool = False
     totals: Counters = field(default_factory=dict)
     """Where each counter will end."""
     from_zero: list[str] = field(default_factory=list)
@@ -85,12 +86,9 @@ class LogReader:
         """`saved` is what `save` gave, `stored` the individual's curve, and `series` what the search has
         chosen. Nonsense is a ValueError."""
         start = next(stored.points(), None) if stored else None
-        self._state = _STATE.validate_json(saved) if saved else ReaderState(2, start)
+        begun = ReadingsState(expected=series or (None if spec.objective.pattern else spec.objective.series))
+        self._state = _STATE.validate_json(saved) if saved else ReaderState(2, start, begun)
         self.readings = Readings(spec, self._state.readings, stored)
-        if not saved:
-            self._state.readings.expected = series or (
-                None if spec.objective.pattern else spec.objective.series
-            )
         self.collector = Collector(self._state.collected, self.readings)
         objective = self._objective = spec.objective
         self._metric, self._needed = objective.metric, spec.needed_metrics
@@ -130,7 +128,7 @@ class LogReader:
         """Part of the log is missing here. Without a message, it is only possible that its start is."""
         state = self._state
         state.unfinished, state.rows, state.collected.running = "", [], None
-        state.gap = "certain" if message else state.gap or "possible"
+        state.may_lack_start |= not message
         if message:
             self.readings.note_gap(message)
 
@@ -139,8 +137,11 @@ class LogReader:
         self.feed(b"\n")
         self._flush()
         self.collector.close()
-        if self._state.gap and not self._is_safe_from_gap():
-            self.readings.note_gap("The start of its log may have been rotated away unread.")
+        state, readings = self._state, self.readings
+        if self.reads_records and not state.lacks_records and readings.has_needed_metrics():
+            readings.state.gap_at = None  # the running numbers show that no record is missing
+        elif (state.may_lack_start or readings.state.gap_at is not None) and not self._is_safe_from_gap():
+            readings.note_gap("The start of its log may have been rotated away unread.")
         if self._metric not in self.readings.metrics():
             self.readings.candidates = list(self.collector.candidates()) or self.other_names()
         return self.readings
@@ -169,7 +170,8 @@ class LogReader:
             line, state.unfinished = f"{state.unfinished} {line.strip()}", ""
             layout = self._layouts.of(line)
         is_row = layout.row and not layout.is_open and len(line) <= _LONGEST_ROW
-        if state.unfinished or not is_row or len(state.rows) >= _MOST_ROWS or self._has_row(layout.row):
+        names = (self._layouts.of(row).row for row in state.rows)
+        if state.unfinished or not is_row or len(state.rows) >= _MOST_ROWS or layout.row in names:
             self._flush()
         if layout.record is not None:
             self._read_record(line[layout.record :])
@@ -186,9 +188,6 @@ class LogReader:
             cuts = zip([0, *layout.cuts], [*layout.cuts, None], strict=True)
             for piece in dict.fromkeys(line[start:end] for start, end in cuts):
                 self._read(piece, self._layouts.of(piece))
-
-    def _has_row(self, name: str | None) -> bool:
-        return any(self._layouts.of(row).row == name for row in self._state.rows)
 
     def _flush(self) -> None:
         state = self._state
@@ -230,9 +229,8 @@ class LogReader:
         else:
             self._read_beside(line, layout, metrics, counters, bool(scores))
         if state.totals and steps.chosen:
-            readings.state.last_step = (
-                None if steps.chosen in steps.carried else state.totals.get(steps.chosen)
-            )
+            is_known = steps.chosen not in steps.carried
+            readings.state.last_step = state.totals.get(steps.chosen) if is_known else None
         state.best_comes_next = layout.announces == "best"
         if layout.announces == "end":
             readings.state.has_announced_end = True
@@ -308,11 +306,7 @@ class LogReader:
             number = int(record.pop(TAG))
         except (ValueError, TypeError, OverflowError, RecursionError):
             return
-        if state.gap and number == state.number + 1:
-            state.gap, readings.state.gap_at = "", None
-        elif state.gap == "possible":
-            self.note_gap("The start of its log was rotated away unread.")
-        state.number = number
+        state.lacks_records, state.number = state.lacks_records or number > state.number + 1, number
         metrics = readings.numbers_of(record)
         if not self.reads_records:
             state.reported_at |= counters_among(metrics, self._objective.step)
@@ -333,25 +327,21 @@ class LogReader:
     def _read_pattern(
         self, line: str, metrics: dict[str, float], counters: Counters
     ) -> list[tuple[Place, float]]:
-        score = None
+        scores, step = [], self._objective.step or (STEP if STEP in self._pattern.groupindex else EPOCH)
         for name, caught in dict(_caught(self._pattern, line, self._objective)).items():
             try:
                 number = float(caught.strip().rstrip(",;:%|)]}'\"").removesuffix(".").lstrip("([{'\""))
             except ValueError:
                 self.readings.note_fault(
-                    name, f"objective.pattern caught `{caught[:80]}`, which is not a number."
+                    name, f"objective.pattern caught `{caught[:80]}`, which is no number."
                 )
-                continue
-            if name == self._metric:
-                score = number
                 continue
             metrics[name[:63]] = number
-            if math.isfinite(number) and name in (self._objective.step, STEP, EPOCH):
-                is_step = name == (
-                    self._objective.step or (STEP if STEP in self._pattern.groupindex else EPOCH)
-                )
-                counters[NAMED if is_step else name] = number
-        return [] if score is None else [(PATTERN, score)]
+            if math.isfinite(number) and name in (step, STEP, EPOCH):
+                counters[NAMED if name == step else name] = number
+            if name == self._metric:
+                scores = [(PATTERN, metrics.pop(name))]
+        return scores
 
     def _is_lowest_rank(self, rank: int) -> bool:
         state = self._state
@@ -364,15 +354,14 @@ class LogReader:
         """Whether the missing part can hold no better series, nor earlier scores that count."""
         lead, curve, steps = self.collector.lead, self.readings.curve, self.readings.state.steps
         label = lead.label if lead else None
-        is_settled = (
-            bool(self.reads_records or self._pattern or self.collector.expected) or label == VALIDATION
-        )
-        if self._state.gap == "certain":
-            return is_settled
+        is_declared = self.reads_records or self._pattern or self.collector.expected
+        if self.readings.state.gap_at is not None:
+            return bool(is_declared) or label == VALIDATION
         has_start = steps.chosen in steps.at and len(curve) > 1 and 2 * curve.steps[0] <= curve.steps[1]
-        if has_start or next(curve.points(), ()) == self._state.known_start:
+        if (has_start or next(curve.points(), ()) == self._state.known_start) and not self.reads_records:
             return True
-        return bool(lead) and self._objective.aggregate == "Last" and (is_settled or label == PLAIN)
+        is_the_score = is_declared or label in (PLAIN, VALIDATION)
+        return bool(is_the_score and curve) and self._objective.aggregate == "Last"
 
 
 def _continues(start: str, line: str) -> bool:
@@ -389,53 +378,10 @@ def _caught(pattern: Any, line: str, objective: Objective) -> Iterator[tuple[str
         if objective.metric in named:
             continue
         # Of alternatives, only the groups that took part count.
-        named_places = pattern.groupindex.values()
+        named_places, counters = pattern.groupindex.values(), (objective.step, STEP, EPOCH)
         taken = [g for at, g in enumerate(match.groups(), 1) if g is not None and at not in named_places]
-        taken = (
-            taken or [g for name, g in named.items() if g and name not in (objective.step, STEP, EPOCH)][:1]
-        )
+        taken = taken or [g for name, g in named.items() if g and name not in counters][:1]
         if len(taken) == 1 or (taken and re.fullmatch(rf"\s*{NUMBER}\W*", taken[0])):
             yield objective.metric, taken[0]
         elif taken:
             yield taken[0].strip(), taken[1]
-
-
-class Listed(NamedTuple):
-    """One series of a finished log."""
-
-    metric: str
-    setting: dict[str, str]
-    """The fields of `objective` that name it exactly."""
-    label: str
-    is_reported: bool
-    is_chosen: bool
-    """Whether a search that names only the metric reads it without asking."""
-    sample: str
-    last: float
-    curve: Curve
-
-
-def series_in(log: bytes) -> list[Listed]:
-    """Every series of every name in a log."""
-    return [listed for name in _read(log, {"metric": "\0"}).other_names() for listed in _series_of(name, log)]
-
-
-def _series_of(name: Candidate, log: bytes) -> Iterator[Listed]:
-    metric, unnamed = name.setting["metric"], _read(log, name.setting)
-    named = [candidate for candidate in unnamed.collector.candidates() if len(candidate.setting) == 1]
-    for candidate in [name] if unnamed.reads_records else named:
-        setting, series = name.setting | candidate.setting, candidate.setting.get("series", REPORTED)
-        reader = unnamed if candidate is name else _read(log, setting)
-        found = (s for s in reader.collector.all_series if s.answers_to(series.rpartition(THEN)[2]))
-        label = next((LABELS[each.standing] for each in found), PLAIN)
-        is_chosen, curve = series == unnamed.readings.state.series, reader.readings.curve
-        if (last := reader.readings.metrics().get(metric)) is not None:
-            yield Listed(metric, setting, label, candidate is name, is_chosen, candidate.sample, last, curve)
-
-
-def _read(log: bytes, objective: dict[str, str]) -> LogReader:
-    fields: dict[str, Any] = {"objective": Objective.model_validate(objective), "parameters": []}
-    reader = LogReader(SearchSpec.model_construct(**fields))
-    reader.feed(log)
-    reader.close()
-    return reader

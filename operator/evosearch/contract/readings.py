@@ -100,7 +100,7 @@ class ReadingsState:
     count: int = 0
     """The evaluations on the curve, which is the step where the trainer gives none."""
     recent: list[tuple[float, float]] = field(default_factory=list)
-    """The latest steps, with their scores as they were reported."""
+    """The latest points, by which a repetition is known."""
     replaced: int = 0
     """How many scores gave way to another at the same step."""
     window: list[float] = field(default_factory=list)
@@ -237,9 +237,9 @@ class Readings:
         step, recent = at.get(steps.chosen or COUNT), state.recent
         if step is None:
             step = state.count + 1
-        elif recent and step <= recent[-1][0] and not self._is_new(step, metrics):
+        elif recent and step <= recent[-1][0] and not self._is_mean and not self._is_new(step, metrics):
             return
-        self._place(step, self._hold(metrics), score)
+        self._place(step, self._hold(metrics))
 
     def add_beside_score(self, metrics: dict[str, float], own: Collection[str] = ()) -> None:
         """Metrics without a score go with the score of their step. Without a step, those that first came
@@ -354,10 +354,10 @@ class Readings:
         """Whether this is another evaluation than the first. If so, it settles what the first was."""
         steps = self.state.steps
         kind = steps.kind_that_moved(own, at, self._objective.step)
-        if not kind and repr(score) == repr(first.score):
+        if not kind and repr(score) == repr(first.score) and not self._is_mean:
             return False
         kind = kind or (steps.preferred() if first.is_stepped else COUNT)
-        if first.was_a_check(at, kind):
+        if first.was_a_check(at, kind) and not (self._is_mean and kind in first.at):
             self.withdraw()
             return True
         if not steps.chosen:
@@ -380,12 +380,12 @@ class Readings:
         last_step, last_score = state.recent[-1]
         if (step, score) in state.recent and self._metric in state.last:
             if step == last_step and score == last_score:
-                self.add_beside_score(metrics | {self._metric: state.last[self._metric]}, state.steps.at)
+                self.add_beside_score(metrics, state.steps.at)
             else:  # from a rank that lags, or a summary that repeats the best epoch
                 self.add_final(metrics)
             return False
         state.replaced += step == last_step and not math.isclose(score, last_score, rel_tol=0.01)
-        if state.replaced == 2 and not self._is_mean:
+        if state.replaced == 2:
             self.warn(
                 "crowded",
                 f"It gave several scores at one step, such as {step:g}, and the curve keeps one."
@@ -433,7 +433,7 @@ class Readings:
             if name in last or name in self._needed or len(last) < MAX_METRICS:
                 last[name] = value
 
-    def _place(self, step: float, score: float, as_reported: float | None = None) -> None:
+    def _place(self, step: float, score: float) -> None:
         state, steps = self.state, self._steps
         state.count += 1
         if not math.isfinite(score):
@@ -441,7 +441,7 @@ class Readings:
             state.latest_step = step
             return
         state.latest_step, state.steps_not_finite = step, 0
-        state.recent.append((step, score if as_reported is None else as_reported))
+        state.recent.append((step, score))
         del state.recent[:-_RECENT_POINTS]
         if state.best_is_latest:
             state.best_step = step
@@ -452,7 +452,7 @@ class Readings:
         steps.append(step)
         self._scores.append(score)
         if len(steps) > MAX_CURVE_POINTS:
-            self._set_curve(self.curve.thinned_to(MAX_CURVE_POINTS // 20, self._objective.gain))
+            self._set_curve(self.curve.thinned_to(MAX_CURVE_POINTS // 2, self._objective.gain))
 
     def _make_room(self, step: float, score: float) -> float:
         """Remove the points from `step` on, and return the score that takes their place."""
@@ -472,3 +472,15 @@ class Readings:
     def _set_curve(self, curve: Curve) -> None:
         self._steps, self._scores = array("d", curve.steps), array("d", curve.scores)
         self._is_thinned = curve.thinned
+
+
+def add_returned(readings: Readings, outcome: Any, step: float | None = None) -> None:
+    """`outcome` is a score, or a mapping of metrics."""
+    objective = readings.spec.objective
+    is_mapping = isinstance(outcome, Mapping)
+    metrics = readings.numbers_of(outcome if is_mapping else {objective.metric: outcome})
+    if not metrics and not (is_mapping and objective.metric in readings.why_missing()):
+        shown = f"The function returned {reprlib.repr(outcome)}"
+        kind = "which is a list" if isinstance(outcome, list | tuple) else "which is no score"
+        readings.note_fault(objective.metric, f"{shown}, {kind}. Return a number or a dict of numbers.")
+    readings.add(metrics, step)

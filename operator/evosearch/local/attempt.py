@@ -11,14 +11,13 @@ from evosearch.api.individual import Individual
 from evosearch.api.reasons import Reason
 from evosearch.api.spec import SearchSpec
 from evosearch.contract.calls import loading_the_hook
-from evosearch.contract.invocation import invocation, repeat_folder
+from evosearch.contract.invocation import invocation, rendezvous_variables, repeat_folder
 from evosearch.contract.log_reader import LogReader
 from evosearch.contract.log_tail import LogTail
 from evosearch.contract.metrics_files.follower import Follower, leftovers
 from evosearch.contract.metrics_files.messages import MessageReader
 from evosearch.contract.metrics_files.rows import Wanted
 from evosearch.contract.readings import Readings
-from evosearch.contract.rendezvous import rendezvous_variables
 from evosearch.history.roles import links_of
 from evosearch.local.folder import RunFolder
 from evosearch.local.machine import VISIBLE, Machine, located, port_variables, resolved

@@ -21,7 +21,7 @@ from evosearch.api.errors import SpecError, as_json
 from evosearch.api.individual import Individual
 from evosearch.api.requests import Request
 from evosearch.api.spec import SearchSpec
-from evosearch.contract.spelling import spelling_warnings
+from evosearch.contract.passing import spelling_warnings
 from evosearch.history.roles import is_own
 from evosearch.local.folder import RunFolder
 from evosearch.python.calling import Function, Raised, Returned, call, takes_the_trial

@@ -12,8 +12,7 @@ from evosearch.api.errors import SpecError
 from evosearch.api.reasons import Reason
 from evosearch.api.requests import Request
 from evosearch.contract.invocation import last_step, repeat_folder, trainer_seed
-from evosearch.contract.readings import Readings
-from evosearch.contract.returned import add_returned
+from evosearch.contract.readings import Readings, add_returned
 from evosearch.history import budget
 from evosearch.history.roles import Role, links_of, role_of
 from evosearch.local.trial_runner import OpenTrial

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from evosearch.api.spec import SearchSpec
-from evosearch.contract.spelling import spelling_warnings
+from evosearch.contract.passing import spelling_warnings
 from evosearch.local.inputs import scripts_of
 from evosearch.space.checks import step_warnings
 from evosearch.specfile.misreadings import option_warnings

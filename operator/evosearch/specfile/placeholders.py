@@ -9,7 +9,7 @@ from evosearch.api.errors import suggestion
 from evosearch.api.finals import Finals
 from evosearch.api.spec import SearchSpec
 from evosearch.api.trainer import BUNDLED_COMMAND, Trainer
-from evosearch.contract.invocation import CONTRACT_VARIABLES, PARENT
+from evosearch.contract.invocation import CONTRACT_VARIABLES, PARENT, RENDEZVOUS_VARIABLES
 from evosearch.contract.passing import (
     Template,
     all_templates,
@@ -19,7 +19,6 @@ from evosearch.contract.passing import (
     word_templates,
 )
 from evosearch.contract.references import names_in
-from evosearch.contract.rendezvous import RENDEZVOUS_VARIABLES
 from evosearch.local.machine import PORT_VARIABLES
 
 _OTHER_SPELLING = re.compile(r"\$?\{+ *(?:trialParameters\.)?([\w.-]+) *\}+|\$([A-Za-z_]\w*)")

@@ -6,8 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from evosearch.contract.log_reader import LogReader
-from evosearch.contract.readings import MAX_METRICS
-from evosearch.contract.returned import add_returned
+from evosearch.contract.readings import MAX_METRICS, add_returned
 from tests.builders import spec
 
 quick = settings(derandomize=True, deadline=None, max_examples=150)

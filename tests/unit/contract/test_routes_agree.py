@@ -14,8 +14,7 @@ from hypothesis import strategies as st
 
 from evosearch.api.individual import Report
 from evosearch.contract.log_reader import LogReader
-from evosearch.contract.readings import Readings
-from evosearch.contract.returned import add_returned
+from evosearch.contract.readings import Readings, add_returned
 from evosearch_trainer import reporting
 from tests.builders import spec
 from tests.unit.contract.metrics_files.following import Following
@@ -134,6 +133,12 @@ def test_the_mean_is_the_score_and_the_curve_is_the_mean_so_far(window, curve):
     for route, readings in by_every_route(records, aggregate="Mean", window=window).items():
         readings.add_termination_message('{"acc": 80}')
         assert (readings.metrics()["acc"], list(readings.curve.scores)) == (curve[-1], curve), route
+
+
+def test_every_score_of_one_step_counts_towards_the_mean():
+    records = [{"acc": score, "epoch": 0} for score in (1, 1, 0, 1, 0, 0, 1, 1)]
+    for route, readings in by_every_route(records, aggregate="Mean").items():
+        assert readings.metrics()["acc"] == 5 / 8, route
 
 
 @pytest.mark.parametrize("after", [0, 1, 4])

@@ -2,7 +2,8 @@
 
 import pytest
 
-from evosearch.contract.log_reader import LogReader, series_in
+from evosearch.contract.log_reader import LogReader
+from evosearch.specfile.init.listing import series_in
 from tests.builders import spec
 from tests.unit.contract.logs import epochs
 

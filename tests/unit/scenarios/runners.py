@@ -12,7 +12,7 @@ from datetime import timedelta
 from unittest import mock
 
 from evosearch.api.requests import Request
-from evosearch.contract.returned import add_returned
+from evosearch.contract.readings import add_returned
 from evosearch.kube.client import INDIVIDUALS
 from evosearch.local import runner
 from evosearch.local.driver import open_folder

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 from evosearch.contract.log_reader import LogReader
-from evosearch.contract.readings import Readings
-from evosearch.contract.returned import add_returned
+from evosearch.contract.readings import Readings, add_returned
 from evosearch.search.attempt_state import Ended, Training
 from tests import builders
 from tests.builders import START, at, first_individual

@@ -10,52 +10,35 @@ import dataclasses
 import json
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 from evosearch.api.base import Json
-from evosearch.api.curve import Curve
 from evosearch.api.spec import SearchSpec
 from evosearch.contract.log_reader import LogReader
 from evosearch.contract.metrics_files.follower import Follower
 from evosearch.contract.metrics_files.rows import Wanted
 from evosearch.contract.readings import Readings, numbers_in
 
+_LONGEST_LINE = 2**20
+# A sidecar's log may hold a traceback too, and no line of it may stop the operator.
+_NONSENSE = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
 
-class MessageReader:
-    def __init__(
-        self,
-        spec: SearchSpec,
-        saved: str | None = None,
-        stored: Curve | None = None,
-        series: str | None = None,
-    ) -> None:
-        """The arguments are those of a `LogReader`."""
-        self._log = LogReader(spec, saved, stored, series)
-        self.fault: str | None = None
-        """After the last message: why the attempt has no result."""
 
-    @property
-    def readings(self) -> Readings:
-        return self._log.readings
-
-    def save(self) -> str:
-        return self._log.save()
+class MessageReader(LogReader):
+    fault: str | None = None
+    """After the last message: why the attempt has no result."""
 
     def take(self, message: Json) -> None:
         if "text" in message:
-            self._log.feed(message["text"].encode() + b"\n")
+            self.feed(message["text"].encode() + b"\n")
         elif "metrics" in message:
             # The sidecar of a pod that 0.2.0 started has found the step already.
             step = message.get("step")
             self.readings.add(numbers_in(message["metrics"]), None if step is None else float(step))
         elif "end" in message:
-            self._log.close()
+            self.close()
             fault = message["end"] or (None if self.readings.last else message["withoutMetrics"])
             self.fault = str(fault) if fault else None
-
-
-_LONGEST_LINE = 2**20
-# The log may hold a traceback too, and no line of it may stop the operator.
-_NONSENSE = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
 
 
 def ending_in(log: bytes, trainers_end: datetime) -> list[Json] | None:
@@ -69,14 +52,10 @@ def ending_in(log: bytes, trainers_end: datetime) -> list[Json] | None:
 
 
 class SidecarReader:
-    def __init__(
-        self,
-        spec: SearchSpec,
-        saved: str | None = None,
-        stored: Curve | None = None,
-        series: str | None = None,
-    ) -> None:
-        self._spec, self._messages = spec, MessageReader(spec, saved, stored, series)
+    """A sidecar's log, read with the methods and the arguments of a `LogReader`."""
+
+    def __init__(self, spec: SearchSpec, *earlier: Any) -> None:
+        self._spec, self._messages = spec, MessageReader(spec, *earlier)
         self._unfinished_line, self._may_lack_start = b"", False
 
     @property

@@ -1,7 +1,7 @@
 """`trainer.nodes`: an attempt as an Indexed Job, whose pods find the first through a headless Service."""
 
 from evosearch.api.base import Json
-from evosearch.contract.rendezvous import rendezvous_variables
+from evosearch.contract.invocation import rendezvous_variables
 from evosearch.kube.names import Owner
 from evosearch.kube.workload.layers import merged, pod_layer
 

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 
 from evosearch.api.base import Json
 from evosearch.api.direction import Direction, direction_of
-from evosearch.contract.log_reader import Listed, series_in
 from evosearch.contract.series import THEN
 from evosearch.errors import UserError
+from evosearch.specfile.init.listing import Listed, series_in
 from evosearch.specfile.init.script import Script, argument, name_of
 
 # These have a direction, but are what a training costs or is set to, and not how well it did.
