@@ -43,7 +43,7 @@ def summarize(
         series=history.series.get((search.spec.trainer_digest, None)),
         question=asking.open_question(history),
         generation=history.generation,
-        warnings=search.warnings.about(history, before),
+        warnings=search.warnings.about(history, before, is_over=verdict is not None),
         counts=_counts(history),
         done=done(history),
         refused_requests=search.refusals,
