@@ -6,8 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from evosearch.contract.log_reader import LogReader
-from evosearch.contract.readings import MAX_METRICS
-from evosearch.contract.returned import add_returned
+from evosearch.contract.readings import MAX_METRICS, add_returned
 from tests.builders import spec
 
 quick = settings(derandomize=True, deadline=None, max_examples=150)
@@ -46,6 +45,8 @@ def score_in(log, metric="score", **objective):
         ("score: tensor([0.99, 0.20])", None),
         ("'score': array([0.6 0.8])", None),
         ("the score is 0.9", 0.9),
+        ("score : 30.82dB", 30.82),
+        ("Episode   score\n19        2272", 2272),
         ("score: [0.5]\nscore: [0.5, 0.6]", None),
         ("score=0,93", None),
         ("score: 45/50", None),
