@@ -121,6 +121,8 @@ class SearchStatus(Record):
     """The last 100 requests that were met, so that none is met twice."""
     trainer_image: str | None = None
     """The image in use, on a cluster. A search that names none keeps the one that it first trained with."""
+    image_pull_secrets: Annotated[tuple[str, ...], LEFT_OUT_IF_EMPTY] = ()
+    """The install's Secrets for that image, with which a command's own pod pulls it too."""
     trainer_defaults: TrainerDefaults = TrainerDefaults()
     """What the install and the namespace give its trainers, on a cluster."""
     packages: Packages | None = None

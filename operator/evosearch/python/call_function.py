@@ -105,11 +105,13 @@ def main() -> None:
         sys.exit(
             f"The function returned {reprlib.repr(outcome.value)}. Return a number or a dict of numbers."
         )
-    if outcome and (number := next(numbers)) == 1:
-        print("\n" + json.dumps({"evosearch": number, **_record(outcome.value)}))
-    elif outcome:
-        # It takes the place of the last evaluation, and is no further step of training.
-        _TERMINATION_MESSAGE.write_text(json.dumps({"evosearch": number, **_record(outcome.value)}))
+    if outcome:
+        line = json.dumps({"evosearch": (number := next(numbers)), **_record(outcome.value)})
+        if number > 1 and _TERMINATION_MESSAGE.exists():
+            # There it takes the place of the last evaluation, and is no further step of training.
+            _TERMINATION_MESSAGE.write_text(line)
+        else:
+            print(f"\n{line}")
 
 
 if __name__ == "__main__":

@@ -4,6 +4,8 @@ A function of a module is imported there, from the folder that is sent. One of a
 script is pickled with the values that it uses, so that the script is not run again.
 """
 
+import ast
+import contextlib
 import dataclasses
 import importlib.util
 import inspect
@@ -13,6 +15,7 @@ import linecache
 import marshal
 import platform
 import sys
+from collections import defaultdict
 from pathlib import Path
 from types import CodeType
 from typing import Any
@@ -70,7 +73,7 @@ def _files_for(function: Function, folder: Path) -> dict[str, bytes]:
         "python": platform.python_version(),
         "bytecode": importlib.util.MAGIC_NUMBER.hex(),
         "path": list(dict.fromkeys([*inside, "."])),
-        "sources": pickler.sources,
+        "sources": {file: _statements_at(lines, file) for file, lines in pickler.first_lines.items()},
     }
     library = Path(cloudpickle.__file__).parent
     files = {
@@ -85,14 +88,26 @@ def _files_for(function: Function, folder: Path) -> dict[str, bytes]:
     }
 
 
+def _statements_at(numbers: set[int], file: str) -> list[str]:
+    """The file's lines, blank but for the statements that reach over these. The rest may hold a key."""
+    lines, kept = linecache.getlines(file), set[int]()
+    with contextlib.suppress(SyntaxError, ValueError):
+        for statement in ast.parse("".join(lines)).body:
+            first = min(each.lineno for each in [statement, *getattr(statement, "decorator_list", ())])
+            span = range(first, (statement.end_lineno or first) + 1)
+            if not numbers.isdisjoint(span) or getattr(statement, "module", None) == "__future__":
+                kept.update(span)
+    return [line if number in kept else "\n" for number, line in enumerate(lines, 1)]
+
+
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def __init__(self, file: io.BytesIO) -> None:
         super().__init__(file)
-        self.sources: dict[str, list[str]] = {}
+        self.first_lines: dict[str, set[int]] = defaultdict(set)
 
     def persistent_id(self, value: Any) -> tuple[bytes, str, str, int] | None:
         if not isinstance(value, CodeType):
             return None
-        self.sources[value.co_filename] = linecache.getlines(value.co_filename)
+        self.first_lines[value.co_filename].add(value.co_firstlineno)
         # Version 2 has no references between objects, so the same function gives the same bytes each time.
         return marshal.dumps(value, 2), value.co_filename, value.co_name, value.co_firstlineno

@@ -1,12 +1,16 @@
 """The operator's part in `submit`: it waits, resolves the requirements once, and notes which code ran."""
 
+import os
+
 import pytest
 
+from evosearch.contract.references import expand
 from evosearch.kube.client import JOBS, SEARCHES
 from evosearch.kube.names import SUBMITTING_LABEL
 from evosearch.kube.settings import Settings
 from tests.fakes.api_server import merged
 from tests.fakes.cluster import FakeCluster
+from tests.harness.programs import run
 
 OLD, NEW = "a" * 20, "b" * 20
 
@@ -65,6 +69,15 @@ def test_a_wrong_requirement_is_tried_once_and_an_eviction_again():
         [again] = cluster.pods
         again.run().print("[]\n").exit()
         assert [pod.index for pod in cluster.pods] == [0]
+
+
+def test_under_calls_the_hook_and_the_packages_are_both_on_the_path():
+    with started(trainer=trainer(report="Calls", command=["sh", "-c", "echo $PYTHONPATH"])) as cluster:
+        cluster.pods[0].run().print("[]\n").exit()
+        container = container_of(cluster.pod(0))
+    env = {each["name"]: each["value"] for each in container["env"]} | {"PATH": os.defpath}
+    printed = run(*(expand(word, env) for word in container["command"]), env=env)
+    assert printed == "/evosearch/calls:/evosearch/packages\n"
 
 
 def test_nothing_starts_and_no_time_is_spent_while_it_is_being_submitted():

@@ -15,6 +15,7 @@ from evosearch.shipping.shipment import Choices
 
 CELL = """
 import linecache, sys
+UNUSED = "hunter2"
 class Model:
     def __init__(self, x):
         self.x = x
@@ -43,6 +44,7 @@ def test_a_notebooks_function_runs_in_any_version_of_python(tmp_path, monkeypatc
     files = with_function(Choices(tmp_path), notebook["train"]).more_files
     assert files == with_function(Choices(tmp_path), notebook["train"]).more_files
     for name, content in files.items():
+        assert b"hunter2" not in content
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_bytes(content)
     if is_another_python:

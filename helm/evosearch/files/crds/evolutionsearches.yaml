@@ -1188,6 +1188,11 @@ spec:
                 type: string
                 description: The image in use, on a cluster. A search that names none keeps the one that it first
                   trained with.
+              imagePullSecrets:
+                description: The install's Secrets for that image, with which a command's own pod pulls it too.
+                items:
+                  type: string
+                type: array
               trainerDefaults:
                 properties:
                   queue:

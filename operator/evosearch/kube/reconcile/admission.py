@@ -79,6 +79,7 @@ async def _with_the_installs_defaults(context: Context, body: Json, status: Sear
     image = body["spec"]["trainer"].get("image") or (status.trainer_image if has_trained else None)
     if has_trained:
         defaults = defaults.but(output_claim=status.trainer_defaults.output_claim)
+    status = status.but(image_pull_secrets=context.settings.image_pull_secrets)
     return status.but(trainer_defaults=defaults, trainer_image=image or context.settings.trainer_image)
 
 

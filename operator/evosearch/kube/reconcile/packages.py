@@ -96,4 +96,5 @@ def _was_cut_short(launch: Launch, now: datetime) -> bool:
 
 def _cause_of(ended: Exited) -> str:
     assert ended.failure
-    return ended.message or ended.failure.message
+    is_killed = ended.failure.reason == Reason.OUT_OF_MEMORY
+    return "pip ran out of memory." if is_killed else ended.message or ended.failure.message

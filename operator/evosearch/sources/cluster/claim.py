@@ -67,8 +67,8 @@ def pod_with(
 ) -> Json:
     """A pod that has the claim at OUTPUT_ROOT, and runs as the search's trainers do."""
     name = f"{owner.prefix}-{'upload' if may_write else 'download'}-{secrets.token_hex(2)}"
-    command = ["sleep", str(_LIFE_SECONDS)]
-    job = helper_job(Settings(), owner, trainer, status.trainer_defaults, name, image, command)
+    settings, command = Settings(image_pull_secrets=status.image_pull_secrets), ["sleep", str(_LIFE_SECONDS)]
+    job = helper_job(settings, owner, trainer, status.trainer_defaults, name, image, command)
     spec = job["spec"]["template"]["spec"] | {"terminationGracePeriodSeconds": 0}
     # It mounts the whole claim, since an inherited winner lies in another search's folder.
     access = {"readOnly": not may_write}

@@ -75,13 +75,14 @@ class _Submission:
             self._create()
 
     def _create(self) -> None:
-        stored = self._apply(labels={SUBMITTING_LABEL: "true"})
         try:
-            self._send_code(stored)
+            self._apply(labels={SUBMITTING_LABEL: "true"})
+            self._send_code(self._read())
             self._send_data()
         except BaseException:
             with contextlib.suppress(Exception):
-                self._delete(stored)
+                if _is_held(stored := self._read()):
+                    self._delete(stored)
             raise
         self._label(None)
 
@@ -95,7 +96,8 @@ class _Submission:
         ):
             self._label("true")
             self._send_data()
-        is_edited = self._apply()["metadata"]["generation"] > stored["metadata"]["generation"]
+        self._apply()
+        is_edited = self._read()["metadata"]["generation"] > stored["metadata"]["generation"]
         self._label(None)
         if not is_edited and _reason(stored) == Reason.REQUIREMENTS_FAILED:
             self._resolve_again(Owner.of(stored))
@@ -128,7 +130,7 @@ class _Submission:
 
     def _send_data(self) -> None:
         if self._shipment.data:
-            body = self._once(lambda body: _reason(body) in (Reason.SUBMITTING, Reason.INVALID_SPEC))
+            body = self._once(lambda body: _reason(body) is not None)
             if _reason(body) == Reason.INVALID_SPEC:
                 raise UserError(body["status"]["conditions"][0]["message"])
             data.copy(self._cluster, SearchObject.of(body), self._shipment.data, self._notify)
@@ -159,12 +161,12 @@ class _Submission:
         body: Json = self._api.get_namespaced_custom_object(*self._place, _request_timeout=TIMEOUT)
         return body
 
-    def _apply(self, labels: Json | None = None, dry_run: str | None = None) -> Json:
+    def _apply(self, labels: Json | None = None, dry_run: str | None = None) -> None:
         search = copy.deepcopy(self._search)
         if labels:
             search["metadata"]["labels"] = (search["metadata"].get("labels") or {}) | labels
         try:
-            return self._patch(search, "apply-patch+yaml", dry_run)
+            self._patch(search, "apply-patch+yaml", dry_run)
         except client.ApiException as error:
             # A missing namespace is named in the answer, and a missing kind is not.
             if error.status == HTTPStatus.NOT_FOUND and "namespaces" not in str(error.body):
@@ -179,8 +181,8 @@ class _Submission:
     def _label(self, value: str | None) -> None:
         self._patch({"metadata": {"labels": {SUBMITTING_LABEL: value}}}, "merge-patch+json")
 
-    def _patch(self, body: Json, kind: str, dry_run: str | None = None) -> Json:
-        stored: Json = self._api.patch_namespaced_custom_object(
+    def _patch(self, body: Json, kind: str, dry_run: str | None = None) -> None:
+        self._api.patch_namespaced_custom_object(
             *self._place,
             body,
             dry_run=dry_run,
@@ -188,7 +190,6 @@ class _Submission:
             _content_type=f"application/{kind}",
             _request_timeout=TIMEOUT,
         )
-        return stored
 
     def _delete(self, stored: Json) -> None:
         only = client.V1Preconditions(uid=stored["metadata"]["uid"])
