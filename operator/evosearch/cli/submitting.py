@@ -2,8 +2,10 @@
 
 import dataclasses
 import json
+import time
 from pathlib import Path
 
+from evosearch.api.reasons import Reason
 from evosearch.cli import status
 from evosearch.cli.terminal import notice, say
 from evosearch.errors import UserError
@@ -16,7 +18,7 @@ from evosearch.specfile.advice import spec_warnings
 from evosearch.specfile.documents import search_in
 from evosearch.specfile.overrides import overridden
 
-_MOST_NAMED = 5
+_MOST_NAMED, _SECONDS_TO_NOTICE = 5, 10
 
 
 def shipment_of(
@@ -36,7 +38,7 @@ def shipment_of(
         notice(f"warning: {warning}")
     if code and shipment.code:
         size = in_bytes(sum(map(len, shipment.parts.values())))
-        notice(f"Code: {counted(len(shipment.code.files), 'file')} of {code}, {size} packed.")
+        notice(f"Code: {counted(len(shipment.code.files), 'file')} of {shipment.code.root}, {size} packed.")
         # A script may well work out the path of its data, and then no warning can name it.
         if ignored := [name for name, why in shipment.code.left_out.items() if why == IGNORED_BY_GIT]:
             more = f" and {len(ignored) - _MOST_NAMED} more" * (len(ignored) > _MOST_NAMED)
@@ -66,6 +68,10 @@ def send(shipment: Shipment, namespace: str | None, context: str | None, watch: 
         say(f"Submitted {name}. To follow it: evosearch status {name} -n {where} --watch")
         return 0
     notice(f"Submitted {name} to the namespace {where}. Ctrl-C ends the watching, and the search goes on.")
+    # The status trails, and would for a moment advise to submit again.
+    until = time.monotonic() + _SECONDS_TO_NOTICE
+    while source.overview().state.reason == Reason.SUBMITTING and time.monotonic() < until:
+        time.sleep(0.2)
     status.show(source, top=5, watch=True, as_json=False)
     last = source.overview()
     return int(last.state.phase == "Failed" or last.requirements_failed)
