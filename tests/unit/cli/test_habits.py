@@ -61,7 +61,7 @@ def test_bash_completes_commands(tmp_path):
     offered = subprocess.check_output(
         ["bash", "-c", script], cwd=tmp_path, env=os.environ | {"PATH": path}, text=True
     )
-    assert sorted(offered.split()) == ["schema", "status", "stop"]
+    assert sorted(offered.split()) == ["schema", "status", "stop", "submit"]
 
 
 def test_a_terminal_gets_a_progress_bar_and_a_pipe_plain_lines(tmp_path):
