@@ -110,6 +110,13 @@ def _gpus(outcome, absences):
     held = outcome.gpu_seconds([run for run in outcome.runs if run not in unwitnessed], _SECONDS_FOR_EACH_RUN)
     if outcome.counted_gpu_seconds + _SECONDS_IN_ALL < held:
         yield f"its trainers held GPUs for {held:.0f} s, and {outcome.counted_gpu_seconds:.0f} s were counted"
+    # Slow starts add much idle time, behind which a miscount of the training could hide.
+    whole = {run.individual: run for run in outcome.runs if run.score is not None and run not in unwitnessed}
+    trained = outcome.gpu_seconds(whole.values(), _SECONDS_FOR_EACH_RUN) * KINDS[outcome.kind].trainer.get(
+        "nodes", 1
+    )
+    if 3600 * outcome.status["gpuHours"] + _SECONDS_IN_ALL < trained:
+        yield f"its results took {trained:.0f} GPU seconds, and {outcome.status['gpuHours']} hours were counted"
     for run in outcome.runs:
         at_once = {other.individual for other in outcome.runs if other.since <= run.since < other.until}
         if len(at_once) > KINDS[outcome.kind].parallelism:
