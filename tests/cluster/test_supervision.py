@@ -61,14 +61,16 @@ def test_the_scheduler_allocates_a_claim_and_its_gpus_are_counted(apply, image, 
     namespace.wait_until(lambda: not namespace.items("resourceclaims"), "the claim to be freed")
 
 
-def test_a_fence_keeps_a_trainer_that_names_no_node_off_a_faulty_one(apply, image, cluster):
+def test_a_fence_keeps_a_trainer_off_a_faulty_node_for_a_while(apply, image, cluster):
     node = cluster.items("nodes")[0]["metadata"]["name"]
     sound = {"example.com/fenced": "no"}
     search = apply(shell(image, "echo score=1", jobTemplate=pod_template(nodeSelector=sound)))
     namespace = search.namespace
 
     def complaints():
-        trainers = (pod for pod in search.children("pods") if "affinity" not in pod["spec"])
+        trainers = (
+            pod for pod in search.children("pods") if "nodeAffinity" not in pod["spec"].get("affinity", {})
+        )
         return str([pod["status"].get("conditions") for pod in trainers])
 
     # The kubelet rejects a pod that is bound to it against its selector.
@@ -78,7 +80,7 @@ def test_a_fence_keeps_a_trainer_that_names_no_node_off_a_faulty_one(apply, imag
     search.waiting_for("NodeFault")
     cluster.patch("node", node, {"metadata": {"labels": sound}})
     try:
-        namespace.wait_until(lambda: "existing pods anti-affinity" in complaints(), "the fence to repel it")
-        assert search.finished()["best"]["score"] == 1 and not search.children("jobs")
+        namespace.wait_until(lambda: "anti-affinity rules" in complaints(), "the fence to repel it")
+        assert search.finished(45)["best"]["score"] == 1 and not search.children("jobs")
     finally:
         cluster.patch("node", node, {"metadata": {"labels": dict.fromkeys(sound)}})

@@ -212,7 +212,9 @@ class Simulation:
     def _is_fenced_off(self, pod):
         uid = pod["metadata"]["labels"][UID_LABEL]
         fences = (other for name, other in self.client.objects[PODS].items() if "-fence-" in name)
-        return "affinity" in pod["spec"] or any(f["metadata"]["labels"][UID_LABEL] == uid for f in fences)
+        return "nodeAffinity" in pod["spec"].get("affinity", {}) or any(
+            f["metadata"]["labels"][UID_LABEL] == uid for f in fences
+        )
 
     async def _run_pod(self, pod):
         if "nodeName" in pod["spec"]:  # a fence

@@ -12,6 +12,7 @@ UID_LABEL = f"{GROUP}/search-uid"
 INDIVIDUAL_LABEL = f"{GROUP}/individual"
 INDEX_LABEL = f"{GROUP}/index"
 ATTEMPT_LABEL = f"{GROUP}/attempt"
+FENCE_LABEL = f"{GROUP}/fence"
 REPORT_LABEL = f"{GROUP}/report"
 # On a search whose individuals `evosearch restore` is still writing. The operator leaves it alone.
 RESTORING_ANNOTATION = f"{GROUP}/restoring"

@@ -52,7 +52,7 @@ def test_a_faulty_node_is_avoided_without_anything_that_karpenter_refuses():
         [fence], trainer = cluster.fences, cluster.pod().body
         [[term]] = fence.body["spec"]["affinity"]["podAntiAffinity"].values()
         assert term["labelSelector"]["matchLabels"].items() <= trainer["metadata"]["labels"].items()
-        assert "affinity" not in trainer["spec"] and avoided(cluster) == {"broken"}
+        assert list(trainer["spec"]["affinity"]) == ["podAntiAffinity"] and avoided(cluster) == {"broken"}
         assert "gpus" not in fence.body["metadata"]["ownerReferences"][0]["labels"].values()
         cluster.train()
         assert cluster.status.phase == "Succeeded" and not cluster.fences

@@ -14,9 +14,10 @@ from evosearch.api.status import SearchStatus
 from evosearch.api.trainer import Trainer
 from evosearch.kube.client import JOBS
 from evosearch.kube.context import Context, Refusals
-from evosearch.kube.names import INDEX_LABEL, UID_LABEL
+from evosearch.kube.names import FENCE_LABEL, INDEX_LABEL
 from evosearch.kube.workload.children import Children
 from evosearch.kube.workload.cleanup_job import helper_job
+from evosearch.kube.workload.jobs import apart_from
 from evosearch.kube.workload.launch import LOOK_AGAIN_SECONDS, Launch
 from evosearch.kube.workload.layers import QUEUE_LABEL, merged, pod_layer
 from evosearch.kube.workload.slow_starts import LONGEST_BAN
@@ -52,19 +53,15 @@ def _fence_job(context: Context, name: str, node: str, trainer: Trainer, status:
     image = settings.operator_image or status.trainer_image
     # It ends by itself if the operator does not come back.
     command = ["sleep", str(int(LONGEST_BAN.total_seconds()))]
-    trainers = {
-        "matchLabels": {UID_LABEL: owner.uid},
-        "matchExpressions": [{"key": INDEX_LABEL, "operator": "Exists"}],
-    }
-    repelled = [{"labelSelector": trainers, "topologyKey": "kubernetes.io/hostname"}]
     pod = {
         "nodeName": node,
         "terminationGracePeriodSeconds": 0,
-        "affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": repelled}},
+        "affinity": apart_from(owner, INDEX_LABEL, {}),
     }
     job = merged(
         helper_job(settings, owner, trainer, status.trainer_defaults, name, image, command),
         pod_layer(pod, {}),
+        {"spec": {"template": {"metadata": {"labels": {FENCE_LABEL: "true"}}}}},
     )
     # It takes no GPU, and would come too late if it waited in a queue.
     job["metadata"]["labels"].pop(QUEUE_LABEL, None)

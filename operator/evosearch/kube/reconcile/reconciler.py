@@ -163,6 +163,7 @@ class Reconciler:
             status.trainer_defaults,
             trainers.image_has_a_shell,
             self._unfenced_nodes,
+            bool(self.children.chores("fence")),
             bool(status.template_gpus),
             trainers.slow_starts.longest_start,
         )

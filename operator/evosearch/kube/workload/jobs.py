@@ -16,7 +16,7 @@ from evosearch.contract.log_tail import LINE_TO_REDRAW
 from evosearch.contract.references import escape
 from evosearch.history.roles import spec_for
 from evosearch.kube.client import INDIVIDUALS, path
-from evosearch.kube.names import ATTEMPT_LABEL, INDEX_LABEL, INDIVIDUAL_LABEL, Owner
+from evosearch.kube.names import ATTEMPT_LABEL, FENCE_LABEL, INDEX_LABEL, INDIVIDUAL_LABEL, UID_LABEL, Owner
 from evosearch.kube.settings import Settings
 from evosearch.kube.workload import layers
 from evosearch.kube.workload.calls import with_calls
@@ -31,6 +31,7 @@ TEMPLATE_ANNOTATION = f"{GROUP}/template"
 AVOIDED_ANNOTATION = f"{GROUP}/avoided-nodes"
 TIMEOUT_ANNOTATION = f"{GROUP}/timeout-seconds"
 _LEAST_SECONDS_TO_START, _AMPLE_SECONDS_TO_START = 60, 900
+_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 # Autoscalers would otherwise evict a trainer, and throw its work away, to pack their nodes.
 _DO_NOT_EVICT = {
     "karpenter.sh/do-not-disrupt": "true",
@@ -56,6 +57,7 @@ class Circumstances:
     image_has_a_shell: bool = True
     avoided_nodes: tuple[str, ...] = ()
     """Faulty nodes on which no fence stands."""
+    has_fences: bool = False
     template_has_gpus: bool = False
     longest_start: timedelta = timedelta()
     sweep: Sweep | None = None
@@ -130,6 +132,9 @@ def trainer_job(
             folder_maker(pod, own_folder, circumstances.sweep),
             *(pod.get("initContainers") or ()),
         ]
+    if circumstances.has_fences:
+        # The fence's own rule repels it. Only a rule of its own has it scheduled when the fence goes.
+        pod["affinity"] = apart_from(owner, FENCE_LABEL, pod.get("affinity") or {})
     if circumstances.avoided_nodes and not pod.get("nodeName"):
         pod["affinity"] = _avoiding(circumstances.avoided_nodes, pod.get("affinity") or {})
     return with_sidecar(job, settings, search.spec, f"{OUTPUT_ROOT}/{own_folder}")
@@ -191,13 +196,23 @@ def _defaults(settings: Settings, owner: Owner, trainer: Trainer, circumstances:
     )
 
 
+def apart_from(owner: Owner, label: str, affinity: Json) -> Json:
+    """Add that the pod shares no node with those of the search's pods that have this label."""
+    others = {
+        "matchLabels": {UID_LABEL: owner.uid},
+        "matchExpressions": [{"key": label, "operator": "Exists"}],
+    }
+    terms = (affinity.get("podAntiAffinity") or {}).get(_REQUIRED) or ()
+    term = {"labelSelector": others, "topologyKey": "kubernetes.io/hostname"}
+    return merged(affinity, {"podAntiAffinity": {_REQUIRED: [*terms, term]}})
+
+
 def _avoiding(nodes: tuple[str, ...], affinity: Json) -> Json:
     """A node has to meet one whole term, so each of the template's terms gets the exclusions."""
-    key = "requiredDuringSchedulingIgnoredDuringExecution"
-    required = (affinity.get("nodeAffinity") or {}).get(key) or {}
+    required = (affinity.get("nodeAffinity") or {}).get(_REQUIRED) or {}
     exclusions = [{"key": "metadata.name", "operator": "NotIn", "values": [node]} for node in nodes]
     terms = [
         term | {"matchFields": [*(term.get("matchFields") or ()), *exclusions]}
         for term in required.get("nodeSelectorTerms") or [{}]
     ]
-    return merged(affinity, {"nodeAffinity": {key: {"nodeSelectorTerms": terms}}})
+    return merged(affinity, {"nodeAffinity": {_REQUIRED: {"nodeSelectorTerms": terms}}})
