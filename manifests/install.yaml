@@ -354,8 +354,8 @@ spec:
                         - Matern12
                         type: string
                       randomStarts:
-                        description: Individuals, `initial` and inherited ones included, that come before the model
-                          is first used.
+                        description: Individuals, those of `initial` and `warmStart` included, that come before
+                          the model is first used.
                         maximum: 1000
                         minimum: 1
                         type: integer
@@ -1392,11 +1392,11 @@ spec:
           spec:
             properties:
               index:
-                description: The place in order of creation, from 0. Individuals inherited by `warmStart` count
-                  down from -1.
+                description: The place in order of creation, from 0. The results of `warmStart` count down from
+                  -1.
                 type: integer
               generation:
-                description: The generation, from 1. Inherited individuals are generation 0.
+                description: The generation, from 1. The results of `warmStart` are generation 0.
                 type: integer
               parents:
                 description: The individuals that it was bred from.

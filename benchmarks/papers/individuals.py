@@ -58,7 +58,7 @@ class Trainer:
             task = _speech_task(self.data, graph.frames, self.schedule.stride, self.device)
             training = NucleusTraining(graph, task, Settings(epochs, batch_size, seed=seed))
         if parent:
-            training.inherit(parent)
+            training.take_warm_start(parent)
         for epoch in range(1, epochs + 1):
             training.train_epoch(epoch)
         return training

@@ -130,7 +130,7 @@ class GpUcbSettings(Model):
     """Matern52 has a length scale for each locus and tempers the worst scores. Matern12, as
     published, is t1 * exp(-distance / t2) on the scores themselves, fitted by scikit-optimize."""
     random_starts: Annotated[int, Field(ge=1, le=1000), WHOLE] = 6
-    """Individuals, `initial` and inherited ones included, that come before the model is first used."""
+    """Individuals, those of `initial` and `warmStart` included, that come before the model is first used."""
 
 
 class Algorithm(Model):

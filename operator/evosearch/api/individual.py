@@ -20,9 +20,9 @@ class IndividualMetadata(Record):
 
 class IndividualSpec(Record):
     index: int
-    """The place in order of creation, from 0. Individuals inherited by `warmStart` count down from -1."""
+    """The place in order of creation, from 0. The results of `warmStart` count down from -1."""
     generation: int
-    """The generation, from 1. Inherited individuals are generation 0."""
+    """The generation, from 1. The results of `warmStart` are generation 0."""
     parents: tuple[str, ...] = ()
     """The individuals that it was bred from."""
     inherits_from: str | None = None

@@ -14,7 +14,7 @@ from evosearch.api.requests import MAX_REQUESTS, Request
 from evosearch.api.trainer import Trainer
 
 MAX_INDIVIDUALS = 100_000
-MAX_INHERITED = 500
+MAX_EARLIER_RESULTS = 500
 EDITABLE = (
     "parameters",
     "where",
@@ -64,7 +64,7 @@ class WarmStart(Model):
     """On a cluster: an earlier search in the same namespace."""
     file: Annotated[str, Field(min_length=1, max_length=4096)] | None = None
     """Without a cluster: an earlier run folder, or the output of `evosearch export --format json`."""
-    individuals: Annotated[list[Json], Field(max_length=MAX_INHERITED)] | None = None
+    individuals: Annotated[list[Json], Field(max_length=MAX_EARLIER_RESULTS)] | None = None
     """Anywhere: entries of an export, each with `parameters` and `metrics`."""
 
     @model_validator(mode="after")

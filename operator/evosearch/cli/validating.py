@@ -106,7 +106,7 @@ def _warm_start_warnings(spec: SearchSpec) -> tuple[str, ...]:
     if not spec.warm_start or spec.warm_start.search:
         return ()
     try:
-        Search(spec, 0, str).inherit(earlier_results(spec.warm_start), datetime.now(UTC))
+        Search(spec, 0, str).take_warm_start(earlier_results(spec.warm_start), datetime.now(UTC))
     except SpecError as error:
         # The file may be the result of a search that has yet to run.
         if spec.warm_start.file:

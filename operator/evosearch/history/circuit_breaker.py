@@ -123,7 +123,9 @@ class CircuitBreaker:
         last = self._crashes[-1] if self._crashes else None
         is_of_its_kind = last is not None and last.spec.finals == crash.spec.finals
         if last and is_of_its_kind and self._is_open:
-            self._probes += self._is_edited or _start(crash) >= _end(last) + FIRST_PAUSE / 2
+            # No record shows an edit, and when the finals give up must follow from the records.
+            is_hastened = self._is_edited and not _is_a_final(crash)
+            self._probes += is_hastened or _start(crash) >= _end(last) + FIRST_PAUSE / 2
         elif self._is_its_own(history, crash):
             return
         elif not (last and is_of_its_kind and (_is_a_final(crash) or _symptom(crash) == _symptom(last))):
@@ -137,6 +139,8 @@ class CircuitBreaker:
         earlier = next(history.earlier_tries(crash), None)
         if not earlier or not _is_a_final(crash):
             return earlier is not None
+        if earlier.status.reason == Reason.TOO_MANY_RETRIES:  # evictions are no first strike
+            return crash.status.reason == earlier.status.reason
         return has_crashed(earlier) and all(each.index != earlier.index for each in self._crashes)
 
     def _is_ended_by(self, witness: Individual, now: datetime) -> bool:

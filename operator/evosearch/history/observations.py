@@ -18,7 +18,7 @@ import numpy as np
 from evosearch.api.base import Parameters, evenly_spaced
 from evosearch.api.individual import Individual, IndividualStatus
 from evosearch.api.reasons import Reason
-from evosearch.api.spec import MAX_INHERITED
+from evosearch.api.spec import MAX_EARLIER_RESULTS
 from evosearch.history.ranking import Standing, front_with, merit, rank_key
 from evosearch.history.records import History, newest_networks, point_digest
 from evosearch.history.roles import Links, Role, is_own, links_of, role_of, with_links
@@ -56,7 +56,7 @@ class Observations:
         """Those of `earlier`, by name."""
         self._read = self._finished_read = 0
         self._basis: object = None
-        self._warm_start = [self._carried_over(i) for i in history.inherited if _has_metrics(i)]
+        self._warm_start = [self._carried_over(i) for i in history.warm_start if _has_metrics(i)]
         self._to_confirm = next((i for i in self._warm_start if self._is_allowed(i)), None)
         fitting = {result.name: self._point_of(result) for result in self._warm_start if _has_a_score(result)}
         self.warm_start_points = list(fitting.values())
@@ -226,10 +226,10 @@ def as_a_hint(metrics: dict[str, float]) -> IndividualStatus:
 
 
 def best_and_a_spread(results: list[T]) -> list[T]:
-    """At most `MAX_INHERITED` of these ranked results. The poor ones tell a model where not to look."""
-    if len(results) <= MAX_INHERITED:
+    """At most `MAX_EARLIER_RESULTS` of these ranked results. The poor ones tell a model where not to look."""
+    if len(results) <= MAX_EARLIER_RESULTS:
         return results
-    half = MAX_INHERITED // 2
+    half = MAX_EARLIER_RESULTS // 2
     return results[:half] + [results[i] for i in np.linspace(half, len(results) - 1, half, dtype=int)]
 
 

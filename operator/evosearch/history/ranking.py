@@ -129,8 +129,9 @@ def finalists(spec: SearchSpec, individuals: Iterable[Individual]) -> list[Final
 
     def rank(finalist: Finalist) -> tuple[bool, int, float]:
         # The mean of the seeds that survived would flatter a point that sometimes diverges.
-        blameless = sum(map(_is_blameless, runs[finalist.individual].values()))
-        return not finalist.can_win, max(repeats - blameless, 0), -spec.objective.gain(finalist.score or 0)
+        own = runs[finalist.individual].values()
+        missing = max(repeats, len(own)) - sum(map(_is_blameless, own))
+        return not finalist.can_win, missing, -spec.objective.gain(finalist.score or 0)
 
     entered = [_finalist(spec, name, own, repeats) for name, own in runs.items()]
     standings = sorted(entered, key=rank)

@@ -19,7 +19,7 @@ class History:
         self.spec = spec
         self.individuals: list[Individual] = []
         """The search's own, by index."""
-        self.inherited: list[Individual] = []
+        self.warm_start: list[Individual] = []
         """The results that `warmStart` brought, best first."""
         self.active: dict[int, Individual] = {}
         """Those that have not finished, by index."""
@@ -60,7 +60,7 @@ class History:
         return len(self.individuals)
 
     def __getitem__(self, index: int) -> Individual:
-        return self.individuals[index] if index >= 0 else self.inherited[-index - 1]
+        return self.individuals[index] if index >= 0 else self.warm_start[-index - 1]
 
     @property
     def trained(self) -> int:
@@ -134,8 +134,8 @@ class History:
         index = individual.index
         self._index_by_name[individual.name] = index
         if not is_own(individual):
-            if -index > len(self.inherited):
-                self.inherited.append(individual)
+            if -index > len(self.warm_start):
+                self.warm_start.append(individual)
         elif index == len(self):
             self.individuals.append(individual)
             self._note_new(individual)

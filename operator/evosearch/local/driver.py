@@ -192,8 +192,8 @@ def open_folder(
     search = Search(spec, status.seed, lambda index: _individual_name(name, index), individuals)
     search.resume(status, is_edited=False)
     individuals = [_recovered(folder, search, i, earlier.saved_at if earlier else now) for i in individuals]
-    if spec.warm_start and search.awaits_inheritance:
-        individuals = search.inherit(earlier_results(spec.warm_start), now)
+    if spec.warm_start and search.awaits_warm_start:
+        individuals = search.take_warm_start(earlier_results(spec.warm_start), now)
     edited = note_origin(folder, spec, directory) if directory else []
     if edited and any(individual.status.metrics for individual in search.history.finished):
         status = status.but(edited_files=tuple(dict.fromkeys([*edited, *status.edited_files]))[:_MOST_EDITED])

@@ -124,7 +124,7 @@ def submit(
 
 def _results_to_send(spec: SearchSpec, source: WarmStart) -> list[Json]:
     """The cluster cannot read this machine's files, so their results travel in the spec."""
-    inherited = Search(spec, 0, str).inherit(earlier_results(source), utc_now())
+    inherited = Search(spec, 0, str).take_warm_start(earlier_results(source), utc_now())
     return [{"parameters": each.spec.parameters, "metrics": each.status.metrics} for each in inherited]
 
 

@@ -122,5 +122,5 @@ def _search_in_memory(spec: SearchSpec) -> Search:
     seed = secrets.randbits(31) if spec.seed is None else spec.seed
     search = Search(spec, seed, lambda index: f"individual-{index}" if index >= 0 else f"inherited{index}")
     if spec.warm_start:
-        search.inherit(earlier_results(spec.warm_start), utc_now())
+        search.take_warm_start(earlier_results(spec.warm_start), utc_now())
     return search

@@ -163,7 +163,7 @@ class Study(Results):
     def _read(self) -> tuple[SearchSpec, list[Individual]]:
         with self._session.lock:
             history = self._session.runner.search.history
-            return history.spec, as_the_runner_reads(history.spec, history.inherited + history.individuals)
+            return history.spec, as_the_runner_reads(history.spec, history.warm_start + history.individuals)
 
     def _read_for_best(self) -> tuple[SearchSpec, list[Individual]]:
         with self._session.lock:

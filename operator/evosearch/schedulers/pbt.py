@@ -70,9 +70,8 @@ class PbtScheduler(SearchScheduler):
 
     def possible_parents(self, history: History) -> list[Individual]:
         generation = self.generation(history)
-        if any(
-            i.spec.generation == generation - 1 and not links_of(i).retried for i in history.active.values()
-        ):
+        unfinished = (i.spec.generation for i in history.active.values() if not links_of(i).retried)
+        if generation > self._first and generation - 1 in unfinished:
             generation -= 1
         parents = filter(None, (history.named(parent.name) for parent in self._parents(history, generation)))
         return [*parents, *self._members(history, generation), *self._members(history, generation + 1)]

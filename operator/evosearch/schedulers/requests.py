@@ -161,7 +161,7 @@ class RequestScheduler:
     def _tried(self, history: History, values: Parameters) -> Training:
         rng = generator(self._revision.seed, _TRIED, len(history))
         # Until this search has a result, the best that is known is the warm start's.
-        leader = history.winner or next((i for i in history.inherited if i.status.score is not None), None)
+        leader = history.winner or next((i for i in history.warm_start if i.status.score is not None), None)
         others = history.as_today(leader.spec.parameters) if leader else None
         try:
             point = given_point(history.spec, self._revision.space, values, "try", rng, others)

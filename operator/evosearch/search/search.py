@@ -71,7 +71,7 @@ class Search:
         return (*self.requests.refused.values(), *self._scheduler.initial.refused)[:MAX_REQUESTS]
 
     @property
-    def awaits_inheritance(self) -> bool:
+    def awaits_warm_start(self) -> bool:
         """A warm start's results are stored first, so an individual of the search's own proves them whole."""
         return self.spec.warm_start is not None and not self.history.individuals and not self._stored_verdict
 
@@ -97,7 +97,7 @@ class Search:
             message = end.message.removesuffix(" ".join(status.warnings)).strip()
             self._stored_verdict = Verdict(Reason(end.reason), message)
 
-    def inherit(self, entries: Iterable[Json], now: datetime) -> list[Individual]:
+    def take_warm_start(self, entries: Iterable[Json], now: datetime) -> list[Individual]:
         """Begins anew from the entries of an export. Returns the individuals to store."""
         self.history = History(self.spec)
         self._scheduler = self._new_scheduler(())
@@ -105,7 +105,7 @@ class Search:
             self.spec, self.space, entries, generator(self.seed, _WARM_START)
         ):
             self.history.put(self._record(spec, status, now))
-        return list(self.history.inherited)
+        return list(self.history.warm_start)
 
     def edit(self, spec: SearchSpec) -> None:
         """Takes over a spec whose editable fields may have changed."""
@@ -122,7 +122,7 @@ class Search:
         if (spec.parameters, spec.trainer) != (before.parameters, before.trainer):
             self.warnings, self._trainer_digest = Warnings(spec), spec.trainer_digest
         if (spec.parameters, spec.where, spec.initial) != (before.parameters, before.where, before.initial):
-            self._scheduler = self._new_scheduler(self.history.inherited + self.history.individuals)
+            self._scheduler = self._new_scheduler(self.history.warm_start + self.history.individuals)
 
     def wants(self, index: int, attempt: int) -> bool:
         """Whether this is the current attempt of an active individual. A runner ends every other trainer."""
@@ -210,7 +210,7 @@ class Search:
         if is_own(individual):
             self._stand_in_for(range(len(self.history), individual.index))
         else:
-            self._stand_in_for(range(-len(self.history.inherited) - 1, individual.index, -1))
+            self._stand_in_for(range(-len(self.history.warm_start) - 1, individual.index, -1))
         # A warm start's record without a result was stored halfway, and is made again.
         if is_own(individual) or individual.finished:
             self.history.put(individual)

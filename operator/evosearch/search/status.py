@@ -115,7 +115,7 @@ def _counts(history: History) -> Counts:
         finals=len(history.ended) - len(history.finished),
         deleted=deleted,
         duplicates=history.roles[Role.DUPLICATE],
-        inherited=sum(role_of(i) is not Role.DELETED for i in history.inherited),
+        inherited=sum(role_of(i) is not Role.DELETED for i in history.warm_start),
     )
 
 

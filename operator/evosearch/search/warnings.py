@@ -96,7 +96,7 @@ def _about_finals(standings: list[Finalist]) -> Iterator[str]:
 
 
 def _about_a_warm_start(history: History, status: SearchStatus) -> Iterator[str]:
-    if status.phase == "Succeeded" and history.inherited and not history.best:
+    if status.phase == "Succeeded" and history.warm_start and not history.best:
         yield (
             "This search ended on a result of warmStart, which cannot win. Raise its budget, and it goes on"
             " from the best earlier point."

@@ -15,7 +15,6 @@ from evosearch.api.errors import as_json
 from evosearch.api.individual import Individual
 from evosearch.api.requests import MAX_REQUESTS, Request
 from evosearch.errors import UserError
-from evosearch.history.roles import is_own
 from evosearch.search import Search
 from evosearch.sources.score_file import ScoreFile
 from evosearch.sources.snapshot import Snapshot
@@ -144,10 +143,6 @@ def _dry_run(snapshot: Snapshot, request: Request) -> list[Individual]:
 def output_path_of(individual: Individual) -> str:
     if path := individual.status.output_path:
         return path
-    if not is_own(individual):
-        raise UserError(
-            f"{individual.name}: was inherited by warmStart, and its files are with the earlier search"
-        )
     raise UserError(f"{individual.name}: has no files; it is {individual.status.phase}")
 
 

@@ -82,14 +82,14 @@ def distinct(entries):
 def opened(document, stored=()):
     checked = checked_spec(document)
     search = Search(checked, checked.seed, str, stored)
-    if search.awaits_inheritance:
-        search.inherit(checked.warm_start.individuals, NOW)
+    if search.awaits_warm_start:
+        search.take_warm_start(checked.warm_start.individuals, NOW)
     return search
 
 
 def restarted(document, search, lost=()):
     """A new search that has only the records, and those by way of JSON."""
-    kept = [i for i in search.history.inherited + search.history.individuals if i.index not in lost]
+    kept = [i for i in search.history.warm_start + search.history.individuals if i.index not in lost]
     return opened(document, [Individual.model_validate_json(json.dumps(i.to_json())) for i in kept])
 
 

@@ -2,7 +2,7 @@ import pytest
 
 from evosearch.api.errors import SpecError
 from evosearch.api.reasons import Reason
-from evosearch.api.spec import MAX_INHERITED
+from evosearch.api.spec import MAX_EARLIER_RESULTS
 from evosearch.search import checked_spec
 from tests.unit.algorithms.searches import NOW, PLANE, choice, integer, opened, real, spec
 
@@ -20,7 +20,7 @@ def result(score, size=1, **parameters):
 
 def heir(earlier, parameters=PLANE, **fields):
     search = opened(spec("Random", parameters, parallelism=9, **fields))
-    search.inherit(earlier, NOW)
+    search.take_warm_start(earlier, NOW)
     return search
 
 
@@ -55,7 +55,7 @@ def test_a_bad_initial_individual_is_refused(given, message):
 
 def test_results_that_fit_are_inherited_best_first_and_spend_no_budget():
     history = heir([result(1, x=0.1, y=0), result(3, x=0.3, y=0), result(2, x=0.2, y=0)]).history
-    assert [individual.status.score for individual in history.inherited] == [3, 2, 1]
+    assert [individual.status.score for individual in history.warm_start] == [3, 2, 1]
     assert (history.best, history.trained) == (None, 0)
 
 
@@ -69,7 +69,7 @@ def test_unusable_entries_are_passed_over():
         result("high", x=0.5, y=0),
         result(9, x=0.4, y=0) | {"phase": "Stopped"},
     ]
-    assert [i.status.score for i in heir([*others, good, good, bare]).history.inherited] == [1, 0.5]
+    assert [i.status.score for i in heir([*others, good, good, bare]).history.warm_start] == [1, 0.5]
 
 
 @pytest.mark.parametrize(
@@ -79,7 +79,7 @@ def test_unusable_entries_are_passed_over():
 )
 def test_a_result_that_no_longer_fits_is_only_a_hint_and_its_nearest_point_is_trained(parameters):
     search = heir([result(9, **parameters), result(1, x=0, y=0)])
-    hint = search.history.inherited[0]
+    hint = search.history.warm_start[0]
     assert (hint.status.reason, hint.status.score) == (Reason.OUT_OF_RANGE, None)
     assert hint.spec.parameters == parameters
     nearest = first_parameters(search)[0]
@@ -88,9 +88,9 @@ def test_a_result_that_no_longer_fits_is_only_a_hint_and_its_nearest_point_is_tr
 
 def test_of_too_many_results_the_best_and_a_spread_are_kept():
     scores = [
-        i.status.score for i in heir([result(n, x=n / 2000, y=0) for n in range(2000)]).history.inherited
+        i.status.score for i in heir([result(n, x=n / 2000, y=0) for n in range(2000)]).history.warm_start
     ]
-    assert len(set(scores)) == MAX_INHERITED
+    assert len(set(scores)) == MAX_EARLIER_RESULTS
     assert scores[:100] == list(range(1999, 1899, -1)) and scores[-1] == 0
 
 

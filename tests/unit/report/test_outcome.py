@@ -80,7 +80,10 @@ def warm_started(train):
     """An earlier search scored 99 with x=9, which is more than this one can reach."""
     fields = {"algorithm": {"name": "Random"}, "parameters": numbers(1, 9)}
     earlier = [{"parameters": {"x": 9}, "metrics": {"score": 99, "size": 1}}]
-    results, own = builders.search(**fields).inherit(earlier, builders.START), snapshot(train, 3, **fields)
+    results, own = (
+        builders.search(**fields).take_warm_start(earlier, builders.START),
+        snapshot(train, 3, **fields),
+    )
     search = replace(own, individuals=[*results, *own.individuals])
     # Who is ranked is the history's to say. The pages must only follow it.
     vars(search).update(ranked=own.ranked, winner=own.winner)

@@ -176,5 +176,5 @@ def test_a_point_in_initial_is_trained_although_the_warm_start_knows_it(algorith
 
 def test_a_warm_start_takes_the_earlier_value_of_a_new_parameter():
     earlier = {"individuals": [{"parameters": {"x": 0.5, "y": 0.5}, "score": 1}]}
-    best = opened(spec("Random", SPACES[3], warmStart=earlier)).history.inherited[0]
+    best = opened(spec("Random", SPACES[3], warmStart=earlier)).history.warm_start[0]
     assert best.status.score == 1 and best.spec.parameters == {"x": 0.5, "y": 0.5, "n": 3}

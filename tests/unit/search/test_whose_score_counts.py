@@ -34,7 +34,11 @@ def test_a_retry_s_score_takes_the_place_of_the_old_one_everywhere():
     assert [member.individual for member in status.pareto_front] == ["i1", "i2"]
     assert winner(search.spec, search.history.individuals).name == "i1"
     heir = builders.search()
-    assert [i.status.score for i in heir.inherit(export(search.history.individuals), START)] == [5, 2, 1]
+    assert [i.status.score for i in heir.take_warm_start(export(search.history.individuals), START)] == [
+        5,
+        2,
+        1,
+    ]
 
 
 def test_a_retry_that_gives_no_score_leaves_the_old_one_and_its_folder():
@@ -122,8 +126,8 @@ def test_a_search_passes_its_own_warm_start_on_only_if_it_confirmed_it(earlier, 
     search, _ = searches.drive(
         searches.spec("Random", individuals=3, warmStart={"individuals": earlier}), function
     )
-    entries = export(search.history.inherited + search.history.individuals)
-    assert len(searches.opened(searches.spec(warmStart={"individuals": entries})).history.inherited) == count
+    entries = export(search.history.warm_start + search.history.individuals)
+    assert len(searches.opened(searches.spec(warmStart={"individuals": entries})).history.warm_start) == count
 
 
 def resumed_with_nothing_to_do(search, scores):

@@ -53,7 +53,7 @@ class Player:
                 {"parameters": point._asdict(), "metrics": {"score": self.rules.sign * merit}}
                 for point, merit in self.rules.earlier.items()
             ]
-            self._store(*self._search.inherit(entries, at(self.now)))
+            self._store(*self._search.take_warm_start(entries, at(self.now)))
         for _ in range(self.rng.randint(1, 4)):
             if not self._run_to_the_end():
                 break

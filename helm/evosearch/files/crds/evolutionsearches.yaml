@@ -332,8 +332,8 @@ spec:
                         - Matern12
                         type: string
                       randomStarts:
-                        description: Individuals, `initial` and inherited ones included, that come before the model
-                          is first used.
+                        description: Individuals, those of `initial` and `warmStart` included, that come before
+                          the model is first used.
                         maximum: 1000
                         minimum: 1
                         type: integer

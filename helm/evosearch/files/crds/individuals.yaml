@@ -57,11 +57,11 @@ spec:
           spec:
             properties:
               index:
-                description: The place in order of creation, from 0. Individuals inherited by `warmStart` count
-                  down from -1.
+                description: The place in order of creation, from 0. The results of `warmStart` count down from
+                  -1.
                 type: integer
               generation:
-                description: The generation, from 1. Inherited individuals are generation 0.
+                description: The generation, from 1. The results of `warmStart` are generation 0.
                 type: integer
               parents:
                 description: The individuals that it was bred from.

@@ -134,7 +134,7 @@ async def load(context: Context, body: Json, status: SearchStatus) -> tuple[Sear
     return search, records
 
 
-async def inherit(context: Context, search: Search, records: IndividualStore) -> None:
-    if search.spec.warm_start and search.awaits_inheritance:
+async def take_warm_start(context: Context, search: Search, records: IndividualStore) -> None:
+    if search.spec.warm_start and search.awaits_warm_start:
         earlier = await records.earlier_results(search.spec.warm_start)
-        records.add(await asyncio.to_thread(search.inherit, earlier, context.clock()))
+        records.add(await asyncio.to_thread(search.take_warm_start, earlier, context.clock()))

@@ -115,7 +115,7 @@ class Worker:
         context = self._context
         writer.status = await loading.with_the_installs_defaults(context, self._body, writer.status)
         search, records = await loading.load(context, self._body, writer.status)
-        await loading.inherit(context, search, records)
+        await loading.take_warm_start(context, search, records)
         return Reconciler(context, search, records, writer, self._reports)
 
     async def _read_status(self) -> StatusWriter:

@@ -86,7 +86,7 @@ def reader_pod(owner: Owner, trainer: Trainer, defaults: TrainerDefaults, image:
     settings = Settings(operator_image=image)
     job = cleanup_job(settings, owner, trainer, defaults, name, ["sleep", str(_LIFE_SECONDS)])
     spec = job["spec"]["template"]["spec"] | {"terminationGracePeriodSeconds": 0}
-    # It mounts the whole claim, since an inherited winner lies in another search's folder.
+    # It mounts the whole claim, since a restored search's winner lies in its predecessor's folder.
     claim = trainer.output.to_json() | {"readOnly": True}
     spec["volumes"] = [{"name": OUTPUT_VOLUME, "persistentVolumeClaim": claim}]
     spec["containers"][0]["volumeMounts"] = [
