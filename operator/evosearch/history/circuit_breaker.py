@@ -146,7 +146,8 @@ class CircuitBreaker:
     def _is_ended_by(self, witness: Individual, now: datetime) -> bool:
         """Whether it shows that the cause is gone. One that began earlier may have got past it in time."""
         if self._is_in_finals:
-            return _has_reported(witness) and _start(witness) >= _end(self._crashes[-1])
+            has_gone_on = self._has_given_up_on_finals and not _is_a_final(witness)
+            return _has_reported(witness) and (has_gone_on or _start(witness) >= _end(self._crashes[-1]))
         return _has_trained(witness, now) and (
             not self._is_open or _start(witness) >= _start(self._crashes[0])
         )

@@ -245,10 +245,8 @@ def newest_networks(individuals: Iterable[Individual], count: int) -> list[Indiv
     A retry belongs to the generation that it repeats. A network that drops out of this list never comes back,
     so `retention` can let its folder go.
     """
-
-    def age(individual: Individual) -> tuple[int, int, int]:
-        return individual.spec.generation, individual.spec.ancestors, individual.index
-
     scored = [individual for individual in individuals if individual.status.score is not None]
-    ages = heapq.nlargest(count, (age(i) for i in scored if role_of(i) is not Role.REQUESTED))
-    return [individual for individual in scored if len(ages) < count or age(individual) >= ages[-1]]
+    regular = (individual for individual in scored if role_of(individual) is not Role.REQUESTED)
+    newest = heapq.nlargest(count, regular, key=lambda i: (i.spec.generation, i.spec.ancestors, i.index))
+    since = newest[-1].spec.generation if len(newest) == count else 0
+    return newest + [i for i in scored if role_of(i) is Role.REQUESTED and i.spec.generation >= since]
