@@ -116,7 +116,7 @@ def _gpus(outcome, absences):
         "nodes", 1
     )
     if 3600 * outcome.status["gpuHours"] + _SECONDS_IN_ALL < trained:
-        yield f"its results took {trained:.0f} GPU seconds, and {outcome.status['gpuHours']} hours were counted"
+        yield f"its results took {trained:.0f} GPU seconds, and {outcome.status['gpuHours']} h were counted"
     for run in outcome.runs:
         at_once = {other.individual for other in outcome.runs if other.since <= run.since < other.until}
         if len(at_once) > KINDS[outcome.kind].parallelism:

@@ -85,7 +85,7 @@ def reader_pod(owner: Owner, trainer: Trainer, defaults: TrainerDefaults, image:
     name = f"{owner.prefix}-download-{secrets.token_hex(2)}"
     job = cleanup_job(Settings(), owner, trainer, defaults, name, image, ["sleep", str(_LIFE_SECONDS)])
     spec = job["spec"]["template"]["spec"] | {"terminationGracePeriodSeconds": 0}
-    # It mounts the whole claim, since an inherited winner lies in another search's folder.
+    # It mounts the whole claim, since a restored search's winner lies in its predecessor's folder.
     claim = trainer.output.to_json() | {"readOnly": True}
     spec["volumes"] = [{"name": OUTPUT_VOLUME, "persistentVolumeClaim": claim}]
     spec["containers"][0]["volumeMounts"] = [
