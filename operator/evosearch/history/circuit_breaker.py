@@ -122,7 +122,9 @@ class CircuitBreaker:
         last = self._crashes[-1] if self._crashes else None
         is_of_its_kind = last is not None and last.spec.finals == crash.spec.finals
         if last and is_of_its_kind and self._is_open:
-            self._probes += self._is_edited or _start(crash) >= _end(last) + FIRST_PAUSE / 2
+            # No record shows an edit, and when the finals give up must follow from the records.
+            is_hastened = self._is_edited and not _is_a_final(crash)
+            self._probes += is_hastened or _start(crash) >= _end(last) + FIRST_PAUSE / 2
         elif self._is_its_own(history, crash):
             return
         elif not (last and is_of_its_kind and (_is_a_final(crash) or crash.symptom == last.symptom)):
@@ -136,12 +138,15 @@ class CircuitBreaker:
         earlier = next(history.earlier_tries(crash), None)
         if not earlier or not _is_a_final(crash):
             return earlier is not None
+        if earlier.status.reason == Reason.TOO_MANY_RETRIES:  # evictions are no first strike
+            return crash.status.reason == earlier.status.reason
         return has_crashed(earlier) and all(each.index != earlier.index for each in self._crashes)
 
     def _is_ended_by(self, witness: Individual, now: datetime) -> bool:
         """Whether it shows that the cause is gone. One that began earlier may have got past it in time."""
         if self._is_in_finals:
-            return _has_reported(witness) and _start(witness) >= _end(self._crashes[-1])
+            has_gone_on = self._has_given_up_on_finals and not _is_a_final(witness)
+            return _has_reported(witness) and (has_gone_on or _start(witness) >= _end(self._crashes[-1]))
         return _has_trained(witness, now) and (
             not self._is_open or _start(witness) >= _start(self._crashes[0])
         )

@@ -106,7 +106,7 @@ def prepared(written: WrittenSearch, spec: SearchSpec, choices: Choices) -> Ship
 
 def _results_to_send(spec: SearchSpec) -> list[Json]:
     assert spec.warm_start
-    inherited = Search(spec, 0, str).inherit(earlier_results(spec.warm_start), utc_now())
+    inherited = Search(spec, 0, str).take_warm_start(earlier_results(spec.warm_start), utc_now())
     return [{"parameters": each.spec.parameters, "metrics": each.status.metrics} for each in inherited]
 
 

@@ -70,7 +70,7 @@ def pod_with(
     settings, command = Settings(image_pull_secrets=status.image_pull_secrets), ["sleep", str(_LIFE_SECONDS)]
     job = helper_job(settings, owner, trainer, status.trainer_defaults, name, image, command)
     spec = job["spec"]["template"]["spec"] | {"terminationGracePeriodSeconds": 0}
-    # It mounts the whole claim, since an inherited winner lies in another search's folder.
+    # It mounts the whole claim, since a restored search's winner lies in its predecessor's folder.
     access = {"readOnly": not may_write}
     spec["volumes"] = [
         {"name": OUTPUT_VOLUME, "persistentVolumeClaim": {"claimName": claim.claim_name} | access}
