@@ -97,8 +97,9 @@ def test_a_result_after_reports_is_the_score_and_no_further_step(study_of):
 )
 def test_a_failure_is_kept_and_said(study_of, caplog, told, message):
     study = study_of()
+    study.tell(study.ask(), 1)
     study.tell(study.ask(), **told)
-    assert phases(study) == ["Failed"] and message in study.individuals[0]["message"]
+    assert phases(study) == ["Succeeded", "Failed"] and message in study.individuals[1]["message"]
     assert message in caplog.text
 
 

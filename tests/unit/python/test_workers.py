@@ -40,8 +40,8 @@ def test_a_fault_in_a_worker_fails_that_individual_alone():
             return np.zeros(3)
         return 1 / parameters["x"]
 
-    initial = [{"x": x} for x in (0, 0.1, 0.2, 0.5)]
-    raised, killed, listed, good = optimize(spec(individuals=4, initial=initial), train, workers=2)
+    initial = [{"x": x} for x in (0.5, 0, 0.1, 0.2)]
+    good, raised, killed, listed = optimize(spec(individuals=4, initial=initial), train, workers=2)
     assert 'return 1 / parameters["x"]' in raised["logTail"]
     assert "signal 9" in killed["message"] and "is a list" in listed["message"]
     assert good["score"] == 2

@@ -32,7 +32,7 @@ def run(
 ) -> None:
     """Run a search on this machine. Run it again to resume.
 
-    Exits with 0 if the search succeeded, 1 if it failed and 2 for a bad spec.
+    Exits with 0 if the search succeeded, 1 if it failed or asks for its score, and 2 for a bad spec.
     """
     from evosearch.cli import running
 
