@@ -19,7 +19,7 @@ class History:
         self.spec = spec
         self.individuals: list[Individual] = []
         """The search's own, by index."""
-        self.inherited: list[Individual] = []
+        self.warm_start: list[Individual] = []
         """The results that `warmStart` brought, best first."""
         self.active: dict[int, Individual] = {}
         """Those that have not finished, by index."""
@@ -66,7 +66,7 @@ class History:
         return len(self.individuals)
 
     def __getitem__(self, index: int) -> Individual:
-        return self.individuals[index] if index >= 0 else self.inherited[-index - 1]
+        return self.individuals[index] if index >= 0 else self.warm_start[-index - 1]
 
     @property
     def trained(self) -> int:
@@ -140,8 +140,8 @@ class History:
         index = individual.index
         self._index_by_name[individual.name] = index
         if not is_own(individual):
-            if -index > len(self.inherited):
-                self.inherited.append(individual)
+            if -index > len(self.warm_start):
+                self.warm_start.append(individual)
         elif index == len(self):
             self.individuals.append(individual)
             self._note_new(individual)
@@ -254,10 +254,8 @@ def newest_networks(individuals: Iterable[Individual], count: int) -> list[Indiv
     A retry belongs to the generation that it repeats. A network that drops out of this list never comes back,
     so `retention` can let its folder go.
     """
-
-    def age(individual: Individual) -> tuple[int, int, int]:
-        return individual.spec.generation, individual.spec.ancestors, individual.index
-
     scored = [individual for individual in individuals if individual.status.score is not None]
-    ages = heapq.nlargest(count, (age(i) for i in scored if role_of(i) is not Role.REQUESTED))
-    return [individual for individual in scored if len(ages) < count or age(individual) >= ages[-1]]
+    regular = (individual for individual in scored if role_of(individual) is not Role.REQUESTED)
+    newest = heapq.nlargest(count, regular, key=lambda i: (i.spec.generation, i.spec.ancestors, i.index))
+    since = newest[-1].spec.generation if len(newest) == count else 0
+    return newest + [i for i in scored if role_of(i) is Role.REQUESTED and i.spec.generation >= since]

@@ -117,7 +117,7 @@ class Worker:
     async def _load(self, writer: StatusWriter) -> Reconciler:
         context = self._context
         search, records, status = await loading.load(context, self._body, writer.status)
-        await loading.inherit(context, search, records)
+        await loading.take_warm_start(context, search, records)
         writer.status = status
         return Reconciler(context, search, records, writer, self._reports)
 
