@@ -44,9 +44,10 @@ def test_the_example_carries_a_search_to_the_cluster(shared_operator, image, mon
     assert [entry["phase"] for entry in search.individuals[6:]] == ["Succeeded"] * 4
     unused = {"name": "precision", "type": "Choice", "values": [False, "fp16"]}
     doubtful = spec | {"parameters": [*spec["parameters"], unused], "budget": {"maxIndividuals": 4}}
+    doubtful["trainer"] = spec["trainer"] | {"command": ["python", "fit_line.py"]}
     with pytest.raises(ValueError, match="among words"):
-        evosearch.submit(doubtful, "new", namespace.name)
-    evosearch.submit(doubtful, "line", namespace.name)
+        evosearch.submit(doubtful, "new", namespace.name, code=EXAMPLE)
+    evosearch.submit(doubtful, "line", namespace.name, code=EXAMPLE)
     assert unused in namespace.search("line")["spec"]["parameters"]
     with pytest.raises(evosearch.UserError, match='namespaces "nowhere" not found'):
         submit(spec, namespace="nowhere")
