@@ -10,6 +10,7 @@ from evosearch.kube.context import Context, Health
 from evosearch.kube.names import INDEX_LABEL, Owner
 from evosearch.kube.service.worker import Worker
 from evosearch.kube.settings import Settings
+from evosearch.kube.workload.folders import FOLDER_MAKER
 from evosearch.kube.workload.layers import OUTPUT_ROOT
 from evosearch.kube.workload.nodes import RANK_LABEL
 from tests.builders import at, document
@@ -36,8 +37,8 @@ def tell(worker, kind, body, gone):
 
 def run_folder_command(pod, claim):
     """Really run the command with which a pod makes and removes folders. Returns how it ended."""
-    first, *_ = [*pod["spec"].get("initContainers", ()), *pod["spec"]["containers"]]
-    shell, flag, script, *words = first["command"]
+    makers = [each for each in pod["spec"].get("initContainers", ()) if each["name"] == FOLDER_MAKER]
+    shell, flag, script, *words = (makers or pod["spec"]["containers"])[0]["command"]
     message = claim.parent / "termination-log"
     message.write_text("")
     script = script.replace("$$", "$").replace("/dev/termination-log", str(message))

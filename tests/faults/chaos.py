@@ -13,7 +13,7 @@ from collections import Counter, defaultdict
 from evosearch.kube.client import INDIVIDUALS, JOBS, PODS, SEARCHES, ApiError, NotFound
 from evosearch.kube.names import INDIVIDUAL_LABEL, Owner
 from tests.faults.checks import Outcome, broken_promises
-from tests.faults.searches import runs_in, search_of
+from tests.faults.searches import KINDS, runs_in, search_of
 from tests.faults.simulation import Simulation
 
 # Of every 1,000.
@@ -108,7 +108,7 @@ class Chaos:
     async def see_through(self, kind, name, seed):
         """Run one search to its end, and take down all that the checks need."""
         world = self._world
-        owner = Owner.of(await world.apply(search_of(kind, name, seed, world.image), kind))
+        owner = Owner.of(await world.apply(search_of(kind, name, seed, world.image), KINDS[kind].code))
         self._searches[name] = owner
         while not (body := await self._if_finished(name)):
             await asyncio.sleep(1)

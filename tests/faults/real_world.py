@@ -2,14 +2,19 @@
 
 import asyncio
 import contextlib
+import json
+import sys
+import tempfile
 import time
+from pathlib import Path
 
 from kubernetes.aio import client, config
 
 from evosearch.kube.client import SEARCHES, ApiError, Client, Kind
 from tests.faults.searches import GPU, HEALTH_LABEL
-from tests.harness.programs import CommandFailed
+from tests.harness.programs import CommandFailed, run
 
+_TRIES = 20
 _NODES, _QUOTAS = Kind("v1", "nodes"), Kind("v1", "resourcequotas")
 _COUNTED, _PLENTY = "count/individuals.evosearch.dev", 99999
 
@@ -49,16 +54,25 @@ class RealWorld:
     def now(self):
         return time.time()
 
-    async def apply(self, search, kind):
-        while True:
-            with contextlib.suppress(ApiError):
-                return await self.client.get(SEARCHES, self.namespace, search["metadata"]["name"])
-            try:
-                return await self.client.create(SEARCHES, self.namespace, search)
-            except ApiError as error:
-                if error.code == 422:
-                    raise
-            await asyncio.sleep(1)
+    async def apply(self, search, code):
+        """An outage may cut it short, and it is then done again."""
+        with tempfile.TemporaryDirectory() as folder:
+            for name, text in (code | {"search.yaml": json.dumps(search)}).items():
+                Path(folder, name).write_text(text)
+            for tries_left in reversed(range(_TRIES)):
+                try:
+                    await asyncio.to_thread(self._submit, Path(folder), bool(code))
+                    return await self.client.get(SEARCHES, self.namespace, search["metadata"]["name"])
+                except (ApiError, CommandFailed):
+                    if not tries_left:
+                        raise
+                await asyncio.sleep(3)
+
+    def _submit(self, folder, has_code):
+        if not has_code:
+            return self._home.kubectl("apply", "--validate=false", f"--filename={folder / 'search.yaml'}")
+        command = ("submit", folder / "search.yaml", "--code", folder, "-n", self.namespace)
+        return run(sys.executable, "-m", "evosearch", *command, env=self._home.environment)
 
     def kill_operator(self):
         self._is_operator_wanted = False

@@ -35,6 +35,8 @@ class Kind:
     gpus: int = 1
     """What each pod really holds."""
     parallelism: int = 2
+    code: dict = field(default_factory=dict)
+    """The files that `evosearch submit` sends along."""
 
 
 _GA = {"algorithm": {"name": "GA", "populationSize": 4}, "budget": {"maxGenerations": 2}}
@@ -52,6 +54,7 @@ KINDS = {
         }
     ),
     "nodes": Kind(_GA, {"nodes": 2, "metricsFile": "metrics.csv"}, parallelism=1),
+    "code": Kind(_GA, {"command": ["sh", "train.sh"]}, code={"train.sh": TRAINER}),
     "file": Kind(_GA | {"finals": {"best": 1, "repeats": 2}}, {"metricsFile": "metrics.csv"}),
 }
 

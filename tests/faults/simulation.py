@@ -58,8 +58,10 @@ class Simulation:
     def now(self):
         return at(self._loop.time()).timestamp()
 
-    async def apply(self, search, kind):
-        return self.client.put(SEARCHES, merged(search, {"metadata": {"generation": 1}}))
+    async def apply(self, search, code):
+        """Nothing is unpacked here, but the operator builds its pods for that."""
+        shipped = {"trainer": {"code": {"parts": ["0" * 20]}}} if code else {}
+        return self.client.put(SEARCHES, merged(search, {"metadata": {"generation": 1}, "spec": shipped}))
 
     def kill_operator(self):
         for worker in self._workers.values():
