@@ -36,7 +36,7 @@ _BAD_EDITS = [
     ({"trainer": {"timeout": "0s"}}, {"trainer": {"timeout": "1h"}}),
     tuple({"trainer": {"jobTemplate": {"spec": {"managedBy": by}}}} for by in ("example.com/other", None)),
 ]
-_SECONDS_A_FAULT, _SEEDS, _PATIENCE = 1.1, 3, 600
+_SECONDS_A_FAULT, _SEEDS, _PATIENCE = 1, 3, 600
 
 
 def run(world, kinds, faults, seed):
