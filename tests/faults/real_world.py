@@ -14,7 +14,7 @@ from evosearch.kube.client import SEARCHES, ApiError, Client, Kind
 from tests.faults.searches import GPU, HEALTH_LABEL
 from tests.harness.programs import CommandFailed, run
 
-_TRIES = 20
+_PATIENCE = 300
 _NODES, _QUOTAS = Kind("v1", "nodes"), Kind("v1", "resourcequotas")
 _COUNTED, _PLENTY = "count/individuals.evosearch.dev", 99999
 
@@ -59,12 +59,13 @@ class RealWorld:
         with tempfile.TemporaryDirectory() as folder:
             for name, text in (code | {"search.yaml": json.dumps(search)}).items():
                 Path(folder, name).write_text(text)
-            for tries_left in reversed(range(_TRIES)):
+            give_up_at = self.now() + _PATIENCE
+            while True:
                 try:
                     await asyncio.to_thread(self._submit, Path(folder), bool(code))
                     return await self.client.get(SEARCHES, self.namespace, search["metadata"]["name"])
                 except (ApiError, CommandFailed):
-                    if not tries_left:
+                    if self.now() > give_up_at:
                         raise
                 await asyncio.sleep(3)
 
