@@ -112,6 +112,9 @@ class FakeCluster:
         """Let every pod succeed, until none is left."""
         while self.pods:
             pod = self.pods[0]
+            if "-prune-" in pod.name:
+                pod.exit()
+                continue
             individual = next(i for i in self.individuals if i.index == pod.index)
             pod.run().print(f"score={score_of(individual)}\n").exit()
 
