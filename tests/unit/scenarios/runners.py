@@ -194,11 +194,10 @@ class UnderTheOperator(FakeCluster):
         with self:
             while self.pods or not self.status.completion_time:
                 assert self.clock() < at(3600), "The search neither ends nor trains."
-                if self.pods:
-                    if "-prune-" in self.pods[0].name:
-                self.pods[0].exit()
-            else:
-                self._play(self.pods[0].run(), scripts)
+                if self.pods and "-prune-" in self.pods[0].name:
+                    self.pods[0].exit()
+                elif self.pods:
+                    self._play(self.pods[0].run(), scripts)
 
     def delete(self, individual):
         self.api.remove(INDIVIDUALS, individual.name)
