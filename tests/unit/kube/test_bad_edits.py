@@ -3,8 +3,10 @@
 import pytest
 
 from evosearch.kube.client import SEARCHES, ApiError
+from evosearch.kube.reconcile.records import IndividualStore
 from evosearch.kube.settings import Settings
 from evosearch.sources.cluster.search import SearchObject
+from tests.fakes.api_server import merged
 from tests.fakes.cluster import FakeCluster
 
 TRAINER = {"image": "train", "timeout": "6m"}
@@ -83,3 +85,15 @@ def test_where_no_spec_can_hold_the_trainers_end_and_their_results_wait():
         assert cluster.progressing.reason == "InvalidSpec" and [pod.index for pod in cluster.pods] == [0]
         cluster.edit(**pod_with(serviceAccountName="own"))
         assert cluster.status.best.score == 1
+
+
+def test_an_edit_that_comes_while_the_search_is_loaded_is_not_missed(monkeypatch):
+    async def load_and_edit(store, load=IndividualStore.load):
+        change = {"spec": {"parallelism": 3}, "metadata": {"generation": 2}}
+        cluster.api.put(SEARCHES, merged(cluster.search, change))
+        return await load(store)
+
+    monkeypatch.setattr(IndividualStore, "load", load_and_edit)
+    cluster = FakeCluster()
+    with cluster:
+        assert len(cluster.pods) == 3

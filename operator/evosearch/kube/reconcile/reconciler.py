@@ -71,6 +71,10 @@ class GpuUse:
                     yield max(((until or now) - max(bound, self._counted_at or bound)).total_seconds(), 0)
 
 
+def _edition(body: Json) -> object:
+    return body["metadata"]["generation"], body["metadata"].get("labels")
+
+
 def _keep_best(search: Search, body: Json) -> int | None:
     """Return None also while an edit of `retention` is refused, since a removal cannot be undone."""
     retention, trainer = search.spec.retention, search.spec.trainer
@@ -88,7 +92,9 @@ class Reconciler:
         records: IndividualStore,
         writer: StatusWriter,
         reports: dict[int, Report],
+        loaded: Json,
     ) -> None:
+        """`loaded` is the search as `search` knows it. It may have been edited while it was being loaded."""
         self._context, self._search, self._records, self._writer = context, search, records, writer
         self.children = Children(context)
         self._trainers = Trainers(context, search, records, reports, writer.tell_of)
@@ -99,6 +105,7 @@ class Reconciler:
         self._pruning = Pruning(context, search, self.children, writer.status)
         self._unfenced_nodes: tuple[str, ...] = ()
         self._metrics = metrics.HistoryMetrics(context.owner, search.history)
+        self._loaded: object = _edition(loaded)
         self._written: object = None
         """The generation and the labels of the search, as last taken over."""
 
@@ -133,14 +140,15 @@ class Reconciler:
         self._trainers.close()
 
     async def _take_over_edits(self, body: Json) -> None:
-        written = body["metadata"]["generation"], body["metadata"].get("labels")
+        written = _edition(body)
         if written == self._written:
             return
-        if self._written:
+        if written != self._loaded:
             spec, self._writer.status = await admitted(self._context, body, self._writer.status)
             await asyncio.to_thread(self._search.edit, spec)
             self._trainers.slow_starts.forget()
             self.children.forget_refusal()
+            self._loaded = written
         self._pruning.start_over(_keep_best(self._search, body), self._writer.status.pruned_at)
         await self._writer.keep_accepted_spec()
         self._written = written

@@ -126,11 +126,11 @@ class Worker:
             raise MustWait(Obstacle(Reason.SUBMITTING, message))
 
     async def _load(self, writer: StatusWriter) -> Reconciler:
-        context = self._context
-        search, records, status = await loading.load(context, self._body, writer.status)
+        context, body = self._context, self._body
+        search, records, status = await loading.load(context, body, writer.status)
         await loading.take_warm_start(context, search, records)
         writer.status = status
-        return Reconciler(context, search, records, writer, self._reports)
+        return Reconciler(context, search, records, writer, self._reports, body)
 
     async def _read_status(self) -> StatusWriter:
         """Afresh, since the last leader may have written after our watch's last event."""
