@@ -66,6 +66,10 @@ class Selection:
         return next(filter(None, (self.left_out.get(place.as_posix()) for place in places)), None)
 
 
+def is_an_environment(folder: Path) -> bool:
+    return (folder / "pyvenv.cfg").exists() or (folder / "conda-meta").exists()
+
+
 def code_in(root: Path, withheld: dict[Path, str]) -> Selection:
     """What git would track, less keys, environments and run folders. `withheld` has more, with reasons."""
     repository = next((folder for folder in root.parents if (folder / ".git").exists()), None)
@@ -126,9 +130,9 @@ class _Walk:
         for kind, reason in ((".gitignore", IGNORED_BY_GIT), (IGNORE_FILE, f"{IGNORE_FILE} names it")):
             if _is_ignored(path, is_folder, [rule for rule in rules if rule[0].name == kind]):
                 return reason
-        if is_folder and ((path / "pyvenv.cfg").exists() or (path / "conda-meta").exists()):
+        if is_folder and is_an_environment(path):
             return "it is a Python environment"
-        if is_folder and RunFolder(path).holds_a_search():
+        if is_folder and RunFolder(path).journal.exists() and (path / "search.json").exists():
             return "it is a run folder"
         if _KEY_NAME.match(path.name) and not (path / "__init__.py").exists():
             return MAY_HOLD_A_KEY

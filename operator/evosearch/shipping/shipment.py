@@ -10,6 +10,7 @@ from pathlib import Path
 from evosearch.api.base import Json
 from evosearch.api.errors import read_spec
 from evosearch.api.spec import SearchSpec
+from evosearch.api.trainer import Trainer
 from evosearch.clock import utc_now
 from evosearch.errors import UserError
 from evosearch.local.inputs import data_of, named_by_the_command, scripts_of
@@ -17,7 +18,7 @@ from evosearch.local.warm_start import earlier_results
 from evosearch.search import Search
 from evosearch.shipping.archive import digest_of, packed
 from evosearch.shipping.data import Data
-from evosearch.shipping.selection import LEADS_OUT, MAY_HOLD_A_KEY, Selection, code_in
+from evosearch.shipping.selection import LEADS_OUT, MAY_HOLD_A_KEY, Selection, code_in, is_an_environment
 from evosearch.specfile.documents import WrittenSearch
 
 _OWN_REQUIREMENTS = ".evosearch/requirements.txt"
@@ -93,6 +94,9 @@ def prepared(written: WrittenSearch, spec: SearchSpec, choices: Choices) -> Ship
     start = _start_of(spec, choices)
     start = start if start and start.is_relative_to(code.root) else code.root
     trainer["code"] = {} if start == code.root else {"workingDir": start.relative_to(code.root).as_posix()}
+    if spec.trainer and (command := _without_its_environment(spec.trainer, start)):
+        trainer["command"] = command
+        spec = spec.model_copy(update={"trainer": spec.trainer.model_copy(update={"command": command})})
     if choices.requirements:
         trainer["code"]["requirements"] = _requirements(choices.requirements, code, more)
     if link := _data_link(choices, code.root):
@@ -108,6 +112,19 @@ def _results_to_send(spec: SearchSpec) -> list[Json]:
     assert spec.warm_start
     inherited = Search(spec, 0, str).take_warm_start(earlier_results(spec.warm_start), utc_now())
     return [{"parameters": each.spec.parameters, "metrics": each.status.metrics} for each in inherited]
+
+
+def _without_its_environment(trainer: Trainer, start: Path) -> list[str] | None:
+    """The command with `python3` in place of `.venv/bin/python`, since that environment stays here."""
+    program = Path(trainer.command[0] if trainer.command else "")
+    may_be_the_images = trainer.image and program.is_absolute()
+    if (
+        may_be_the_images
+        or program.parent.name != "bin"
+        or not is_an_environment(start / program.parent.parent)
+    ):
+        return None
+    return [re.sub(r"^python[\d.]*$", "python3", program.name), *trainer.command[1:]]
 
 
 def _selected(choices: Choices) -> Selection:

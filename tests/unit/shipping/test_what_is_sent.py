@@ -66,9 +66,14 @@ def test_keys_environments_and_links_that_lead_out_stay_at_home(project, kind):
         "env/pyvenv.cfg": "",
         "conda/conda-meta/history": "",
         "runs/a/search.json": "",
+        "runs/a/individuals.jsonl": "",
         "__pycache__/a": "",
     }
-    harmless = {"pem.py": 'HEADER = "-----BEGIN PRIVATE KEY-----"', "credentials/__init__.py": ""}
+    harmless = {
+        "pem.py": 'HEADER = "-----BEGIN PRIVATE KEY-----"',
+        "credentials/__init__.py": "",
+        "conf/search.json": "",
+    }
     write(project, keys | others | harmless)
     write(project.parent, {"outside/key": "k"})
     links = {"out": "../outside", "absolute": project.parent / "outside/key", "indirect": "out/key"}
@@ -152,6 +157,18 @@ def test_which_folder_is_sent(project, tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(project))
     assert "holds your home folder" in evosearch("submit", "project/search.yaml", "--dry-run").err
     assert "train.py" in sent("--code", project, file="project/search.yaml")
+
+
+def test_a_program_of_a_local_environment_becomes_the_images(project):
+    write(project, {".venv/pyvenv.cfg": "", ".venv/bin/python3.12": "", "bin/python": ""})
+
+    def program_for(written, *options):
+        return manifests("--set", f"trainer.command=[{written}, train.py]", *options)[0]["command"][0]
+
+    absolute = str(project / ".venv/bin/python3.12")
+    assert program_for(".venv/bin/python3.12") == program_for(absolute) == "python3"
+    assert program_for(absolute, "--set", "trainer.image=mine") == absolute
+    assert program_for("bin/python") == "bin/python"
 
 
 def test_what_the_trainer_needs_and_will_not_get_is_named(project):
