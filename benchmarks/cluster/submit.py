@@ -68,7 +68,7 @@ def by_submit(team: Namespace, project: Path, user: dict[str, str], count: int) 
 
 def by_image(cluster: Cluster, team: Namespace, project: Path, count: int) -> dict[str, float]:
     edit(project, count)
-    image, docker = image_name(count), os.environ.get("DOCKER", "docker")
+    image, docker = f"localhost/submit-benchmark-{TAG}:{count}", os.environ.get("DOCKER", "docker")
     search = yaml.safe_load((project / "search.yaml").read_text())
     search["metadata"]["name"], search["spec"]["budget"]["maxIndividuals"] = "image", count
     search["spec"]["trainer"]["image"] = image
@@ -86,10 +86,6 @@ def by_image(cluster: Cluster, team: Namespace, project: Path, count: int) -> di
     }
 
 
-def image_name(count: int) -> str:
-    return f"localhost/submit-benchmark-{TAG}:{count}"
-
-
 def main() -> None:
     cluster = Cluster.from_environment()
     for part in ("operator", "trainer"):
@@ -103,13 +99,11 @@ def main() -> None:
         team.claim("results")
         team.volume("data")
         user = environment_of_a_user(team, "edit", Path(folder))
-        submitted = [by_submit(team, project, user, count) for count in (1, 2)]
-        built = [by_image(cluster, team, project, count) for count in (1, 2)]
-    for case, ours, theirs in zip(("first score", "after an edit"), submitted, built, strict=True):
-        total, image = sum(ours.values()), theirs["build"] + theirs["load"]
-        shares = {"ofBuildAndLoad": total / image, "ofTheWholeWait": total / (image + theirs["score"])}
-        shares = {name: round(share, 2) for name, share in shares.items()}
-        show(case=case, bySubmit=ours, byImage=theirs, **shares)
+        for count, case in enumerate(("first score", "after an edit"), 1):
+            show(case=case, bySubmit=(ours := by_submit(team, project, user, count)))
+            show(case=case, byImage=(theirs := by_image(cluster, team, project, count)))
+            share = sum(ours.values()) / (theirs["build"] + theirs["load"])
+            show(case=case, shareOfBuildAndLoad=round(share, 2))
 
 
 if __name__ == "__main__":
