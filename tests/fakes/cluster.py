@@ -10,6 +10,7 @@ from evosearch.kube.context import Context, Health
 from evosearch.kube.names import INDEX_LABEL, Owner
 from evosearch.kube.service.worker import Worker
 from evosearch.kube.settings import Settings
+from evosearch.kube.workload.folders import FOLDER_MAKER
 from evosearch.kube.workload.layers import OUTPUT_ROOT
 from evosearch.kube.workload.nodes import RANK_LABEL
 from tests.builders import at, document
@@ -20,6 +21,29 @@ from tests.fakes.virtual_time import shared_loop
 # Enough for the passes that an event sets off, and less than any of the operator's waits.
 MOMENT = 0.5
 _FENCE = "-fence-"
+
+
+def tell(worker, kind, body, gone):
+    """As the operator's watches do."""
+    if kind == SEARCHES:
+        worker.notice_search(body)
+    elif kind == INDIVIDUALS and gone:
+        worker.notice_deletion()
+    elif kind == INDIVIDUALS:
+        worker.notice_individual(body)
+    elif kind in (JOBS, PODS):
+        worker.notice_child(kind, body, gone)
+
+
+def run_folder_command(pod, claim):
+    """Really run the command with which a pod makes and removes folders. Returns how it ended."""
+    makers = [each for each in pod["spec"].get("initContainers", ()) if each["name"] == FOLDER_MAKER]
+    shell, flag, script, *words = (makers or pod["spec"]["containers"])[0]["command"]
+    message = claim.parent / "termination-log"
+    message.write_text("")
+    script = script.replace("$$", "$").replace("/dev/termination-log", str(message))
+    code = subprocess.call([shell, flag, script, *(word.replace(OUTPUT_ROOT, str(claim)) for word in words)])
+    return {"exitCode": code, "message": message.read_text()}
 
 
 class FakeCluster:
@@ -88,6 +112,9 @@ class FakeCluster:
         """Let every pod succeed, until none is left."""
         while self.pods:
             pod = self.pods[0]
+            if "-prune-" in pod.name:
+                pod.exit()
+                continue
             individual = next(i for i in self.individuals if i.index == pod.index)
             pod.run().print(f"score={score_of(individual)}\n").exit()
 
@@ -132,16 +159,8 @@ class FakeCluster:
         return pod
 
     def _tell_the_operator(self, kind, body, gone):
-        if not self._worker:
-            return
-        if kind == SEARCHES:
-            self._worker.notice_search(body)
-        elif kind == INDIVIDUALS and gone:
-            self._worker.notice_deletion()
-        elif kind == INDIVIDUALS:
-            self._worker.notice_individual(body)
-        elif kind in (JOBS, PODS):
-            self._worker.notice_child(kind, body, gone)
+        if self._worker:
+            tell(self._worker, kind, body, gone)
 
     def _control_jobs(self, kind, job, gone):
         if kind != JOBS:
@@ -226,18 +245,6 @@ class FakePod:
         event = {"type": kind, "reason": reason, "message": reason, "involvedObject": self.body["metadata"]}
         self._cluster.api.put(EVENTS, {"metadata": {"generateName": "event-"}} | event)
         return self
-
-    def sweep(self, claim):
-        """Really run its command that makes and removes folders in `claim`. Returns how that ended."""
-        containers = [*self.body["spec"].get("initContainers", ()), *self.body["spec"]["containers"]]
-        shell, flag, script, *words = containers[0]["command"]
-        message = claim.parent / "termination-log"
-        message.write_text("")
-        script = script.replace("$$", "$").replace("/dev/termination-log", str(message))
-        code = subprocess.call(
-            [shell, flag, script, *(word.replace(OUTPUT_ROOT, str(claim)) for word in words)]
-        )
-        return {"exitCode": code, "message": message.read_text()}
 
     def evict(self):
         disruption = {"type": "DisruptionTarget", "status": "True", "reason": "EvictionByEvictionAPI"}

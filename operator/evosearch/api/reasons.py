@@ -25,6 +25,8 @@ class Reason(StrEnum):
     NODE_FAULT = "NodeFault"
     TRAINERS_FAILING = "TrainersFailing"
     ORPHANS_FOUND = "OrphansFound"
+    SUBMITTING = "Submitting"
+    REQUIREMENTS_FAILED = "RequirementsFailed"
     QUEUED = "Queued"
     SCORE_UNCLEAR = "ScoreUnclear"
     PRUNING = "Pruning"
@@ -36,6 +38,7 @@ class Reason(StrEnum):
     OUT_OF_MEMORY = "OutOfMemory"
     TIMED_OUT = "TimedOut"
     NO_SCORE = "NoScore"
+    METRICS_TOO_LARGE = "MetricsTooLarge"
     SCORE_NOT_FINITE = "ScoreNotFinite"
     TOO_MANY_RETRIES = "TooManyRetries"
 

@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import Annotated, Literal
 
 from evosearch.api.base import LEFT_OUT_IF_EMPTY, Json, Parameters, Record
+from evosearch.api.code import Packages
 from evosearch.api.direction import Direction
 from evosearch.api.finals import Finalist
 from evosearch.api.individual import Phase
@@ -120,8 +121,12 @@ class SearchStatus(Record):
     """The last 100 requests that were met, so that none is met twice."""
     trainer_image: str | None = None
     """The image in use, on a cluster. A search that names none keeps the one that it first trained with."""
+    image_pull_secrets: Annotated[tuple[str, ...], LEFT_OUT_IF_EMPTY] = ()
+    """The install's Secrets for that image, with which a command's own pod pulls it too."""
     trainer_defaults: TrainerDefaults = TrainerDefaults()
     """What the install and the namespace give its trainers, on a cluster."""
+    packages: Packages | None = None
+    """What `trainer.code.requirements` were resolved to."""
     template_gpus: int | None = None
     """On a cluster: the GPUs that `jobTemplate` gives each pod. If any, they stand for `trainer.gpus`."""
     generation: int = 0

@@ -21,7 +21,7 @@ from evosearch.api.errors import SpecError, as_json
 from evosearch.api.individual import Individual
 from evosearch.api.requests import Request
 from evosearch.api.spec import SearchSpec
-from evosearch.contract.spelling import spelling_warnings
+from evosearch.contract.passing import spelling_warnings
 from evosearch.history.roles import is_own
 from evosearch.local.folder import RunFolder
 from evosearch.python.calling import Function, Raised, Returned, call, takes_the_trial
@@ -165,7 +165,7 @@ class Study(Results):
     def _read(self) -> tuple[SearchSpec, list[Individual]]:
         with self._session.lock:
             history = self._session.runner.search.history
-            return history.spec, as_the_runner_reads(history.spec, history.inherited + history.individuals)
+            return history.spec, as_the_runner_reads(history.spec, history.warm_start + history.individuals)
 
     def _read_for_best(self) -> tuple[SearchSpec, list[Individual]]:
         with self._session.lock:

@@ -20,6 +20,13 @@ def bad_exit(code: int) -> Failure:
     return Failure(Reason.TRAINER_FAILED, f"The trainer exited with code {code}.")
 
 
+def metrics_failure(too_large: str | None, fault: str | None = None) -> Failure | None:
+    """Return why `trainer.metricsFile` gives no result, if it gives none."""
+    if too_large:
+        return Failure(Reason.METRICS_TOO_LARGE, too_large)
+    return Failure(Reason.NO_SCORE, fault) if fault else None
+
+
 @dataclass(frozen=True)
 class Waiting:
     """Launched, and not training. If it was training, a queue has taken its place away for a while."""
@@ -41,6 +48,8 @@ class Training:
     bookmark: Bookmark | None = None
     """Where a runner that starts again is to go on reading."""
     node: str | None = None
+    code: tuple[str, ...] = ()
+    """The parts of `trainer.code` that it runs."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +64,7 @@ class Ended:
     log_tail: Callable[[], str] = str
     node: str | None = None
     bookmark: Bookmark | None = None
+    code: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

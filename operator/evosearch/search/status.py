@@ -43,7 +43,7 @@ def summarize(
         series=history.series.get((search.spec.trainer_digest, None)),
         question=asking.open_question(history),
         generation=history.generation,
-        warnings=search.warnings.about(history, before),
+        warnings=search.warnings.about(history, before, is_over=verdict is not None),
         counts=_counts(history),
         done=done(history),
         refused_requests=search.refusals,
@@ -92,7 +92,8 @@ def with_state(
         )
         for kind, value in holds.items()
     )
-    clock_runs = phase == "Running" and not is_in_finals and not status.question
+    is_waiting_for_its_user = status.question or reason == Reason.SUBMITTING
+    clock_runs = phase == "Running" and not is_in_finals and not is_waiting_for_its_user
     return status.but(
         phase=phase,
         conditions=conditions,
@@ -119,7 +120,7 @@ def _counts(history: History) -> Counts:
         finals=len(history.ended) - len(history.finished),
         deleted=deleted,
         duplicates=history.roles[Role.DUPLICATE],
-        inherited=sum(role_of(i) is not Role.DELETED for i in history.inherited),
+        inherited=sum(role_of(i) is not Role.DELETED for i in history.warm_start),
     )
 
 

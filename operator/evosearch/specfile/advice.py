@@ -15,18 +15,17 @@ from evosearch.api.finals import Finals
 from evosearch.api.parameters import Parameter, leaves
 from evosearch.api.spec import SearchSpec
 from evosearch.api.trainer import BUNDLED_COMMAND, Trainer
-from evosearch.contract.invocation import CONTRACT_VARIABLES, PARENT
+from evosearch.contract.invocation import CONTRACT_VARIABLES, PARENT, RENDEZVOUS_VARIABLES
 from evosearch.contract.passing import (
     Template,
     all_templates,
     env_templates,
     file_templates,
+    spelling_warnings,
     unpassed_parameters,
     word_templates,
 )
 from evosearch.contract.references import SPREAD, names_in, sole_reference, spelt
-from evosearch.contract.rendezvous import RENDEZVOUS_VARIABLES
-from evosearch.contract.spelling import spelling_warnings
 from evosearch.contract.words import follows_an_option
 from evosearch.local.inputs import python_nodes, scripts_of
 from evosearch.local.machine import PORT_VARIABLES

@@ -57,11 +57,11 @@ spec:
           spec:
             properties:
               index:
-                description: The place in order of creation, from 0. Individuals inherited by `warmStart` count
-                  down from -1.
+                description: The place in order of creation, from 0. The results of `warmStart` count down from
+                  -1.
                 type: integer
               generation:
-                description: The generation, from 1. Inherited individuals are generation 0.
+                description: The generation, from 1. The results of `warmStart` are generation 0.
                 type: integer
               parents:
                 description: The individuals that it was bred from.
@@ -111,7 +111,7 @@ spec:
                 description: A digest of the search's `parameters` at the time, which give the gene its meaning.
               trainer:
                 type: string
-                description: A digest of the trainer's image, command, args, env and files at the time.
+                description: A digest of the trainer's image, command, args, env, files and code at the time.
             required:
             - index
             - generation
@@ -221,6 +221,11 @@ spec:
               node:
                 type: string
                 description: The node of its latest attempt, on a cluster.
+              code:
+                description: The parts of `trainer.code` that its latest attempt ran.
+                items:
+                  type: string
+                type: array
               nodeFaults:
                 description: How often each node could not start its pod. These spend no retry.
                 type: object

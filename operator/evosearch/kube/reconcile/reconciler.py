@@ -16,6 +16,7 @@ from evosearch.kube.context import Context, Refusals
 from evosearch.kube.reconcile.admission import admitted
 from evosearch.kube.reconcile.fences import fence_off
 from evosearch.kube.reconcile.launcher import Launcher
+from evosearch.kube.reconcile.packages import Resolver
 from evosearch.kube.reconcile.pruning import Pruning
 from evosearch.kube.reconcile.records import IndividualStore
 from evosearch.kube.reconcile.status_writer import StatusWriter
@@ -70,6 +71,10 @@ class GpuUse:
                     yield max(((until or now) - max(bound, self._counted_at or bound)).total_seconds(), 0)
 
 
+def _edition(body: Json) -> object:
+    return body["metadata"]["generation"], body["metadata"].get("labels")
+
+
 def _keep_best(search: Search, body: Json) -> int | None:
     """Return None also while an edit of `retention` is refused, since a removal cannot be undone."""
     retention, trainer = search.spec.retention, search.spec.trainer
@@ -87,16 +92,20 @@ class Reconciler:
         records: IndividualStore,
         writer: StatusWriter,
         reports: dict[int, Report],
+        loaded: Json,
     ) -> None:
+        """`loaded` is the search as `search` knows it. It may have been edited while it was being loaded."""
         self._context, self._search, self._records, self._writer = context, search, records, writer
         self.children = Children(context)
         self._trainers = Trainers(context, search, records, reports, writer.tell_of)
         self._launcher = Launcher(context, search, records, self.children)
+        self._resolver = Resolver(context, self.children, writer.status.packages)
         self._obstacles = Obstacles(context)
         self._gpu_use = GpuUse(writer.status)
         self._pruning = Pruning(context, search, self.children, writer.status)
         self._unfenced_nodes: tuple[str, ...] = ()
         self._metrics = metrics.HistoryMetrics(context.owner, search.history)
+        self._loaded: object = _edition(loaded)
         self._written: object = None
         """The generation and the labels of the search, as last taken over."""
 
@@ -121,6 +130,7 @@ class Reconciler:
         await self._records.save(refusals)
         waiting = {launch.index for launch in trainers.waiting}
         await launcher.remove_unwanted({individual.index for individual in plan.withdraw} & waiting, refusals)
+        plan = await self._resolver.holding_back(plan, self._search.spec, self._circumstances(), refusals)
         await self._start(plan, refusals)
 
         await self._write_status(body, plan, refusals, now)
@@ -130,14 +140,15 @@ class Reconciler:
         self._trainers.close()
 
     async def _take_over_edits(self, body: Json) -> None:
-        written = body["metadata"]["generation"], body["metadata"].get("labels")
+        written = _edition(body)
         if written == self._written:
             return
-        if self._written:
+        if written != self._loaded:
             spec, self._writer.status = await admitted(self._context, body, self._writer.status)
             await asyncio.to_thread(self._search.edit, spec)
             self._trainers.slow_starts.forget()
             self.children.forget_refusal()
+            self._loaded = written
         self._pruning.start_over(_keep_best(self._search, body), self._writer.status.pruned_at)
         await self._writer.keep_accepted_spec()
         self._written = written
@@ -163,8 +174,10 @@ class Reconciler:
             status.trainer_defaults,
             trainers.image_has_a_shell,
             self._unfenced_nodes,
+            bool(self.children.chores("fence")),
             bool(status.template_gpus),
             trainers.slow_starts.longest_start,
+            packages=self._resolver.packages,
         )
 
     async def _plan(self, now: datetime) -> Plan:
@@ -190,6 +203,7 @@ class Reconciler:
         self._gpu_use.update(search, self.children.pods, now)
         before = self._gpu_use.recorded_in(self._writer.status, now).but(
             observed_generation=body["metadata"]["generation"],
+            packages=self._resolver.packages,
             pruned_at=pruning.pruned_at,
             prune_problem=pruning.problem,
             stored=self._records.count_of_own(search.history),

@@ -74,7 +74,13 @@ class StatusWriter:
 
 
 def _decisions(status: SearchStatus) -> tuple[object, ...]:
-    return status.phase, status.observed_generation, status.lets_objective_change, status.question
+    return (
+        status.phase,
+        status.observed_generation,
+        status.lets_objective_change,
+        status.question,
+        status.packages,
+    )
 
 
 class Event(NamedTuple):
@@ -107,6 +113,7 @@ def _events_about_status(before: SearchStatus, after: SearchStatus) -> Iterator[
         is_calm = after.phase in ("Succeeded", "Suspended") or new.reason in (
             Reason.TRAINING,
             Reason.STARTING,
+            Reason.SUBMITTING,
             Reason.PRUNING,
         )
         yield Event("Normal" if is_calm else "Warning", new.reason, new.message)

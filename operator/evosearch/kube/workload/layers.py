@@ -128,13 +128,15 @@ def storage(trainer: Trainer, folder: str, parent: str | None = None) -> Json:
         place = {"mountPath": f"{OUTPUT_ROOT}/{parent}", "subPath": parent}
         mounts.append({"name": OUTPUT_VOLUME, "readOnly": True} | place)
     # A pod that names one claim in two volumes never starts.
-    if trainer.data and trainer.data == trainer.output:
-        mounts.append({"name": OUTPUT_VOLUME, "mountPath": "/data", "readOnly": True})
-    elif trainer.data:
-        volumes.append(
-            {"name": "evosearch-data", "persistentVolumeClaim": trainer.data.to_json() | {"readOnly": True}}
-        )
-        mounts.append({"name": "evosearch-data", "mountPath": "/data", "readOnly": True})
+    if data := trainer.data:
+        is_shared = trainer.output and data.claim_name == trainer.output.claim_name
+        name = OUTPUT_VOLUME if is_shared else "evosearch-data"
+        if not is_shared:
+            volumes.append(
+                {"name": name, "persistentVolumeClaim": {"claimName": data.claim_name, "readOnly": True}}
+            )
+        place = {"subPath": data.sub_path} if data.sub_path else {}
+        mounts.append({"name": name, "mountPath": "/data", "readOnly": True} | place)
     return pod_layer({"volumes": volumes}, {"volumeMounts": mounts})
 
 
