@@ -68,6 +68,14 @@ LOGS = {
         "".join(f"Epoch: {n} | Train Loss: 0.{n} Vali Loss: 1.{n} Test Loss: 2.{n}\n" for n in EPOCHS),
         (1.3, "Minimize", True),
     ),
+    "a tracker that gets each batch": (
+        "".join(
+            "".join(f'{{"evosearch": {2 * n + k}, "acc/valid": 0.9, "step": {2 * n + k}}}\n' for k in (-1, 0))
+            + f"epoch {n} val_acc: 0.{n}\n"
+            for n in EPOCHS
+        ),
+        (0.3, "Maximize", True),
+    ),
     "splits for names": (
         "".join(f"Epoch: {n}, Loss: 1.{9 - n}, Train: 0.9{n}, Val: 0.7{n}, Test: 0.8{n}\n" for n in EPOCHS),
         (0.73, "Maximize", True),

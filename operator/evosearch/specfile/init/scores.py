@@ -2,6 +2,7 @@
 
 import ast
 import itertools
+import math
 import re
 import statistics
 from collections.abc import Collection, Iterator
@@ -157,14 +158,17 @@ def _ranked(
             not direction_of(one.metric),
             *doubts,
             len(one.curve) < 2,
+            # What is reported for each batch is a rougher measure than what is reported for each epoch.
+            len(one.curve) > 1.5 * fewest_points.get(_split_of_series(one), math.inf),
             # A tracker gets every digit, under a name that is exact.
             not one.is_reported,
             not one.is_chosen,
-            # What is printed for each batch is a rougher measure than what is printed for each epoch.
-            len(one.curve) > 2 * min(len(other.curve) for other in series if other.metric == one.metric),
         )
 
-    return sorted(filter(could_be, series), key=unlikeliness)
+    candidates = list(filter(could_be, series))
+    longest_first = sorted(candidates, key=lambda one: -len(one.curve))
+    fewest_points = {_split_of_series(one): len(one.curve) for one in longest_first if len(one.curve) > 1}
+    return sorted(candidates, key=unlikeliness)
 
 
 def _split_of(*texts: str) -> int:
