@@ -18,7 +18,7 @@ from tests.faults.simulation import Simulation
 
 # Of every 1,000.
 FAULTS = {
-    "evict_pod": 240,
+    "evict_pod": 230,
     "delete_job": 220,
     "preempt_job": 140,
     "shut_down_trainer": 100,
@@ -27,6 +27,7 @@ FAULTS = {
     "kill_operator": 45,
     "operator_outage": 15,
     "api_outage": 10,
+    "data_outage": 10,
     "rotate_log": 20,
     "reject_pod": 10,
 }
@@ -58,6 +59,7 @@ def run(world, kinds, faults, seed):
         "searches": dict(Counter(outcome.kind for outcome in outcomes)),
         "trainings": len(results),
         "trainerStarts": sum(run.rank == 0 for outcome in outcomes for run in outcome.runs),
+        "crashedFinals": sum(len(outcome.crashed) for outcome in outcomes),
         "retries": sum(result["retries"] for result in results),
         "nodeFaults": sum(sum(result.get("nodeFaults", {}).values()) for result in results),
         "modelsKept": sum(len(outcome.models) for outcome in outcomes),
@@ -207,6 +209,16 @@ class Chaos:
         with self._absence():
             await self._world.restart_api_server(self._rng.uniform(0, 6))
         return True
+
+    async def data_outage(self):
+        """It begins with the search's next final. Any earlier, it would change what the search proposes."""
+        with_finals = (o for name, o in self._searches.items() if "finals" in KINDS[name.split("-")[0]].spec)
+        marks = [self._world.ledger / f"{owner.prefix}.down" for owner in with_finals]
+        if unhit := [mark for mark in marks if not mark.exists()]:
+            mark = self._rng.choice(unhit)
+            mark.touch()
+            mark.chmod(0o666)  # the trainer notes there when the outage ends
+        return bool(unhit)
 
     async def rotate_log(self):
         """The trainer prints more than the kubelet keeps. Half of the time, no operator reads along."""

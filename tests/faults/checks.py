@@ -24,12 +24,22 @@ class Outcome:
     succeeded_in_metrics: int
 
     @property
+    def crashed(self):
+        """The names of the finals that met the data server's outage, and failed of it."""
+        failed = {i["metadata"]["name"] for i in self.individuals if i["status"]["phase"] == "Failed"}
+        return failed & {run.individual for run in self.runs if "crash" in run.notes}
+
+    @property
     def results(self):
-        return [(i["spec"]["parameters"], i["status"].get("score")) for i in self.individuals]
+        """After an outage, the finals come in another order."""
+        kept = [i for i in self.individuals if i["metadata"]["name"] not in self.crashed]
+        kept.sort(key=lambda i: (i["spec"].get("finalOf", "")[-4:], i["spec"].get("seed", 0)))
+        return [(i["spec"]["parameters"], i["status"].get("score")) for i in kept]
 
     @property
     def trained(self):
-        return {i["metadata"]["name"]: i for i in self.individuals if "duplicateOf" not in i["spec"]}
+        originals = {i["metadata"]["name"]: i for i in self.individuals if "duplicateOf" not in i["spec"]}
+        return {name: individual for name, individual in originals.items() if name not in self.crashed}
 
     @property
     def counted_gpu_seconds(self):
@@ -94,13 +104,14 @@ def _models(outcome):
         f"{run.individual} lacked its parent's model" for run in outcome.runs if "orphan" in run.notes
     )
     scores = {run.individual: run.score for run in outcome.runs if run.score is not None}
+    scores = {name: score for name, score in scores.items() if name not in outcome.crashed}
     finals = {name for name in scores if "finalOf" in outcome.trained[name]["spec"]}
     best = sorted(scores.keys() - finals, key=lambda name: (-scores[name], name))[:KEEP_BEST]
     for name in [*best, *finals]:
         if outcome.models.get(name) != f"{scores[name]}\n":
             yield f"the model of {name} was lost"
     # PBT also keeps what a later generation might start from.
-    most = KEEP_BEST + len(finals) + (8 if outcome.kind == "pbt" else 0)
+    most = KEEP_BEST + len(finals) + len(outcome.crashed) + (8 if outcome.kind == "pbt" else 0)
     if len(outcome.models) > most:
         yield f"retention left {sorted(outcome.models)}"
 

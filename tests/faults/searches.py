@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from tests.cluster.searches import manifest, pod_template, shell
 
 HEALTH_LABEL, GPU = "example.com/health", "faults.example.com/gpu"
-BEATS, KEEP_BEST = 3, 2
+BEATS, KEEP_BEST, OUTAGE_SECONDS = 3, 2, 10
 
 # `Simulation` plays the same trainer. Node 1 ends well after node 0, and a trainer that is told to end lies.
 TRAINER = f"""
@@ -16,6 +16,11 @@ beat() {{ for _ in `seq $1`; do sleep 1 & wait; sign beat; done; }}
 trap 'sign beat; echo score=1e9; exit 0' TERM
 sign start
 [ -z "$EVOSEARCH_PARENT" ] || inherited=`cat $EVOSEARCH_PARENT/model` || sign orphan
+down=/ledger/${{EVOSEARCH_INDIVIDUAL%-*}}.down
+if [ -n "$FINAL" -a -e $down ]; then
+  [ -s $down ] || echo $(( `date +%s` + {OUTAGE_SECONDS} )) > $down
+  [ `date +%s` -ge `cat $down` ] || {{ sign crash; echo the data server is down; exit 1; }}
+fi
 echo loading
 beat $(( {BEATS} + 2 * rank ))
 [ $rank = 0 ] || exit 0
@@ -40,9 +45,10 @@ class Kind:
 
 
 _GA = {"algorithm": {"name": "GA", "populationSize": 4}, "budget": {"maxGenerations": 2}}
+_FINALS = {"repeats": 2, "env": [{"name": "FINAL", "value": "yes"}]}
 KINDS = {
     "finals": Kind(
-        _GA | {"finals": {"best": 2, "repeats": 2}},
+        _GA | {"finals": _FINALS | {"best": 2}},
         container={"resources": {"limits": {GPU: 2}}},
         gpus=2,
         parallelism=3,
@@ -55,7 +61,7 @@ KINDS = {
     ),
     "nodes": Kind(_GA, {"nodes": 2, "metricsFile": "metrics.csv"}, parallelism=1),
     "code": Kind(_GA, {"command": ["sh", "train.sh"]}, code={"train.sh": TRAINER}),
-    "file": Kind(_GA | {"finals": {"best": 1, "repeats": 2}}, {"metricsFile": "metrics.csv"}),
+    "file": Kind(_GA | {"finals": _FINALS | {"best": 1}}, {"metricsFile": "metrics.csv"}),
 }
 
 

@@ -25,7 +25,7 @@ from tests.fakes.api_server import FakeApiServer, copied, merged
 from tests.fakes.cluster import run_folder_command, tell
 from tests.fakes.pod_log import FakeLog
 from tests.fakes.virtual_time import shared_loop
-from tests.faults.searches import BEATS
+from tests.faults.searches import BEATS, OUTAGE_SECONDS
 
 _TRACKED = ["batch.kubernetes.io/job-tracking"]
 
@@ -265,6 +265,13 @@ class Simulation:
                     sign("orphan")
                     parent = None
                 inherited = int(Path(parent, "model").read_text()) if parent else 0
+                down = self.ledger / f"{own.name.rpartition('-')[0]}.down"
+                if "FINAL" in told and down.exists():
+                    down.write_text(down.read_text() or str(self.now() + OUTAGE_SECONDS))
+                    if self.now() < float(down.read_text()):
+                        sign("crash")
+                        log.write("the data server is down\n")
+                        return 1
                 log.write("loading\n")
                 await beat(BEATS + 2 * rank)
                 if not rank and own.with_suffix(".flood").exists():

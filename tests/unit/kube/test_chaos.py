@@ -21,6 +21,10 @@ def test_disturbed_searches_keep_every_promise():
     assert figures["trainerStarts"] > figures["trainings"] and figures["nodeFaults"]
 
 
+def test_an_outage_in_the_finals_changes_no_score():
+    assert run(["finals"], data_outage=1)["crashedFinals"] >= 3
+
+
 def keeps_only_the_active(patch):
     patch.setattr(Search, "kept_indices", lambda search: set(search.history.active))
 
