@@ -29,9 +29,9 @@ ARG PIP_FIND_LINKS
 ARG PIP_EXTRA_INDEX_URL
 ENV PATH=/opt/venv/bin:$PATH PIP_NO_CACHE_DIR=1
 WORKDIR /app
-COPY requirements.txt .
+COPY constraints.txt requirements.txt ./
 ARG RUN_ID
-RUN python -m venv /opt/venv && pip install torch numpy -r requirements.txt
+RUN python -m venv /opt/venv && pip install --constraint constraints.txt torch numpy -r requirements.txt
 COPY . .
 """
 
@@ -93,6 +93,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder, installed(cluster), cluster.namespace() as team:
         project = shutil.copytree(ROOT / "manifests/examples/project", Path(folder, "project"))
         run("env", f"--chdir={project}", sys.executable, "prepare.py")
+        # The same torch as in the bundled image, which is a CPU build where pip is offered one.
+        shutil.copy(ROOT / "constraints.txt", project)
         (project / "Dockerfile").write_text(DOCKERFILE)
         index = serve_wheel(cluster, team, "sortedcontainers")
         team.apply({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "keys"}, "stringData": index})
