@@ -29,6 +29,7 @@ from evosearch.contract.steps import EPOCH, NAMED, STEP, Counters, Steps, counte
 REPORTED = "report()"
 """The name of the series that `report()` gives."""
 _LONGEST_LINE, _MOST_ROWS, _LONGEST_ROW, _MOST_SAMPLES = 16_384, 48, 120, 128
+_NO_NUMBERS = str.maketrans("", "", "0123456789.e- ")
 _JSON = json.JSONDecoder()
 _GOES_ON = re.compile(r"\s*[-+.\d\[]\S*$|\s+[-+.\d\[]")
 
@@ -96,7 +97,7 @@ class LogReader:
         texts = (str(value).lower() for parameter in spec.parameters for value in leaves(parameter.values))
         values = frozenset(word for text in texts for word in text.split())
         self._layouts = Layouts(tuple(self._needed), objective.step, values)
-        self._samples: dict[str, tuple[str, float]] = {}
+        self._samples: dict[str, tuple[str, float, int]] = {}
         """The last line and value of each other name, until the log has shown a score."""
         self._decoder = codecs.getincrementaldecoder("utf-8-sig")(errors="replace")
         self._unfinished_line = ""
@@ -150,7 +151,7 @@ class LogReader:
         """The metrics of a log that has shown no score."""
         return [
             Candidate.of({"metric": name}, excerpt(line, name), value)
-            for name, (line, value) in self._samples.items()
+            for name, (line, value, _) in self._samples.items()
             if not kinds_of(name, self._objective.step) and name.lower() not in PARTS
         ]
 
@@ -295,9 +296,17 @@ class LogReader:
             self._note_samples(line, others)
 
     def _note_samples(self, line: str, metrics: dict[str, float]) -> None:
+        """A place that has printed a name several times does not give way to a single remark."""
         for name, value in metrics.items():
             if name in self._samples or len(self._samples) < _MOST_SAMPLES:
-                self._samples[name] = line, value
+                known, known_value, votes = self._samples.get(name, (line, value, 0))
+                words, known_words = (
+                    text.partition(name)[0].translate(_NO_NUMBERS) for text in (line, known)
+                )
+                if words == known_words:
+                    self._samples[name] = line, value, min(votes + 1, 3)
+                else:
+                    self._samples[name] = (known, known_value, votes - 1) if votes > 1 else (line, value, 1)
 
     def _read_record(self, line: str) -> None:
         state, readings = self._state, self.readings

@@ -57,6 +57,14 @@ def test_a_pattern_that_catches_nothing_is_offered_to_be_removed(tmp_path):
     assert evosearch(*commands_in(asked.err)[0]).code == 0
 
 
+def test_report_takes_precedence_over_a_metrics_file(tmp_path):
+    script = (
+        """printf 'epoch,score\\n1,9\\n' > $EVOSEARCH_OUTPUT/m.csv; echo '{"evosearch": 1, "score": 7}'"""
+    )
+    assert run(tmp_path, individuals=1, trainer=shell(script, metricsFile="m.csv")).code == 0
+    assert exported(tmp_path)[0]["score"] == 7
+
+
 def test_a_mended_script_is_trained_again(tmp_path):
     script = tmp_path / "train.sh"
     script.write_text("echo done")

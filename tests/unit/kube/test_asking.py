@@ -68,6 +68,37 @@ def test_without_any_score_it_offers_the_other_names_with_their_direction():
         assert cluster.status.best.score == 0.2
 
 
+def test_another_name_is_shown_by_its_usual_line_and_not_by_a_closing_remark():
+    with searching(parallelism=1) as cluster:
+        cluster.pod().run().print("epoch 9 acc: 0.5\nepoch 10 acc: 0.7\nmissed the target acc: 0.99\n").exit()
+        assert cluster.status.question.candidates[0].sample == "epoch 10 acc: 0.7"
+
+
+def test_stopping_the_individual_that_waits_lets_the_search_go_on():
+    with searching(parallelism=1) as cluster:
+        cluster.pod().run().print("these parameters are no good\n").exit()
+        cluster.edit(requests=[{"id": "skip", "stop": "0"}])
+        cluster.train()
+        assert (cluster.status.phase, cluster.status.counts.succeeded) == ("Succeeded", 3)
+
+
+def test_a_trainer_that_reports_to_its_status_is_read_again_from_its_log():
+    with searching(parallelism=1, trainer={"image": "train", "report": "Status"}) as cluster:
+        pod = cluster.pod().run()
+        pod.report(records=['{"acc": 0.5, "step": 7}'], metrics={"acc": 0.5})
+        pod.print('{"evosearch": 1, "acc": 0.5, "step": 7}\n').exit()
+        cluster.edit(objective=cluster.status.question.candidates[0].changes)
+        assert outcomes(cluster, 1) == [(0.5, 1)] and list(cluster.individuals[0].status.curve.steps) == [7]
+
+
+def test_report_takes_precedence_over_a_metrics_file():
+    trainer, settings = {"image": "train", "metricsFile": "m.csv"}, Settings(operator_image="evosearch")
+    with searching(parallelism=1, trainer=trainer, settings=settings) as cluster:
+        record = '{"evosearch": 1, "score": 0.7}'
+        cluster.pod().run().print(f'{{"metrics": {{"score": 0.9}}}}\n{record}\n').exit(message=record)
+        assert outcomes(cluster, 1) == [(0.7, 1)]
+
+
 def test_a_mended_trainer_is_trained_again():
     with searching(parallelism=1) as cluster:
         cluster.pod().run().print("done\n").exit()
