@@ -1,5 +1,6 @@
 """From a function on this machine to the same search in real pods, driven from Python."""
 
+import functools
 import runpy
 import sys
 
@@ -34,17 +35,19 @@ def test_the_example_carries_a_search_to_the_cluster(shared_operator, image, mon
 
     # A request and an edit both reopen it, and `wait` does not take the old ending for the new one.
     spec = example["spec"] | example["on_the_cluster"]
+    submit = functools.partial(evosearch.submit, name="line", function=example["fit_line"].train)
     search.try_point({"lr": 0.5})
     assert search.wait().individuals[-1]["phase"] == "Succeeded"
     with pytest.raises(evosearch.UserError, match="cannot be edited"):
-        evosearch.submit(spec | {"seed": 2}, "line", namespace.name)
-    evosearch.submit(spec | {"budget": {"maxIndividuals": 4}}, "line", namespace.name).wait()
+        submit(spec | {"seed": 2}, namespace=namespace.name)
+    submit(spec | {"budget": {"maxIndividuals": 4}}, namespace=namespace.name).wait()
     assert [entry["phase"] for entry in search.individuals[6:]] == ["Succeeded"] * 4
     unused = {"name": "precision", "type": "Choice", "values": [False, "fp16"]}
     doubtful = spec | {"parameters": [*spec["parameters"], unused], "budget": {"maxIndividuals": 4}}
+    doubtful["trainer"] = spec["trainer"] | {"command": ["python", "fit_line.py"]}
     with pytest.raises(ValueError, match="among words"):
-        evosearch.submit(doubtful, "new", namespace.name)
-    evosearch.submit(doubtful, "line", namespace.name)
+        evosearch.submit(doubtful, "new", namespace.name, code=EXAMPLE)
+    evosearch.submit(doubtful, "line", namespace.name, code=EXAMPLE)
     assert unused in namespace.search("line")["spec"]["parameters"]
     with pytest.raises(evosearch.UserError, match='namespaces "nowhere" not found'):
-        evosearch.submit(spec, "line", "nowhere")
+        submit(spec, namespace="nowhere")

@@ -13,7 +13,7 @@ from collections import Counter, defaultdict
 from evosearch.kube.client import INDIVIDUALS, JOBS, PODS, SEARCHES, ApiError, NotFound
 from evosearch.kube.names import INDIVIDUAL_LABEL, Owner
 from tests.faults.checks import Outcome, broken_promises
-from tests.faults.searches import runs_in, search_of
+from tests.faults.searches import KINDS, runs_in, search_of
 from tests.faults.simulation import Simulation
 
 # Of every 1,000.
@@ -36,7 +36,7 @@ _BAD_EDITS = [
     ({"trainer": {"timeout": "0s"}}, {"trainer": {"timeout": "1h"}}),
     tuple({"trainer": {"jobTemplate": {"spec": {"managedBy": by}}}} for by in ("example.com/other", None)),
 ]
-_SECONDS_A_FAULT, _SEEDS, _PATIENCE = 1.1, 3, 600
+_SECONDS_A_FAULT, _SEEDS, _PATIENCE = 1, 3, 600
 
 
 def run(world, kinds, faults, seed):
@@ -108,7 +108,7 @@ class Chaos:
     async def see_through(self, kind, name, seed):
         """Run one search to its end, and take down all that the checks need."""
         world = self._world
-        owner = Owner.of(await world.apply(search_of(kind, name, seed, world.image), kind))
+        owner = Owner.of(await world.apply(search_of(kind, name, seed, world.image), KINDS[kind].code))
         self._searches[name] = owner
         while not (body := await self._if_finished(name)):
             await asyncio.sleep(1)

@@ -22,6 +22,8 @@ import urllib3
 from tests.harness.programs import ROOT, CommandFailed, program, run, unavailable
 
 _TEST_LABEL = "evosearch.dev/test-namespace"
+_SIZE = {"storage": "1Gi"}
+_ACCESS = {"accessModes": ["ReadWriteMany", "ReadWriteOnce"], "storageClassName": ""}
 _OURS = ("evosearch.dev", "v1alpha1")
 _NOT_YET = (CommandFailed, LookupError, OSError, kubernetes.client.ApiException, urllib3.exceptions.HTTPError)
 _NO_CLUSTER = (
@@ -99,30 +101,38 @@ class Namespace(Api):
     def volumes(self):
         return Path(os.environ.get("EVOSEARCH_TEST_VOLUMES", "/tmp/evosearch-test-volumes")) / self.name
 
-    def claim(self, name):
-        """Makes a PersistentVolumeClaim, and returns the folder behind it."""
+    def volume(self, name, storage_class=""):
+        """Makes a PersistentVolume for whichever claim comes next, and returns the folder behind it."""
         folder = self.volumes / name
         folder.mkdir(parents=True)
         folder.chmod(0o777)  # The kubelet applies no fsGroup to a hostPath.
         volume = f"{self.name}-{name}"
-        size = {"storage": "1Gi"}
-        access = {"accessModes": ["ReadWriteMany"], "storageClassName": ""}
         self.apply(
             {
                 "apiVersion": "v1",
                 "kind": "PersistentVolume",
                 "metadata": {"name": volume, "labels": {_TEST_LABEL: self.name}},
-                "spec": access | {"capacity": size, "hostPath": {"path": str(folder), "type": "Directory"}},
+                "spec": _ACCESS
+                | {
+                    "storageClassName": storage_class,
+                    "capacity": _SIZE,
+                    "hostPath": {"path": str(folder), "type": "Directory"},
+                },
             }
         )
         # A claim that arrives with its volume is only bound at the controller's next round, 15 s later.
         self.kubectl("wait", f"pv/{volume}", "--for=jsonpath={.status.phase}=Available", "--timeout=60s")
+        return folder
+
+    def claim(self, name):
+        """Makes a PersistentVolumeClaim, and returns the folder behind it."""
+        folder, volume = self.volume(name), f"{self.name}-{name}"
         self.apply(
             {
                 "apiVersion": "v1",
                 "kind": "PersistentVolumeClaim",
                 "metadata": {"name": name},
-                "spec": access | {"resources": {"requests": size}, "volumeName": volume},
+                "spec": _ACCESS | {"resources": {"requests": _SIZE}, "volumeName": volume},
             },
         )
         self.kubectl("wait", f"pvc/{name}", "--for=jsonpath={.status.phase}=Bound", "--timeout=60s")

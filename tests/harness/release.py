@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import tempfile
 from dataclasses import dataclass
 
@@ -9,7 +10,7 @@ from tests.harness.chart import CHART
 from tests.harness.cluster import Namespace
 from tests.harness.programs import ROOT, run
 
-TAG = "test"
+TAG = os.environ.get("EVOSEARCH_TEST_TAG", "test")
 
 
 def build_image(cluster, part):

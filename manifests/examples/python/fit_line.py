@@ -1,7 +1,4 @@
-"""A function to tune: it fits a line by gradient descent. Run as a script, it is a trainer."""
-
-import json
-import os
+"""A function to tune: it fits a line by gradient descent."""
 
 POINTS = [(x / 10, 3 * x / 10 + 1) for x in range(-10, 11)]
 
@@ -17,8 +14,3 @@ def train(parameters):
             weights[place] -= parameters["lr"] * speeds[place]
         loss = sum((weights[0] * x + weights[1] - y) ** 2 for x, y in POINTS) / len(POINTS)
         yield {"epoch": epoch, "loss": loss}
-
-
-if __name__ == "__main__":
-    for evaluation in train(json.loads(os.environ["EVOSEARCH_PARAMETERS"])):
-        print(json.dumps(evaluation))

@@ -4,7 +4,6 @@ python manifests/examples/python/laptop_to_cluster.py --namespace research
 """
 
 import argparse
-from pathlib import Path
 
 import fit_line
 
@@ -29,14 +28,9 @@ study = evosearch.Study(spec | {"budget": {"maxIndividuals": 6}}, dir="runs/line
 study.optimize(fit_line.train, workers=2)
 print("Best here:", study.best["score"], study.best["parameters"])
 
-# The pods get the function's file from the spec, so any image with its libraries will do.
-trainer = {
-    "image": options.image,
-    "files": {"fit_line.py": Path(fit_line.__file__).read_text()},
-    "command": ["python", "$(EVOSEARCH_FILES)/fit_line.py"],
-    "gpus": 0,
-}
+# The function is sent with its folder, so any image with its libraries will do.
+trainer = {"image": options.image, "gpus": 0}
 on_the_cluster = {"trainer": trainer, "warmStart": {"file": "runs/line"}, "budget": {"maxIndividuals": 2}}
-search = evosearch.submit(spec | on_the_cluster, name="line", namespace=options.namespace)
+search = evosearch.submit(spec | on_the_cluster, "line", options.namespace, function=fit_line.train)
 search.wait()
 print("Best of all:", search.best["score"], search.best["parameters"])

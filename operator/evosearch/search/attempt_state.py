@@ -48,6 +48,8 @@ class Training:
     bookmark: Bookmark | None = None
     """Where a runner that starts again is to go on reading."""
     node: str | None = None
+    code: tuple[str, ...] = ()
+    """The parts of `trainer.code` that it runs."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,7 @@ class Ended:
     log_tail: Callable[[], str] = str
     node: str | None = None
     bookmark: Bookmark | None = None
+    code: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -92,7 +92,8 @@ def with_state(
         )
         for kind, value in holds.items()
     )
-    clock_runs = phase == "Running" and not is_in_finals and not status.question
+    is_waiting_for_its_user = status.question or reason == Reason.SUBMITTING
+    clock_runs = phase == "Running" and not is_in_finals and not is_waiting_for_its_user
     return status.but(
         phase=phase,
         conditions=conditions,

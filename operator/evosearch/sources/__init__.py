@@ -4,13 +4,32 @@ Nothing here prints. What a user should hear while a call is under way goes to a
 """
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from evosearch.api.base import Json
+from evosearch.api.errors import SpecError
+from evosearch.api.spec import SearchSpec
+from evosearch.api.status import SearchStatus
 from evosearch.errors import UserError
 from evosearch.sources.folder import FolderCatalog, FolderSource
 from evosearch.sources.snapshot import Snapshot
-from evosearch.sources.source import Catalog, Receipt, Source
+from evosearch.sources.source import Catalog, Notify, Receipt, Source
+from evosearch.specfile.documents import WrittenSearch
 
-__all__ = ["Catalog", "Receipt", "Snapshot", "Source", "open_catalog", "open_source"]
+if TYPE_CHECKING:
+    from evosearch.shipping.shipment import Shipment
+
+__all__ = [
+    "Catalog",
+    "Receipt",
+    "Snapshot",
+    "Source",
+    "checked_for",
+    "manifests_of",
+    "open_catalog",
+    "open_source",
+    "submit",
+]
 
 
 def open_source(
@@ -32,6 +51,38 @@ def open_source(
     from evosearch.sources.cluster.search import ClusterSource
 
     return ClusterSource(Cluster(namespace, context), name, reader_image)
+
+
+def checked_for(search: WrittenSearch, namespace: str | None, context: str | None) -> SearchSpec:
+    """Some refusals apply only to a new search. The cluster is asked only if all of this spec's are such."""
+    try:
+        return search.checked()
+    except SpecError as refusal:
+        try:
+            search.checked(SearchStatus(seed=0))
+            stored = open_source(search.name, namespace=namespace, context=context).overview()
+        except (SpecError, UserError):
+            raise refusal from None
+    return search.checked(stored.status)
+
+
+def submit(
+    shipment: "Shipment", namespace: str | None, context: str | None, notify: Notify
+) -> tuple[Source, str]:
+    """Make or edit a search on a cluster. Returns it, and its namespace."""
+    from evosearch.sources.cluster import submit
+
+    return submit.submit(shipment, namespace, context, notify)
+
+
+def manifests_of(shipment: "Shipment", namespace: str | None) -> list[Json]:
+    """What `submit` would create, for kubectl or Git."""
+    from evosearch.sources.cluster.code import secret_of
+
+    namespace = namespace or shipment.search["metadata"].get("namespace")
+    place = {"namespace": namespace} if namespace else {}
+    objects = [*map(secret_of, shipment.parts.values()), shipment.search]
+    return [each | {"metadata": each["metadata"] | place} for each in objects]
 
 
 def open_catalog(

@@ -16,6 +16,7 @@ from evosearch.kube.context import Context, Refusals
 from evosearch.kube.reconcile.admission import admitted
 from evosearch.kube.reconcile.fences import fence_off
 from evosearch.kube.reconcile.launcher import Launcher
+from evosearch.kube.reconcile.packages import Resolver
 from evosearch.kube.reconcile.pruning import Pruning
 from evosearch.kube.reconcile.records import IndividualStore
 from evosearch.kube.reconcile.status_writer import StatusWriter
@@ -92,6 +93,7 @@ class Reconciler:
         self.children = Children(context)
         self._trainers = Trainers(context, search, records, reports, writer.tell_of)
         self._launcher = Launcher(context, search, records, self.children)
+        self._resolver = Resolver(context, self.children, writer.status.packages)
         self._obstacles = Obstacles(context)
         self._gpu_use = GpuUse(writer.status)
         self._pruning = Pruning(context, search, self.children, writer.status)
@@ -121,6 +123,7 @@ class Reconciler:
         await self._records.save(refusals)
         waiting = {launch.index for launch in trainers.waiting}
         await launcher.remove_unwanted({individual.index for individual in plan.withdraw} & waiting, refusals)
+        plan = await self._resolver.holding_back(plan, self._search.spec, self._circumstances(), refusals)
         await self._start(plan, refusals)
 
         await self._write_status(body, plan, refusals, now)
@@ -166,6 +169,7 @@ class Reconciler:
             bool(self.children.chores("fence")),
             bool(status.template_gpus),
             trainers.slow_starts.longest_start,
+            packages=self._resolver.packages,
         )
 
     async def _plan(self, now: datetime) -> Plan:
@@ -191,6 +195,7 @@ class Reconciler:
         self._gpu_use.update(search, self.children.pods, now)
         before = self._gpu_use.recorded_in(self._writer.status, now).but(
             observed_generation=body["metadata"]["generation"],
+            packages=self._resolver.packages,
             pruned_at=pruning.pruned_at,
             prune_problem=pruning.problem,
             stored=self._records.count_of_own(search.history),

@@ -7,6 +7,7 @@ from datetime import timedelta
 
 from evosearch.api import GROUP
 from evosearch.api.base import Json, seconds
+from evosearch.api.code import Packages
 from evosearch.api.individual import Individual
 from evosearch.api.parameters import identity
 from evosearch.api.trainer import Trainer
@@ -20,6 +21,7 @@ from evosearch.kube.names import ATTEMPT_LABEL, FENCE_LABEL, INDEX_LABEL, INDIVI
 from evosearch.kube.settings import Settings
 from evosearch.kube.workload import layers
 from evosearch.kube.workload.calls import with_calls
+from evosearch.kube.workload.code import with_code
 from evosearch.kube.workload.folders import Sweep, folder_maker
 from evosearch.kube.workload.gpus import gpu_variables
 from evosearch.kube.workload.layers import OUTPUT_ROOT, files_layer, merged, ownership, pod_layer, storage
@@ -61,6 +63,7 @@ class Circumstances:
     template_has_gpus: bool = False
     longest_start: timedelta = timedelta()
     sweep: Sweep | None = None
+    packages: Packages | None = None
 
     def digest(self, trainer: Trainer) -> str:
         """Differs if a Job that has yet to start had better be made again."""
@@ -137,6 +140,7 @@ def trainer_job(
         pod["affinity"] = apart_from(owner, FENCE_LABEL, pod.get("affinity") or {})
     if circumstances.avoided_nodes and not pod.get("nodeName"):
         pod["affinity"] = _avoiding(circumstances.avoided_nodes, pod.get("affinity") or {})
+    job = with_code(job, owner, trainer, circumstances.packages)
     return with_sidecar(job, settings, search.spec, f"{OUTPUT_ROOT}/{own_folder}")
 
 
