@@ -29,6 +29,7 @@ TRAINER = (
         ("row = {'epoch': 1, 'val/rmse': a}\nprint(json.dumps(row))", "val/rmse", "Minimize"),
         ("print('Error:', e)\nprint(f'mean_reward={r}')", "mean_reward", "Maximize"),
         ("print(f'neg_log_loss={r}')", "neg_log_loss", "Maximize"),
+        ("print(f'Fold {k} val accuracy: {a}')\nprint(f'Mean CV accuracy: {m}')", "accuracy", "Maximize"),
         (KERAS.format("['accuracy']"), "val_accuracy", "Maximize"),
         (KERAS.format("[]"), "val_loss", "Minimize"),
         (TRAINER, "eval_f1", "Maximize"),
@@ -46,6 +47,11 @@ def test_a_score_after_a_mere_space_is_read(printed):
     write({"train.log": "step 5: train loss 1.2500, val loss 1.7500\n"})
     outcome = evosearch("validate", "search.yaml", "--log", "train.log")
     assert outcome.code == 0 and "1.75" in outcome.out
+
+
+def test_single_episodes_are_averaged():
+    spec, _ = spec_for(OPTION + "print(f'global_step={step}, episodic_return={r}')")
+    assert spec["objective"] == {"metric": "episodic_return", "aggregate": "Mean", "window": 20}
 
 
 def test_a_score_that_goes_only_to_a_logger():

@@ -44,6 +44,7 @@ _AVERAGED = re.compile(r"(?<![a-z])(mean|avg|average|cv|oof|overall)(?![a-z])")
 _REPETITION = re.compile(
     rb"(?<![a-z_-])(fold|run|trial|repeat|split)[ :=#_\[]{1,3}(\d{1,2})(?![\d.]\d)", re.I
 )
+_RETURN = re.compile("rew|return", re.I)
 _FEWEST_POINTS, _WINDOW = 3, 20
 
 
@@ -71,14 +72,15 @@ def score_in_source(script: Script | None, metric: str | None) -> Score:
         return Score(
             {}, ["no printed score was found; run init with --run, or write its name in objective.metric"]
         )
-    best = min(found, key=lambda name: (_split_of(name.name), not name.is_shown, *_doubts(name.name)))
+    best = min(found, key=lambda n: (n.is_of_a_fold, _split_of(n.name), not n.is_shown, *_doubts(n.name)))
+    averaging = {"aggregate": "Mean", "window": _WINDOW} if _is_of_one_episode(best.name) else {}
     warnings = []
     if not best.is_shown:
         warnings.append(
             f"{best.name} does not seem to be printed: turn on prog_bar in Lightning or verbose in Keras,"
             " or let init --run see where it goes"
         )
-    return Score({"metric": best.name}, warnings)
+    return Score({"metric": best.name} | averaging, warnings)
 
 
 def has_seen_enough(log: bytes, metric: str | None) -> bool:
@@ -217,13 +219,17 @@ def _is_averaged(series: Listed) -> bool:
 
 
 def _is_an_episodes(series: Listed) -> bool:
-    return bool(re.search("rew|return", series.metric, re.I))
+    return bool(_RETURN.search(series.metric))
+
+
+def _is_of_one_episode(name: str) -> bool:
+    return bool(_RETURN.search(name)) and not re.search("mean|avg|average|running", name, re.I)
 
 
 def _is_noisy(series: Listed) -> bool:
     """A single episode's return is, and so is any long training curve that turns at every other point."""
-    scores, name = series.curve.scores, series.metric.lower()
-    if _is_an_episodes(series) and not re.search("mean|avg|average|running", name):
+    scores = series.curve.scores
+    if _is_of_one_episode(series.metric):
         return len(scores) > _FEWEST_POINTS
     moves = [later - earlier for earlier, later in itertools.pairwise(scores)]
     turns = sum(one * other < 0 for one, other in itertools.pairwise(moves))
@@ -252,6 +258,7 @@ class PrintedScore:
     name: str
     is_shown: bool = True
     """False if it goes to a logger only."""
+    is_of_a_fold: bool = False
 
 
 def _sounds_like_a_score(name: str) -> bool:
@@ -261,6 +268,7 @@ def _sounds_like_a_score(name: str) -> bool:
 def _own(script: Script) -> Iterator[PrintedScore]:
     for call in script.calls(*_PRINTING):
         values = [script.followed(value) or value for value in call.args]
+        is_of_a_fold = bool(re.search(r"""(?<![\w-])fold[ :=#]*[{%'"]""", ast.unparse(call), re.I))
         for part in (part for value in (*values, *call.keywords) for part in ast.walk(value)):
             yield from map(PrintedScore, _keys(script, script.followed(part)))
             if isinstance(part, ast.keyword) and part.arg:
@@ -269,14 +277,15 @@ def _own(script: Script) -> Iterator[PrintedScore]:
                 is_followed = part is not values[-1] if values else False
                 # print puts a space between its arguments.
                 space = " " if is_followed and part in values else ""
-                yield from _in_text(part.value + space, is_followed)
+                for name in _in_text(part.value + space, is_followed):
+                    yield PrintedScore(name, is_of_a_fold=is_of_a_fold)
 
 
-def _in_text(text: str, is_followed: bool) -> Iterator[PrintedScore]:
+def _in_text(text: str, is_followed: bool) -> Iterator[str]:
     for match in _NAMED_VALUE.finditer(text):
         if match.end("separator") == len(text) and not is_followed:
             continue
-        yield PrintedScore(match["name"])
+        yield match["name"]
 
 
 def _keys(script: Script, node: ast.AST | None) -> list[str]:
