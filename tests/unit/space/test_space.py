@@ -29,7 +29,9 @@ KINDS = {
 
 def space_of(*names, **more):
     kinds = {name: KINDS[name] for name in names} | more
-    return Space(spec(parameters=[{"name": name} | kind for name, kind in kinds.items()]).parameters)
+    return Space(
+        spec(parameters=[{"name": name} | kind for name, kind in kinds.items()], trainer=None).parameters
+    )
 
 
 def samples(space, count=2000):
