@@ -36,7 +36,9 @@ def run(*arguments):
             raise
     finally:
         torch.set_flush_denormal(False)  # Other tests need subnormal numbers.
-    return [json.loads(line) for line in printed.getvalue().splitlines()]
+    # The running number of `report()` counts through all the runs in this process.
+    records = map(json.loads, printed.getvalue().splitlines())
+    return [{name: value for name, value in record.items() if name != "evosearch"} for record in records]
 
 
 def refusal(*arguments):

@@ -116,11 +116,11 @@ def test_report_needs_no_dependency(tmp_path, wheel):
     installed(tmp_path / "env", wheel)
     assert (
         run(tmp_path / "env/bin/python", "-I", "-c", REPORTING.format("evosearch_trainer"))
-        == '{"score": 3}\n'
+        == '{"evosearch": 1, "score": 3}\n'
     )
 
 
 def test_report_can_be_copied_as_one_file(tmp_path):
     shutil.copy(ROOT / "trainer-image/evosearch_trainer/reporting.py", tmp_path)
     (tmp_path / "train.py").write_text(REPORTING.format("reporting"))
-    assert run(sys.executable, "-S", "-E", tmp_path / "train.py") == '{"score": 3}\n'
+    assert run(sys.executable, "-S", "-E", tmp_path / "train.py") == '{"evosearch": 1, "score": 3}\n'
