@@ -13,7 +13,6 @@ from typing import NamedTuple
 
 from evosearch.contract.places import PARTS, Context, Place, label_of_heading
 from evosearch.contract.readings import TAG, AmbiguousName, is_a_list, path_meant_by
-from evosearch.contract.series import Frame
 from evosearch.contract.steps import EPOCH, NAMED, PREFIX, SPELLINGS, STEP, kinds_of
 
 ZEROS = bytes.maketrans(b"123456789", b"000000000")
@@ -95,25 +94,20 @@ class Mention(NamedTuple):
         return value / (float(line[self.divisor]) or math.nan) if self.divisor else value
 
 
-class Counter(NamedTuple):
-    kind: str
-    digits: slice
-    total: slice | None = None
-
-
 class Pass(NamedTuple):
     """A progress bar or a batch's number, which shows that the line's values may not be final."""
 
-    done: slice | None = None
-    total: slice | None = None
+    done: slice = slice(0)
+    total: slice = slice(0)
     keeps_values: bool = False
     """Whether a value stays on it until it is replaced, as on the bars of tqdm and Rich."""
 
-    def frame_in(self, line: str) -> Frame:
-        done, total = (line[digits] if digits else "" for digits in (self.done, self.total))
-        return Frame(
-            float(done) if done.isdecimal() else math.inf, bool(done) and done == total, self.keeps_values
-        )
+    def done_in(self, line: str) -> float:
+        """How many batches are done. Infinite if it is not known."""
+        return float(line[self.done]) if line[self.done].isdecimal() else math.inf
+
+    def is_full_in(self, line: str) -> bool:
+        return line[self.done] == line[self.total] != ""
 
 
 @dataclass(slots=True)
@@ -125,7 +119,9 @@ class Layout:
     scores: list[Mention] = field(default_factory=list)
     needed: list[Mention] = field(default_factory=list)
     """The needed metrics other than the score."""
-    counters: list[Counter] = field(default_factory=list)
+    counters: dict[str, slice] = field(default_factory=dict)
+    totals: dict[str, slice] = field(default_factory=dict)
+    """Of the counters that say where they will end, as `Epoch 2/3` does."""
     is_heading: bool = False
     """Whether it only announces a counter, as `Epoch 3` does."""
     within: Pass | None = None
@@ -170,33 +166,22 @@ class Layouts:
             rf"{_START}(?P<name>{PREFIX}(?:{'|'.join(counters)})){_COUNTER_VALUE}", re.I
         )
         shapes = (re.escape(name.encode().translate(ZEROS).decode()) for name in (*needed, step_name or ""))
-        self._spelt_digits = re.compile(
-            "|".join([*(s for s in shapes if "0" in s), r"[^\W\d][./@-]?0[\w./@-]*"])
+        spelt = re.compile("|".join([*(s for s in shapes if "0" in s), r"[^\W\d][./@-]?0[\w./@-]*"]))
+        self._names_with_digits = functools.lru_cache(_MOST_SHAPES)(
+            lambda shape: [slice(*name.span()) for name in spelt.finditer(shape.decode())]
         )
-        self.by_shape: dict[bytes, Layout] = {}
-        self._names_in_shape: dict[bytes, list[slice]] = {}
-        self._by_names: dict[tuple[object, ...], Layout] = {}
+        self.known: dict[object, Layout] = {}
+        """By shape. The digits of a name, as in `top1` and `top5`, are part of the key too."""
 
-    def of(self, line: str, shape: bytes | None = None) -> Layout:
+    def of(self, line: str) -> Layout:
         if len(line) > _LONGEST_CACHED:
             return self._analysed(line)
-        shape = shape or line.encode().translate(ZEROS)
-        if known := self.by_shape.get(shape):
-            return known
-        # The digits of a name, as in `top1` and `top5`, are no part of its shape.
-        if (names := self._names_in_shape.get(shape)) is None:
-            names = [slice(*name.span()) for name in self._spelt_digits.finditer(shape.decode())]
-        key = (shape, *[line[name] for name in names])
-        if known := self._by_names.get(key):
-            return known
-        if len(self._by_names) >= _MOST_SHAPES:
-            self.by_shape.clear()
-            self._names_in_shape, self._by_names = {}, {}
-        layout = self._by_names[key] = self._analysed(line)
-        self._names_in_shape[shape] = names
-        if not names:
-            self.by_shape[shape] = layout
-        return layout
+        shape = line.encode().translate(ZEROS)
+        names = self._names_with_digits(shape)
+        key = (shape, *[line[name] for name in names]) if names else shape
+        if len(self.known) >= _MOST_SHAPES:
+            self.known.clear()
+        return self.known.get(key) or self.known.setdefault(key, self._analysed(line))
 
     def _analysed(self, line: str) -> Layout:
         if (start := line.find(_RECORD)) >= 0:
@@ -220,21 +205,15 @@ class Layouts:
         )
         if not bar and (row := _ROW.fullmatch(line)):
             layout.row = row["name"].strip()
-        elif (
-            self._needed[0] in line and "=" not in line and 1 < len(cells := cells_in(line)) <= _MOST_COLUMNS
-        ):
-            is_heading = self._needed[0] in cells and all(c[:1].isalpha() and len(c) < 64 for c in cells)
-            layout.columns = cells if is_heading else []
+        elif "=" not in line and self._needed[0] in (cells := cells_in(line)):
+            are_names = all(cell[:1].isalpha() and len(cell) < 64 for cell in cells)
+            layout.columns = cells if are_names and 1 < len(cells) <= _MOST_COLUMNS else []
         layout.is_whole = not (layout.cuts or layout.is_open or layout.row or layout.columns)
         layout.is_empty = layout == Layout()
         return layout
 
     def _read_bar(self, line: str, layout: Layout) -> re.Match[str] | None:
-        bar = (
-            (_TQDM.search(line) or _KERAS.match(line) or _RICH.search(line))
-            if "/" in line or "it " in line
-            else None
-        )
+        bar = _TQDM.search(line) or _KERAS.match(line) or _RICH.search(line)
         # Backspaces show that a line is about to be drawn again. Rich draws into a pipe only once.
         if bar and bar.re is not _RICH and bar["done"] and not line.endswith("\b") and "ETA:" not in line:
             layout.within = Pass(slice(*bar.span("done")), slice(*bar.span("total")), bar.re is _TQDM)
@@ -243,32 +222,32 @@ class Layouts:
         return bar
 
     def _read_counters(self, line: str, layout: Layout) -> None:
-        found: dict[str, Counter] = {}
+        counters, step_name = layout.counters, self._step_name
         for kind, spelling in _BARE_COUNTERS.items():
             if match := spelling.search(line):
+                counters[kind] = slice(*match.span(match.lastindex or 0))
                 # A counter without a name answers to any of the usual ones.
-                is_named = kinds_of(self._step_name or "", None) and (
-                    kind != EPOCH or self._step_name == EPOCH
-                )
-                digits = slice(*match.span(match.lastindex or 0))
-                found |= {each: Counter(each, digits) for each in ([kind, NAMED] if is_named else [kind])}
+                if kinds_of(step_name or "", None) and (kind != EPOCH or step_name == EPOCH):
+                    counters[NAMED] = counters[kind]
         for match in itertools.islice(self._counter.finditer(line), _MOST_IN_A_LINE):
             name, before = match["name"].lower(), line[max(match.start() - 50, 0) : match.start()]
-            kinds = (PARTS[name],) if name in PARTS else kinds_of(name, self._step_name)
+            kinds = (PARTS[name],) if name in PARTS else kinds_of(name, step_name)
             is_evaluating = match["phase"] not in (None, "train") or _EVALUATING.search(before)
             counts_its_batches = EPOCH not in kinds and match["total"] and is_evaluating
             is_duration = kinds == (STEP,) and "." in match["value"] and not match["value"].endswith(".0")
-            if not (counts_its_batches or _QUALIFIER.search(before) or (is_duration and EPOCH in found)):
-                total = slice(*match.span("total")) if match["total"] else None
-                # A second mention, as in "epoch 5: best at epoch 2", is about another time.
-                found |= {k: Counter(k, slice(*match.span("value")), total) for k in kinds if k not in found}
-                layout.is_heading |= bool(total or not match["sign"]) and not _LOOKS_BACK.search(line)
-        layout.counters = list(found.values())
+            if counts_its_batches or _QUALIFIER.search(before) or (is_duration and EPOCH in counters):
+                continue
+            layout.is_heading |= bool(match["total"] or not match["sign"]) and not _LOOKS_BACK.search(line)
+            # A second mention, as in "epoch 5: best at epoch 2", is about another time.
+            for kind in [kind for kind in kinds if kind not in counters]:
+                counters[kind] = slice(*match.span("value"))
+                if match["total"]:
+                    layout.totals[kind] = slice(*match.span("total"))
 
     def _read_metrics(self, line: str, layout: Layout, bar: re.Match[str] | None) -> None:
         pairs = _with_paths(line, list(self._pair.finditer(line)))
-        taken = {counter.digits.start for counter in layout.counters}
-        kinds = [counter.kind for counter in layout.counters if counter.kind != NAMED]
+        taken = {digits.start for digits in layout.counters.values()}
+        kinds = [kind for kind in layout.counters if kind != NAMED]
         batch = next((batch for batch in _BATCH.finditer(line) if batch.start(1) not in taken), None)
         if batch and not bar and (EPOCH in kinds or any(_MEAN.match(line, pair.end()) for _, pair in pairs)):
             layout.within = Pass(slice(*batch.span(1)), slice(*batch.span(2)))
@@ -280,9 +259,8 @@ class Layouts:
             digits, name = slice(*pair.span(group)), meant.get(path, path)
             layout.is_heading &= digits.start in taken
             if path not in self._needed:
-                (layout.metrics if pair["strict"] and not pair["of"] else layout.loose).append(
-                    (path[:63], digits)
-                )
+                others = layout.metrics if pair["strict"] and not pair["of"] else layout.loose
+                others.append((path[:63], digits))
             if name in self._needed and len(mentions) < _MOST_IN_A_LINE:
                 # In the middle of a pass, `0.4 (0.9)` is a batch's value and the mean so far.
                 mean = _MEAN.match(line, pair.end()) if batch else None

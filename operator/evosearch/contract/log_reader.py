@@ -115,11 +115,11 @@ class LogReader:
         self._unfinished_line = rest[-_LONGEST_LINE:]
         if "\x1b" in text:
             text = COLOUR.sub("", text)
-        state, layouts, known = self._state, self._layouts, self._layouts.by_shape.get
+        state, layouts, known = self._state, self._layouts, self._layouts.known.get
         for line, shape in zip(text.split("\n"), text.encode().translate(ZEROS).split(b"\n"), strict=True):
             if not line:
                 continue
-            layout = known(shape) or layouts.of(line := line[-_LONGEST_LINE:], shape)
+            layout = known(shape) or layouts.of(line := line[-_LONGEST_LINE:])
             if not layout.is_whole or state.unfinished or state.rows or state.columns:
                 self._join(line, layout)
             elif self._pattern or not layout.is_empty:
@@ -222,9 +222,9 @@ class LogReader:
             if steps.at.get(EPOCH) != epoch:
                 readings.state.has_announced_end = False
                 self.collector.end_pass()
-        is_read, frame = False, layout.within.frame_in(line) if layout.within and scores else None
+        is_read, is_summary = False, state.best_comes_next
         for place, value in scores:
-            is_read |= self.collector.add(place, value, line, frame, metrics, counters, state.best_comes_next)
+            is_read |= self.collector.add(place, value, line, layout.within, metrics, counters, is_summary)
         if is_read:
             state.beside_score = list(metrics)[:MAX_METRICS]
         else:
@@ -256,15 +256,14 @@ class LogReader:
         return scores
 
     def _counters_in(self, line: str, layout: Layout) -> Counters:
-        state, counters = self._state, {}
-        for kind, digits, total in layout.counters:
-            value = counters[kind] = float(line[digits].replace(",", ""))
-            if total:
-                if value == 0 and kind not in state.from_zero:
-                    state.from_zero.append(kind)
-                # With `Epoch 0/10` the last may be 9 or 10, and the earlier is the safe guess.
-                if (end := float(line[total].replace(",", ""))) >= value:
-                    state.totals[kind] = end - (kind in state.from_zero)
+        state = self._state
+        counters = {kind: float(line[digits].replace(",", "")) for kind, digits in layout.counters.items()}
+        for kind, digits in layout.totals.items():
+            if counters[kind] == 0 and kind not in state.from_zero:
+                state.from_zero.append(kind)
+            # With `Epoch 0/10` the last may be 9 or 10, and the earlier is the safe guess.
+            if (end := float(line[digits].replace(",", ""))) >= counters[kind]:
+                state.totals[kind] = end - (kind in state.from_zero)
         return counters
 
     def _read_needed(self, line: str, layout: Layout, metrics: dict[str, float]) -> None:
@@ -325,8 +324,7 @@ class LogReader:
                 self.collector.forget()
                 readings.state.steps = Steps(dict(state.reported_at), chosen=readings.state.steps.chosen)
                 readings.state.series, readings.state.last_step, state.totals = REPORTED, None, {}
-                if readings.state.expected not in (None, REPORTED, self._objective.series):
-                    chosen = readings.state.expected
+                if (chosen := readings.state.expected) not in (None, REPORTED, self._objective.series):
                     readings.state.doubt = f"The search reads the series `{chosen}`, but it called report()."
         state.reported += [name for name in self._needed if name in metrics and name not in state.reported]
         if self._metric in metrics:
@@ -341,9 +339,8 @@ class LogReader:
             try:
                 number = float(caught.strip().rstrip(",;:%|)]}'\"").removesuffix(".").lstrip("([{'\""))
             except ValueError:
-                self.readings.note_fault(
-                    name, f"objective.pattern caught `{caught[:80]}`, which is no number."
-                )
+                fault = f"objective.pattern caught `{caught[:80]}`, which is no number."
+                self.readings.note_fault(name, fault)
                 continue
             metrics[name[:63]] = number
             if math.isfinite(number) and name in (step, STEP, EPOCH):

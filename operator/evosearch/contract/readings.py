@@ -140,7 +140,7 @@ class Readings:
         self.candidates: list[Candidate] = []
         """What a log holds that could be the score, once it has ended without one."""
         objective = self._objective = spec.objective
-        self._needed, self._metric, self._sign = set(spec.needed_metrics), objective.metric, objective.gain(1)
+        self._needed, self._metric = set(spec.needed_metrics), objective.metric
         self._is_mean = objective.aggregate == "Mean"
         first = self.state.first_step
         has_curve = stored and first is not None and self.state.count
@@ -359,8 +359,7 @@ class Readings:
         kind = kind or (steps.preferred() if first.is_stepped else COUNT)
         if first.was_a_check(at, kind) and not (self._is_mean and kind in first.at):
             self.withdraw()
-            return True
-        if not steps.chosen:
+        elif not steps.chosen:
             self._choose(first, kind)
         steps.first = None
         return True
@@ -417,18 +416,15 @@ class Readings:
         return (total + score) / (number + 1)
 
     def _note_if_best(self, metrics: dict[str, float], step: float) -> None:
-        state, sign = self.state, self._sign
+        state, gain = self.state, self._objective.gain
         record = state.best.get(self._metric)
-        if record is None or sign * metrics[self._metric] > sign * record:
+        if record is None or gain(metrics[self._metric]) > gain(record):
             state.best, state.best_step, state.best_is_latest = state.last.copy(), step, True
             state.settled = list(metrics)[: 2 * MAX_METRICS]
 
     def _keep(self, metrics: dict[str, float]) -> None:
         last = self.state.last
         self.revision += 1
-        if len(last) + len(metrics) <= MAX_METRICS:
-            last.update(metrics)
-            return
         for name, value in metrics.items():
             if name in last or name in self._needed or len(last) < MAX_METRICS:
                 last[name] = value

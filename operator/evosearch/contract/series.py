@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from evosearch.api.objective import Candidate
+from evosearch.contract.lines import Pass
 from evosearch.contract.places import (
     BEST,
     FOLD,
@@ -46,15 +47,6 @@ def are_alike(one: float, other: float) -> bool:
     fewest = 1 if abs(one) >= 10 else 2
     is_rounded = any(round(one, n) == other or round(other, n) == one for n in range(fewest, 8))
     return is_rounded or math.isclose(one, other, rel_tol=1e-6)
-
-
-class Frame(NamedTuple):
-    """Where in a pass over the data a running value was printed."""
-
-    done: float
-    """Infinite if it is not known."""
-    is_full: bool
-    keeps_values: bool
 
 
 @dataclass
@@ -99,6 +91,10 @@ class Series:
         is_fixed = self.place.is_reference and not self.low < self.high
         return LABELS.index(REFERENCE if is_fixed else self.label)
 
+    @property
+    def mean(self) -> float:
+        return self.total / self.count
+
     def answers_to(self, name: str) -> bool:
         return name in (self.place.short, self.place.full)
 
@@ -114,17 +110,13 @@ class Series:
         self.total += value if is_further else value - self.last
         self.count += is_further
         self.last, self.fault = value, ""
-        if value < self.low:
-            self.low = value
-        if value > self.high:
-            self.high = value
+        self.low, self.high = min(self.low, value), max(self.high, value)
 
-    def follow(self, frame: Frame, epoch: float) -> bool:
+    def follow(self, within: Pass, line: str, epoch: float) -> bool:
         """Note where a running value stands. Returns whether it begins another pass."""
-        before, self.progress = self.progress, [epoch, frame.done]
-        return (
-            not before or before[0] != epoch or (not frame.keeps_values and frame.done < before[1] < math.inf)
-        )
+        done = within.done_in(line)
+        before, self.progress = self.progress, [epoch, done]
+        return not before or before[0] != epoch or (not within.keeps_values and done < before[1] < math.inf)
 
     def name_among(self, all_series: Sequence["Series"]) -> str:
         is_shared = any(other is not self and other.place.short == self.place.short for other in all_series)
@@ -166,7 +158,7 @@ def verdict_on(lead: Series, all_series: Sequence[Series], curve: Sequence[float
         s for s in others if s.closes(lead) and s.standing > 0 and s.label in (lead.label, PLAIN, BEST)
     ]
     labelled = [series for series in closing if _MEAN.intersection(series.place.words)]
-    computed = [series for series in closing if are_alike(series.last, lead.total / lead.count)]
+    computed = [series for series in closing if are_alike(series.last, lead.mean)]
     if means := (labelled or computed) if lead.has_folds else [s for s in labelled if s in computed]:
         return Verdict(means[0], True, len(means) == 1)
     is_unclear = lead.has_folds or lead.standing == 0 or len(contenders(all_series)) > 1
@@ -236,7 +228,7 @@ class Collector:
         place: Place,
         value: float,
         line: str,
-        frame: Frame | None,
+        within: Pass | None,
         metrics: dict[str, float],
         own: Counters,
         is_summary: bool,
@@ -245,13 +237,14 @@ class Collector:
         state, at = self._state, self._readings.state.steps.at
         series = state.series.get(place.full) or self._new_series(place, value)
         is_final = is_further = True
-        if frame:
-            is_stale = frame.keeps_values and series.count > 0 and repr(value) == repr(series.last)
+        if within:
+            is_stale = within.keeps_values and series.count > 0 and repr(value) == repr(series.last)
             is_new_bar, state.bar_is_new = state.bar_is_new, False
             if is_stale and not is_new_bar:
                 return False
-            if at or not frame.keeps_values:
-                is_final, is_further = frame.is_full and not is_stale, series.follow(frame, at.get(EPOCH, -1))
+            if at or not within.keeps_values:
+                is_final = within.is_full_in(line) and not is_stale
+                is_further = series.follow(within, line, at.get(EPOCH, -1))
         elif series.count == 1 and state.lead != place.full and series.ended == state.values_seen:
             is_further = value != series.last  # each rank prints a closing value
         state.values_seen = series.ended = state.values_seen + 1
@@ -290,10 +283,8 @@ class Collector:
         self._readings.state.doubt = None
         self._readings.withdraw()
 
-    def choose(
-        self, current: Series | None = None, first: Sighting | None = None, is_last: bool = False
-    ) -> None:
-        """Let the likeliest series lead. `current` has a value on its way, and `first` came before that."""
+    def _choose(self, current: Series | None = None) -> None:
+        """Let the likeliest series lead. `current` has a value on its way, unless the log has ended."""
         state, readings, lead, left = self._state, self._readings, self.lead, self._contenders()
         if state.series:
             readings.state.doubt = self._question() if len(left) > 1 else None
@@ -303,16 +294,16 @@ class Collector:
             readings.withdraw()
         state.lead = state.running = None
         # A first value of training, or a baseline, stays off the curve, since a better series may follow.
-        if left and (left[-1].standing >= _UNLABELLED or left[-1].count > 1 or self.expected or is_last):
+        if left and (left[-1].standing >= _UNLABELLED or left[-1].count > 1 or self.expected or not current):
             lead, state.lead = left[-1], left[-1].place.full
-            earlier = first if lead is current else lead.first
+            earlier = None if lead is current and lead.count == 1 else lead.first
             state.missed = lead.count > (lead is current) + bool(earlier)
             if earlier:
                 readings.add_evaluation(earlier.metrics, earlier.own, earlier.at)
 
     def close(self) -> None:
         """Settle the score, or say why there is none."""
-        self.choose(is_last=True)
+        self._choose()
         self.end_pass()
         readings, lead, all_series = self._readings, self.lead, self.all_series
         readings.close()
@@ -335,9 +326,7 @@ class Collector:
             named = [lead, series] if lead and lead.count > 1 and series.closes(lead) else [series]
             setting = {"series": THEN.join(each.name_among(all_series) for each in named)}
             if series.has_folds and not series.is_stepped:
-                yield Candidate.of(
-                    setting | {"aggregate": "Mean"}, series.sample, series.total / series.count
-                )
+                yield Candidate.of(setting | {"aggregate": "Mean"}, series.sample, series.mean)
             yield Candidate.of(setting, series.sample, series.last)
 
     def _new_series(self, place: Place, value: float) -> Series:
@@ -357,17 +346,18 @@ class Collector:
 
     def _add_early(self, series: Series, is_further: bool, metrics: dict[str, float], own: Counters) -> None:
         """Add a value that may change which series leads."""
-        value, first = metrics[self._objective.metric], series.first
+        value, at = metrics[self._objective.metric], self._readings.state.steps.at
         was = series.standing, series.is_echo, min(series.count, 2)
         series.is_echo &= any(other.repeats(value) for other in self.all_series if other is not series)
         series.add(value, is_further)
         if series.count == 1:
             series.first = self._sighting(metrics, own)
-        elif first:
-            at = self._readings.state.steps.at
-            series.first, series.is_stepped = None, first.at | _NO_PARTS != at | _NO_PARTS
+        elif series.first:
+            series.is_stepped = series.first.at | _NO_PARTS != at | _NO_PARTS
         if was != (series.standing, series.is_echo, min(series.count, 2)):
-            self.choose(series, first if series.count == 2 else None)
+            self._choose(series)
+        if series.count > 1:
+            series.first = None
 
     def _sighting(self, metrics: dict[str, float], own: Collection[str]) -> Sighting:
         kept = [*list(metrics)[:_METRICS_STORED], *self._readings.spec.needed_metrics]
@@ -386,12 +376,10 @@ class Collector:
         if objective.series or objective.pattern or objective.aggregate == "Mean":
             return Verdict(is_certain=is_alone)
         found = verdict_on(lead, self.all_series, self._readings.curve.scores, objective.gain(1))
+        if not self.expected:
+            return found
         # Once the search has chosen, only a summary that repeats one of the curve's values still counts.
-        return (
-            Verdict(None if found.is_required else found.closing, is_certain=is_alone)
-            if self.expected
-            else found
-        )
+        return Verdict(None if found.is_required else found.closing, is_certain=is_alone)
 
     def _question(self) -> str:
         all_series = self.all_series
