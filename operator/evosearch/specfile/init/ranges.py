@@ -57,7 +57,8 @@ _FAMILIAR = re.compile(
     r"batch_?size|^(rate|beta\d|bs|bsz|batch|c|tau|model|arch|act|kernel)$|warmup|optim|sched|activation|gamma|discount"
     r"|clip|coef|grad_norm|estimators|leaves|min_child|min_samples|neighbors|max_features"
 )
-_LESSER = _words("min_lr", "lr_min", "lr_end", "final_lr", "warmup_lr", "eps", "epsilon")
+# The details of a schedule, which often do nothing unless another option turns them on.
+_LESSER = _words("(min|final|warmup)_lr", "lr_(min|end)", "^lr_[a-z]+_[a-z]+", "min_scale", "eps", "epsilon")
 # These change what a loss measures, so losses under different values do not compare.
 _PART_OF_THE_LOSS = re.compile(
     r"smoothing|loss|criterion|margin|temp|lamb?da|^beta$|(^|_)kl|weight$|coef|mask|noise|sigma"
@@ -167,7 +168,8 @@ def _real(name: str, default: float) -> Json:
         return {"type": "Real", "min": round(max(1 - 10 * gap, 0.5), 12), "max": round(1 - gap / 10, 12)}
     if is_a_share and default <= 1:
         if default > 0.5 or (default == 0.5 and "drop" not in name):
-            return {"type": "Real", "min": round(default / 2, 12), "max": max(0.99, default)}
+            highest = max(0.8 if "drop" in name else 0.99, default)
+            return {"type": "Real", "min": round(default / 2, 12), "max": highest}
         usual = 0.99 if "momentum" in name else 0.7 if "drop" in name or default > 0.2 else 0.3
         return {"type": "Real", "min": 0, "max": usual}
     if default == 0:

@@ -2,6 +2,7 @@
 
 import ast
 import itertools
+import math
 import re
 import statistics
 from collections.abc import Collection, Iterator
@@ -40,7 +41,10 @@ _DERIVED = re.compile(
 )
 _SECONDARY = re.compile(r"precision|recall|(top|acc|@)\W?(5|10)\b|class|[_/]step$")
 _AVERAGED = re.compile(r"(?<![a-z])(mean|avg|average|cv|oof|overall)(?![a-z])")
-_REPETITION = re.compile(rb"(?<![a-z])(fold|run|trial|repeat|split)[ :=#_\[]{1,3}(\d{1,2})(?![\d.]\d)", re.I)
+_REPETITION = re.compile(
+    rb"(?<![a-z_-])(fold|run|trial|repeat|split)[ :=#_\[]{1,3}(\d{1,2})(?![\d.]\d)", re.I
+)
+_RETURN = re.compile("rew|return", re.I)
 _FEWEST_POINTS, _WINDOW = 3, 20
 
 
@@ -68,14 +72,15 @@ def score_in_source(script: Script | None, metric: str | None) -> Score:
         return Score(
             {}, ["no printed score was found; run init with --run, or write its name in objective.metric"]
         )
-    best = min(found, key=lambda name: (_split_of(name.name), not name.is_shown, *_doubts(name.name)))
+    best = min(found, key=lambda n: (n.is_of_a_fold, _split_of(n.name), not n.is_shown, *_doubts(n.name)))
+    averaging = {"aggregate": "Mean", "window": _WINDOW} if _is_of_one_episode(best.name) else {}
     warnings = []
     if not best.is_shown:
         warnings.append(
             f"{best.name} does not seem to be printed: turn on prog_bar in Lightning or verbose in Keras,"
             " or let init --run see where it goes"
         )
-    return Score({"metric": best.name}, warnings)
+    return Score({"metric": best.name} | averaging, warnings)
 
 
 def has_seen_enough(log: bytes, metric: str | None) -> bool:
@@ -85,7 +90,7 @@ def has_seen_enough(log: bytes, metric: str | None) -> bool:
     best = ranked[0]
     if _is_an_episodes(best):
         return len(best.curve) >= 2 * _WINDOW
-    is_held_out = _split_of(best.metric, best.label) < _UNLABELLED
+    is_held_out = _split_of_series(best) < _UNLABELLED
     return len(best.curve) >= _FEWEST_POINTS and (is_held_out or bool(metric))
 
 
@@ -109,7 +114,7 @@ def score_in_log(log: bytes, metric: str | None, settings: Collection[str]) -> S
             "comes from its curve; check it" if direction else "is not known; write it in objective.direction"
         )
         warnings.append(f"the direction of {best.metric} {how}")
-    if _split_of(best.metric, best.label) == _TRAINING and not _is_an_episodes(best) and not metric:
+    if _split_of_series(best) == _TRAINING and not _is_an_episodes(best) and not metric:
         warnings.append(
             f"{best.metric} is measured on the training data, so the search may favour overfitting"
         )
@@ -144,7 +149,7 @@ def _ranked(
 
     def unlikeliness(one: Listed) -> tuple[int, ...]:
         is_of_all_repetitions = is_repeated and _is_single(one) and _is_averaged(one)
-        split = _split_of(one.metric, one.label)
+        split = _split_of_series(one)
         if split == _TRAINING and _is_an_episodes(one):
             split = _UNLABELLED
         is_derived, *doubts = _doubts(one.metric)
@@ -155,22 +160,28 @@ def _ranked(
             not direction_of(one.metric),
             *doubts,
             len(one.curve) < 2,
+            # What is reported for each batch is a rougher measure than what is reported for each epoch.
+            len(one.curve) > 1.5 * fewest_points.get(_split_of_series(one), math.inf),
             # A tracker gets every digit, under a name that is exact.
             not one.is_reported,
             not one.is_chosen,
-            # What is printed for each batch is a rougher measure than what is printed for each epoch.
-            len(one.curve) > 2 * min(len(other.curve) for other in series if other.metric == one.metric),
         )
 
-    return sorted(filter(could_be, series), key=unlikeliness)
+    candidates = list(filter(could_be, series))
+    longest_first = sorted(candidates, key=lambda one: -len(one.curve))
+    fewest_points = {_split_of_series(one): len(one.curve) for one in longest_first if len(one.curve) > 1}
+    return sorted(candidates, key=unlikeliness)
 
 
-def _split_of(name: str, label: str = "") -> int:
-    """What a name says counts before the words around it."""
-    texts = (name.lower(), label)
-    return next(
-        (split for text in texts for split, word in _SPLITS.items() if word.search(text)), _UNLABELLED
-    )
+def _split_of(*texts: str) -> int:
+    """By the first text that names one."""
+    found = (split for text in texts for split, word in _SPLITS.items() if word.search(text.lower()))
+    return next(found, _UNLABELLED)
+
+
+def _split_of_series(series: Listed) -> int:
+    """Its name counts first, then the reader's label, and then words that the reader does not know."""
+    return _split_of(series.metric, series.label, series.setting.get("series", "").rpartition(THEN)[2])
 
 
 def _doubts(name: str) -> tuple[bool, bool, bool]:
@@ -208,17 +219,21 @@ def _is_averaged(series: Listed) -> bool:
 
 
 def _is_an_episodes(series: Listed) -> bool:
-    return bool(re.search("rew|return", series.metric, re.I))
+    return bool(_RETURN.search(series.metric))
+
+
+def _is_of_one_episode(name: str) -> bool:
+    return bool(_RETURN.search(name)) and not re.search("mean|avg|average|running", name, re.I)
 
 
 def _is_noisy(series: Listed) -> bool:
     """A single episode's return is, and so is any long training curve that turns at every other point."""
-    scores, name = series.curve.scores, series.metric.lower()
-    if _is_an_episodes(series) and not re.search("mean|avg|average|running", name):
+    scores = series.curve.scores
+    if _is_of_one_episode(series.metric):
         return len(scores) > _FEWEST_POINTS
     moves = [later - earlier for earlier, later in itertools.pairwise(scores)]
     turns = sum(one * other < 0 for one, other in itertools.pairwise(moves))
-    is_held_out = _split_of(series.metric, series.label) < _UNLABELLED
+    is_held_out = _split_of_series(series) < _UNLABELLED
     return not is_held_out and len(scores) >= _WINDOW and turns > len(scores) / 2
 
 
@@ -243,6 +258,7 @@ class PrintedScore:
     name: str
     is_shown: bool = True
     """False if it goes to a logger only."""
+    is_of_a_fold: bool = False
 
 
 def _sounds_like_a_score(name: str) -> bool:
@@ -252,6 +268,7 @@ def _sounds_like_a_score(name: str) -> bool:
 def _own(script: Script) -> Iterator[PrintedScore]:
     for call in script.calls(*_PRINTING):
         values = [script.followed(value) or value for value in call.args]
+        is_of_a_fold = bool(re.search(r"""(?<![\w-])fold[ :=#]*[{%'"]""", ast.unparse(call), re.I))
         for part in (part for value in (*values, *call.keywords) for part in ast.walk(value)):
             yield from map(PrintedScore, _keys(script, script.followed(part)))
             if isinstance(part, ast.keyword) and part.arg:
@@ -260,14 +277,15 @@ def _own(script: Script) -> Iterator[PrintedScore]:
                 is_followed = part is not values[-1] if values else False
                 # print puts a space between its arguments.
                 space = " " if is_followed and part in values else ""
-                yield from _in_text(part.value + space, is_followed)
+                for name in _in_text(part.value + space, is_followed):
+                    yield PrintedScore(name, is_of_a_fold=is_of_a_fold)
 
 
-def _in_text(text: str, is_followed: bool) -> Iterator[PrintedScore]:
+def _in_text(text: str, is_followed: bool) -> Iterator[str]:
     for match in _NAMED_VALUE.finditer(text):
         if match.end("separator") == len(text) and not is_followed:
             continue
-        yield PrintedScore(match["name"])
+        yield match["name"]
 
 
 def _keys(script: Script, node: ast.AST | None) -> list[str]:
