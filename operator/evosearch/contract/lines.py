@@ -26,7 +26,11 @@ _END = r"(?:(?=dB\b)|(?!\w|[.,:/]\d))"
 _EQUALS = r"""["']?[ \t]{0,64}+[=:][ \t]{0,64}+"""
 # It may sit in quotes, in np.float64(...), or alone in brackets, as in tensor([...]).
 _WRAPPER = r"""(?:[\w.]{1,20}\()?(?:\[++ *+(?=[^\s,\]]{1,32}+ *+\]))?["']?"""
-_STRICT = rf"{_EQUALS}{_WRAPPER}(?P<strict>{NUMBER})(?:{_END}|/(?P<of>[1-9]\d*+|0\d++) ?\(\s*[\d.]+ ?%\))"
+# The step may stand between a name and its value, as in "loss at step 30: 0.4".
+_WHEN = rf"(?: (?:at|after) (?i:{'|'.join(SPELLINGS.values())}) \d{{1,15}}+(?=:))?"
+_STRICT = (
+    rf"{_WHEN}{_EQUALS}{_WRAPPER}(?P<strict>{NUMBER})(?:{_END}|/(?P<of>[1-9]\d*+|0\d++) ?\(\s*[\d.]+ ?%\))"
+)
 _LOOSE = (
     rf"(?: (?:is|was|of):?)?[ \t|│┃]{{1,64}}+(?P<loose>{_DECIMAL}){_END}(?![ \t|│┃]++[\d.]++[ \t|│┃]*+$)"
     rf"|[ \t|│┃]{{2,}}+(?P<cell>{NUMBER})[ \t|│┃]*+$"

@@ -80,6 +80,16 @@ LOGS = {
         "".join(f"Epoch: {n}, Loss: 1.{9 - n}, Train: 0.9{n}, Val: 0.7{n}, Test: 0.8{n}\n" for n in EPOCHS),
         (0.73, "Maximize", True),
     ),
+    "a measure before its splits, on a curve that gets worse": (
+        "".join(f"accuracy train: 0.9{n} test: 0.{9 - n}\n" for n in EPOCHS),
+        (0.6, "Maximize", True),
+    ),
+    "the sizes of the splits, and a step before each value": (
+        "#train: 900\n#valid: 24\n"
+        + "".join(f"Training loss at step {n}0: 1.{n}\nValid MRR at step {n}0: 0.{n}\n" for n in EPOCHS)
+        + "Test MRR at step 30: 0.7",
+        (0.3, "Maximize", True),
+    ),
     "the best so far": (
         "".join(f"epoch={n} best_val_acc=0.9 val_time=3.{n} val_acc=0.{n}\n" for n in EPOCHS),
         (0.3, "Maximize", True),
@@ -120,6 +130,8 @@ AGENT = """
         print(f"global_step={episode * 7}, episodic_return={reward}")
         writer.add_scalar("charts/episodic_return", reward[0], episode * 7)
         writer.add_scalar("losses/value_loss", 1 / (episode + 1), episode * 7)
+        if episode % 20 == 19:
+            writer.add_scalar("losses/explained_variance", episode / 100, episode * 7)
 """
 
 
@@ -271,6 +283,11 @@ def test_ctrl_c_ends_the_run_and_keeps_what_it_showed():
         (printing("acc=1") + "\nraise SystemExit(3)", "exited with 3"),
         (printing("done"), "Let the script print its score"),
         (printing("value=0.3 steps=4"), "only value"),
+        (printing("train: 900 valid: 24"), "only train, valid"),
+        (
+            printing("".join(f"Reward: {n}.5\nEvaluation over 10 episodes: {n}.25\n" for n in EPOCHS)),
+            "may be episodes, as in 'Evaluation over 10 episodes: 3.25', or Reward",
+        ),
         (printing("acc=1").replace("parse_args()", "parse_args([])"), "no option was found"),
         ("print('acc=1')", "no option was found"),
     ],

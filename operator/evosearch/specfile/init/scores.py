@@ -44,6 +44,8 @@ _AVERAGED = re.compile(r"(?<![a-z])(mean|avg|average|cv|oof|overall)(?![a-z])")
 _REPETITION = re.compile(
     rb"(?<![a-z_-])(fold|run|trial|repeat|split)[ :=#_\[]{1,3}(\d{1,2})(?![\d.]\d)", re.I
 )
+# What is measured on each split, as in `accuracy train: 0.9 test: 0.8`.
+_MEASURE = re.compile(rf"([A-Za-z][\w@-]*)\W{{1,3}}(?:{_SPLIT}) ?[=:]", re.I)
 _RETURN = re.compile("rew|return", re.I)
 _FEWEST_POINTS, _WINDOW = 3, 20
 
@@ -100,6 +102,8 @@ def score_in_log(log: bytes, metric: str | None, settings: Collection[str]) -> S
     if not (ranked := _ranked(everything, metric, settings, is_repeated)):
         raise _no_score(everything, metric)
     best, warnings = ranked[0], []
+    if not metric:
+        _refuse_to_pass_over_an_evaluation(best, everything)
     objective: Json = dict(best.setting)
     if rival := next((other for other in ranked[1:] if _cannot_be_told_apart(best, other)), None):
         objective = {"metric": best.metric}
@@ -109,7 +113,7 @@ def score_in_log(log: bytes, metric: str | None, settings: Collection[str]) -> S
         )
     if direction := _direction_shown_by(best):
         objective["direction"] = direction
-    if not direction_of(best.metric):
+    if not _direction_named_by(best):
         how = (
             "comes from its curve; check it" if direction else "is not known; write it in objective.direction"
         )
@@ -139,8 +143,8 @@ def _ranked(
         if metric:
             return one.metric == metric
         is_a_setting = one.metric in settings and len(one.curve) < 2
-        # As in `Val: 0.81, Test: 0.79`.
-        is_a_split = re.fullmatch(_SPLIT, one.metric, re.I)
+        # As in `Val: 0.81, Test: 0.79`, but not in `valid: 24`, which is its size.
+        is_a_split = _is_named_by_its_split(one) and not _is_a_count(one)
         return (
             one.label != "reference"
             and not is_a_setting
@@ -161,7 +165,8 @@ def _ranked(
             *doubts,
             len(one.curve) < 2,
             # What is reported for each batch is a rougher measure than what is reported for each epoch.
-            len(one.curve) > 1.5 * fewest_points.get(_split_of_series(one), math.inf),
+            # An agent's return is its goal, however seldom it reports anything else.
+            not _is_an_episodes(one) and len(one.curve) > 1.5 * fewest_points.get(split, math.inf),
             # A tracker gets every digit, under a name that is exact.
             not one.is_reported,
             not one.is_chosen,
@@ -171,6 +176,29 @@ def _ranked(
     longest_first = sorted(candidates, key=lambda one: -len(one.curve))
     fewest_points = {_split_of_series(one): len(one.curve) for one in longest_first if len(one.curve) > 1}
     return sorted(candidates, key=unlikeliness)
+
+
+def _refuse_to_pass_over_an_evaluation(best: Listed, series: list[Listed]) -> None:
+    """A curve on held-out data is likelier to be the score than one of the training, whatever its name."""
+    if _split_of_series(best) < _UNLABELLED or _is_single(best):
+        return
+    for other in series:
+        is_held_out = _split_of_series(other) < _UNLABELLED and len(other.curve) >= _FEWEST_POINTS
+        is_no_score = _is_a_count(other) or _NO_SCORE.search(other.metric.lower()) or _doubts(other.metric)[0]
+        if is_held_out and not is_no_score:
+            raise UserError(
+                f"The score may be {other.metric}, as in {other.sample!r}, or {best.metric}, as in"
+                f" {best.sample!r}. Name it with --metric."
+            )
+
+
+def _is_named_by_its_split(series: Listed) -> bool:
+    return bool(re.fullmatch(_SPLIT, series.metric, re.I))
+
+
+def _is_a_count(series: Listed) -> bool:
+    """Whether it is one whole number, however often it is printed."""
+    return float(series.last).is_integer() and series.last > 1 and len(set(series.curve.scores)) < 2
 
 
 def _split_of(*texts: str) -> int:
@@ -237,10 +265,15 @@ def _is_noisy(series: Listed) -> bool:
     return not is_held_out and len(scores) >= _WINDOW and turns > len(scores) / 2
 
 
+def _direction_named_by(series: Listed) -> Direction | None:
+    measure = _MEASURE.search(series.sample) if _is_named_by_its_split(series) else None
+    return direction_of(measure[1] if measure else series.metric)
+
+
 def _direction_shown_by(series: Listed) -> Direction | None:
     """By its name, or else by a curve that moves one way both at its start and as a whole."""
     scores = series.curve.scores
-    if (direction := direction_of(series.metric)) or len(scores) < _FEWEST_POINTS:
+    if (direction := _direction_named_by(series)) or len(scores) < _FEWEST_POINTS:
         return direction
     moves = statistics.median(scores[1 : len(scores) // 3 + 1]) - scores[0], scores[-1] - scores[0]
     return "Maximize" if min(moves) > 0 else "Minimize" if max(moves) < 0 else None
