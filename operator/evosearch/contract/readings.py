@@ -425,6 +425,9 @@ class Readings:
     def _keep(self, metrics: dict[str, float]) -> None:
         last = self.state.last
         self.revision += 1
+        if len(last) + len(metrics) <= MAX_METRICS:
+            last.update(metrics)
+            return
         for name, value in metrics.items():
             if name in last or name in self._needed or len(last) < MAX_METRICS:
                 last[name] = value

@@ -110,7 +110,10 @@ class Series:
         self.total += value if is_further else value - self.last
         self.count += is_further
         self.last, self.fault = value, ""
-        self.low, self.high = min(self.low, value), max(self.high, value)
+        if value < self.low:
+            self.low = value
+        if value > self.high:
+            self.high = value
 
     def follow(self, within: Pass, line: str, epoch: float) -> bool:
         """Note where a running value stands. Returns whether it begins another pass."""
