@@ -212,7 +212,8 @@ def test_users_text_stays_text(page, served, tmp_path):
     def train(parameters):
         return "\n".join(MARKUP) if parameters["y"] == 3 else {metric: parameters["y"], MARKUP[1]: 2}
 
-    search = snapshot(train, parameters=choice(*MARKUP) + numbers(1, 3, "y"), objective={"metric": metric})
+    objective = {"metric": metric, "direction": "Maximize"}
+    search = snapshot(train, parameters=choice(*MARKUP) + numbers(1, 3, "y"), objective=objective)
     stored(tmp_path / "plain", search)
     folder = stored(tmp_path / name, replace(search, name=name))
     failed = search.failures["TrainerFailed"][-1]
