@@ -34,9 +34,9 @@ def test_scores_come_from_files(cluster, release, namespace):
         QUICK, jobTemplate=pod_template({"securityContext": {"runAsUser": 7}}, containers=[proxy])
     )
     resumed = apply(RESUMES, {"objective": {"metric": "score", "aggregate": "Best"}}, **kept)
-    stale, stopped = apply(WRITES_ONCE, **kept), apply(TRAILS, stopping)
+    done_already, stopped = apply(WRITES_ONCE, **kept), apply(TRAILS, stopping)
 
-    for search in (resumed, stale):
+    for search in (resumed, done_already):
         namespace.wait_until(lambda search=search: 0.9 in search.results()[0]["curve"]["scores"], timeout=240)
         search.evict(search.pod())
 
@@ -51,9 +51,9 @@ def test_scores_come_from_files(cluster, release, namespace):
             [0.1, 0.5],
             "score=99",
         )
-    assert "The folder holds m.json" in last_of(missing)["message"]
+    assert "The folder holds m.json" in missing.waiting_for("ScoreUnclear")
     assert (last_of(resumed)["score"], last_of(resumed)["curve"]["scores"]) == (0.9, [0.6, 0.9, 0.7])
-    assert "left by an earlier attempt" in last_of(stale)["message"]
+    assert last_of(done_already)["score"] == 0.9
     assert (last_of(stopped)["reason"], last_of(stopped)["logTail"]) == ("EarlyStopped", "trailing")
 
 

@@ -23,7 +23,7 @@ from evosearch.report.progress import finished_count
 from evosearch.shipping.shipment import Choices, prepared, with_its_project
 from evosearch.sources import Snapshot, Source, open_source
 from evosearch.sources.snapshot import State
-from evosearch.specfile.documents import WrittenSearch
+from evosearch.specfile.documents import WrittenSearch, written_search
 
 _LEAST_PAUSE_SECONDS = 1
 # A large search is read less often, so that waiting for it keeps the API server busy for a tenth of the time.
@@ -138,6 +138,7 @@ def submit(
     )
     choices = Choices(folder, requirements, data, [secrets] if isinstance(secrets, str) else secrets)
     search = WrittenSearch(name, shipped_function.calling_it(written) if function else written)
+    search = written_search(search.document)  # checks the name
     checked = sources.checked_for(search, namespace, context)
     if function:
         choices = shipped_function.with_function(choices, function)

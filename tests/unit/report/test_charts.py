@@ -96,7 +96,7 @@ def test_close_values_get_distinct_labels():
         (lambda p: {"score": 1, "size": 9}, {"constraints": [{"metric": "size", "max": 1}]}),
         (lambda p: {"size": p["x"]}, {"objective": {"metric": "size"}}),
         (lambda p: {"score": 1}, {"parameters": choice("only")}),
-        (lambda p: {"score": len(str(p))}, {"parameters": choice(True, 1, "1", "", 0.5)}),
+        (lambda p: {"score": len(str(p))}, {"parameters": choice(True, 1, "1", "", 0.5), "trainer": None}),
         (lambda p: {"score": 1}, {"seconds": lambda index: 0}),
     ],
     ids=["equal", "huge", "tiny", "failed", "outside", "size", "constant", "mixed", "instant"],
