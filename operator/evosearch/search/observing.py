@@ -82,14 +82,17 @@ class Observer:
         )
         is_current = readings.spec.objective.digest == spec.objective.digest
         read = progress.with_readings(spec, individual, readings) if is_current else individual
-        if seen.failure:
+        is_silent = not readings.state.scores_seen and not readings.state.doubt
+        earlier = progress.before_the_interruption(history, read) if is_silent else {}
+        # A metrics file that this attempt left as it was is no failure, if the one before had filled it.
+        if seen.failure and not (seen.failure.reason == Reason.NO_SCORE and spec.objective.metric in earlier):
             ended = attempts.failed(read, seen.until, seen.failure)
         else:
             if spec.early_stopping and not readings.state.doubt:
                 read = self.stopping.after_training(history, read, readings)
             metrics = progress.result(spec, read, readings)
-            if spec.objective.metric not in metrics and not readings.state.scores_seen:
-                metrics = progress.before_the_interruption(history, read) | metrics
+            if spec.objective.metric not in metrics:
+                metrics = earlier | metrics
             ended = attempts.exited(spec, read, seen.until, metrics, readings.why_missing())
         if waiting := asking.waiting(history, individual, ended, seen):
             return waiting

@@ -7,7 +7,7 @@ from evosearch.api.reasons import Reason
 from evosearch.api.status import SearchStatus
 from evosearch.history import winner
 from evosearch.search import attempts, summarize
-from evosearch.search.attempt_state import Ended, Lost, Training, bad_exit
+from evosearch.search.attempt_state import Ended, Failure, Lost, Training, bad_exit
 from evosearch.search.export import export
 from tests import builders
 from tests.builders import START, begin, finish, first_individual, readings_of, run_to_end
@@ -130,11 +130,11 @@ def test_a_search_passes_its_own_warm_start_on_only_if_it_confirmed_it(earlier, 
     assert len(searches.opened(searches.spec(warmStart={"individuals": entries})).history.warm_start) == count
 
 
-def resumed_with_nothing_to_do(search, scores):
+def resumed_with_nothing_to_do(search, scores, failure=None):
     index = first_individual(search).index
     search.observe(index, 1, Training(START, readings_of(search.spec, scores[:-1])), START)
     search.observe(index, 1, Lost("Evicted.", readings=readings_of(search.spec, scores)), START)
-    return search.observe(index, 2, Ended(START, START, readings_of(search.spec, [])), START).status
+    return search.observe(index, 2, Ended(START, START, readings_of(search.spec, []), failure), START).status
 
 
 @pytest.mark.parametrize(("aggregate", "score"), [("Last", 0.7), ("Best", 0.8)])
@@ -149,3 +149,9 @@ def test_it_keeps_no_score_that_was_not_its_last(scores):
     for _ in range(2):
         train(search, [0.1, 0.2, 0.3])
     assert resumed_with_nothing_to_do(search, scores).reason == Reason.NO_SCORE
+
+
+@pytest.mark.parametrize(("reason", "score"), [(Reason.NO_SCORE, 0.7), (Reason.TRAINER_FAILED, None)])
+def test_a_metrics_file_that_the_resumed_trainer_left_alone_is_no_failure(reason, score):
+    failure = Failure(reason, "What matches was left by an earlier attempt.")
+    assert resumed_with_nothing_to_do(builders.search(), [0.5, 0.7], failure).score == score
