@@ -136,7 +136,7 @@ def test_users_text_stays_text(opened):
         return crash or {metric: parameters["y"], "size": 1} | dict.fromkeys(MARKUP[:2], 2)
 
     space = choice(*MARKUP) + numbers(1, 3, "y")
-    search = snapshot(train, parameters=space, objective={"metric": metric})
+    search = snapshot(train, parameters=space, objective={"metric": metric, "direction": "Maximize"})
     page = opened(replace(search, name=MARKUP[1]))
     page.locator("#score .nsewdrag").scroll_into_view_if_needed()
     page.evaluate("Plotly.Fx.hover('score', [{curveNumber: 1, pointNumber: 0}])")
