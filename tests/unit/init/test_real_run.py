@@ -234,10 +234,11 @@ def test_the_command_gives_a_rate_to_start_from_and_each_trainer_saves_in_its_ow
     assert received() == [[0.02, 8]] and len(list(Path("runs/train/individuals").glob("*/weights"))) == 1
 
 
-def test_an_option_that_the_config_overwrites_is_searched_in_the_config():
+@pytest.mark.parametrize("ending", ["", "; json.dump({'lr': args.lr}, open(args.config, 'w'))"])
+def test_an_option_that_the_config_overwrites_is_searched_in_the_config(ending):
     script = RATE.replace("args =", "parser.add_argument('--config', default='c.json')\nargs =")
     script += "import json; vars(args).update(json.load(open(args.config))); print('acc:', args.lr)"
-    spec, _ = watched(script, files={"c.json": '{"lr": 0.5}'})
+    spec, _ = watched(script + ending, files={"c.json": '{"lr": 0.5}'})
     assert spec["trainer"]["files"] == {"c.json": '{"lr": $(lr)}\n'} and first_score() == 0.5
 
 

@@ -179,6 +179,9 @@ def _tuning(settings: Settings, script: Path, score: Score, has_run: bool) -> Tu
     if settings.config and in_place:
         _pass_as_file(tuning, settings.config, settings.config_position, in_place)
     for option in given:
+        # A script may write its config back, which makes the file no less an input.
+        if settings.config and Path(str(option.default)) == settings.config.path:
+            continue
         own = own_output(option) or (OUTPUT if is_an_output_folder(option) else None)
         if option.flag in names:
             _pass_in_place(tuning, option, f"$({names[option.flag]})")

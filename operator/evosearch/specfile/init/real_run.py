@@ -162,7 +162,8 @@ def with_its_writes(option: Option, run: RealRun) -> Option:
     path = Path(option.default)
     if not os.access(path, os.W_OK) or Path.cwd().is_relative_to(path.resolve()):
         return option
-    are_new = [file.lstat().st_mtime >= run.began for file in itertools.islice(_files(path), _MOST_FILES)]
+    # That clock moves in ticks, so a file from just before the run may bear the time of its start.
+    are_new = [file.lstat().st_mtime > run.began for file in itertools.islice(_files(path), _MOST_FILES)]
     # Under any other name, older files may be what the script reads.
     if any(are_new) and (all(are_new) or _FOR_OUTPUT.search(option.name)):
         return replace(option, is_output_folder=path.is_dir(), is_output_file=path.is_file())
