@@ -102,6 +102,18 @@ def test_a_search_waits_for_a_claim_that_comes_later():
         assert cluster.status.template_gpus == 2 and cluster.pods
 
 
+def test_an_edit_waits_for_a_claim_that_comes_later():
+    with cluster_with({}) as cluster:
+        later = cluster.api.objects[RESOURCE_CLAIM_TEMPLATES].pop("slice")
+        cluster.pod().run()
+        cluster.edit(trainer=claim("slice"))
+        assert "has no slice" in cluster.status.refused_edit
+        cluster.api.put(RESOURCE_CLAIM_TEMPLATES, later)
+        cluster.wait(70)
+        cluster.pod().print("score=1\n").exit()
+        assert not cluster.status.refused_edit and limits_and_variables(cluster)[0] == {}
+
+
 def test_an_edit_may_change_how_gpus_are_asked_for_but_not_their_number():
     with cluster_with({}) as cluster:
         cluster.pod().run()

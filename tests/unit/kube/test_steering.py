@@ -1,5 +1,7 @@
 """Requests and edits, with the real operator on a fake API server."""
 
+import pytest
+
 from evosearch.sources.cluster.search import with_room
 from tests.fakes.cluster import FakeCluster
 
@@ -123,3 +125,15 @@ def test_the_commands_make_room_with_their_own_settled_requests_first():
     settled = {"evs-done", "theirs-1", "theirs-2"}
     assert with_room(theirs[:3] + ours, settled) == theirs[:3] + ours[1:]
     assert with_room(theirs, settled) == theirs[:1] + theirs[2:]
+
+
+@pytest.mark.parametrize("edit", [{"suspend": True}, {"parallelism": 1}, {"trainer": {"image": "newer"}}])
+def test_a_pod_that_is_about_to_start_is_not_withdrawn(edit):
+    with FakeCluster(parallelism=3) as cluster:
+        slow, starting = cluster.pod(1).bind(), cluster.pod(2)
+        cluster.wait(30)
+        starting.bind()
+        cluster.edit(**edit)
+        assert starting.exists and not slow.exists
+        starting.run().print("score=1\n").exit()
+        assert (cluster.individuals[2].status.score, cluster.individuals[2].status.attempts) == (1, 1)

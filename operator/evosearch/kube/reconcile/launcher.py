@@ -68,13 +68,21 @@ class Launcher:
             timeout = jobs.timeout_of(self._search, self._search.history[launch.index])
             return timeout is None or timeout > float(deadline)
 
-        outdated = {launch.index for launch in waiting if is_outdated(launch) and not self._is_queued(launch)}
-        if outdated and not self._children.was_just_listed:
+        return self.withdrawable([launch for launch in waiting if is_outdated(launch)])
+
+    def withdrawable(self, waiting: list[Launch]) -> set[int | None]:
+        """Return the indices of those that can be deleted with no risk to a training.
+
+        A deletion takes a moment to reach the pod, in which a trainer that is about to start may even end.
+        """
+        now = self._context.clock()
+        idle = {each.index for each in waiting if not (self._is_queued(each) or each.is_about_to_start(now))}
+        if idle and not self._children.was_just_listed:
             # If the watch lags, one of them may be training by now. The next pass will know.
             self._children.distrust()
             self._context.due.set()
             return set()
-        return outdated
+        return idle
 
     async def remove_unwanted(self, withdrawn: Set[int | None], refusals: Refusals) -> None:
         """Delete each Job but those of the active individuals' current attempts, and orphaned pods."""
@@ -110,7 +118,7 @@ class Launcher:
         history = self._search.history
         reason = history[index].status.reason if index < len(history) else None
         if self._search.wants(index, launch.attempt):
-            return index in withdrawn and not self._is_queued(launch)
+            return index in withdrawn
         # Until its result is stored, the pod is the only record of it. One that we end holds no result.
         is_ended_by_us = reason in _ENDED_BY_US
         return is_ended_by_us or self._records.is_stored(index)

@@ -23,6 +23,7 @@ from evosearch.kube.reconcile.status_writer import StatusWriter
 from evosearch.kube.reconcile.trainers import Trainers
 from evosearch.kube.workload import pods
 from evosearch.kube.workload.children import RESYNC_SECONDS, Children
+from evosearch.kube.workload.gpus import CLAIMS
 from evosearch.kube.workload.jobs import Circumstances
 from evosearch.kube.workload.launch import LOOK_AGAIN_SECONDS, Obstacles, index_of
 from evosearch.search import Plan, Search, summarize
@@ -128,8 +129,9 @@ class Reconciler:
 
         plan = await self._plan(now)
         await self._records.save(refusals)
-        waiting = {launch.index for launch in trainers.waiting}
-        await launcher.remove_unwanted({individual.index for individual in plan.withdraw} & waiting, refusals)
+        surplus = {individual.index for individual in plan.withdraw}
+        withdrawn = launcher.withdrawable([launch for launch in trainers.waiting if launch.index in surplus])
+        await launcher.remove_unwanted(withdrawn, refusals)
         plan = await self._resolver.holding_back(plan, self._search.spec, self._circumstances(), refusals)
         await self._start(plan, refusals)
 
@@ -141,6 +143,8 @@ class Reconciler:
 
     async def _take_over_edits(self, body: Json) -> None:
         written = _edition(body)
+        if await self._has_a_claim_come(body):
+            self._written = self._loaded = None
         if written == self._written:
             return
         if written != self._loaded:
@@ -152,6 +156,14 @@ class Reconciler:
         self._pruning.start_over(_keep_best(self._search, body), self._writer.status.pruned_at)
         await self._writer.keep_accepted_spec()
         self._written = written
+
+    async def _has_a_claim_come(self, body: Json) -> bool:
+        """An edit that was refused for a missing claim is looked at again whenever the Jobs are listed."""
+        status = self._writer.status
+        if CLAIMS not in (status.refused_edit or "") or not self.children.was_just_listed:
+            return False
+        _, judged = await admitted(self._context, body, status)
+        return judged.refused_edit != status.refused_edit
 
     async def _fence_off(self, nodes: tuple[str, ...]) -> None:
         trainer, status = self._search.spec.trainer, self._writer.status

@@ -78,6 +78,12 @@ class Launch:
         starts = [start for pod in self.pods if (start := pods.started_at(pod))]
         return max(starts) if len(starts) >= self.size else None
 
+    def is_about_to_start(self, now: datetime) -> bool:
+        """Whether all its pods have just been given a node, and nothing is in their way."""
+        sound = [pod for pod in self.pods if pods.may_be_training(pod, now) and not pods.complaint(pod)]
+        placed = [bound for pod in sound if (bound := pods.bound_at(pod))]
+        return len(placed) >= self.size and (now - max(placed)).total_seconds() < _ORDINARY_START_SECONDS
+
     def state(self, now: datetime) -> Waiting | Running | Exited | Lost:
         if "deletionTimestamp" in self.job["metadata"]:
             return self.lost("Its Job was deleted.", now)
