@@ -16,7 +16,7 @@ from evosearch.kube.client import JOBS
 from evosearch.kube.context import Context, Refusals
 from evosearch.kube.names import FENCE_LABEL, INDEX_LABEL
 from evosearch.kube.workload.children import Children
-from evosearch.kube.workload.cleanup_job import helper_job
+from evosearch.kube.workload.chores import Chore
 from evosearch.kube.workload.jobs import apart_from
 from evosearch.kube.workload.launch import LOOK_AGAIN_SECONDS, Launch
 from evosearch.kube.workload.layers import QUEUE_LABEL, merged, pod_layer
@@ -59,7 +59,7 @@ def _fence_job(context: Context, name: str, node: str, trainer: Trainer, status:
         "affinity": apart_from(owner, INDEX_LABEL, {}),
     }
     job = merged(
-        helper_job(settings, owner, trainer, status.trainer_defaults, name, image, command),
+        Chore(settings, owner, trainer, status.trainer_defaults, name, image).job(command),
         pod_layer(pod, {}),
         {"spec": {"template": {"metadata": {"labels": {FENCE_LABEL: "true"}}}}},
     )

@@ -12,6 +12,7 @@ from evosearch.history.budget import Obstacle
 from evosearch.kube.client import JOBS
 from evosearch.kube.context import Context, Refusals
 from evosearch.kube.workload.children import Children
+from evosearch.kube.workload.chores import Chore
 from evosearch.kube.workload.code import packages_digest, packages_job
 from evosearch.kube.workload.jobs import Circumstances
 from evosearch.kube.workload.launch import Launch, Obstacles
@@ -59,16 +60,8 @@ class Resolver:
                 if not is_needed or launch.name != name or _was_cut_short(launch, now):
                     await self._children.delete(JOBS, launch.job)
             if is_needed and not launches:
-                job = packages_job(
-                    context.settings,
-                    owner,
-                    trainer,
-                    around.defaults,
-                    name,
-                    around.bundled_image,
-                    self.packages,
-                )
-                await self._children.create_job(job)
+                chore = Chore(context.settings, owner, trainer, around.defaults, name, around.bundled_image)
+                await self._children.create_job(packages_job(chore, self.packages))
         if not is_needed:
             return None
         if isinstance(state, Exited | Lost) and not _was_cut_short(launches[name], now):

@@ -10,7 +10,7 @@ from evosearch.history.roles import is_own, role_of
 from evosearch.kube.client import JOBS
 from evosearch.kube.context import Context, Refusals
 from evosearch.kube.workload.children import Children
-from evosearch.kube.workload.cleanup_job import cleanup_job
+from evosearch.kube.workload.chores import Chore
 from evosearch.kube.workload.folders import Sweep, complaint_of_sweep
 from evosearch.kube.workload.launch import Launch, Obstacles
 from evosearch.kube.workload.layers import merged
@@ -116,10 +116,8 @@ class Pruning:
         assert trainer
         name = context.owner.chore_name("prune", str(sweep.finished))
         image = context.settings.operator_image or status.trainer_image
-        job = cleanup_job(
-            context.settings, context.owner, trainer, status.trainer_defaults, name, image, sweep.command()
-        )
-        await self._children.create_job(merged(job, sweep.layer))
+        chore = Chore(context.settings, context.owner, trainer, status.trainer_defaults, name, image)
+        await self._children.create_job(merged(chore.job_on_the_folder(sweep.command()), sweep.layer))
 
     def _unsettled(self, launch: Launch) -> Sweep | None:
         sweep = Sweep.of(launch.job)

@@ -13,11 +13,9 @@ from evosearch.api import GROUP
 from evosearch.api.base import Json
 from evosearch.api.code import Code, Packages
 from evosearch.api.trainer import Trainer
-from evosearch.api.trainer_defaults import TrainerDefaults
 from evosearch.contract.references import escape, names_in
 from evosearch.kube.names import CODE_KEY, PACKAGES_LABEL, Owner, code_secret
-from evosearch.kube.settings import Settings
-from evosearch.kube.workload.cleanup_job import cleanup_job
+from evosearch.kube.workload.chores import Chore
 from evosearch.kube.workload.folders import folder_maker
 from evosearch.kube.workload.layers import (
     OUTPUT_ROOT,
@@ -98,20 +96,13 @@ def code_of(job: Json) -> tuple[str, ...]:
     return tuple(filter(None, job["metadata"]["annotations"].get(CODE_ANNOTATION, "").split(",")))
 
 
-def packages_job(
-    settings: Settings,
-    owner: Owner,
-    trainer: Trainer,
-    defaults: TrainerDefaults,
-    name: str,
-    image: str | None,
-    earlier: Packages | None,
-) -> Json:
+def packages_job(chore: Chore, earlier: Packages | None) -> Json:
     """The Job that resolves the requirements, and installs them if there is a claim to keep them on.
 
     pip gets the trainer's variables, Secrets and volumes, since those may lead to a private index.
     """
-    digest, template = packages_digest(owner, trainer, image), trainer.template_container
+    owner, trainer = chore.owner, chore.trainer
+    digest, template = packages_digest(owner, trainer, chore.image), trainer.template_container
     assert trainer.code and digest
     folder = f"{OUTPUT_ROOT}/{_packages_folder(owner, digest)}" if trainer.output else ""
     command = _pip_command("resolve", trainer.code, earlier.pins if earlier else (), folder)
@@ -125,7 +116,7 @@ def packages_job(
         "terminationMessagePolicy": "FallbackToLogsOnError",
     }
     job = merged(
-        cleanup_job(settings, owner, trainer, defaults, name, image, command),
+        chore.job_on_the_folder(command),
         pod_layer({"volumes": trainer.template_pod.get("volumes") or []}, given),
         pod_layer({}, container),
         secrets_layer(trainer, template),

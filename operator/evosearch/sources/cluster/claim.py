@@ -21,7 +21,7 @@ from evosearch.api.trainer import CONTAINER, Claim, Trainer
 from evosearch.errors import UserError
 from evosearch.kube.names import Owner
 from evosearch.kube.settings import Settings
-from evosearch.kube.workload.cleanup_job import helper_job
+from evosearch.kube.workload.chores import Chore
 from evosearch.kube.workload.layers import OUTPUT_ROOT, OUTPUT_VOLUME
 from evosearch.shipping.archive import unpack
 from evosearch.sources.cluster.connection import TIMEOUT, Cluster, found
@@ -68,7 +68,7 @@ def pod_with(
     """A pod that has the claim at OUTPUT_ROOT, and runs as the search's trainers do."""
     name = f"{owner.prefix}-{'upload' if may_write else 'download'}-{secrets.token_hex(2)}"
     settings, command = Settings(image_pull_secrets=status.image_pull_secrets), ["sleep", str(_LIFE_SECONDS)]
-    job = helper_job(settings, owner, trainer, status.trainer_defaults, name, image, command)
+    job = Chore(settings, owner, trainer, status.trainer_defaults, name, image).job(command)
     spec = job["spec"]["template"]["spec"] | {"terminationGracePeriodSeconds": 0}
     # It mounts the whole claim, since a restored search's winner lies in its predecessor's folder.
     access = {"readOnly": not may_write}
