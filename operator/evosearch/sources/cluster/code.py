@@ -17,11 +17,11 @@ from evosearch.api.base import Json
 from evosearch.errors import UserError
 from evosearch.kube.names import CODE_KEY, CODE_LABEL, Owner, code_secret
 from evosearch.shipping.archive import digest_of, unpack
-from evosearch.sources.cluster.connection import TIMEOUT, Cluster, found
+from evosearch.sources.cluster.connection import METADATA_ONLY, Cluster, found
 from evosearch.sources.source import Notify
 
 _CALLS_IN_FLIGHT = 4
-_METADATA_ONLY = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
+_STRATEGIC_MERGE = {"Content-Type": "application/strategic-merge-patch+json"}
 
 
 def secret_of(part: bytes) -> Json:
@@ -44,17 +44,13 @@ def store(cluster: Cluster, owner: Owner, parts: Mapping[str, bytes | None]) -> 
 
     A part that is None cannot be sent, but the cluster may have it.
     """
-    api, reference = client.CoreV1Api(cluster.client), owner.reference
+    owners = {"ownerReferences": [owner.reference]}
     lacking: set[str] = set()
 
     def adopt(digest: str) -> object:
         # A strategic merge adds to the owners.
-        return api.patch_namespaced_secret(
-            *(code_secret(digest), owner.namespace, {"metadata": {"ownerReferences": [reference]}}),
-            _content_type="application/strategic-merge-patch+json",
-            _headers={"Accept": _METADATA_ONLY},
-            _request_timeout=TIMEOUT,
-        )
+        patch = {"metadata": owners}
+        return cluster.call("PATCH", "secrets", code_secret(digest), patch, _STRATEGIC_MERGE | METADATA_ONLY)
 
     def store_one(digest: str) -> None:
         if found(lambda: adopt(digest)):
@@ -63,9 +59,9 @@ def store(cluster: Cluster, owner: Owner, parts: Mapping[str, bytes | None]) -> 
         if (part := parts[digest]) is None:
             return
         secret = secret_of(part)
-        secret["metadata"]["ownerReferences"] = [reference]
+        secret["metadata"] |= owners
         try:
-            api.create_namespaced_secret(owner.namespace, secret, _request_timeout=TIMEOUT)
+            cluster.call("POST", "secrets", body=secret, headers=METADATA_ONLY)
         except client.ApiException as error:
             if error.status != HTTPStatus.CONFLICT:
                 raise
@@ -78,13 +74,11 @@ def store(cluster: Cluster, owner: Owner, parts: Mapping[str, bytes | None]) -> 
 
 def download_beside(cluster: Cluster, digests: Iterable[str], files: Path, notify: Notify) -> None:
     """Add the code to a trainer's files, as the folder `code`. An archive is left beside `files`."""
-    api, archive = client.CoreV1Api(cluster.client), files.with_suffix(".tgz")
+    archive = files.with_suffix(".tgz")
     with cluster.explaining(), archive.open("wb") as file:
         for digest in digests:
             name = code_secret(digest)
-            part = part_in(
-                api.read_namespaced_secret(name, cluster.namespace, _request_timeout=TIMEOUT).to_dict()
-            )
+            part = part_in(cluster.call("GET", "secrets", name))
             if digest_of(part) != digest:
                 raise UserError(f"the Secret {name} does not hold the code that it is named after")
             file.write(part)

@@ -24,6 +24,7 @@ NOT_INSTALLED = "evosearch is not installed in this cluster: it has no Evolution
 SUBMIT_MANAGER = "evosearch-submit"
 # Seconds to connect, and to wait for an answer.
 TIMEOUT = (10, 60)
+METADATA_ONLY = {"Accept": "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"}
 _PAGE = 500
 
 T = TypeVar("T")
@@ -60,6 +61,26 @@ class Cluster:
             question, _request_timeout=TIMEOUT
         )
         return bool(answer.status.allowed)
+
+    def call(
+        self, method: str, plural: str, name: str = "", body: Json | None = None, headers: Json | None = None
+    ) -> Json:
+        """Call the core API as plain JSON, since its typed client takes half a second to import."""
+        request = self.client.param_serialize(
+            method,
+            f"/api/v1/namespaces/{{namespace}}/{plural}" + "/{name}" * bool(name),
+            path_params={"namespace": self.namespace, "name": name},
+            header_params={"Content-Type": "application/json"} | (headers or {}),
+            body=body,
+            auth_settings=["BearerToken"],
+        )
+        response = self.client.call_api(*request, _request_timeout=TIMEOUT)
+        response.read()
+        answer: Json = self.client.response_deserialize(response, {"2XX": "object"}).data
+        return answer
+
+    def has(self, plural: str, name: str) -> bool:
+        return found(lambda: self.call("GET", plural, name, headers=METADATA_ONLY)) is not None
 
     def listed(self, plural: str, label_selector: str | None = None) -> Iterator[Json]:
         """Our resources of one kind in the namespace, fetched a page at a time."""

@@ -5,15 +5,13 @@ import math
 import time
 from collections.abc import Iterable, Iterator
 
-from kubernetes import client
-
 from evosearch.api.base import Json
 from evosearch.kube.names import DATA_LABEL
 from evosearch.kube.workload.layers import OUTPUT_ROOT
 from evosearch.shipping.archive import in_bytes
 from evosearch.shipping.data import Data
 from evosearch.sources.cluster import claim
-from evosearch.sources.cluster.connection import TIMEOUT, Cluster, found
+from evosearch.sources.cluster.connection import Cluster
 from evosearch.sources.cluster.search import SearchObject
 from evosearch.sources.source import Notify
 
@@ -34,17 +32,12 @@ def place_for(data: Data, trainer: Json) -> Json:
     return {"claimName": name, "subPath": f"evosearch-data/{data.digest}"}
 
 
-def has_claim(cluster: Cluster, name: str) -> bool:
-    read = client.CoreV1Api(cluster.client).read_namespaced_persistent_volume_claim
-    return found(lambda: read(name, cluster.namespace, _request_timeout=TIMEOUT)) is not None
-
-
 def copy(cluster: Cluster, search: SearchObject, data: Data, notify: Notify) -> None:
     """Send what the claim lacks, down to the rest of a file that was cut short."""
     trainer, status = search.spec.trainer, search.status
     assert trainer and trainer.data
     name, folder = trainer.data.claim_name, f"{OUTPUT_ROOT}/{trainer.data.sub_path}"
-    if not has_claim(cluster, name):
+    if not cluster.has("persistentvolumeclaims", name):
         _make_claim(cluster, name, data, trainer.nodes, notify)
     pod = claim.pod_with(trainer.data, search.owner, trainer, status, status.trainer_image, may_write=True)
     with claim.running(cluster, pod, notify) as run:
@@ -76,9 +69,7 @@ def _make_claim(cluster: Cluster, name: str, data: Data, nodes: int, notify: Not
         "metadata": {"name": name, "labels": {DATA_LABEL: data.digest}},
         "spec": {"accessModes": [mode], "resources": {"requests": {"storage": size}}},
     }
-    client.CoreV1Api(cluster.client).create_namespaced_persistent_volume_claim(
-        cluster.namespace, body, _request_timeout=TIMEOUT
-    )
+    cluster.call("POST", "persistentvolumeclaims", body=body)
     notify(f"Made the claim {name}: {size}, {mode}. It stays when the search is deleted.")
 
 

@@ -92,7 +92,7 @@ class _Submission:
         self._send_code(stored)
         place = self._search["spec"]["trainer"].get("data")
         if self._shipment.data and (
-            _is_held(stored) or not data.has_claim(self._cluster, place["claimName"])
+            _is_held(stored) or not self._cluster.has("persistentvolumeclaims", place["claimName"])
         ):
             self._label("true")
             self._send_data()
@@ -236,9 +236,8 @@ def _rights_for(shipment: Shipment) -> Iterator[tuple[str, str, str]]:
 
 def _check_secrets(cluster: Cluster, names: list[str]) -> None:
     """A pod that lacks one would hold its GPU, and never start."""
-    read = client.CoreV1Api(cluster.client).read_namespaced_secret
     for name in names if names and cluster.allows("get", "", "secrets") else ():
-        if not found(lambda: read(name, cluster.namespace, _request_timeout=TIMEOUT)):  # noqa: B023
+        if not cluster.has("secrets", name):
             raise UserError(
                 f"namespace {cluster.namespace} has no Secret named {name}; make it with"
                 f" `kubectl create secret generic {name} -n {cluster.namespace} --from-env-file=FILE`"
