@@ -18,7 +18,7 @@ from evosearch.cli.winner import standing
 from evosearch.history import finalists
 from evosearch.report.progress import counts_of, seconds_left, share_done
 from evosearch.report.wording import counted, duration, in_one_line, number
-from evosearch.search.export import best_entry, export
+from evosearch.search.export import best_entry, entries_of
 from evosearch.sources import Snapshot, Source
 
 _WATCH_SECONDS = 1
@@ -63,7 +63,7 @@ def _until_it_ends(source: Source) -> Iterator[Snapshot]:
 
 def _summary(snapshot: Snapshot, top: int) -> Json:
     spec, status, state = snapshot.spec, snapshot.status, snapshot.state
-    leaders = [export([individual])[0] for individual in snapshot.ranked[:top]]
+    leaders = entries_of(spec, snapshot.individuals, snapshot.ranked[:top])
     return {
         "name": snapshot.name,
         "phase": state.phase,

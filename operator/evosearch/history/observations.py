@@ -10,7 +10,7 @@ order alone says anything, until that new score agrees with the old one.
 
 import bisect
 from collections.abc import Sequence
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
@@ -19,7 +19,8 @@ from evosearch.api.base import Parameters, evenly_spaced
 from evosearch.api.individual import Individual, IndividualStatus
 from evosearch.api.reasons import Reason
 from evosearch.api.spec import MAX_EARLIER_RESULTS
-from evosearch.history.ranking import Standing, front_with, merit, rank_key
+from evosearch.history.front import front_of
+from evosearch.history.ranking import Standing, merit, rank_key
 from evosearch.history.records import History, newest_networks, point_digest
 from evosearch.history.roles import Links, Role, is_own, links_of, role_of, with_links
 from evosearch.history.space_revision import SpaceRevision
@@ -71,6 +72,12 @@ class Observations:
     def __getitem__(self, number: int) -> Individual:
         return self.individuals[number] if number >= 0 else self.earlier[-number - 1]
 
+    @property
+    def front(self) -> list[Individual]:
+        """The members of the search's own Pareto front, as they are shown, best first by the score."""
+        numbers = (self._number_of(member) for member in self._history.front)
+        return [self[number] for number in numbers if number is not None]
+
     def is_allowed(self, parameters: Parameters) -> bool:
         return not self._revision.space.broken_rule(parameters)
 
@@ -109,8 +116,7 @@ class Observations:
         leaders += [i for i in self._warm_start[:_LEADING_HINTS] if not _has_a_score(i)]
         if self._spec.secondary_objectives:
             scored = (i for i in self._warm_start if rank_key(self._spec, i)[0] == Standing.SCORED)
-            front: list[Individual] = reduce(lambda front, i: front_with(self._spec, front, i), scored, [])
-            leaders += evenly_spaced(front, _MOST_OF_A_FRONT)
+            leaders += evenly_spaced(front_of(self._spec.goals, scored), _MOST_OF_A_FRONT)
         return [self._point_of(leader) for leader in leaders if self._is_allowed(leader)]
 
     def _warm_start_agrees(self, next_generation: int) -> bool | None:
@@ -182,13 +188,17 @@ class Observations:
         if not individual.finished:
             self.active[number] = self.individuals[number]
         retried = self._history.named(links_of(individual).retried)
-        if retried and retried.index in self._history.superseded:
-            if retried.index >= self._revision.start:
-                self.superseded.add(bisect.bisect_left(self._indices, retried.index))
-            elif retried.name in self._numbers:
-                self.superseded.add(self._numbers[retried.name])
+        is_superseded = retried and retried.index in self._history.superseded
+        if retried and is_superseded and (earlier := self._number_of(retried)) is not None:
+            self.superseded.add(earlier)
         if self._known and (name := self._known.get(point_digest(individual.spec.parameters))):
             self.superseded.add(self._numbers[name])
+
+    def _number_of(self, individual: Individual) -> int | None:
+        """None for a result from before an edit that is not shown."""
+        if individual.index >= self._revision.start:
+            return bisect.bisect_left(self._indices, individual.index)
+        return self._numbers.get(individual.name)
 
     def _shown(self, individual: Individual, number: int) -> Individual:
         source = self._history.named(links_of(individual).original) or individual

@@ -85,21 +85,6 @@ def replaced_by_retries(individuals: Sequence[Individual]) -> set[str]:
     return replaced
 
 
-def dominates(spec: SearchSpec, one: Individual, other: Individual) -> bool:
-    """Whether `one` is at least as good on every goal. Of two equal individuals, the earlier wins."""
-    leads = [
-        g.gain(one.status.metrics[g.metric]) - g.gain(other.status.metrics[g.metric]) for g in spec.goals
-    ]
-    return min(leads) >= 0 and (max(leads) > 0 or one.index < other.index)
-
-
-def front_with(spec: SearchSpec, front: list[Individual], individual: Individual) -> list[Individual]:
-    """The Pareto front after this individual has been offered to it."""
-    if any(dominates(spec, member, individual) for member in front):
-        return front
-    return [member for member in front if not dominates(spec, individual, member)] + [individual]
-
-
 def winner(spec: SearchSpec, individuals: Iterable[Individual]) -> Individual | None:
     """The winner of the finals or, until they have one, the best of the search."""
     everyone = list(individuals)

@@ -10,7 +10,8 @@ from evosearch.api.individual import Individual
 from evosearch.api.parameters import identity, with_earlier_values
 from evosearch.api.reasons import Reason
 from evosearch.api.spec import SearchSpec
-from evosearch.history.ranking import Standing, front_with, rank_key, ranked, winner_of_finals
+from evosearch.history.front import front_of
+from evosearch.history.ranking import Standing, rank_key, ranked, winner_of_finals
 from evosearch.history.roles import Role, is_its_point, is_own, links_of, role_of
 
 
@@ -55,8 +56,10 @@ class History:
         self.series: dict[object, str] = {}
         """For each `Individual.program`, the series of its log that first gave a score."""
         self.best: Individual | None = None
-        self.front: list[Individual] = []
         self.generation_best: dict[int, float] = {}
+        self._front: list[Individual] = []
+        self._new_scores: list[Individual] = []
+        """Those that have yet to be compared with `_front`."""
         self._index_by_name: dict[str, int] = {}
         self._index_by_point: dict[bytes, int] = {}
         self._retry_of: dict[int, int] = {}
@@ -82,6 +85,13 @@ class History:
     def winner(self) -> Individual | None:
         """That of the finals or, until they have one, `best`."""
         return (winner_of_finals(self.spec, self.finals.values()) if self.finals else None) or self.best
+
+    @property
+    def front(self) -> list[Individual]:
+        """Under `secondaryObjectives`: the Pareto front, best first by the score."""
+        if self._new_scores:
+            self._front, self._new_scores = front_of(self.spec.goals, self._front + self._new_scores), []
+        return self._front
 
     @property
     def searching(self) -> list[Individual]:
@@ -217,7 +227,7 @@ class History:
         if replaced := [i for i in self.earlier_tries(individual) if i.index not in self.superseded]:
             self.superseded.update(earlier.index for earlier in replaced)
             self.replaced_scores += len(replaced)
-            self.best, self.front, self.generation_best = None, [], {}
+            self.best, self._front, self._new_scores, self.generation_best = None, [], [], {}
             for each in ranked(self.spec, self.finished):
                 self._note_score(each)
         elif rank_key(self.spec, individual)[0] == Standing.SCORED:
@@ -230,7 +240,7 @@ class History:
         self.generation_best[generation] = max(known, score, key=spec.objective.gain)
         self.best = min(self.best or individual, individual, key=lambda each: rank_key(spec, each))
         if spec.secondary_objectives:
-            self.front = front_with(spec, self.front, individual)
+            self._new_scores.append(individual)
 
 
 def point_digest(parameters: Parameters) -> bytes:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from evosearch.api.individual import Individual
 from evosearch.api.spec import SearchSpec
-from evosearch.search.export import Entry, best_entry, whole_export
+from evosearch.search.export import Entry, best_entry, front_entries, whole_export
 
 if TYPE_CHECKING:
     import pandas
@@ -20,7 +20,7 @@ class Results(ABC):
     def _read(self) -> tuple[SearchSpec, list[Individual]]: ...
 
     def _read_for_best(self) -> tuple[SearchSpec, list[Individual]]:
-        """It may leave out individuals that cannot be part of the answer."""
+        """It may leave out individuals that are neither the best nor on the front."""
         return self._read()
 
     @property
@@ -37,6 +37,14 @@ class Results(ABC):
         best = best_entry(*self._read_for_best())
         return _detached(best) if best else None
 
+    @property
+    def front(self) -> list[Entry]:
+        """The Pareto front, best first by the score: those that no other beats on every goal.
+
+        They were trained in this search, and meet the constraints. With one goal there is just one.
+        """
+        return [_detached(entry) for entry in front_entries(*self._read_for_best())]
+
     def to_dataframe(self) -> "pandas.DataFrame":
         """A row for each individual, with columns such as `score`, `parameters.lr` and `metrics.size`."""
         try:
@@ -50,7 +58,7 @@ class Results(ABC):
         nested = [name for group in _NESTED for row in rows for name in row if name.startswith(f"{group}.")]
         others = [name for name in Entry.__annotations__ if name not in _NESTED]
         frame = pandas.DataFrame(rows, columns=list(dict.fromkeys([*_FIRST_COLUMNS, *nested, *others])))
-        frame["score"] = frame["score"].astype(float)
+        frame = frame.astype({"score": float, "feasible": "boolean", "onFront": bool})
         for column in ("startTime", "completionTime"):
             frame[column] = pandas.to_datetime(frame[column], format="ISO8601", utc=True)
         return frame

@@ -173,7 +173,8 @@ class Study(Results):
             best = [history.best] if history.best else []
             while best and (parent := history.parent_of(best[-1])):
                 best.append(parent)
-            return history.spec, as_the_runner_reads(history.spec, [*best, *history.finals.values()])
+            needed = [*best, *history.front, *history.finals.values()]
+            return history.spec, as_the_runner_reads(history.spec, needed)
 
     def _warn_if_edited(self, function: Function) -> None:
         name = getattr(function, "__name__", type(function).__name__)

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from evosearch.api.individual import Individual
 from evosearch.api.objective import Goal
+from evosearch.history.front import front_of
 from evosearch.report import figure
 from evosearch.report.figure import Chart, chosen
 from evosearch.report.wording import counted
@@ -19,7 +18,7 @@ def front_charts(snapshot: Snapshot) -> Iterator[Chart]:
     measured = [i for i in snapshot.ranked if all(goal.metric in i.status.metrics for goal in further)]
     if not measured or further[0].metric == objective.metric:
         return
-    front, best = undominated(measured, [objective, *further]), chosen(snapshot)
+    front, best = front_of([objective, *further], measured), chosen(snapshot)
     members, shown = figure.thinned(front, figure.MOST_POINTS // 3), figure.thinned(measured)
     note = f"{counted(len(front), 'individual')} that no other beats on every goal."
     note += figure.shown_of(len(shown), len(measured))
@@ -43,18 +42,3 @@ def front_charts(snapshot: Snapshot) -> Iterator[Chart]:
 
 def _coordinates(individuals: list[Individual], goal: Goal) -> tuple[list[float], list[float]]:
     return [i.status.metrics[goal.metric] for i in individuals], figure.scores_of(individuals)
-
-
-def undominated(individuals: list[Individual], goals: list[Goal]) -> list[Individual]:
-    """Return the Pareto front, best first by the first goal. Of equals, the first in the list is kept."""
-    gains = np.array([[goal.gain(i.status.metrics[goal.metric]) for goal in goals] for i in individuals])
-    # Sorted by the first goal, with ties settled by the next, nobody is beaten by a later individual. So the
-    # first that remains is on the front, and only those that are better than it at some goal remain after it.
-    remaining = np.lexsort(-gains.T[::-1])
-    front = []
-    while len(remaining):
-        leader = remaining[0]
-        front.append(individuals[leader])
-        is_better_somewhere = (gains[remaining] > gains[leader]).any(axis=1)
-        remaining = remaining[is_better_somewhere]
-    return front

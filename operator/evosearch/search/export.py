@@ -11,6 +11,8 @@ from evosearch.api.individual import Individual, Phase
 from evosearch.api.parameters import with_earlier_values
 from evosearch.api.spec import SearchSpec
 from evosearch.history import finalists, lineage, winner
+from evosearch.history.front import front_of
+from evosearch.history.ranking import merit, ranked
 from evosearch.history.roles import creation_order
 
 
@@ -52,6 +54,10 @@ class Entry(TypedDict):
     metrics: dict[str, float]
     score: float | None
     """Only an individual that succeeded has one."""
+    feasible: bool | None
+    """Whether its metrics meet the `constraints`. None without a score."""
+    onFront: bool
+    """Whether it is on the search's Pareto front. With one goal, that is the best of the search alone."""
     curve: list[CurvePoint]
     reason: str | None
     message: str | None
@@ -79,24 +85,43 @@ class Entry(TypedDict):
 
 def whole_export(spec: SearchSpec, individuals: Sequence[Individual]) -> list[Entry]:
     """With what only all the individuals together can tell."""
-    standings = {finalist.individual: finalist for finalist in finalists(spec, individuals)}
-    entries, best = export(individuals), winner(spec, individuals)
-    for entry in entries:
-        entry["finals"] = _finals(standings.get(entry["name"]))
-        if best and entry["name"] == best.name:
-            entry["schedule"] = _schedule(spec, best, individuals)
-    return entries
+    return entries_of(spec, individuals, sorted(individuals, key=creation_order))
+
+
+def front_entries(spec: SearchSpec, individuals: Sequence[Individual]) -> list[Entry]:
+    """The Pareto front, best first by the score."""
+    return entries_of(spec, individuals, _front(spec, individuals))
 
 
 def best_entry(spec: SearchSpec, individuals: Sequence[Individual]) -> Entry | None:
     """After finals it is the winner's best final, with the means over the seeds for its score and metrics."""
     if not (best := winner(spec, individuals)):
         return None
-    entry = _entry(best)
-    entry["schedule"] = _schedule(spec, best, individuals)
+    [entry] = entries_of(spec, individuals, [best])
     if best.spec.final_of:
         entry["finals"] = _finals(finalists(spec, individuals)[0])
     return entry
+
+
+def entries_of(
+    spec: SearchSpec, individuals: Sequence[Individual], chosen: Iterable[Individual]
+) -> list[Entry]:
+    """The entries of some of a search's `individuals`."""
+    standings = {finalist.individual: finalist for finalist in finalists(spec, individuals)}
+    best, front = winner(spec, individuals), {member.name for member in _front(spec, individuals)}
+    entries = [_entry(individual) for individual in chosen]
+    for entry in entries:
+        entry["finals"] = _finals(standings.get(entry["name"]))
+        entry["onFront"] = entry["name"] in front
+        if entry["score"] is not None:
+            entry["feasible"] = not merit(spec, entry["metrics"])[0]
+        if best and entry["name"] == best.name:
+            entry["schedule"] = _schedule(spec, best, individuals)
+    return entries
+
+
+def _front(spec: SearchSpec, individuals: Iterable[Individual]) -> list[Individual]:
+    return front_of(spec.goals, ranked(spec, individuals))
 
 
 def export(individuals: Iterable[Individual]) -> list[Entry]:
@@ -115,6 +140,8 @@ def _entry(individual: Individual) -> Entry:
         "parameters": spec.parameters,
         "metrics": status.metrics,
         "score": status.score,
+        "feasible": None,
+        "onFront": False,
         "curve": [{"step": whole_if_possible(step), "score": score} for step, score in points],
         "reason": status.reason,
         "message": status.message,

@@ -17,7 +17,7 @@ from evosearch.api.status import (
     SearchPhase,
     SearchStatus,
 )
-from evosearch.history import History, finalists, rank_key
+from evosearch.history import History, finalists
 from evosearch.history.budget import Obstacle, Verdict, done, gpu_hours
 from evosearch.history.roles import Role, role_of
 from evosearch.search import asking
@@ -145,7 +145,7 @@ def _front(history: History) -> tuple[Result, ...]:
             score=member.status.metrics[spec.objective.metric],
             metrics={goal.metric: member.status.metrics[goal.metric] for goal in spec.goals},
         )
-        for member in evenly_spaced(sorted(history.front, key=lambda i: rank_key(spec, i)), _FRONT)
+        for member in evenly_spaced(history.front, _FRONT)
     )
 
 

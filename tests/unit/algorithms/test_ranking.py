@@ -2,7 +2,8 @@ import pytest
 
 from evosearch.api.individual import Stop
 from evosearch.api.reasons import Reason
-from evosearch.history.ranking import dominates, rank_key
+from evosearch.history.front import front_of
+from evosearch.history.ranking import rank_key
 from evosearch.search import checked_spec
 from tests.unit.algorithms.searches import individual, scored, spec
 
@@ -50,4 +51,5 @@ def test_bounds_in_different_units_weigh_alike():
 def test_dominance_over_an_earlier_individual(score, size, wins, loses):
     checked = checked_spec(spec(secondaryObjectives=[{"metric": "size", "direction": "Minimize"}]))
     earlier, later = scored(0, 1, size=10), scored(1, score, size=size)
-    assert (dominates(checked, later, earlier), dominates(checked, earlier, later)) == (wins, loses)
+    front = front_of(checked.goals, [later, earlier])
+    assert (earlier not in front, later not in front) == (wins, loses)

@@ -7,7 +7,6 @@ import re
 import pytest
 
 from evosearch.report.figure import usual_range
-from evosearch.report.front import undominated
 from evosearch.report.generations import ancestry
 from evosearch.report.page import page
 from evosearch.report.parameters import importance_chart, importances, numeric
@@ -35,15 +34,6 @@ def test_importance_owns_up_to_noise():
     noise = random.Random(0)
     chart = importance_chart(*importances(snapshot(lambda p: {"score": noise.random()}, **RANDOM)))
     assert "too little to rely on" in chart.note
-
-
-def test_the_front_is_those_that_nobody_beats():
-    further = [{"metric": "size", "direction": "Minimize"}]
-    search = snapshot(lambda p: {"score": p["x"], "size": p["y"]}, secondaryObjectives=further, **RANDOM)
-    points = [(i.status.score, -i.status.metrics["size"]) for i in search.ranked]
-    unbeaten = [p for p in points if not any(q != p and q[0] >= p[0] and q[1] >= p[1] for q in points)]
-    front = undominated(search.ranked, search.spec.goals)
-    assert [(i.status.score, -i.status.metrics["size"]) for i in front] == unbeaten
 
 
 def test_the_timeline_shows_a_generation_waiting_for_its_slowest():

@@ -9,6 +9,7 @@ from evosearch.algorithms.variation import Array
 from evosearch.api.algorithm import PreferSmaller, WeighSize
 from evosearch.api.individual import Individual
 from evosearch.api.spec import SearchSpec
+from evosearch.history.front import gains_of
 from evosearch.history.ranking import Standing, rank_key
 
 
@@ -73,8 +74,7 @@ def _tournament_size(spec: SearchSpec) -> int:
 def _order_of_scored(spec: SearchSpec, by_score: list[Individual]) -> Iterable[int]:
     settings = spec.algorithm.ga
     if by_score and spec.secondary_objectives:
-        goals = spec.goals
-        return pareto_order(np.array([[g.gain(i.status.metrics[g.metric]) for g in goals] for i in by_score]))
+        return pareto_order(np.array([gains_of(spec.goals, i.status.metrics) for i in by_score]))
     if by_score and settings.weigh_size:
         merit = _weighted_sum(settings.weigh_size, *_gains_and_sizes(spec, by_score))
     elif by_score and settings.prefer_smaller:
