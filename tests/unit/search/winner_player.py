@@ -11,7 +11,8 @@ from evosearch.contract.readings import Readings
 from evosearch.search import Search, checked_spec, summarize
 from evosearch.search.attempt_state import Ended, Lost, Training, bad_exit
 from tests.builders import at
-from tests.unit.search.winner_oracle import Entry, Ledger, Oracle, Outcome, Point, Rules
+from tests.unit.search.winner_ledger import Entry, Ledger, Outcome, Point, Rules
+from tests.unit.search.winner_oracle import Oracle
 
 EPOCHS, SHAPES = 4, ("a", "b")
 _MOST_PASSES = 3000
