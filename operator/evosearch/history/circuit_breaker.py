@@ -36,12 +36,17 @@ class CircuitBreaker:
         self._probes = 0
         self._excused: dict[int, Individual] = {}
         self._ended_read = 0
+        self._last_read: Individual | None = None
         self._is_edited = False
 
     def update(self, history: History) -> None:
-        arrivals = [i for i in history.ended[self._ended_read :] if i.status.start_time]
+        arrivals, last = history.ended[self._ended_read :], self._last_read
+        if last and any(_is_a_final(each) and _order(each) < _order(last) for each in arrivals):
+            # A restart would read them in order, and must come to the same end.
+            arrivals, self._crashes, self._probes, self._excused = history.ended, [], 0, {}
         self._ended_read = len(history.ended)
-        for individual in sorted(arrivals, key=_end):
+        for individual in sorted((each for each in arrivals if each.status.start_time), key=_order):
+            self._last_read = individual
             if self._is_ended_by(individual, _end(individual)):
                 self._crashes, self._probes = [], 0
             if self._is_suspect(individual):
@@ -162,6 +167,10 @@ def _start(individual: Individual) -> datetime:
 
 def _end(individual: Individual) -> datetime:
     return individual.status.completion_time or _start(individual)
+
+
+def _order(individual: Individual) -> tuple[datetime, int]:
+    return _end(individual), individual.index
 
 
 def _has_reported(individual: Individual) -> bool:

@@ -11,9 +11,10 @@ import pytest
 from tests.unit.search.winner_player import Player
 
 SEEDS = int(os.environ.get("EVOSEARCH_TEST_SEEDS", 200))
+TWO_FINALS_CRASH_AT_ONCE = 1459
 
 
-@pytest.mark.parametrize("seed", range(SEEDS))
+@pytest.mark.parametrize("seed", sorted({*range(SEEDS), TWO_FINALS_CRASH_AT_ONCE}))
 def test_a_random_search_keeps_every_rule(seed):
     player = Player(seed)
     try:
