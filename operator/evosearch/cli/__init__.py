@@ -1,11 +1,16 @@
 """The `evosearch` command. `app` declares the commands, and `main` turns a mistake into a message."""
 
+import atexit
+import gc
 import sys
 
 from evosearch.errors import UserError
 
 
 def main() -> None:
+    # Most of a short command's objects are its imports, which the collector would walk again and again.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     from evosearch.cli.app import app
 
     try:

@@ -1,6 +1,7 @@
 """Decides which spec a search follows: the one that is written or, if that is refused, the last good one."""
 
 import asyncio
+import re
 
 from evosearch.api.accepted import fallbacks, last_accepted, packed
 from evosearch.api.base import Json
@@ -8,14 +9,17 @@ from evosearch.api.errors import SpecError, read_spec
 from evosearch.api.spec import SearchSpec
 from evosearch.api.status import SearchStatus
 from evosearch.api.trainer import Trainer
+from evosearch.api.trainer_defaults import TrainerDefaults
+from evosearch.kube.client import NAMESPACES, ApiError
 from evosearch.kube.context import Context
 from evosearch.kube.workload import gpus
 from evosearch.kube.workload.children import JOB_CONTROLLER, managed_elsewhere
-from evosearch.kube.workload.layers import QUEUE_LABEL, with_assigned_user
+from evosearch.kube.workload.layers import QUEUE_LABEL
 from evosearch.kube.workload.sidecar import check_sidecar
 from evosearch.search import checked_spec
 
 _LONGEST_REFUSAL = 1000
+_USER_RANGE, _GROUP_RANGE = "openshift.io/sa.scc.uid-range", "openshift.io/sa.scc.supplemental-groups"
 
 
 async def admitted(context: Context, body: Json, status: SearchStatus) -> tuple[SearchSpec, SearchStatus]:
@@ -72,7 +76,7 @@ async def _template_gpus_of_an_old_search(context: Context, trainer: Trainer) ->
 
 async def _with_the_installs_defaults(context: Context, body: Json, status: SearchStatus) -> SearchStatus:
     """A search that has begun keeps its folders where they are, and its scores comparable."""
-    defaults = await with_assigned_user(context, context.settings.trainer_defaults)
+    defaults = await _with_assigned_user(context, context.settings.trainer_defaults)
     defaults = defaults.but(queue=body["metadata"].get("labels", {}).get(QUEUE_LABEL) or defaults.queue)
     counts = status.counts
     has_trained = counts.running or counts.succeeded or counts.stopped
@@ -81,6 +85,19 @@ async def _with_the_installs_defaults(context: Context, body: Json, status: Sear
         defaults = defaults.but(output_claim=status.trainer_defaults.output_claim)
     status = status.but(image_pull_secrets=context.settings.image_pull_secrets)
     return status.but(trainer_defaults=defaults, trainer_image=image or context.settings.trainer_image)
+
+
+async def _with_assigned_user(context: Context, defaults: TrainerDefaults) -> TrainerDefaults:
+    """OpenShift admits only the ids in the namespace's ranges, which read `1000680000/10000`."""
+    annotations = {}
+    try:
+        namespace = await context.client.get(NAMESPACES, "", context.owner.namespace)
+        annotations = namespace["metadata"].get("annotations", {})
+    except ApiError as error:
+        if not error.is_a_refusal:
+            raise
+    user, group = (re.match(r"\d+", annotations.get(name, "")) for name in (_USER_RANGE, _GROUP_RANGE))
+    return defaults.but(user=int(user[0]), group=int((group or user)[0])) if user else defaults
 
 
 async def _checked(context: Context, written: Json, status: SearchStatus) -> SearchSpec:

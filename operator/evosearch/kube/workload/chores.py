@@ -8,8 +8,7 @@ from evosearch.api.trainer_defaults import TrainerDefaults
 from evosearch.kube.names import Owner
 from evosearch.kube.settings import Settings
 from evosearch.kube.workload import layers
-from evosearch.kube.workload.gpus import NO_GPUS
-from evosearch.kube.workload.layers import merged, ownership, pod_layer, storage
+from evosearch.kube.workload.layers import NO_GPUS, merged, ownership, pod_layer, storage
 
 _INHERITED = (
     "automountServiceAccountToken",

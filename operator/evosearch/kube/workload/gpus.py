@@ -11,6 +11,7 @@ from evosearch.api.errors import SpecError
 from evosearch.api.trainer import CONTAINER, Trainer
 from evosearch.kube.client import RESOURCE_CLAIM_TEMPLATES, RESOURCE_CLAIMS, ApiError, NotFound
 from evosearch.kube.context import Context
+from evosearch.kube.workload.layers import NO_GPUS
 
 POD = "spec.trainer.jobTemplate.spec.template.spec"
 CLAIMS = f"{POD}.resourceClaims"
@@ -64,10 +65,6 @@ def gpu_variables(trainer: Trainer) -> dict[str, str]:
         return {"PET_NPROC_PER_NODE": str(trainer.gpus)} if trainer.gpus > 1 else {}
     # A plugin that hands out fractions of a GPU sets this variable itself.
     return {} if any("gpu" in name for name in _amounts(trainer.template_container)) else NO_GPUS
-
-
-# NVIDIA's images set this to `all`, and its runtime then shows every GPU of the node.
-NO_GPUS = {"NVIDIA_VISIBLE_DEVICES": "void"}
 
 
 async def _requests_of(context: Context, claim: Json) -> list[Json]:

@@ -3,7 +3,6 @@
 The layers here are those that a trainer's Job and a cleanup Job share: policies and volumes.
 """
 
-import re
 from typing import Any
 
 from evosearch.api import GROUP
@@ -11,10 +10,7 @@ from evosearch.api.base import Json
 from evosearch.api.trainer import CONTAINER, Trainer
 from evosearch.api.trainer_defaults import TrainerDefaults
 from evosearch.contract.invocation import FILES_MOUNT
-from evosearch.kube.client import NAMESPACES, ApiError
-from evosearch.kube.context import Context
 from evosearch.kube.names import Owner
-from evosearch.kube.workload.gpus import NO_GPUS
 
 _MERGE_KEYS = {
     "containers": "name",
@@ -26,7 +22,8 @@ _MERGE_KEYS = {
 
 QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
 _NON_ROOT = 65532
-_USER_RANGE, _GROUP_RANGE = "openshift.io/sa.scc.uid-range", "openshift.io/sa.scc.supplemental-groups"
+# NVIDIA's images set this to `all`, and its runtime then shows every GPU of the node.
+NO_GPUS = {"NVIDIA_VISIBLE_DEVICES": "void"}
 OUTPUT_ROOT = "/output"
 OUTPUT_VOLUME = "evosearch-output"
 
@@ -70,19 +67,6 @@ def _merged_field(field: str, under: Any, over: Any) -> Any:
         known = items.get(item.get(key), {}) if field == "containers" else {}
         items[item.get(key)] = merged(known, item)
     return list(items.values())
-
-
-async def with_assigned_user(context: Context, defaults: TrainerDefaults) -> TrainerDefaults:
-    """OpenShift admits only the ids in the namespace's ranges, which read `1000680000/10000`."""
-    annotations = {}
-    try:
-        namespace = await context.client.get(NAMESPACES, "", context.owner.namespace)
-        annotations = namespace["metadata"].get("annotations", {})
-    except ApiError as error:
-        if not error.is_a_refusal:
-            raise
-    user, group = (re.match(r"\d+", annotations.get(name, "")) for name in (_USER_RANGE, _GROUP_RANGE))
-    return defaults.but(user=int(user[0]), group=int((group or user)[0])) if user else defaults
 
 
 def installed(defaults: TrainerDefaults) -> Json:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from http import HTTPStatus
 from pathlib import Path
 from typing import TypeVar
+from urllib.parse import quote
 
 import urllib3
 import yaml
@@ -25,6 +26,7 @@ SUBMIT_MANAGER = "evosearch-submit"
 # Seconds to connect, and to wait for an answer.
 TIMEOUT = (10, 60)
 METADATA_ONLY = {"Accept": "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"}
+_ACCESS_REVIEWS = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
 _PAGE = 500
 
 T = TypeVar("T")
@@ -57,27 +59,14 @@ class Cluster:
         resource, _, part = resource.partition("/")
         action = {"verb": verb, "group": group, "resource": resource, "subresource": part, "name": name}
         question = {"spec": {"resourceAttributes": action | {"namespace": self.namespace}}}
-        answer = client.AuthorizationV1Api(self.client).create_self_subject_access_review(
-            question, _request_timeout=TIMEOUT
-        )
-        return bool(answer.status.allowed)
+        return bool(self._request("POST", _ACCESS_REVIEWS, question)["status"]["allowed"])
 
     def call(
         self, method: str, plural: str, name: str = "", body: Json | None = None, headers: Json | None = None
     ) -> Json:
-        """Call the core API as plain JSON, since its typed client takes half a second to import."""
-        request = self.client.param_serialize(
-            method,
-            f"/api/v1/namespaces/{{namespace}}/{plural}" + "/{name}" * bool(name),
-            path_params={"namespace": self.namespace, "name": name},
-            header_params={"Content-Type": "application/json"} | (headers or {}),
-            body=body,
-            auth_settings=["BearerToken"],
-        )
-        response = self.client.call_api(*request, _request_timeout=TIMEOUT)
-        response.read()
-        answer: Json = self.client.response_deserialize(response, {"2XX": "object"}).data
-        return answer
+        """Call the core API in the namespace."""
+        place = (quote(part, safe="") for part in (self.namespace, plural, name) if part)
+        return self._request(method, f"/api/v1/namespaces/{'/'.join(place)}", body, headers)
 
     def has(self, plural: str, name: str) -> bool:
         return found(lambda: self.call("GET", plural, name, headers=METADATA_ONLY)) is not None
@@ -104,6 +93,17 @@ class Cluster:
             next_page = page["metadata"].get("continue")
             if not next_page:
                 return
+
+    def _request(self, method: str, path: str, body: Json | None, headers: Json | None = None) -> Json:
+        """Plain JSON, since the client's typed models take half a second to import."""
+        headers = {"Content-Type": "application/json"} | (headers or {})
+        request = self.client.param_serialize(
+            method, path, header_params=headers, body=body, auth_settings=["BearerToken"]
+        )
+        response = self.client.call_api(*request, _request_timeout=TIMEOUT)
+        response.read()
+        answer: Json = self.client.response_deserialize(response, {"2XX": "object"}).data
+        return answer
 
 
 def found(call: Callable[[], T]) -> T | None:
