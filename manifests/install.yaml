@@ -1265,9 +1265,15 @@ spec:
               templateGpus:
                 type: integer
                 description: 'On a cluster: the GPUs that `jobTemplate` gives each pod. If any, they stand for `trainer.gpus`.'
+              hasGpus:
+                type: boolean
+                description: 'In a run folder: whether any of its runs has had GPUs to give its trainers.'
               generation:
                 description: The newest individual's generation.
                 type: integer
+              generationsDone:
+                type: number
+                description: The finished individuals, counted in generations.
               counts:
                 properties:
                   pending:
@@ -1468,6 +1474,31 @@ spec:
                 format: date-time
                 type: string
                 description: When it ended.
+              limitReached:
+                description: The field of `budget` that ended it, if one did, with its value then. A duration is
+                  in seconds.
+                type: object
+                additionalProperties:
+                  type: number
+              periods:
+                description: The last 50 periods in which it ran, its finals included.
+                items:
+                  properties:
+                    since:
+                      description: When the search began or went on.
+                      format: date-time
+                      type: string
+                    until:
+                      format: date-time
+                      type: string
+                      description: When it ended, was interrupted, or came to rest after a suspension or a question.
+                    secondsBefore:
+                      description: How long it had run by `since`.
+                      type: number
+                  required:
+                  - since
+                  type: object
+                type: array
               activeSeconds:
                 description: Time counted towards `maxDuration` before `activeSince`.
                 type: number
@@ -1715,6 +1746,26 @@ spec:
                 format: date-time
                 type: string
                 description: When the running attempt began to train.
+              earlierAttempts:
+                description: The first 32 attempts that left it unfinished, as an interruption or a repeat does.
+                items:
+                  properties:
+                    since:
+                      description: When it began to train.
+                      format: date-time
+                      type: string
+                    until:
+                      description: When it ceased to.
+                      format: date-time
+                      type: string
+                    reason:
+                      type: string
+                      description: Why it was cut short, if it was.
+                  required:
+                  - since
+                  - until
+                  type: object
+                type: array
               completionTime:
                 format: date-time
                 type: string

@@ -1243,9 +1243,15 @@ spec:
               templateGpus:
                 type: integer
                 description: 'On a cluster: the GPUs that `jobTemplate` gives each pod. If any, they stand for `trainer.gpus`.'
+              hasGpus:
+                type: boolean
+                description: 'In a run folder: whether any of its runs has had GPUs to give its trainers.'
               generation:
                 description: The newest individual's generation.
                 type: integer
+              generationsDone:
+                type: number
+                description: The finished individuals, counted in generations.
               counts:
                 properties:
                   pending:
@@ -1446,6 +1452,31 @@ spec:
                 format: date-time
                 type: string
                 description: When it ended.
+              limitReached:
+                description: The field of `budget` that ended it, if one did, with its value then. A duration is
+                  in seconds.
+                type: object
+                additionalProperties:
+                  type: number
+              periods:
+                description: The last 50 periods in which it ran, its finals included.
+                items:
+                  properties:
+                    since:
+                      description: When the search began or went on.
+                      format: date-time
+                      type: string
+                    until:
+                      format: date-time
+                      type: string
+                      description: When it ended, was interrupted, or came to rest after a suspension or a question.
+                    secondsBefore:
+                      description: How long it had run by `since`.
+                      type: number
+                  required:
+                  - since
+                  type: object
+                type: array
               activeSeconds:
                 description: Time counted towards `maxDuration` before `activeSince`.
                 type: number

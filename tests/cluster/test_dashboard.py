@@ -3,13 +3,16 @@
 from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
+import pytest
 from playwright.sync_api import expect
 
 from evosearch.sources import open_catalog
 from evosearch.sources.cluster.connection import Cluster
-from tests.cluster.searches import played, shell
+from tests.cluster.searches import apply_search, played, shell
+from tests.cluster.stand_in_kubelet import StandInKubelet
 from tests.cluster.users import kubeconfig_with_role
 from tests.harness.browser import chromium
+from tests.unit.dashboard.agreement import agreed
 from tests.unit.dashboard.served import Served, tab
 
 
@@ -55,6 +58,66 @@ def test_a_reader_follows_a_search_and_is_told_why_only_an_editor_steers_it(
         expect(page.locator("#log")).to_contain_text('cannot list resource "pods"', timeout=60_000)
 
 
+def test_an_editor_steers_in_the_page_which_agrees_with_the_report_the_status_and_the_metrics(
+    apply, kubelet, shared_operator, monkeypatch, tmp_path
+):
+    kubelet.paused = True
+    search = apply(played("$(x)"), individuals=3, initial=[{"x": 1}])
+    namespace = search.namespace
+    monkeypatch.setenv("KUBECONFIG", str(kubeconfig_with_role(namespace, "edit", tmp_path)))
+    expect.set_options(timeout=60_000)
+
+    def press(name):
+        page.get_by_role("button", name=name, exact=True).last.click()
+
+    def measured(name, **labels):
+        return shared_operator.total(f"evosearch_{name}", search=search.name, **labels)
+
+    with (
+        Served(open_catalog(namespace=namespace.name)) as served,
+        chromium() as browser,
+        tab(browser) as page,
+    ):
+        page.goto(served.link(f"/searches/{search.name}"))
+        press("Stop")
+        expect(page.locator("dialog")).to_be_visible()
+        press("Stop")
+        expect(page.locator("#progress")).to_contain_text("1 stopped")
+        press("Suspend")
+        expect(page.locator("h1 .phase")).to_have_text("Suspended")
+        press("Try parameters")
+        page.fill("[data-field=x]", "1000000")
+        press("Train")
+        expect(page.locator("#active")).to_contain_text("x=1000000")
+        press("Change budget")
+        page.fill("[data-field=maxIndividuals]", "4")
+        press("Save")
+        expect(page.locator("#progress b")).to_have_text("25%")
+        kubelet.paused = False
+        page.reload()
+        press("Resume")
+
+        shown, told = agreed(page, "Succeeded", tmp_path, search.name, "-n", namespace.name)
+        assert (shown["best score"], shown["counts"]) == ("1000000", "3 succeeded · 1 stopped")
+        assert search.status()["limitReached"] == {"maxIndividuals": 4}
+        assert measured("search_phase", phase=told["phase"]) == 1
+        assert measured("best_score") == told["best"]["score"]
+        assert measured("gpu_seconds_total") / 3600 == pytest.approx(told["gpuHours"], abs=1e-4)
+        for phase in ("Succeeded", "Failed", "Stopped"):
+            assert measured("individuals_total", outcome=phase) == told["counts"][phase.lower()]
+
+
+def test_a_raised_budget_waits_for_an_operator_that_is_down(operator, namespace, monkeypatch):
+    monkeypatch.setenv("KUBECONFIG", str(namespace.kubeconfig))
+    with StandInKubelet(namespace), Served(open_catalog(namespace=namespace.name)) as served:
+        search = apply_search(namespace, played("$(x)"))
+        search.finished()
+        operator.kill()
+        assert served.act(search.name, "budget", maxIndividuals="2")[0] == 200
+        html = served.view(f"/searches/{search.name}")["html"]
+        assert "is now 2, and the search waits for the operator" in html and "<b>50%</b>" in html
+
+
 def test_it_recovers_from_an_outage_and_from_a_search_made_anew(apply, kubelet, cluster, monkeypatch):
     search = apply(played("$(x)"), individuals=2)
     namespace, path = search.namespace, f"/searches/{search.name}/individuals"
@@ -69,6 +132,7 @@ def test_it_recovers_from_an_outage_and_from_a_search_made_anew(apply, kubelet, 
             restart = pool.submit(cluster.restart_api_server, 2)
             answer = served.view(path, lambda answer: answer["troubles"])
             assert "cannot be reached" in answer["troubles"][0] and "1 to 2 of 2" in answer["html"]
+            assert answer["age"] > 0
             restart.result()
         search.edit(budget={"maxIndividuals": 3})
         served.view(path, shows("1 to 3 of 3"))

@@ -119,6 +119,15 @@ class Stop(Record):
     """The comparison, in a sentence."""
 
 
+class EarlierAttempt(Record):
+    since: datetime
+    """When it began to train."""
+    until: datetime
+    """When it ceased to."""
+    reason: str | None = None
+    """Why it was cut short, if it was."""
+
+
 class IndividualStatus(Record):
     phase: Phase = "Pending"
     """Pending until its trainer runs. Succeeded, Failed and Stopped are final."""
@@ -149,6 +158,8 @@ class IndividualStatus(Record):
     """When its first attempt began to train."""
     attempt_start_time: datetime | None = None
     """When the running attempt began to train."""
+    earlier_attempts: Annotated[tuple[EarlierAttempt, ...], LEFT_OUT_IF_EMPTY] = ()
+    """The first 32 attempts that left it unfinished, as an interruption or a repeat does."""
     completion_time: datetime | None = None
     """When it reached a final phase."""
     node: str | None = None

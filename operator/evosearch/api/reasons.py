@@ -32,6 +32,8 @@ class Reason(StrEnum):
     PRUNING = "Pruning"
     RULE_UNMET = "RuleUnmet"
     OPERATOR_ERROR = "OperatorError"
+    SILENT = "Silent"
+    REOPENED = "Reopened"
 
     # Why an individual failed.
     TRAINER_FAILED = "TrainerFailed"

@@ -85,6 +85,18 @@ class GenerationSummary(Record):
     """Its best score."""
 
 
+class Period(Record):
+    since: datetime
+    """When the search began or went on."""
+    until: datetime | None = None
+    """When it ended, was interrupted, or came to rest after a suspension or a question."""
+    seconds_before: float = 0
+    """How long it had run by `since`."""
+
+    def seconds_by(self, now: datetime) -> float:
+        return self.seconds_before + max(((self.until or now) - self.since).total_seconds(), 0)
+
+
 class SearchStatus(Record):
     phase: SearchPhase = "Running"
     """The search's state in one word."""
@@ -129,8 +141,12 @@ class SearchStatus(Record):
     """What `trainer.code.requirements` were resolved to."""
     template_gpus: int | None = None
     """On a cluster: the GPUs that `jobTemplate` gives each pod. If any, they stand for `trainer.gpus`."""
+    has_gpus: bool | None = None
+    """In a run folder: whether any of its runs has had GPUs to give its trainers."""
     generation: int = 0
     """The newest individual's generation."""
+    generations_done: float | None = None
+    """The finished individuals, counted in generations."""
     counts: Counts = Counts()
     """Individuals by state."""
     done: int | None = None
@@ -158,6 +174,10 @@ class SearchStatus(Record):
     """When the search began."""
     completion_time: datetime | None = None
     """When it ended."""
+    limit_reached: Annotated[dict[str, float], LEFT_OUT_IF_EMPTY] = {}
+    """The field of `budget` that ended it, if one did, with its value then. A duration is in seconds."""
+    periods: Annotated[tuple[Period, ...], LEFT_OUT_IF_EMPTY] = ()
+    """The last 50 periods in which it ran, its finals included."""
     active_seconds: float = 0
     """Time counted towards `maxDuration` before `activeSince`."""
     active_since: datetime | None = None
@@ -186,3 +206,7 @@ class SearchStatus(Record):
     def elapsed(self, now: datetime) -> float:
         """Seconds counted towards `maxDuration`."""
         return self.active_seconds + ((now - self.active_since).total_seconds() if self.active_since else 0)
+
+    def running_time(self, now: datetime) -> float:
+        """Seconds that the search has run. Unlike `elapsed`, they go on for as long as anything trains."""
+        return self.periods[-1].seconds_by(now) if self.periods else self.elapsed(now)

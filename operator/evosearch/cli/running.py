@@ -71,9 +71,8 @@ def run(file: Path | None, path: Path | None, name: str | None, settings: list[s
     if not status.completion_time or not finished:
         notice(f"Stopped after {tried}. Run the same command again to resume.")
         return 128 + received[0]
-    spent = f"{tried} in {duration(status.active_seconds)}"
-    if status.counts.finals:
-        spent += f", and {counted(status.counts.finals, 'final')}"
+    finals = f" and {counted(status.counts.finals, 'final')}" if status.counts.finals else ""
+    spent = f"{tried}{finals} in {duration(status.running_time(status.completion_time))}"
     say(f"{status.phase} ({finished.reason}) after {spent}: {finished.message}")
     source = open_source(folder=folder.path)
     snapshot = source.snapshot()

@@ -15,15 +15,14 @@ from evosearch.api.base import Json
 from evosearch.api.finals import Finalist
 from evosearch.cli.terminal import console, printable
 from evosearch.cli.winner import standing
-from evosearch.history import finalists
-from evosearch.report.progress import counts_of, seconds_left, share_done
-from evosearch.report.wording import counted, duration, in_one_line, number
+from evosearch.report.progress import seconds_left, share_done
+from evosearch.report.wording import counted, duration, in_one_line, number, percent
 from evosearch.search.export import best_entry, entries_of
 from evosearch.sources import Snapshot, Source
 
 _WATCH_SECONDS = 1
-_MOST_WARNINGS = 5
-_PHASE_STYLES = {"Running": "cyan", "Suspended": "yellow", "Succeeded": "green", "Failed": "red"}
+_MOST_WARNINGS, _MOST_FAILURES = 5, 10
+_LABEL_STYLES = {"Running": "cyan", "Succeeded": "green", "Failing": "red", "Failed": "red"}
 
 
 def show(source: Source, top: int, watch: bool, as_json: bool) -> None:
@@ -63,10 +62,12 @@ def _until_it_ends(source: Source) -> Iterator[Snapshot]:
 
 def _summary(snapshot: Snapshot, top: int) -> Json:
     spec, status, state = snapshot.spec, snapshot.status, snapshot.state
-    leaders = entries_of(spec, snapshot.individuals, snapshot.ranked[:top])
+    first = [snapshot.by_name[name] for name in itertools.islice(snapshot.ranks, top)]
+    leaders = entries_of(spec, snapshot.individuals, first)
     return {
         "name": snapshot.name,
         "phase": state.phase,
+        "label": state.label,
         "reason": state.reason,
         "message": state.message,
         "series": status.series,
@@ -74,28 +75,28 @@ def _summary(snapshot: Snapshot, top: int) -> Json:
         "algorithm": spec.algorithm.name,
         "objective": spec.objective.to_json(),
         "progress": share_done(spec, status, snapshot.time),
-        "elapsedSeconds": status.elapsed(snapshot.time),
+        "elapsedSeconds": status.running_time(snapshot.time),
         "secondsLeft": seconds_left(spec, status, snapshot.time),
         "generation": status.generation,
-        "counts": counts_of(snapshot).to_json(),
-        "gpuHours": status.gpu_hours,
+        "counts": status.counts.to_json(),
+        "gpuHours": snapshot.gpu_hours,
         "best": best_entry(spec, snapshot.individuals),
-        "finals": [finalist.to_json() for finalist in finalists(spec, snapshot.individuals)],
+        "finals": [finalist.to_json() for finalist in snapshot.finalists.values()],
         "top": leaders,
         "training": [
             {"individual": latest.individual, "score": latest.score}
             for latest in status.latest
-            if latest.phase == "Running" and not snapshot.abandoned
+            if latest.phase == "Running"
         ],
         "paretoFront": [member.to_json() for member in status.pareto_front],
         "failures": [
             {
-                "reason": reason,
+                "reason": failed[-1].status.reason,
                 "count": len(failed),
                 "last": failed[-1].name,
                 "message": failed[-1].cause,
             }
-            for reason, failed in snapshot.failures.items()
+            for failed in snapshot.failures
         ],
         "waitingRequests": [request.to_json() for request in snapshot.waiting_requests],
         "refusedRequests": [{"id": each.id, "message": each.message} for each in status.refused_requests],
@@ -107,22 +108,21 @@ def _summary(snapshot: Snapshot, top: int) -> Json:
 
 
 def _laid_out(summary: Json) -> RenderableType:
-    phase = Text(summary["phase"], _PHASE_STYLES[summary["phase"]])
-    title = Text.assemble((summary["name"], "bold"), "  ", phase, f" ({summary['reason']})")
+    label, reason = summary["label"], summary["reason"]
+    state = Text(label, _LABEL_STYLES.get(label, "yellow"))
+    title = Text.assemble((summary["name"], "bold"), "  ", state, "" if reason == label else f" ({reason})")
     facts = Table.grid(padding=(0, 2))
     facts.add_column(style="dim")
     facts.add_column(overflow="fold")
-    for label, text in _facts(summary):
-        facts.add_row(label, printable(text))
+    for heading, text in _facts(summary):
+        facts.add_row(heading, printable(text))
     head = Group(title, printable(summary["message"]), "", facts)
     return Group(head, "", _top(summary)) if summary["top"] else head
 
 
 def _facts(summary: Json) -> Iterator[tuple[str, str]]:
     left, metric = summary["secondsLeft"], summary["objective"]["metric"]
-    progress = [f"{summary['progress']:.0%} in {duration(summary['elapsedSeconds'])}"]
-    if summary["finals"]:
-        progress[0] += " plus the finals"
+    progress = [f"{percent(summary['progress'])} in {duration(summary['elapsedSeconds'])}"]
     if left:
         progress.append(f"about {duration(left)} left")
     progress.append(f"generation {summary['generation']} of {summary['algorithm']}")
@@ -142,8 +142,10 @@ def _facts(summary: Json) -> Iterator[tuple[str, str]]:
     if front := summary["paretoFront"]:
         members = (f"{one['individual']}  {in_one_line(one['metrics'])}" for one in front)
         yield "Pareto front", "\n".join(members)
-    for failure in summary["failures"]:
+    for failure in summary["failures"][:_MOST_FAILURES]:
         yield "Failed", "{count} with {reason}, last {last}: {message}".format_map(failure)
+    if rarer := summary["failures"][_MOST_FAILURES:]:
+        yield "", f"and {len(rarer):,} more causes, which `-o json` lists"
     if waiting := len(summary["waitingRequests"]):
         yield "Requests", "1 request waits" if waiting == 1 else f"{waiting} requests wait"
     for refusal in summary["refusedRequests"][-_MOST_WARNINGS:]:
@@ -158,10 +160,13 @@ def _facts(summary: Json) -> Iterator[tuple[str, str]]:
 def _top(summary: Json) -> Table:
     table = Table(box=None, pad_edge=False, header_style="dim")
     table.add_column("individual", no_wrap=True)
-    for heading in ("generation", printable(summary["objective"]["metric"])):
+    means = {each["individual"]: number(each["score"]) for each in summary["finals"] if "score" in each}
+    for heading in ("generation", printable(summary["objective"]["metric"]), *["finals"] * bool(means)):
         table.add_column(heading, justify="right", no_wrap=True)
     table.add_column("parameters", overflow="fold")
     for entry in summary["top"]:
-        parameters = printable(in_one_line(entry["parameters"]))
-        table.add_row(entry["name"], str(entry["generation"]), number(entry["score"]), parameters)
+        scores = [number(entry["score"]), *[means.get(entry["name"], "")] * bool(means)]
+        table.add_row(
+            entry["name"], str(entry["generation"]), *scores, printable(in_one_line(entry["parameters"]))
+        )
     return table

@@ -9,18 +9,16 @@ from evosearch.api.spec import SearchSpec
 from evosearch.cli.shell_command import command_line
 from evosearch.cli.terminal import notice, say
 from evosearch.errors import UserError
-from evosearch.history import finalists, lineage
+from evosearch.history import lineage
 from evosearch.history.roles import Role, links_of, role_of
-from evosearch.report.wording import counted, in_full, in_one_line, number, score_or_phase, with_spread
+from evosearch.report.wording import counted, in_full, in_one_line, mean_and_seeds, number
 from evosearch.search.export import best_entry
 from evosearch.sources import Snapshot, Source
 
 
 def standing(finalist: Finalist) -> str:
     """Describe a finalist in one line, as in `tune-0007  0.752 ± 0.0071  (0.747, 0.757, Running)`."""
-    mean = "no score" if finalist.score is None else with_spread(finalist.score, finalist.spread)
-    seeds = ", ".join(map(score_or_phase, finalist.runs))
-    return f"{finalist.individual}  {mean}  ({seeds})"
+    return f"{finalist.individual}  {mean_and_seeds(finalist)}"
 
 
 def show(source: Source, target: Path | None, as_json: bool) -> None:
@@ -63,7 +61,7 @@ def described(source: Source, snapshot: Snapshot, best: Individual) -> str:
         lines.append(f"Metrics: {in_one_line(others)}")
     if links.parent:
         lines += ["Schedule:", *(f"  {_stage(each, metric)}" for each in lineage(best, snapshot.by_name))]
-    if ranked := finalists(snapshot.spec, snapshot.individuals):
+    if ranked := snapshot.finalists.values():
         lines += ["Finals:", *(f"  {standing(finalist)}" for finalist in ranked)]
     if files_location := source.files_location(best):
         lines.append(f"Files{' of its best seed' if links.finalist else ''}: {files_location}")

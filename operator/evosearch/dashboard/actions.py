@@ -3,14 +3,18 @@
 An action may first show a form, and it answers with a sentence.
 """
 
+import contextlib
 from collections.abc import Callable
 
-from evosearch.api.base import Json
-from evosearch.api.parameters import as_defined
+from evosearch.api.base import Json, Parameters
+from evosearch.api.errors import SpecError
 from evosearch.dashboard.rendering import render
 from evosearch.errors import UserError
 from evosearch.report.wording import counted, in_one_line
-from evosearch.sources import Receipt, Source
+from evosearch.sources import Receipt, Snapshot, Source
+from evosearch.space import generator
+from evosearch.space.points import given_point, nearest
+from evosearch.space.ruled import RuledSpace
 from evosearch.specfile.kubectl_yaml import bare_word
 from evosearch.specfile.overrides import typed_values
 
@@ -28,9 +32,11 @@ def perform(source: Source, action: str, fields: Fields) -> str:
 
 
 def _try(source: Source, fields: Fields) -> str:
-    settings = [f"{name}={text.strip()}" for name, text in fields.items() if text.strip()]
-    if not settings:
+    if not fields:
         raise UserError("Give a value for at least one parameter.")
+    if empty := [name for name, text in fields.items() if not text.strip()]:
+        raise UserError(f"{empty[0]}: needs a value")
+    settings = [f"{name}={text.strip()}" for name, text in fields.items()]
     # The form quotes each choice that is text, so the choices are not needed to tell 1 from "1".
     [individual] = source.try_point(typed_values(settings, parameters=[])).expected
     return f"This will be trained next: {in_one_line(individual.spec.parameters)}."
@@ -96,12 +102,28 @@ ACTIONS: dict[str, Callable[[Source, Fields], str]] = {
 
 
 def form(source: Source, action: str, individual: str) -> str:
-    search = source.overview()
-    best = search.status.best
-    return render(
-        f"forms/{action}.html",
-        search=search,
-        individual=individual,
-        best=as_defined(search.spec.parameters, best.parameters) if best else {},
-        given=source.snapshot().find(individual).spec.parameters if individual else {},
-    )
+    search = source.snapshot() if action == "try" else source.overview()
+    values = _values_to_try(search, individual) if action == "try" else {}
+    return render(f"forms/{action}.html", search=search, individual=individual, values=values)
+
+
+def _values_to_try(search: Snapshot, individual: str) -> Parameters:
+    """Return a value for every parameter, even an inactive one, which the user may make active.
+
+    They are this individual's or the best's, as near as today's space allows. What that one lacks comes from
+    the best that has it, or is drawn at random.
+    """
+    space, rng = RuledSpace(search.spec.parameters, search.spec.where), generator(len(search.individuals))
+    model = search.find(individual) if individual else search.winner
+    known: Parameters = {}
+    for each in [*reversed(search.ranked), *filter(None, [model])]:
+        known |= each.spec.parameters
+    if not known:
+        with contextlib.suppress(SpecError):
+            known = given_point(search.spec, space, {}, "try", rng).parameters
+    gene = nearest(space, known, rng)[0].gene
+    values = {name: codec.decode(gene[space.stretches[name]]) for name, codec in space.codecs.items()}
+    for name in known.keys() & values.keys():
+        with contextlib.suppress(ValueError):
+            values[name] = space.exact(name, known[name])
+    return values

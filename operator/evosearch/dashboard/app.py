@@ -89,10 +89,8 @@ def _viewing(view: Callable[..., str]) -> Handler:
         context = RequestContext(request.app[_CACHE], query)
         html = await asyncio.to_thread(view, context, **request.match_info)
         figures = await asyncio.to_thread(_figures, context, request.headers.get("Known-Figures", "").split())
-        troubles = list(dict.fromkeys(context.troubles))
-        return web.json_response(
-            {"html": html, "figures": figures, "isPartial": context.is_partial, "troubles": troubles}
-        )
+        state = {"isPartial": context.is_partial, "troubles": list(dict.fromkeys(context.troubles))}
+        return web.json_response({"html": html, "figures": figures, "age": context.age} | state)
 
     return handle
 

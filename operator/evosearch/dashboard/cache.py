@@ -42,7 +42,12 @@ class CachedValue(Generic[T]):
         self.has_tried = False
         self._clock, self._lock, self._worker = clock, threading.Lock(), threading.Thread()
         self._basis: object = None
-        self._asked = self._began = self._ended = -math.inf
+        self._asked = self._began = self._ended = self._succeeded = -math.inf
+
+    @property
+    def age(self) -> float | None:
+        """Seconds since `value` was worked out, if it ever was."""
+        return None if self._succeeded == -math.inf else self._clock() - self._succeeded
 
     @property
     def seconds_at_work(self) -> float:
@@ -69,7 +74,7 @@ class CachedValue(Generic[T]):
         with pace.turn:
             self._began = self._clock()
             try:
-                self.value, self.failure = work(), None
+                self.value, self.failure, self._succeeded = work(), None, self._clock()
             except Exception as error:
                 self.failure = explained(error)
             self._ended, self.has_tried = self._clock(), True
@@ -100,9 +105,12 @@ class Cache:
         return self._keep(("value", key), CachedValue)
 
     def _keep(self, key: Hashable, make: Callable[[], T]) -> T:
+        # Outside the lock, since finding a source may take a while.
+        kept = self._kept.get(key)
+        thing: T = kept[1] if kept else make()
         with self._lock:
             now = time.monotonic()
-            thing: T = self._kept[key][1] if key in self._kept else make()
+            thing = self._kept[key][1] if key in self._kept else thing
             self._kept = {key: kept for key, kept in self._kept.items() if now - kept[0] < _KEPT_SECONDS}
             self._kept[key] = now, thing
             return thing

@@ -27,6 +27,8 @@ class RequestContext:
         self.cache, self.query = cache, query
         self.is_partial = False
         self.troubles: list[str] = []
+        self.age = 0.0
+        """In seconds, of the oldest value that is shown although it could not be renewed."""
         self.charts: list[Chart] = []
         self._deadline = time.monotonic() + _PATIENCE_SECONDS
 
@@ -44,19 +46,23 @@ class RequestContext:
         """Return the newest value. A failure to work it out is shown at the top of the page."""
         cached = self.ask(key, work, pace, basis)
         if cached.failure:
-            self.troubles.append(cached.failure)
+            self._note_trouble(cached.failure, cached)
         return cached.value
 
-    def promptly(self, key: Hashable, work: Callable[[], T], pace: Pace) -> T | None:
-        """Like `latest`, for quick work, where a long wait means that the source does not answer."""
+    def promptly(self, key: Hashable, work: Callable[[], T], pace: Pace, source: str) -> T | None:
+        """Like `latest`, for quick work, where a long wait means that the named source does not answer."""
         cached = self.cache.cached(key)
         if not cached.has_tried:
             # Without this value there is nothing to show, so it is worth a longer wait.
             cached.refresh(work, pace, None, patience=1)
         value = self.latest(key, work, pace)
         if cached.seconds_at_work > _SILENCE_SECONDS:
-            self.troubles.append(f"{self.cache.catalog.place}: does not answer")
+            self._note_trouble(f"{source}: does not answer", cached)
         return value
+
+    def _note_trouble(self, trouble: str, cached: CachedValue[T]) -> None:
+        self.troubles.append(trouble)
+        self.age = max(self.age, cached.age or 0)
 
     def show(self, cards: Sequence[Card]) -> Sequence[Card]:
         """Note the charts among these cards, whose figures are sent along with the page."""
@@ -73,7 +79,8 @@ class SearchReader:
 
     @cached_property
     def overview(self) -> Snapshot | None:
-        return self.context.promptly((self.name, "overview"), self.source.overview, OFTEN)
+        where = f"{self.name} in {self.context.cache.catalog.place}"
+        return self.context.promptly((self.name, "overview"), self.source.overview, OFTEN, where)
 
     @cached_property
     def why_read_only(self) -> str | None:
@@ -104,6 +111,6 @@ class SearchReader:
 
 
 def _unless_the_same(snapshot: Snapshot, before: Snapshot | None) -> Snapshot:
-    """Keep the earlier object if nothing trains and only the time has changed, so no chart is redrawn."""
-    is_at_rest = snapshot.abandoned or not snapshot.status.counts.running
+    """Keep the earlier object if the search rests and only the time has changed, so no chart is redrawn."""
+    is_at_rest = not (snapshot.status.counts.running or snapshot.status.active_since)
     return before if before and is_at_rest and replace(snapshot, time=before.time) == before else snapshot

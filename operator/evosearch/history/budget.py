@@ -1,19 +1,29 @@
 """When a search ends, and how."""
 
-from dataclasses import dataclass
+import math
+import re
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from evosearch.api.base import seconds
 from evosearch.api.reasons import Reason
 from evosearch.api.spec import MAX_INDIVIDUALS, SearchSpec
+from evosearch.api.status import SearchStatus
 from evosearch.history import History
 from evosearch.history.roles import role_of
+
+# Up to 0.2.0, only the message of a verdict told its limit.
+_LIMIT_IN_0_2_0 = re.compile(
+    r"(?:\d+ individuals failed, and )?budget\.(max\w+) (?:is |\()(\S+?)(?:\)|\.(?!\d))"
+)
 
 
 @dataclass(frozen=True)
 class Verdict:
     reason: Reason
     message: str
+    limit: dict[str, float] = field(default_factory=dict, hash=False)
+    """As `status.limitReached`."""
 
     @property
     def succeeded(self) -> bool:
@@ -56,10 +66,14 @@ def hard_stop(history: History, now: datetime, elapsed: float, failures: int) ->
     budget, objective, best = history.spec.budget, history.spec.objective, history.best
     score = best.status.score if best else None
     if score is not None and objective.target is not None and objective.gain(score - objective.target) >= 0:
-        return _target_reached(history.spec)
+        return Verdict(
+            Reason.TARGET_REACHED, f"{objective.metric} reached the target of {objective.target:g}."
+        )
     if failures > budget.max_failures:
         message = f"{failures} individuals failed, and budget.maxFailures is {budget.max_failures}."
-        return Verdict(Reason.TOO_MANY_FAILURES, message + _last_failure(history))
+        return Verdict(
+            Reason.TOO_MANY_FAILURES, message + _last_failure(history), {"maxFailures": budget.max_failures}
+        )
     return out_of_time(history, now, elapsed)
 
 
@@ -99,24 +113,48 @@ def concluded(history: History, verdict: Verdict) -> Verdict:
     if history.best or not verdict.succeeded:
         return verdict
     lack = "met the constraints" if history.count("Succeeded") else "gave a score"
-    return Verdict(Reason.NO_RESULT, f"{verdict.message} No individual {lack}.{_last_failure(history)}")
+    message = f"{verdict.message} No individual {lack}.{_last_failure(history)}"
+    return replace(verdict, reason=Reason.NO_RESULT, message=message)
 
 
-def could_end_with(spec: SearchSpec, message: str) -> bool:
-    """Whether a verdict with this message speaks of this spec's target or limits, and not of earlier ones."""
-    endings = [EXHAUSTED, *(_spent(limit, value) for limit, value in spec.budget.to_json().items())]
-    endings += [_target_reached(spec)] if spec.objective.target is not None else []
-    return message.startswith(tuple(ending.message for ending in endings))
+def stored_verdict(spec: SearchSpec, status: SearchStatus) -> Verdict | None:
+    """The verdict of a search that had trained all it was to, unless its limit has been edited since."""
+    end, limit = status.condition("Finished"), _limit_reached(status)
+    is_cut_short = end and end.reason in (Reason.TOO_MANY_FAILURES, Reason.RULE_UNMET, Reason.INVALID_SPEC)
+    if not (end and status.completion_time) or is_cut_short:
+        return None
+    if any(_allowed(spec, name) != value for name, value in limit.items()):
+        return None
+    return Verdict(Reason(end.reason), end.message.removesuffix(" ".join(status.warnings)).strip(), limit)
 
 
-def _target_reached(spec: SearchSpec) -> Verdict:
-    objective = spec.objective
-    return Verdict(Reason.TARGET_REACHED, f"{objective.metric} reached the target of {objective.target:g}.")
+def raised_limit(spec: SearchSpec, status: SearchStatus) -> str | None:
+    """The field of `budget` that ended the search, if it has been raised or removed since."""
+    return next(
+        (name for name, value in _limit_reached(status).items() if _allowed(spec, name) > value), None
+    )
 
 
-def _spent(limit: str, value: object) -> Verdict:
+def amount(limit: str | float) -> float:
+    """A limit as a number. A duration is in seconds."""
+    return seconds(limit) if isinstance(limit, str) else limit
+
+
+def _allowed(spec: SearchSpec, name: str) -> float:
+    return amount(spec.budget.to_json().get(name, MAX_INDIVIDUALS if name == "maxIndividuals" else math.inf))
+
+
+def _limit_reached(status: SearchStatus) -> dict[str, float]:
+    end = status.condition("Finished")
+    if status.limit_reached or not (end and (told := _LIMIT_IN_0_2_0.match(end.message))):
+        return status.limit_reached
+    name, value = told.groups()
+    return {name: seconds(value) if name == "maxDuration" else float(value)}
+
+
+def _spent(limit: str, value: str | float) -> Verdict:
     shown = f"{value:g}" if isinstance(value, float) else value
-    return Verdict(Reason.BUDGET_SPENT, f"budget.{limit} ({shown}) is reached.")
+    return Verdict(Reason.BUDGET_SPENT, f"budget.{limit} ({shown}) is reached.", {limit: amount(value)})
 
 
 def _last_failure(history: History) -> str:

@@ -88,18 +88,22 @@ def replaced_by_retries(individuals: Sequence[Individual]) -> set[str]:
 def winner(spec: SearchSpec, individuals: Iterable[Individual]) -> Individual | None:
     """The winner of the finals or, until they have one, the best of the search."""
     everyone = list(individuals)
-    return winner_of_finals(spec, everyone) or next(iter(ranked(spec, everyone)), None)
+    return winner_of_finals(spec, finalists(spec, everyone), everyone) or next(
+        iter(ranked(spec, everyone)), None
+    )
 
 
-def winner_of_finals(spec: SearchSpec, individuals: Iterable[Individual]) -> Individual | None:
+def winner_of_finals(
+    spec: SearchSpec, standings: list[Finalist], individuals: Iterable[Individual]
+) -> Individual | None:
     """The winning finalist's best final, with the means of all its finals for a score and metrics.
 
     So its files are those of the best model, and its score is not that of the luckiest seed.
     """
-    finals = {i.name: i for i in individuals if role_of(i) is Role.FINAL}
-    first = next(iter(finalists(spec, finals.values())), None)
+    first = next(iter(standings), None)
     if not first or not first.can_win:
         return None
+    finals = {i.name: i for i in individuals if role_of(i) is Role.FINAL}
     scored = [finals[run.individual] for run in first.runs if run.score is not None]
     best = min(scored, key=lambda final: merit(spec, final.status.metrics))
     return best.with_status(score=first.score, metrics=first.metrics)

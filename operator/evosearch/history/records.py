@@ -6,12 +6,13 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 
 from evosearch.api.base import Parameters
+from evosearch.api.finals import Finalist
 from evosearch.api.individual import Individual
 from evosearch.api.parameters import identity, with_earlier_values
 from evosearch.api.reasons import Reason
 from evosearch.api.spec import SearchSpec
 from evosearch.history.front import front_of
-from evosearch.history.ranking import Standing, rank_key, ranked, winner_of_finals
+from evosearch.history.ranking import Standing, finalists, rank_key, ranked, winner_of_finals
 from evosearch.history.roles import Role, is_its_point, is_own, links_of, role_of
 
 
@@ -60,6 +61,7 @@ class History:
         self._front: list[Individual] = []
         self._new_scores: list[Individual] = []
         """Those that have yet to be compared with `_front`."""
+        self._finalists: list[Finalist] | None = None
         self._index_by_name: dict[str, int] = {}
         self._index_by_point: dict[bytes, int] = {}
         self._retry_of: dict[int, int] = {}
@@ -82,9 +84,16 @@ class History:
         return self.trained - len(self.cut_short)
 
     @property
+    def finalists(self) -> list[Finalist]:
+        """Best first. They are worked out again only after an edit, or when a final changes its phase."""
+        if self._finalists is None:
+            self._finalists = finalists(self.spec, self.finals.values())
+        return self._finalists
+
+    @property
     def winner(self) -> Individual | None:
         """That of the finals or, until they have one, `best`."""
-        return (winner_of_finals(self.spec, self.finals.values()) if self.finals else None) or self.best
+        return winner_of_finals(self.spec, self.finalists, self.finals.values()) or self.best
 
     @property
     def front(self) -> list[Individual]:
@@ -139,7 +148,7 @@ class History:
         return with_earlier_values(self.spec.parameters, parameters)
 
     def edit(self, spec: SearchSpec) -> None:
-        before, self.spec = self.spec, spec
+        before, self.spec, self._finalists = self.spec, spec, None
         if spec.parameters != before.parameters:
             self._index_by_point = {}
             for individual in self.individuals:
@@ -198,6 +207,8 @@ class History:
             self.roles[role_of(before)] -= 1
         if role is Role.FINAL:
             self.finals[individual.index] = individual
+            if not before or before.status.phase != status.phase:
+                self._finalists = None
         else:
             self.training_seconds += status.training_seconds - (
                 before.status.training_seconds if before else 0

@@ -9,7 +9,7 @@ from collections.abc import Set
 from datetime import datetime
 from pathlib import Path
 
-from evosearch.api.base import Json, seconds
+from evosearch.api.base import Json
 from evosearch.api.defaults import with_defaults_recorded
 from evosearch.api.errors import SpecError, read_spec
 from evosearch.api.individual import Individual
@@ -18,6 +18,7 @@ from evosearch.api.spec import EDITABLE, SearchSpec, edited_fields, fingerprints
 from evosearch.api.status import SearchStatus
 from evosearch.clock import Clock, utc_now
 from evosearch.errors import UserError
+from evosearch.history.budget import amount
 from evosearch.local.attempt import ending_in, last_seen_in
 from evosearch.local.folder import FORMAT_VERSION, RunFolder, StoredSearch
 from evosearch.local.inbox import Inbox
@@ -27,6 +28,7 @@ from evosearch.local.warm_start import earlier_results
 from evosearch.search import Search, asking, checked_spec, summarize
 from evosearch.search.attempt_state import AttemptState, Lost
 from evosearch.search.planner import Plan
+from evosearch.search.status import with_clocks
 from evosearch.search.write_buffer import WriteBuffer
 
 _NAME_CHARACTERS, _MOST_EDITED = 32, 20
@@ -110,9 +112,7 @@ class Driver:
     @property
     def only_asks(self) -> bool:
         """Whether nothing will happen until the search's question is answered."""
-        history = self.search.history
-        is_training = any(individual.status.phase == "Running" for individual in history.active.values())
-        return not is_training and asking.open_question(history) is not None
+        return not self._is_training and asking.open_question(self.search.history) is not None
 
     def train_again(self) -> None:
         """Let the individuals that wait for an answer train again, since their trainer may have changed."""
@@ -154,9 +154,9 @@ class Driver:
         self._set_clock(self.clock())
 
     def summarize(self) -> SearchStatus:
-        plan = self.last_plan
-        status = summarize(self.search, self.status, self.clock(), plan.verdict, plan.obstacle)
-        self.status = status if self.is_active else status.but(active_since=None)
+        plan, now = self.last_plan, self.clock()
+        status = summarize(self.search, self.status, now, plan.verdict, plan.obstacle)
+        self.status = status if self.is_active else with_clocks(status, now, is_open=False)
         return self.status
 
     def save(self) -> None:
@@ -173,10 +173,14 @@ class Driver:
             self.has_unsaved_changes = True
 
     def _set_clock(self, now: datetime) -> None:
-        stands = self.last_plan.verdict or self.search.spec.suspend or self.search.is_in_finals
-        stands = stands or asking.open_question(self.search.history) is not None
-        since = now if self.is_active and not stands else None
-        self.status = self.status.but(active_seconds=self.status.elapsed(now), active_since=since)
+        search, is_at_work = self.search, self.is_active and not self.last_plan.verdict
+        is_open = is_at_work and not (search.spec.suspend or asking.open_question(search.history))
+        is_training = is_at_work and self._is_training
+        self.status = with_clocks(self.status, now, is_open, search.is_in_finals, is_training)
+
+    @property
+    def _is_training(self) -> bool:
+        return any(individual.status.phase == "Running" for individual in self.search.history.active.values())
 
 
 def open_folder(
@@ -203,9 +207,7 @@ def open_folder(
         _refuse_another_search(folder, earlier, name if directory else earlier.name, spec)
         kill_strays(folder.logs)
         # The time without a runner does not count towards `maxDuration`.
-        status = earlier.status.but(
-            active_seconds=earlier.status.elapsed(earlier.saved_at), active_since=None
-        )
+        status = with_clocks(earlier.status, earlier.saved_at, is_open=False)
         if written != earlier.spec:
             status = status.but(completion_time=None, fingerprints=fingerprints(written))
         name, individuals = earlier.name, list(map(folder.with_latest_report, individuals))
@@ -262,13 +264,9 @@ def _presumably_applied(live: Json, given: Json) -> Json:
     raised = {
         name: limit
         for name, limit in given["budget"].items()
-        if _amount(live["budget"].get(name)) > _amount(limit) > 0
+        if amount(live["budget"].get(name) or 0) > amount(limit or 0) > 0
     }
     return live | {"budget": live["budget"] | raised, "suspend": None}
-
-
-def _amount(limit: str | float | None) -> float:
-    return seconds(limit) if isinstance(limit, str) else limit or 0
 
 
 def _recovered(folder: RunFolder, search: Search, individual: Individual, when: datetime) -> Individual:

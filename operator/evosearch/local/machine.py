@@ -40,6 +40,11 @@ class Machine:
     directory: Path
     """Where trainers start."""
 
+    @property
+    def has_gpus(self) -> bool:
+        """Whether its trainers are given any."""
+        return self.slots[0]["EVOSEARCH_GPUS"] != "0"
+
 
 def machine_for(spec: SearchSpec, directory: Path) -> Machine:
     """Raises SpecError if the spec's trainer cannot run here."""

@@ -21,6 +21,7 @@ class Runner:
     def __init__(self, driver: Driver, machine: Machine) -> None:
         self._driver, self._search, self._clock, self._machine = driver, driver.search, driver.clock, machine
         driver.set_parallelism(len(machine.slots))
+        driver.status = driver.status.but(has_gpus=driver.status.has_gpus or machine.has_gpus)
         self._attempts: dict[int, Attempt] = {}
         self._wake_ups: queue.SimpleQueue[None] = queue.SimpleQueue()
         self._interrupted = False

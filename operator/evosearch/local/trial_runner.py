@@ -140,7 +140,8 @@ class TrialRunner:
         """Call this every second or so, for the commands that read and steer the folder."""
         if self.driver.is_active:
             self._read_inbox()
-        if self.driver.has_unsaved_changes or self.open:
+        # A folder that is not renewed is shown as silent.
+        if self.driver.has_unsaved_changes or self.open or (self.driver.is_active and not self.verdict):
             self.driver.save()
 
     def close(self) -> None:

@@ -100,7 +100,7 @@ def _kind(snapshot: Snapshot, individual: Individual) -> str:
         return individual.status.phase.lower()
     # One that waits for its next repeat has not been interrupted, and counts as running.
     is_cut_short = individual.status.phase == "Pending" and individual.status.reason is not None
-    return "interrupted" if is_cut_short or snapshot.abandoned else "running"
+    return "interrupted" if is_cut_short else "running"
 
 
 def _lines(kind: str, trainings: list[_Training]) -> Json:

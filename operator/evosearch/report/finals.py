@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from evosearch.api.base import Json
 from evosearch.api.finals import Finalist
-from evosearch.history import finalists
 from evosearch.report import figure
 from evosearch.report.figure import Card, Chart, Sheet
 from evosearch.report.wording import number, score_or_phase, with_spread
@@ -12,7 +11,7 @@ from evosearch.sources import Snapshot
 
 
 def finals_cards(snapshot: Snapshot) -> Iterator[Card]:
-    standings = finalists(snapshot.spec, snapshot.individuals)
+    standings = list(snapshot.finalists.values())
     if any(finalist.score is not None for finalist in standings):
         yield _chart(snapshot, standings)
     if standings:

@@ -19,9 +19,9 @@ from evosearch.report.generations import ancestry, course, schedule_chart
 from evosearch.report.held_out import held_out_cards
 from evosearch.report.network import network_charts
 from evosearch.report.parameters import importance_chart, importances, parallel_chart
-from evosearch.report.progress import finished_count
+from evosearch.report.progress import finished_count, seconds_left, share_done
 from evosearch.report.table import table
-from evosearch.report.timeline import busy_share, stints_of, timeline_chart
+from evosearch.report.timeline import busy_share, timeline_chart
 from evosearch.sources import Snapshot
 from evosearch.sources.score_file import ScoreFile
 
@@ -58,6 +58,8 @@ def templates(*further: jinja2.BaseLoader) -> jinja2.Environment:
     environment.globals |= {
         "dark_colours": DARK_COLOURS,
         "finished_count": finished_count,
+        "share_done": share_done,
+        "seconds_left": seconds_left,
         "links_of": links_of,
     }
     environment.filters |= {
@@ -65,6 +67,7 @@ def templates(*further: jinja2.BaseLoader) -> jinja2.Environment:
         "brief": wording.brief,
         "duration": wording.duration,
         "counted": wording.counted,
+        "percent": wording.percent,
     }
     return environment
 
@@ -82,7 +85,7 @@ def page(snapshot: Snapshot, tested: Sequence[ScoreFile | str] = ()) -> str:
     return template.render(
         search=snapshot,
         best=snapshot.winner,
-        busy=busy_share(stints_of(snapshot), snapshot.most_at_once),
+        busy=busy_share(snapshot),
         cards=cards,
         data={"name": snapshot.name, "figures": figures, "table": table(snapshot)},
         style=_text_of("page.css"),

@@ -3,9 +3,9 @@
 from datetime import datetime
 
 from evosearch.api.base import seconds
+from evosearch.api.individual import FINAL_PHASES
 from evosearch.api.spec import SearchSpec
-from evosearch.api.status import Counts, SearchStatus
-from evosearch.sources import Snapshot
+from evosearch.api.status import SearchStatus
 
 
 def finished_count(status: SearchStatus) -> int:
@@ -15,21 +15,21 @@ def finished_count(status: SearchStatus) -> int:
     return estimate if status.done is None else status.done
 
 
-def counts_of(snapshot: Snapshot) -> Counts:
-    """Return the status's counts. In an abandoned folder nothing runs, so the running count as pending."""
-    counts = snapshot.status.counts
-    return counts.but(running=0, pending=counts.pending + counts.running) if snapshot.abandoned else counts
-
-
 def share_done(spec: SearchSpec, status: SearchStatus, now: datetime) -> float:
-    if status.completion_time:
+    """A search that has succeeded is done. One that has failed stays where it was."""
+    if status.phase == "Succeeded":
         return 1
-    share, finished = _share_of_budget(spec, status, now), finished_count(status)
+    runs = [run.phase for finalist in status.finals for run in finalist.runs]
+    is_in_finals = "Pending" in runs or "Running" in runs
+    share, finished = 1 if is_in_finals else _share_of_budget(spec, status, now), finished_count(status)
     if not spec.finals or not finished or not share:
         return share
     # Nothing tells how long a final takes, so it counts as any other individual.
-    finals = spec.finals.best * spec.finals.repeats
-    return (finished + min(status.counts.finals, finals - 1)) / (finished / share + finals)
+    finals = max(spec.finals.best * spec.finals.repeats, len(runs))
+    ended = sum(phase in FINAL_PHASES for phase in runs) if share == 1 else 0
+    return (finished + min(ended, finals if status.completion_time else finals - 1)) / (
+        finished / share + finals
+    )
 
 
 def _share_of_budget(spec: SearchSpec, status: SearchStatus, now: datetime) -> float:
@@ -37,21 +37,25 @@ def _share_of_budget(spec: SearchSpec, status: SearchStatus, now: datetime) -> f
     shares = [0.0]
     if budget.max_individuals:
         shares.append(finished / budget.max_individuals)
-    if budget.max_generations and (size := spec.algorithm.population_size):
-        shares.append((finished + status.counts.duplicates) / (size * budget.max_generations))
-    elif budget.max_generations:
-        shares.append((status.generation - 1) / budget.max_generations)
+    if budget.max_generations:
+        shares.append(_generations_done(status) / budget.max_generations)
     if budget.max_duration:
         shares.append(status.elapsed(now) / seconds(budget.max_duration))
     if budget.max_gpu_hours:
-        shares.append(status.gpu_hours / budget.max_gpu_hours)
+        shares.append((status.gpu_hours + status.idle_gpu_hours) / budget.max_gpu_hours)
     return min(max(shares), 1)
 
 
+def _generations_done(status: SearchStatus) -> float:
+    """Return `status.generationsDone`, or an estimate of it for the status of an earlier release."""
+    estimate = min(status.generation - (not status.completion_time), finished_count(status))
+    return estimate if status.generations_done is None else status.generations_done
+
+
 def seconds_left(spec: SearchSpec, status: SearchStatus, now: datetime) -> float | None:
-    """Estimate the time left at the pace so far, or return None while there is no pace."""
-    is_in_finals = spec.finals and status.phase == "Running" and not status.active_since
-    if is_in_finals:
-        return None
-    share = share_done(spec, status, now)
-    return status.elapsed(now) * (1 - share) / share if share else None
+    """Estimate the time left at the pace so far. There is none in the finals, or while nothing trains."""
+    if status.completion_time:
+        return 0
+    share, progressing = share_done(spec, status, now), status.condition("Progressing")
+    has_a_pace = share and status.active_since and progressing and progressing.status == "True"
+    return status.elapsed(now) * (1 - share) / share if has_a_pace else None

@@ -1,11 +1,13 @@
 """The table of individuals, as data for page.js. A cell is a number, text or null."""
 
+from collections.abc import Iterator, Set
 from typing import Any
 
 from evosearch.api.base import Json, Parameters
 from evosearch.api.individual import Individual
-from evosearch.history.roles import is_own, links_of
-from evosearch.report.wording import brief, number
+from evosearch.history.ranking import replaced_by_retries
+from evosearch.history.roles import Role, is_own, links_of, role_of
+from evosearch.report.wording import brief, mean_and_seeds, number
 from evosearch.sources import Snapshot
 from evosearch.sources.snapshot import last_score
 
@@ -15,7 +17,7 @@ _MOST_FURTHER_METRICS = 11
 
 def table(snapshot: Snapshot) -> Json:
     """The ranked individuals, best first, and then the others in order of creation."""
-    ranks = {individual.name: rank for rank, individual in enumerate(snapshot.ranked, 1)}
+    ranks, replaced = snapshot.ranks, replaced_by_retries(snapshot.individuals)
     others = sorted((i for i in snapshot.individuals if i.name not in ranks), key=lambda i: i.index)
     # Those that an edit has removed come last.
     used = (name for individual in snapshot.individuals for name in individual.spec.parameters)
@@ -28,15 +30,15 @@ def table(snapshot: Snapshot) -> Json:
             individual.spec.generation,
             individual.status.phase,
             _score(individual),
+            "; ".join(_notes(snapshot, individual, replaced)) or None,
             *(_cell(individual.spec.parameters, name) for name in parameters),
             *(individual.status.metrics.get(name) for name in metrics),
             round(individual.status.training_seconds, 1),
-            _note(individual),
         ]
-        for individual in [*snapshot.ranked, *others]
+        for individual in [*(snapshot.by_name[name] for name in ranks), *others]
     ]
-    first = ["rank", "individual", "generation", "phase", snapshot.spec.objective.metric]
-    return {"columns": [*first, *parameters, *metrics, "seconds", "note"], "rows": rows}
+    first = ["rank", "individual", "generation", "phase", snapshot.spec.objective.metric, "note"]
+    return {"columns": [*first, *parameters, *metrics, "seconds"], "rows": rows}
 
 
 def _further_metrics(snapshot: Snapshot) -> list[str]:
@@ -53,20 +55,50 @@ def _score(individual: Individual) -> float | None:
     return individual.status.score
 
 
-def _note(individual: Individual) -> str | None:
+def remarks(snapshot: Snapshot, individual: Individual, replaced: Set[str]) -> Iterator[str]:
+    """Yield how an individual stands, why it has no rank, and where it came from.
+
+    `replaced` is what `replaced_by_retries` gives for the search.
+    """
     status, links = individual.status, links_of(individual)
+    is_first = snapshot.ranks.get(individual.name) == 1
+    first = "winner" if snapshot.status.completion_time else "leader"
+    if finalist := snapshot.finalists.get(individual.name):
+        title = f"{first} of the finals" if is_first and finalist.can_win else "finalist"
+        yield f"{title}: {mean_and_seeds(finalist)}"
+    elif is_first:
+        yield first
     if links.original:
-        return f"duplicate of {links.original}"
-    notes = [f"final of {links.finalist} with seed {individual.spec.seed}"] if links.finalist else []
+        yield f"duplicate of {links.original}"
+    if links.finalist:
+        yield f"final of {links.finalist} with seed {individual.spec.seed}"
     if not is_own(individual):
-        notes.append("from warm start")
+        yield "from warm start, so it cannot win"
+    if individual.name in replaced and status.score is not None:
+        yield "its retry's score counts instead"
+    metrics = finalist.metrics if finalist else status.metrics if status.score is not None else {}
+    for bound in snapshot.spec.constraints:
+        if (value := metrics.get(bound.metric)) is not None and bound.violation(value):
+            is_low = bound.min is not None and value < bound.min
+            side, limit = ("below its min", bound.min) if is_low else ("above its max", bound.max)
+            yield f"breaks a constraint: {bound.metric} {number(value)} is {side} of {number(limit or 0)}"
+    if links.retried:
+        yield f"retry of {links.retried}"
+    if links.request:
+        yield "requested"
+
+
+def _notes(snapshot: Snapshot, individual: Individual, replaced: Set[str]) -> Iterator[str]:
+    yield from remarks(snapshot, individual, replaced)
+    status = individual.status
+    if role_of(individual) is Role.DUPLICATE:
+        return
     if status.phase == "Stopped" and (last := last_score(individual)):
-        notes.append(f"{status.reason} at step {number(last.step)}")
+        yield f"{status.reason} at step {number(last.step)}"
     elif status.reason:
-        notes.append(status.reason)
+        yield status.reason
     if status.warnings:
-        notes.append("has warnings")
-    return ", ".join(notes) or None
+        yield "has warnings"
 
 
 def _cell(parameters: Parameters, name: str) -> Any:

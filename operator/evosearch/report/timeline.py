@@ -1,11 +1,15 @@
 """When each slot trained, and when it stood idle.
 
+The time is the search's own, `status.running_time`, which leaves out the pauses between its periods.
 Records do not say which GPU a trainer had, so each takes the lowest lane that is free. There are as many
 lanes as there were ever trainers at once.
 """
 
 import heapq
+import itertools
+from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import datetime
 
 import numpy as np
 
@@ -13,7 +17,7 @@ from evosearch.api.base import Json
 from evosearch.api.individual import Individual
 from evosearch.report import figure
 from evosearch.report.figure import Chart
-from evosearch.report.wording import counted
+from evosearch.report.wording import counted, duration
 from evosearch.sources import Snapshot
 
 _COLOURS = {
@@ -21,51 +25,93 @@ _COLOURS = {
     "Running": figure.PALE_BLUE,
     "Stopped": figure.GREY,
     "Failed": figure.RED,
+    "Interrupted": figure.ORANGE,
 }
 _BINS = 150
+_ROUNDING = 1e-4
 
 
 @dataclass(frozen=True)
 class Stint:
+    """One attempt, in seconds of the search's time."""
+
     individual: Individual
+    outcome: str
     start: float
     end: float
     lane: int
 
 
 def stints_of(snapshot: Snapshot) -> list[Stint]:
-    """Return when each individual trained, in seconds from the first start, with its attempts joined."""
-    spans = []
-    for individual in snapshot.originals:
-        status = individual.status
-        length = status.training_seconds + individual.seconds_running(snapshot.time)
-        if status.start_time and status.phase != "Pending":
-            end = (status.completion_time or snapshot.time).timestamp()
-            spans.append((max(end - length, status.start_time.timestamp()), end, individual))
-    spans.sort(key=lambda span: span[0])
+    attempts = [(i, *attempt) for i in snapshot.originals for attempt in _attempts(i, snapshot.time)]
+    if not attempts:
+        return []
+    attempts.sort(key=lambda attempt: attempt[2])
     stints: list[Stint] = []
     busy: list[tuple[float, int]] = []
     free: list[int] = []
-    for start, end, individual in spans:
-        while busy and busy[0][0] <= start:
+    times = _in_the_searchs_time(snapshot, [attempt[2:] for attempt in attempts])
+    for (individual, outcome, since, until), (start, end) in zip(attempts, times, strict=True):
+        while busy and busy[0][0] <= since + _ROUNDING:
             heapq.heappush(free, heapq.heappop(busy)[1])
         lane = heapq.heappop(free) if free else len(busy)
-        heapq.heappush(busy, (end, lane))
-        stints.append(Stint(individual, start - spans[0][0], end - spans[0][0], lane))
+        heapq.heappush(busy, (until, lane))
+        stints.append(Stint(individual, outcome, start, end, lane))
     return stints
 
 
-def busy_share(stints: list[Stint], parallelism: int) -> float:
-    capacity = _slots(stints, parallelism) * max((stint.end for stint in stints), default=0)
+def _attempts(individual: Individual, now: datetime) -> Iterator[tuple[str, float, float]]:
+    """Yield each attempt's outcome, and the timestamps of its start and its end."""
+    status = individual.status
+    if not status.start_time:
+        return
+    rest, end = status.training_seconds, status.start_time.timestamp()
+    for earlier in status.earlier_attempts:
+        start, end = earlier.since.timestamp(), earlier.until.timestamp()
+        rest -= end - start
+        yield "Interrupted" if earlier.reason else "Succeeded", start, end
+    # The rest is the last attempt, joined with any that the record lacks, as one of 0.2.0 does.
+    if status.completion_time and (rest > _ROUNDING or not status.earlier_attempts):
+        last = status.completion_time.timestamp()
+        yield status.phase, max(last - rest, end), last
+    elif rest > _ROUNDING:
+        yield "Interrupted" if status.retries else "Succeeded", end, end + rest
+    if since := status.attempt_start_time:
+        yield "Running", since.timestamp(), max(since, now).timestamp()
+
+
+def _in_the_searchs_time(snapshot: Snapshot, spans: list[tuple[float, float]]) -> list[list[float]]:
+    """Where no periods are recorded, as by 0.2.0, no pause is known and none is left out."""
+    times, periods = np.array(spans), snapshot.status.periods
+    if periods:
+        edges = [(edge or snapshot.time).timestamp() for each in periods for edge in (each.since, each.until)]
+        offsets = np.repeat([each.since.timestamp() - each.seconds_before for each in periods], 2)
+        times -= np.interp(times, edges, offsets)
+    shifted: list[list[float]] = (times - (min(times.min(), 0) if periods else times.min())).tolist()
+    return shifted
+
+
+def busy_share(snapshot: Snapshot) -> float:
+    """Return the share of the search's time in which its slots trained."""
+    return _busy_share(snapshot, stints_of(snapshot))
+
+
+def _busy_share(snapshot: Snapshot, stints: list[Stint]) -> float:
+    capacity = _slots(stints, snapshot.most_at_once) * _span(snapshot, stints)
     return min(sum(stint.end - stint.start for stint in stints) / capacity, 1) if capacity else 0
+
+
+def _span(snapshot: Snapshot, stints: list[Stint]) -> float:
+    return max([snapshot.status.running_time(snapshot.time), *(stint.end for stint in stints)])
 
 
 def timeline_chart(snapshot: Snapshot) -> Chart | None:
     stints = stints_of(snapshot)
-    if not (span := max((stint.end for stint in stints), default=0)):
+    if not any(stint.end > stint.start for stint in stints):
         return None
+    span, pauses = _span(snapshot, stints), list(itertools.pairwise(snapshot.status.periods))
     unit, seconds = _time_unit(span)
-    slots, slot = _slots(stints, snapshot.most_at_once), "GPU" if snapshot.spec.gpus == 1 else "slot"
+    slots, slot = _slots(stints, snapshot.most_at_once), "GPU" if snapshot.gpus == 1 else "slot"
     if len(stints) <= figure.MOST_POINTS:
         lanes = max(stint.lane for stint in stints) + 1
         traces, y = _bars(stints, seconds), figure.titled(slot) | {"range": [lanes + 0.5, 0.5]}
@@ -80,12 +126,22 @@ def timeline_chart(snapshot: Snapshot) -> Chart | None:
         bargap=0.12 if slots < 30 else 0,
         plot_bgcolor=figure.IDLE,
         height=min(130 + 25 * slots, 380),
+        shapes=[_pause_at(after.seconds_before / seconds) for _, after in pauses],
     )
-    idle_share = 1 - busy_share(stints, snapshot.most_at_once)
     # The unit grows with the search, and the dashboard must keep a zoom across that.
     drawing["units"] = {"xaxis": seconds}
-    note = f"{counted(slots, slot)}, idle {idle_share:.0%} of the time."
+    note = f"{counted(slots, slot)}, idle {1 - _busy_share(snapshot, stints):.0%} of the time."
+    if pauses:
+        paused = sum(
+            (after.since - (before.until or after.since)).total_seconds() for before, after in pauses
+        )
+        note += f" A dotted line marks where the search stood still. Those {duration(paused)} are left out."
     return Chart("timeline", "Timeline", note, drawing, is_wide=True)
+
+
+def _pause_at(x: float) -> Json:
+    line = {"color": figure.INK, "dash": "dot", "width": 2}
+    return {"type": "line", "x0": x, "x1": x, "yref": "paper", "y0": 0, "y1": 1, "line": line}
 
 
 def _time_unit(span: float) -> tuple[str, int]:
@@ -98,24 +154,24 @@ def _time_unit(span: float) -> tuple[str, int]:
 
 
 def _slots(stints: list[Stint], parallelism: int) -> int:
-    # An individual's attempts are drawn as one bar, which can overlap others and so take a lane too many.
+    # Attempts that are drawn as one bar can overlap others, and so take a lane too many.
     return min(max((stint.lane + 1 for stint in stints), default=0), parallelism)
 
 
 def _bars(stints: list[Stint], seconds: int) -> list[Json]:
-    groups = {phase: [s for s in stints if s.individual.status.phase == phase] for phase in _COLOURS}
+    groups = {outcome: [stint for stint in stints if stint.outcome == outcome] for outcome in _COLOURS}
     return [
         {
             "type": "bar",
             "orientation": "h",
-            "name": phase.lower(),
+            "name": outcome.lower(),
             "base": [stint.start / seconds for stint in group],
             "x": [(stint.end - stint.start) / seconds for stint in group],
             "y": [stint.lane + 1 for stint in group],
-            "marker": {"color": _COLOURS[phase], "line": {"color": figure.PAPER, "width": 0.5}},
+            "marker": {"color": _COLOURS[outcome], "line": {"color": figure.PAPER, "width": 0.5}},
         }
         | figure.pointing_at([stint.individual for stint in group])
-        for phase, group in groups.items()
+        for outcome, group in groups.items()
         if group
     ]
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from evosearch.api.base import Json, Parameters
-from evosearch.api.finals import FinalRun
+from evosearch.api.finals import Finalist, FinalRun
 from evosearch.api.individual import CurvePoint
 from evosearch.contract.references import spelt
 
@@ -20,6 +20,17 @@ def with_spread(mean: float, spread: float | None) -> str:
 
 def score_or_phase(run: FinalRun) -> str:
     return run.phase if run.score is None else number(run.score)
+
+
+def mean_and_seeds(finalist: Finalist) -> str:
+    """As in `0.752 ± 0.0071  (0.747, 0.757, Running)`."""
+    mean = "no score" if finalist.score is None else with_spread(finalist.score, finalist.spread)
+    return f"{mean}  ({', '.join(map(score_or_phase, finalist.runs))})"
+
+
+def percent(share: float) -> str:
+    """A share that is not whole never reads as 100%."""
+    return f"{share if share >= 1 else min(share, 0.99):.0%}"
 
 
 def score_at_step(point: CurvePoint) -> str:

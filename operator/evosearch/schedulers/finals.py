@@ -6,11 +6,12 @@ budget, a `try` or an edit of `finals` trains only those that are then missing.
 
 import hashlib
 from collections import deque
+from dataclasses import replace
 
 from evosearch.api.individual import Individual
 from evosearch.api.parameters import identity
 from evosearch.api.reasons import Reason
-from evosearch.history import History, budget, finalists
+from evosearch.history import History, budget
 from evosearch.history.budget import Verdict
 from evosearch.history.circuit_breaker import CircuitBreaker
 from evosearch.history.ranking import current_finals, merit, ranked, runs_by_finalist
@@ -82,11 +83,11 @@ def final_seeds(search_seed: int, count: int) -> list[int]:
 
 
 def _after_finals(history: History, verdict: Verdict) -> Verdict:
-    standings = finalists(history.spec, history.finals.values())
+    standings = history.finalists
     if not standings or not verdict.succeeded:
         return verdict
     if standings[0].can_win:
-        return Verdict(verdict.reason, f"{verdict.message} {standings[0].individual} won the finals.")
+        return replace(verdict, message=f"{verdict.message} {standings[0].individual} won the finals.")
     scored = [finalist for finalist in standings if finalist.score is not None]
     finals = current_finals(history.spec, history.finals.values())
     last = max(finals, key=lambda final: (final.status.phase == "Failed", final.index))
@@ -96,7 +97,7 @@ def _after_finals(history: History, verdict: Verdict) -> Verdict:
         cause = "In the finals, no finalist met the constraints."
     else:
         cause = f"The finals kept crashing before they had decided. The last was {last.failure}"
-    return Verdict(Reason.FINALS_FAILED, f"{verdict.message} {cause}")
+    return replace(verdict, reason=Reason.FINALS_FAILED, message=f"{verdict.message} {cause}")
 
 
 def _point(history: History, individual: Individual) -> str:

@@ -14,7 +14,7 @@ import numpy as np
 
 from evosearch.algorithms.variation import Loci
 from evosearch.api.individual import Individual
-from evosearch.history import History
+from evosearch.history import History, budget
 from evosearch.history.observations import Observations
 from evosearch.history.ranking import has_crashed, merit, replaced_by_retries
 from evosearch.history.roles import Links, links_of, role_of
@@ -51,6 +51,9 @@ class PbtScheduler(SearchScheduler):
             return newest + (len(members) >= max(self._size, len(self._spec.initial)))
         tries = sum(bool(links_of(member).request and links_of(member).parent) for member in members)
         return newest + (sum(map(_is_regular, members)) + min(tries, self._replaced) >= self._size)
+
+    def generations_done(self, history: History) -> float:
+        return min(budget.done(history) / self._size, history.generation)
 
     def given(self, history: History, point: Point, request: str | None = None) -> Training:
         """It starts from the best network of its shape, since from nothing it would stand no chance."""

@@ -75,6 +75,14 @@ class SearchScheduler:
         generation = 1 + max((place - algorithm.founders) // algorithm.population_size + 1, 0)
         return min(generation, before) if is_a_stand_in else before + generation
 
+    def generations_done(self, history: History) -> float:
+        """The finished individuals, counted in generations."""
+        start, algorithm = self.revision.start, self._algorithm
+        done = len(history) - start - sum(i >= start for i in history.finals) - len(history.searching)
+        in_the_first = min(done, algorithm.founders)
+        since = in_the_first / max(algorithm.founders, 1) + (done - in_the_first) / algorithm.population_size
+        return max(self.revision.generations_before + since, 0)
+
     def given(self, history: History, point: Point, request: str | None = None) -> Training:
         """The training of a point that the algorithm did not choose."""
         return Training(point, self.generation(history), Links(request=request))

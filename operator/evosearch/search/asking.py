@@ -16,6 +16,7 @@ from evosearch.contract.readings import Readings
 from evosearch.history import History
 from evosearch.history.budget import Obstacle
 from evosearch.search.attempt_state import Ended
+from evosearch.search.attempts import with_attempt_noted
 
 
 def series_for(history: History, individual: Individual) -> str | None:
@@ -71,7 +72,7 @@ def waiting(history: History, before: Individual, after: Individual, ended: Ende
         since=ended.since,
     )
     # The attempt goes on counting as its current one, so that a runner keeps its log.
-    return before.with_status(
+    return with_attempt_noted(before, ended.until).with_status(
         phase="Pending",
         attempts=before.attempt - 1,
         training_seconds=after.status.training_seconds,

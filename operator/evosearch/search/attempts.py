@@ -5,13 +5,13 @@ from datetime import datetime, timedelta
 
 from evosearch.api.base import back_off
 from evosearch.api.errors import suggestion
-from evosearch.api.individual import Individual, Phase
+from evosearch.api.individual import EarlierAttempt, Individual, Phase
 from evosearch.api.reasons import Reason
 from evosearch.api.spec import SearchSpec
 from evosearch.search.attempt_state import Failure
 
 _LONGEST_MESSAGE = 1000
-_MOST_NODES, _LONGEST_PAUSE_SECONDS = 16, 120
+_MOST_NODES, _MOST_ATTEMPTS, _LONGEST_PAUSE_SECONDS = 16, 32, 120
 _RESULT_FIELDS = ("phase", "score", "metrics", "curve", "stop", "reason", "message", "output_path")
 
 
@@ -105,6 +105,15 @@ def shared(duplicate: Individual, original: Individual, now: datetime) -> Indivi
     return duplicate.with_status(**result, completion_time=now)
 
 
+def with_attempt_noted(individual: Individual, now: datetime, reason: Reason | None = None) -> Individual:
+    """Note when the running attempt trained, since the times of an unfinished individual will not tell."""
+    earlier, since = individual.status.earlier_attempts, individual.status.attempt_start_time
+    if not since or len(earlier) >= _MOST_ATTEMPTS:
+        return individual
+    attempt = EarlierAttempt(since=since, until=max(since, now), reason=reason and reason.value)
+    return individual.with_status(earlier_attempts=(*earlier, attempt))
+
+
 def _fault_in(spec: SearchSpec, metrics: dict[str, float], why_missing: dict[str, str]) -> Failure | None:
     for name in spec.needed_metrics:
         if name not in metrics and name in why_missing:
@@ -130,6 +139,8 @@ def _to_start_again(individual: Individual, now: datetime, reason: Reason, why: 
 def _ended(
     individual: Individual, now: datetime, phase: Phase, reason: Reason | None = None, message: str = ""
 ) -> Individual:
+    if phase == "Pending":
+        individual = with_attempt_noted(individual, now, reason)
     return individual.with_status(
         phase=phase,
         attempts=individual.attempt,

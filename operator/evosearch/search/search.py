@@ -71,6 +71,10 @@ class Search:
         return (*self.requests.refused.values(), *self._scheduler.initial.refused)[:MAX_REQUESTS]
 
     @property
+    def generations_done(self) -> float:
+        return self._scheduler.generations_done(self.history)
+
+    @property
     def awaits_warm_start(self) -> bool:
         """A warm start's results are stored first, so an individual of the search's own proves them whole."""
         return self.spec.warm_start is not None and not self.history.individuals and not self._stored_verdict
@@ -83,10 +87,7 @@ class Search:
         """
         self.history.idle_gpu_hours = status.idle_gpu_hours
         self.requests.remember(self.history, status.done_requests, status.refused_requests)
-        end = status.condition("Finished")
-        if is_edited or not (
-            end and status.completion_time and budget.could_end_with(self.spec, end.message)
-        ):
+        if is_edited or not (verdict := budget.stored_verdict(self.spec, status)):
             return
         for request in self.spec.requests:
             if request.id not in self.requests.done | self.requests.refused:
@@ -95,8 +96,7 @@ class Search:
         ended = counts.succeeded + counts.failed + counts.stopped + counts.finals + counts.deleted
         is_whole = (len(self.history.ended), self.history.roles[Role.DELETED]) == (ended, counts.deleted)
         if is_whole and not self.history.active:
-            message = end.message.removesuffix(" ".join(status.warnings)).strip()
-            self._stored_verdict = Verdict(Reason(end.reason), message)
+            self._stored_verdict = verdict
 
     def take_warm_start(self, entries: Iterable[Json], now: datetime) -> list[Individual]:
         """Begins anew from the entries of an export. Returns the individuals to store."""

@@ -1,6 +1,6 @@
 """The search's status, from its history."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from evosearch.api.base import evenly_spaced
 from evosearch.api.defaults import with_defaults_recorded
@@ -13,17 +13,18 @@ from evosearch.api.status import (
     Counts,
     GenerationSummary,
     LatestScore,
+    Period,
     Result,
     SearchPhase,
     SearchStatus,
 )
-from evosearch.history import History, finalists
+from evosearch.history import History
 from evosearch.history.budget import Obstacle, Verdict, done, gpu_hours
 from evosearch.history.roles import Role, role_of
 from evosearch.search import asking
 from evosearch.search.search import Search
 
-_LATEST, _FRONT, _GENERATIONS, _LONGEST_MESSAGE = 10, 20, 50, 1500
+_LATEST, _FRONT, _GENERATIONS, _PERIODS, _LONGEST_MESSAGE = 10, 20, 50, 50, 1500
 
 
 def summarize(
@@ -43,13 +44,14 @@ def summarize(
         series=history.series.get((search.spec.trainer_digest, None)),
         question=asking.open_question(history),
         generation=history.generation,
+        generations_done=round(search.generations_done, 4),
         warnings=search.warnings.about(history, before, is_over=verdict is not None),
         counts=_counts(history),
         done=done(history),
         refused_requests=search.refusals,
         done_requests=tuple(search.requests.done.values()),
         best=_best(history),
-        finals=tuple(finalists(search.spec, history.finals.values())[:MAX_FINALISTS]),
+        finals=tuple(history.finalists[:MAX_FINALISTS]),
         pareto_front=_front(history),
         latest=tuple(map(_latest, latest)),
         generations=tuple(
@@ -93,14 +95,38 @@ def with_state(
         for kind, value in holds.items()
     )
     is_waiting_for_its_user = status.question or reason == Reason.SUBMITTING
-    clock_runs = phase == "Running" and not is_in_finals and not is_waiting_for_its_user
-    return status.but(
+    is_open = phase == "Running" and not is_waiting_for_its_user
+    return with_clocks(status, now, is_open, is_in_finals, bool(status.counts.running) and not verdict).but(
         phase=phase,
         conditions=conditions,
         start_time=status.start_time or now,
         completion_time=(status.completion_time or now) if verdict else None,
-        active_seconds=status.active_seconds if clock_runs else status.elapsed(now),
-        active_since=(status.active_since or now) if clock_runs else None,
+        limit_reached=verdict.limit if verdict else {},
+    )
+
+
+def with_clocks(
+    status: SearchStatus, now: datetime, is_open: bool, is_in_finals: bool = False, is_training: bool = False
+) -> SearchStatus:
+    """Start or stop the clock of `maxDuration`, and the periods in which the search runs.
+
+    A search `is_open` if it may start trainers. One that is not still runs until its last trainer has ended.
+    """
+    periods, runs = status.periods, is_open or is_training
+    if not periods and status.start_time and status.elapsed(now) > 0:  # an earlier release began it
+        end = status.completion_time or now
+        length = timedelta(seconds=min(status.elapsed(now), (end - status.start_time).total_seconds()))
+        periods = (Period(since=end - length, until=None if status.active_since else end),)
+    current = periods[-1] if periods and not periods[-1].until else None
+    if runs and not current:
+        periods = (*periods, Period(since=now, seconds_before=status.running_time(now)))[-_PERIODS:]
+    elif current and not runs:
+        periods = (*periods[:-1], current.but(until=now)) if now > current.since else periods[:-1]
+    is_counted = is_open and not is_in_finals
+    return status.but(
+        periods=periods,
+        active_seconds=status.active_seconds if is_counted else status.elapsed(now),
+        active_since=(status.active_since or now) if is_counted else None,
     )
 
 

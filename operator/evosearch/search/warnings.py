@@ -11,7 +11,7 @@ from evosearch.api.reasons import Reason
 from evosearch.api.spec import SearchSpec
 from evosearch.api.status import SearchStatus
 from evosearch.contract.passing import unpassed_parameters
-from evosearch.history import History, finalists
+from evosearch.history import History
 from evosearch.history.roles import links_of
 from evosearch.search.validation import mistakes_in
 
@@ -49,7 +49,7 @@ class Warnings:
             *self._about_ties(),
             *_about_a_single_generation(history.spec),
             *self._pbt.warnings(),
-            *_about_finals(finalists(history.spec, history.finals.values()) if is_over else []),
+            *_about_finals(history.finalists if is_over else []),
             *_about_a_warm_start(history, status),
             *_about_directions(self._spec),
             *_about_edits(status),

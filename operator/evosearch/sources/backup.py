@@ -35,6 +35,7 @@ from evosearch.kube.names import (
     Owner,
 )
 from evosearch.search import attempts
+from evosearch.search.status import with_clocks
 from evosearch.shipping.archive import digest_of
 from evosearch.sources.cluster import code
 from evosearch.sources.cluster.connection import (
@@ -159,6 +160,8 @@ def _stopped(search: _Search, individuals: list[Individual]) -> SavedSearch:
         stopping_policy=status.stopping_policy,
         start_time=status.start_time,
         completion_time=status.completion_time,
+        limit_reached=status.limit_reached,
+        periods=with_clocks(status, last, is_open=False).periods,
         active_seconds=status.elapsed(last),
         pruned_at=status.pruned_at,
         refused_edit=status.refused_edit,

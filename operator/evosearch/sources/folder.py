@@ -1,29 +1,39 @@
 """Searches in run folders, which a runner may be writing to at the same time."""
 
 import os
+import shlex
 import shutil
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent import futures
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO, TypeVar
 
 from evosearch.api.base import Json
 from evosearch.api.errors import SpecError, read_spec, suggestion
 from evosearch.api.individual import Individual
+from evosearch.api.reasons import Reason
 from evosearch.api.requests import Request
 from evosearch.errors import UserError
+from evosearch.local.driver import RUN_STOPPED
 from evosearch.local.folder import RunFolder
 from evosearch.local.inbox import Inbox
+from evosearch.search import attempts
+from evosearch.search.status import with_clocks
 from evosearch.sources.score_file import FILE, ScoreFile, read_score_file
-from evosearch.sources.snapshot import IndividualCache, Snapshot
+from evosearch.sources.snapshot import IndividualCache, Snapshot, State
 from evosearch.sources.source import LOG_END_BYTES, Notify, Source, download_into, output_path_of
 
 _FOLLOW_SECONDS = 0.5
 _PIECE_BYTES = 2**20
 _DEPTH = 3
+# A runner renews its folder every second, unless it is planning.
+_SILENCE = timedelta(seconds=15)
+_PATIENCE_SECONDS = 3
+T = TypeVar("T")
 
 
 class FolderSource(Source):
@@ -33,7 +43,10 @@ class FolderSource(Source):
 
     def snapshot(self) -> Snapshot:
         overview = self.overview()
-        return replace(overview, individuals=self._journal.records().as_read(overview.spec))
+        individuals = self._journal.records().as_read(overview.spec)
+        if overview.abandoned:
+            individuals = [_as_resumed(overview, individual) for individual in individuals]
+        return replace(overview, individuals=individuals)
 
     def overview(self) -> Snapshot:
         # The lock is tried before the status is read. In the other order, a run that finished in between
@@ -42,16 +55,14 @@ class FolderSource(Source):
         # Likewise, a request's file goes only after its individual is stored.
         filed = tuple(self._inbox.requests())
         stored = self._folder.search()
-        spec = read_spec(stored.spec, stored.status)
-        return Snapshot(
-            stored.name,
-            spec,
-            stored.status,
-            [],
-            datetime.now(UTC) if is_running else stored.saved_at,
-            abandoned=not is_running and not stored.status.completion_time,
-            filed_requests=filed,
-        )
+        spec, now = read_spec(stored.spec, stored.status), datetime.now(UTC)
+        live = Snapshot(stored.name, spec, stored.status, [], now, filed_requests=filed)
+        if is_running and (stored.status.completion_time or now - stored.saved_at < _SILENCE):
+            return live
+        # Nothing is known of the time since, so every clock stands there.
+        status = with_clocks(stored.status, stored.saved_at, is_open=False)
+        last = replace(live, status=status, time=stored.saved_at)
+        return _silent(last) if is_running else _without_a_runner(last, self._folder.path)
 
     def log(self, individual: Individual, follow: bool = False) -> Iterator[bytes] | None:
         if not self._folder.log(individual.name).exists():
@@ -118,17 +129,57 @@ class FolderSource(Source):
                 time.sleep(_FOLLOW_SECONDS)
 
 
+def _runner_of(search: Snapshot) -> str:
+    return "`evosearch run`" if search.spec.trainer else "Study"
+
+
+def _silent(search: Snapshot) -> Snapshot:
+    message = (
+        f"Its {_runner_of(search)} has been silent since {search.time.astimezone():%Y-%m-%d %H:%M:%S %Z}, and"
+        " this is how things stood then. If it was paused with Ctrl-Z, `fg` lets it go on."
+    )
+    return replace(search, unattended=State(search.status.phase, Reason.SILENT, message, "Silent"))
+
+
+def _without_a_runner(search: Snapshot, path: Path) -> Snapshot:
+    """Its trainers ended with the run, whatever the status says."""
+    command = f"evosearch run --dir {shlex.quote(_legible(path.absolute()))}"
+    command += " --set suspend=false" if search.spec.suspend else ""
+    advice = f"Go on with `{command}`." if search.spec.trainer else "Run its Study again to go on."
+    search = search.reopened(f"a run. {advice}")
+    status, counts = search.status, search.status.counts
+    if status.completion_time:
+        return search
+    message = f"No {_runner_of(search)} is using this folder. {advice}"
+    state = search.unattended or State(status.phase, Reason.INTERRUPTED, message, "Interrupted")
+    status = status.but(
+        counts=counts.but(running=0, pending=counts.pending + counts.running),
+        latest=tuple(each for each in status.latest if each.phase != "Running"),
+    )
+    unattended = None if status.question else replace(state, phase="Suspended")
+    return replace(search, status=status, abandoned=True, unattended=unattended)
+
+
+def _as_resumed(search: Snapshot, individual: Individual) -> Individual:
+    """A record that a killed run left as Running, as the next run will store it."""
+    if individual.status.phase != "Running":
+        return individual
+    return attempts.interrupted(search.spec, individual, search.time, RUN_STOPPED.why, is_excused=True)
+
+
 class FolderCatalog:
     """A search's name here is its folder's path from the root, since two runs may share a spec's name."""
 
     def __init__(self, root: Path) -> None:
         self._root, self.place = root, _legible(root)
+        self._lock = threading.Lock()
+        self._asked: dict[object, tuple[futures.Future[Any], float]] = {}
 
     def overviews(self) -> dict[str, Snapshot | str]:
         overviews: dict[str, Snapshot | str] = {}
         for name, path in self._folders().items():
             try:
-                overviews[name] = FolderSource(path).overview()
+                overviews[name] = self._promptly(_overview_of, path)
             except (UserError, SpecError, OSError) as error:
                 overviews[name] = str(error)
         return overviews
@@ -141,22 +192,62 @@ class FolderCatalog:
         return FolderSource(folders[name])
 
     def _folders(self) -> dict[str, Path]:
-        if not self._root.is_dir():
+        if not self._promptly(Path.is_dir, self._root):
             raise UserError(f"{self.place}: is not a folder")
-        found = _run_folders(self._root, _DEPTH)
-        if self._root in (paths := sorted(found)):
+        if self._root in (paths := sorted(self._run_folders(self._root, _DEPTH))):
             return {_legible(self._root.resolve().name): self._root}
         return {_legible(path.relative_to(self._root)): path for path in paths}
 
-
-def _run_folders(path: Path, depth: int) -> Iterator[Path]:
-    if os.access(path / "search.json", os.F_OK):
-        yield path
-    elif depth and os.access(path, os.R_OK | os.X_OK):
-        with os.scandir(path) as entries:
-            children = [entry.name for entry in entries if entry.is_dir() and not entry.name.startswith(".")]
+    def _run_folders(self, path: Path, depth: int) -> Iterator[Path]:
+        """A folder that cannot be looked into may be one, and is listed so that its trouble is shown."""
+        try:
+            is_one = self._promptly(_holds_a_search, path)
+            children = self._promptly(_children_of, path) if depth and not is_one else []
+        except (UserError, OSError):
+            is_one, children = True, []
+        if is_one:
+            yield path
         for child in children:
-            yield from _run_folders(path / child, depth - 1)
+            yield from self._run_folders(child, depth - 1)
+
+    def _promptly(self, ask: Callable[[Path], T], path: Path) -> T:
+        """Ask in a thread, since a lost mount never answers. It is not asked again until it has."""
+
+        def answer(future: futures.Future[T]) -> None:
+            try:
+                future.set_result(ask(path))
+            except Exception as error:
+                future.set_exception(error)
+
+        with self._lock:
+            if (ask, path) not in self._asked:
+                future: futures.Future[T] = futures.Future()
+                self._asked[ask, path] = future, time.monotonic() + _PATIENCE_SECONDS
+                # An executor's threads would keep the process from exiting.
+                threading.Thread(target=answer, args=[future], daemon=True).start()
+            future, deadline = self._asked[ask, path]
+        if not futures.wait([future], max(deadline - time.monotonic(), 0)).done:
+            raise UserError(f"{_legible(path)}: does not answer")
+        with self._lock:
+            self._asked.pop((ask, path), None)
+        return future.result()
+
+
+def _overview_of(path: Path) -> Snapshot:
+    return FolderSource(path).overview()
+
+
+def _holds_a_search(path: Path) -> bool:
+    return os.access(path / "search.json", os.F_OK)
+
+
+def _children_of(path: Path) -> list[Path]:
+    if not (path.is_dir() and os.access(path, os.R_OK | os.X_OK)):
+        return []
+    with os.scandir(path) as entries:
+        # A link is not followed here, since it may lead to the lost mount.
+        names = [entry.name for entry in entries if entry.is_symlink() or entry.is_dir()]
+    return [path / name for name in names if not name.startswith(".")]
 
 
 def _legible(path: Path | str) -> str:

@@ -1,23 +1,31 @@
 """A search at one moment, with the views of it that the commands and the report share."""
 
+import itertools
+import re
 import threading
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
 
 from evosearch.api.errors import suggestion
+from evosearch.api.finals import Finalist
 from evosearch.api.individual import CurvePoint, Individual
 from evosearch.api.parameters import as_defined, with_earlier_values
 from evosearch.api.reasons import Reason
 from evosearch.api.requests import Request
 from evosearch.api.spec import SearchSpec
 from evosearch.api.status import SearchStatus
+from evosearch.api.tracebacks import last_words
 from evosearch.errors import UserError
-from evosearch.history import winner
+from evosearch.history import finalists, winner
+from evosearch.history.budget import raised_limit
 from evosearch.history.ranking import Standing, rank_key, ranked
 from evosearch.history.roles import Role, links_of, role_of
 from evosearch.search.stopping import Stopping
+
+# This many failures in a row are hardly chance.
+_ALARMING = 5
 
 
 def as_the_runner_reads(spec: SearchSpec, stored: Iterable[Individual]) -> list[Individual]:
@@ -35,9 +43,17 @@ def _as_told(spec: SearchSpec, individual: Individual) -> Individual:
 
 @dataclass(frozen=True)
 class State:
+    """What a search is doing, why it waits, or how it ended."""
+
     phase: str
     reason: str
     message: str
+    label: str
+    """The word for people. Besides a phase, it may be Waiting, Failing, Interrupted or Silent."""
+
+    @property
+    def is_bad(self) -> bool:
+        return self.label in ("Failing", "Failed") or self.reason == Reason.TRAINERS_FAILING
 
 
 @dataclass(frozen=True)
@@ -54,19 +70,48 @@ class Snapshot:
     """In a folder: those that no run has taken yet."""
     is_behind: bool = False
     """On a cluster: the status does not yet speak of the latest edit or request."""
+    unattended: State | None = None
+    """Stands in for what the status says, if no runner is keeping that up to date."""
 
     @property
     def state(self) -> State:
-        """What the search is doing, why it waits, or how it ended."""
-        if self.abandoned and not self.status.question:
-            runner = "`evosearch run`" if self.spec.trainer else "Study"
-            message = f"No {runner} is using this folder. Run it again to resume."
-            return State("Suspended", Reason.INTERRUPTED, message)
-        if condition := self.status.condition("Progressing"):
-            return State(self.status.phase, condition.reason, condition.message)
-        return State(
-            self.status.phase, Reason.STARTING, "Nothing has started. On a cluster, is the operator up?"
-        )
+        status = self.status
+        if self.unattended:
+            return self.unattended
+        if not (condition := status.condition("Progressing")):
+            message = "Nothing has started. On a cluster, is the operator up?"
+            return State(status.phase, Reason.STARTING, message, "Waiting")
+        state = State(status.phase, condition.reason, condition.message, status.phase)
+        if status.phase == "Running" and condition.status != "True":
+            return replace(state, label="Waiting")
+        if status.phase == "Running" and (alarm := _failing(status)):
+            return replace(state, label="Failing", message=f"{alarm} {state.message}")
+        return state
+
+    @property
+    def is_amiss(self) -> bool:
+        """Whether its state or its warnings call for the user's attention."""
+        return self.state.label not in ("Running", "Succeeded") or bool(self.status.warnings)
+
+    def reopened(self, awaited: str) -> "Snapshot":
+        """The search as waiting for `awaited`, if it has more to train than its finished status knows."""
+        limit = raised_limit(self.spec, self.status)
+        if not (self.status.completion_time and (limit or self.filed_requests)):
+            return self
+        cause = "More has been requested"
+        if limit:
+            cause = f"budget.{limit} is now {self.spec.budget.to_json().get(limit, 'without a limit')}"
+        state = State("Running", Reason.REOPENED, f"{cause}, and the search waits for {awaited}", "Waiting")
+        return replace(self, status=self.status.but(phase="Running", completion_time=None), unattended=state)
+
+    @property
+    def gpus(self) -> int:
+        """Those that one individual is given. A study gives none, and nor does a machine that has none."""
+        return self.spec.gpus if self.spec.trainer and self.status.has_gpus is not False else 0
+
+    @property
+    def gpu_hours(self) -> float:
+        return self.status.gpu_hours if self.gpus else 0
 
     @cached_property
     def waiting_requests(self) -> list[Request]:
@@ -108,6 +153,19 @@ class Snapshot:
         return ranked(self.spec, self.individuals)
 
     @cached_property
+    def finalists(self) -> dict[str, Finalist]:
+        """By name, best first."""
+        return {finalist.individual: finalist for finalist in finalists(self.spec, self.individuals)}
+
+    @cached_property
+    def ranks(self) -> dict[str, int]:
+        """By name, from 1 on. Once the finals have a winner, the finalists come first, by their means."""
+        has_a_winner = any(finalist.can_win for finalist in self.finalists.values())
+        leading = [name for name in self.finalists if has_a_winner and name in self.by_name]
+        names = dict.fromkeys([*leading, *(individual.name for individual in self.ranked)])
+        return {name: rank for rank, name in enumerate(names, 1)}
+
+    @cached_property
     def winner(self) -> Individual | None:
         """That of the finals, with its mean for a score, or else the first of `ranked`."""
         return winner(self.spec, self.individuals)
@@ -129,13 +187,13 @@ class Snapshot:
         return self.spec.algorithm.size_metric or "size"
 
     @cached_property
-    def failures(self) -> dict[str, list[Individual]]:
-        """By reason, the most frequent first."""
-        groups: dict[str, list[Individual]] = {}
+    def failures(self) -> list[list[Individual]]:
+        """The failed individuals, grouped by cause, the most frequent first."""
+        groups: dict[object, list[Individual]] = {}
         for individual in self.originals:
             if individual.status.phase == "Failed":
-                groups.setdefault(individual.status.reason or "", []).append(individual)
-        return dict(sorted(groups.items(), key=lambda group: -len(group[1])))
+                groups.setdefault(_kind_of_failure(individual), []).append(individual)
+        return sorted(groups.values(), key=len, reverse=True)
 
     @cached_property
     def warnings(self) -> dict[str, list[Individual]]:
@@ -156,6 +214,29 @@ class Snapshot:
 
     def original_of(self, individual: Individual) -> Individual:
         return self.by_name.get(links_of(individual).original or "", individual)
+
+
+def _failing(status: SearchStatus) -> str | None:
+    """A sentence, if all that have ended have failed, or the last few have."""
+    counts, ended = status.counts, [each.phase for each in status.latest if each.phase != "Running"]
+    if counts.failed and not (counts.succeeded or counts.stopped):
+        many = f"All {counts.failed} individuals that have ended have failed."
+        return many if counts.failed > 1 else "The only individual that has ended has failed."
+    in_a_row = len(list(itertools.takewhile("Failed".__eq__, ended)))
+    return f"The last {in_a_row} individuals have failed." if in_a_row >= _ALARMING else None
+
+
+def _kind_of_failure(individual: Individual) -> tuple[str | None, ...]:
+    """Its reason, and the first sentence of its message and of its last words, without their numbers.
+
+    What follows differs within one cause, as the sizes and units in a report of lacking memory do.
+    """
+    status = individual.status
+    exception, line = last_words(status.log_tail or "")
+    # A trainer that was ended from outside printed whatever it was busy with.
+    said = exception or (line if status.reason == Reason.TRAINER_FAILED else "")
+    sentences = (text.partition(". ")[0] for text in (status.message or "", said))
+    return status.reason, *(re.sub(r"\w*\d\w*|\W", "", sentence) for sentence in sentences)
 
 
 class IndividualCache:

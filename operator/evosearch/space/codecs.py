@@ -123,6 +123,7 @@ class Stepped:
 
     def __init__(self, low: float, high: float, step: float, log: bool, whole: bool) -> None:
         self.low, self.step, self.whole = Decimal(repr(low)), Decimal(repr(step)), whole
+        self.high = high
         self.count = int((Decimal(repr(high)) - self.low) / self.step) + 1
         # Half a step beyond each end gives the end values their full share.
         below = max(low - step / 2, low / 2) if log else low - step / 2
@@ -134,6 +135,9 @@ class Stepped:
 
     def encode(self, value: Any) -> list[float]:
         return [self.scale.position(self._value(self._nearest(as_number(value))))]
+
+    def spans(self, value: float) -> bool:
+        return float(self.low) <= value <= self.high
 
     def values(self) -> Iterator[float]:
         return map(self._value, range(self.count))

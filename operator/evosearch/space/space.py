@@ -11,7 +11,16 @@ from numpy.typing import NDArray
 from evosearch.api.base import Parameters
 from evosearch.api.errors import SpecError, suggestion
 from evosearch.api.parameters import Parameter, identity
-from evosearch.space.codecs import SILENT, Choice, Codec, Continuous, Gene, SequenceOfChoices, number_codec
+from evosearch.space.codecs import (
+    SILENT,
+    Choice,
+    Codec,
+    Continuous,
+    Gene,
+    SequenceOfChoices,
+    Stepped,
+    number_codec,
+)
 from evosearch.space.nucleus_graph import NucleusGraph
 
 CODECS: dict[str, Callable[[Parameter], Codec]] = {
@@ -91,9 +100,12 @@ class Space:
         if isinstance(codec, Continuous) and codec.holds(value):
             return float(value)
         nearest = codec.decode(np.nan_to_num(codec.encode(value)).tolist())
-        if identity(nearest) != identity(codec.tidy(value) if isinstance(codec, NucleusGraph) else value):
-            raise ValueError(f"is outside the parameter's range; the nearest inside is {identity(nearest)}")
-        return nearest
+        if identity(nearest) == identity(codec.tidy(value) if isinstance(codec, NucleusGraph) else value):
+            return nearest
+        if isinstance(codec, Stepped) and codec.spans(value):
+            steps = f"{identity(float(codec.low))} plus a multiple of the step {identity(float(codec.step))}"
+            raise ValueError(f"must be {steps}; the nearest such value is {identity(nearest)}")
+        raise ValueError(f"is outside the parameter's range; the nearest inside is {identity(nearest)}")
 
     def _is_active(self, name: str, active: Parameters) -> bool:
         conditions = self._conditions[name].items()

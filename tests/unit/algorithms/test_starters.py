@@ -42,7 +42,8 @@ def test_what_is_left_out_is_sampled_so_that_the_rest_is_active():
     ("given", "message"),
     [
         ({"widht": 16}, "widht: is not a parameter; did you mean width"),
-        ({"width": 20}, "width: is outside the parameter's range; the nearest inside is 16"),
+        ({"width": 8}, "width: is outside the parameter's range; the nearest inside is 16"),
+        ({"width": 20}, "width: must be 16 plus a multiple of the step 16; the nearest such value is 16"),
         ({"width": "16"}, "width: '16' is not a number"),
         ({"optimizer": "rmsprop"}, "optimizer: .* is not one of its values"),
         ({"optimizer": "adam", "momentum": 0.5}, "momentum: is inactive"),

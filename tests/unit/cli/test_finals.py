@@ -47,9 +47,9 @@ def test_the_status_and_python_agree_on_the_winner(folder):
     assert status["best"] == best and (best["finalOf"], best["score"]) == ("t-0001", 80.5)
     assert sorted(each["score"] for each in best["finals"]["runs"]) == [80, 81]
     assert [each["score"] for each in status["finals"]] == [80.5, 70.5]
-    assert [each["score"] for each in status["top"]] == [30, 20, 10]
+    assert [each["score"] for each in status["top"]] == [20, 30, 10]
     shown = evosearch("status", "--dir", folder / "run").out
-    assert "t-0001, score 80.5 in the finals" in shown and "plus the finals" in shown
+    assert "t-0001, score 80.5 in the finals" in shown and "100% in" in shown
 
 
 def test_the_export_gives_each_seed_and_the_spread(folder):

@@ -11,42 +11,14 @@ import pytest
 from playwright.sync_api import expect
 
 from evosearch.sources import open_catalog
-from tests.harness.browser import MARKUP, chromium, column, drag, drawn, point_at, saved_svg
+from tests.harness.browser import MARKUP, column, drag, drawn, point_at, saved_svg
 from tests.harness.cluster import wait_until
 from tests.unit.cli.commands import choice, evosearch, numbers, shell, spec_file, start
-from tests.unit.dashboard.served import Served, ready, stored, tab
+from tests.unit.dashboard.served import Served, ready, stored
 from tests.unit.report.searches import snapshot, under_way
 
-expect.set_options(timeout=60_000)
 RANGES = """key => ["xaxis", "yaxis"].map(name => document.getElementById(key).layout[name])
     .flatMap(axis => axis.range.map(end => axis.type == "log" ? 10 ** end : end))"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
-
-
-@pytest.fixture(scope="module")
-def only_tab(browser):
-    """A new window costs seconds. Each test's server has its own port, and so its own storage."""
-    with tab(browser) as page:
-        yield page
-
-
-@pytest.fixture
-def page(only_tab):
-    only_tab.set_viewport_size({"width": 1360, "height": 900})
-    only_tab.emulate_media(color_scheme="light")
-    yield only_tab
-    only_tab.goto("about:blank")
-
-
-@pytest.fixture
-def served(tmp_path):
-    with Served(open_catalog(tmp_path)) as served:
-        yield served
 
 
 def add(folder, search, score, x):
@@ -97,6 +69,7 @@ def test_updates_keep_the_zoom_and_all_else_that_the_reader_chose(page, served, 
     hidden = "document.getElementById('curves').data.filter(trace => trace.visible == 'legendonly').length"
     page.wait_for_function(f"() => {hidden} == 2")
     page.get_by_role("button", name="Try parameters").click()
+    page.locator("[data-field=x]").clear()
     page.locator("[data-field=x]").press_sequentially("12")
 
     # It lies so far ahead that the axis turns logarithmic.
@@ -190,6 +163,7 @@ def test_a_running_search_is_watched_and_steered_by_keyboard_on_a_phone(page, se
 
         press("Try parameters")
         expect(page.locator("[data-field=x]")).to_be_focused()
+        page.keyboard.press("Control+A")
         page.keyboard.type("77\n")
         expect(page.locator("#refusal")).to_contain_text("nearest inside is 9")
         page.keyboard.press("Backspace")
@@ -216,7 +190,7 @@ def test_users_text_stays_text(page, served, tmp_path):
     search = snapshot(train, parameters=choice(*MARKUP) + numbers(1, 3, "y"), objective=objective)
     stored(tmp_path / "plain", search)
     folder = stored(tmp_path / name, replace(search, name=name))
-    failed = search.failures["TrainerFailed"][-1]
+    failed = search.failures[0][-1]
     folder.log(failed.name).write_text("\n".join(MARKUP[::-1]))
 
     def is_all_text():

@@ -11,16 +11,10 @@ from evosearch.api.status import SearchStatus
 from evosearch.dashboard.rows import Rows
 from evosearch.dashboard.views.searches import climb_of, comparison_charts
 from evosearch.report.page import page as report
-from evosearch.sources import open_catalog, open_source
+from evosearch.sources import open_source
 from tests.unit.cli.commands import choice, evosearch, exported, numbers, run, shell
-from tests.unit.dashboard.served import Served, stored
+from tests.unit.dashboard.served import stored
 from tests.unit.report.searches import snapshot, under_way
-
-
-@pytest.fixture
-def served(tmp_path):
-    with Served(open_catalog(tmp_path)) as served:
-        yield served
 
 
 def text(answer):
@@ -74,7 +68,8 @@ def test_each_action_reaches_the_next_run(served, tmp_path):
     (tmp_path / "mended").touch()
     for action, fields, refusal in [
         ("try", {"x": "10"}, "nearest inside is 9"),
-        ("try", {"x": " "}, "at least one parameter"),
+        ("try", {}, "at least one parameter"),
+        ("try", {"x": " "}, "x: needs a value"),
         ("try", {"x": "[1"}, "x: line"),
         ("stop", {"individual": "0"}, "t-0000"),
         ("retry", {}, "Name an individual"),

@@ -19,7 +19,7 @@ def test_version_1_is_read_and_resumed(tmp_path, sample):
     assert [(i["phase"], i["score"]) for i in before] == [
         ("Succeeded", 3),
         ("Failed", None),
-        ("Running", None),
+        ("Pending", None),
     ]
     assert evosearch("run", "--dir", sample).code == 0
     after = exported(tmp_path)

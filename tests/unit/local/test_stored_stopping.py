@@ -12,7 +12,7 @@ def test_it_goes_on_with_its_rungs_its_policy_and_its_direction(tmp_path):
     assert [(entry["phase"], entry["metrics"].get("loss")) for entry in before] == [
         ("Succeeded", 54),
         ("Stopped", 11),
-        ("Running", None),
+        ("Pending", None),
     ]
     assert evosearch("run", "--dir", folder).code == 0
     after = exported(tmp_path)

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from evosearch import Study, UserError, load, optimize, submit
-from evosearch.report.timeline import busy_share, stints_of
+from evosearch.report.timeline import busy_share
 from evosearch.sources import open_source
 from tests.harness.cluster import wait_until
 from tests.unit.algorithms.searches import hill, real, spec
@@ -148,4 +148,4 @@ def test_the_report_counts_the_slots_that_a_study_really_used(tmp_path):
     for trial in [study.ask() for _ in range(3)]:
         study.tell(trial, trial.index)
     snapshot = open_source(folder=tmp_path).snapshot()
-    assert 0 < busy_share(stints_of(snapshot), snapshot.most_at_once) <= 1
+    assert 0 < busy_share(snapshot) <= 1

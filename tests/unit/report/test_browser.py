@@ -60,7 +60,7 @@ def test_every_part_is_drawn_and_the_table_answers(opened):
         rates = list(map(float, column(page, "lr")))
         assert rates == sorted(rates, reverse=descending) and len(set(rates)) > 5
     page.fill("#filter", "notfinite")
-    assert sorted(column(page, "individual")) == sorted(i.name for i in search.failures["ScoreNotFinite"])
+    assert sorted(column(page, "individual")) == sorted(i.name for i in search.failures[0])
 
     page.set_viewport_size({"width": 400, "height": 800})
     page.wait_for_function("() => document.documentElement.scrollWidth <= 400")

@@ -41,7 +41,7 @@ def test_the_timeline_shows_a_generation_waiting_for_its_slowest():
     search = snapshot(individuals=2, seconds=[30, 10].__getitem__, algorithm=algorithm, parallelism=2)
     stints = stints_of(search)
     assert [(stint.lane, stint.start, stint.end) for stint in stints] == [(0, 0, 30), (1, 0, 10)]
-    assert busy_share(stints, 2) == pytest.approx(2 / 3)
+    assert busy_share(search) == pytest.approx(2 / 3)
 
 
 def test_the_ancestry_has_the_winners_parents():

@@ -8,7 +8,9 @@ import pytest
 from evosearch.report.curves import curves_chart
 from evosearch.report.generations import course
 from evosearch.report.table import table
+from evosearch.sources import open_source
 from evosearch.sources.snapshot import as_the_runner_reads
+from tests.unit.dashboard.served import stored
 from tests.unit.report.searches import learning, under_way
 
 LOSS = {"objective": {"metric": "score", "direction": "Minimize"}}
@@ -32,8 +34,8 @@ def test_each_kind_is_marked_where_its_training_ended():
     assert marks["running"] == [(2, learning(search.individuals[-1].spec.parameters)[1])]
 
 
-def test_nobody_runs_in_an_abandoned_folder():
-    marks = ends(curves_chart(replace(under_way(), abandoned=True)))
+def test_nobody_runs_in_an_abandoned_folder(tmp_path):
+    marks = ends(curves_chart(open_source(folder=stored(tmp_path, under_way()).path).snapshot()))
     assert "running" not in marks and len(marks["interrupted"]) == 1
 
 

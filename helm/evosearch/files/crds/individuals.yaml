@@ -214,6 +214,26 @@ spec:
                 format: date-time
                 type: string
                 description: When the running attempt began to train.
+              earlierAttempts:
+                description: The first 32 attempts that left it unfinished, as an interruption or a repeat does.
+                items:
+                  properties:
+                    since:
+                      description: When it began to train.
+                      format: date-time
+                      type: string
+                    until:
+                      description: When it ceased to.
+                      format: date-time
+                      type: string
+                    reason:
+                      type: string
+                      description: Why it was cut short, if it was.
+                  required:
+                  - since
+                  - until
+                  type: object
+                type: array
               completionTime:
                 format: date-time
                 type: string

@@ -5,7 +5,7 @@
 //   data-saves, data-resets   a chart's buttons
 //   data-follows  a log, which stays scrolled to its end unless the reader has scrolled up
 
-import { act } from "./actions.js";
+import { act, closeForm } from "./actions.js";
 import { allOf, setOptions } from "./address.js";
 import { saveAsSvg } from "./charts.js";
 import * as figures from "./figures.js";
@@ -32,8 +32,8 @@ async function update() {
   }).catch((error) => ({ troubles: [error.message] }));
   if (signal.aborted) return;
   if (!document.hidden) timer = setTimeout(update, answer.isPartial ? SOON_MILLISECONDS : USUAL_MILLISECONDS);
+  // Without an answer, the last view stays, even if the address has moved on.
   if (answer.html) show(answer);
-  else if (shown.path !== location.pathname) show({ html: "", figures: {}, isPartial: true });
   tellOf(answer.troubles);
 }
 
@@ -50,16 +50,23 @@ function show(answer) {
       view.querySelector("h1")?.focus({ preventScroll: true });
       scrollTo(0, 0);
     }
-    shown = { path: location.pathname, at: null };
   }
+  shown = { path: location.pathname, at: view.querySelector("h1") && new Date(Date.now() - answer.age * 1000) };
   figures.showFigures(answer.figures).then(() => {
     if (shown.path === location.pathname) document.body.toggleAttribute("data-ready", !answer.isPartial);
   });
 }
 
+// In whole minutes, so that the alert seldom changes.
+function whenAndHowLongAgo(time) {
+  const minutes = Math.floor((Date.now() - time) / 60_000);
+  const [amount, unit] = minutes < 120 ? [minutes, "minute"] : [Math.floor(minutes / 60), "hour"];
+  const ago = minutes ? new Intl.RelativeTimeFormat("en").format(-amount, unit) : "less than a minute ago";
+  return `${time.toLocaleTimeString([], { timeStyle: "short" })}, ${ago}`;
+}
+
 function tellOf(troubles) {
-  if (!troubles.length) shown.at = new Date();
-  const age = shown.at ? `What you see is from ${shown.at.toLocaleTimeString()}. ` : "";
+  const age = shown.at ? `What you see is from ${whenAndHowLongAgo(shown.at)}. ` : "";
   const text = troubles.length ? [...troubles, `${age}This page keeps trying.`].join("\n") : "";
   // A screen reader announces every change of an alert.
   if (trouble.textContent !== text) trouble.textContent = text;
@@ -72,6 +79,7 @@ function go(address) {
 }
 
 function arrive() {
+  closeForm();
   document.body.removeAttribute("data-ready");
   // With the same view under other options, its inputs must not keep what was typed.
   if (shown.path === location.pathname) view.querySelector("main")?.removeAttribute("id");

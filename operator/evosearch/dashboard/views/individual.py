@@ -7,11 +7,13 @@ from evosearch.contract.log_tail import shown_lines
 from evosearch.dashboard.rendering import render
 from evosearch.dashboard.request_context import OFTEN, SELDOM, SearchReader
 from evosearch.errors import UserError
+from evosearch.history.ranking import replaced_by_retries
 from evosearch.history.roles import links_of
 from evosearch.report.curves import own_curve_chart
 from evosearch.report.figure import Chart
 from evosearch.report.generations import ancestry, schedule_chart
 from evosearch.report.network import network_charts
+from evosearch.report.table import remarks
 from evosearch.sources import Snapshot
 from evosearch.sources.source import LOG_END_BYTES, LOG_END_LINES
 
@@ -36,7 +38,7 @@ def individual(reader: SearchReader, wanted: str) -> str:
         individual=shown,
         trained=trained,
         cards=reader.cards_under((shown.name, "cards"), lambda snapshot: _charts(snapshot, shown)),
-        rank=reader.derived((shown.name, "rank"), lambda snapshot: _rank(snapshot, trained)),
+        standing=reader.derived((shown.name, "standing"), lambda snapshot: _standing(snapshot, shown)),
         relatives=reader.derived((shown.name, "relatives"), lambda snapshot: _relatives(snapshot, shown)),
         log=log,
         files=files.value,
@@ -51,9 +53,13 @@ def _charts(snapshot: Snapshot, shown: Individual) -> Iterator[Chart | None]:
     yield schedule_chart(snapshot, trained, "Schedule")
 
 
-def _rank(snapshot: Snapshot, trained: Individual) -> str | None:
-    places = (place for place, other in enumerate(snapshot.ranked, 1) if other.index == trained.index)
-    return next((f"{place:,} of {len(snapshot.ranked):,}" for place in places), None)
+def _standing(snapshot: Snapshot, shown: Individual) -> dict[str, object]:
+    rank = snapshot.ranks.get(snapshot.original_of(shown).name)
+    return {
+        "rank": rank and f"{rank:,} of {len(snapshot.ranks):,}",
+        "finalist": snapshot.finalists.get(shown.name),
+        "remarks": list(remarks(snapshot, shown, replaced_by_retries(snapshot.individuals))),
+    }
 
 
 def _relatives(snapshot: Snapshot, shown: Individual) -> dict[str, list[str]]:

@@ -9,7 +9,7 @@ from evosearch.report.held_out import held_out_cards
 from evosearch.report.page import ANALYSIS, OUTCOME, PARAMETERS, PROGRESS, USAGE
 from evosearch.report.parameters import names_within
 from evosearch.report.table import NAME_COLUMN, PHASE_COLUMN, table
-from evosearch.report.timeline import busy_share, stints_of
+from evosearch.report.timeline import busy_share
 from evosearch.sources import Snapshot
 from evosearch.sources.score_file import read_score_file
 
@@ -35,8 +35,16 @@ def individuals(reader: SearchReader) -> str:
 
 
 def _tab(reader: SearchReader, template: str, **values: object) -> str:
-    busy = reader.derived("busy", lambda snapshot: busy_share(stints_of(snapshot), snapshot.most_at_once))
-    return reader.render(template, busy=busy, **values)
+    # Until the individuals are read, the status tells the best. That of 0.2.0 may name another.
+    best, busy = reader.derived("figures", _figures) or (
+        reader.overview and reader.overview.status.best,
+        None,
+    )
+    return reader.render(template, best=best, busy=busy, **values)
+
+
+def _figures(snapshot: Snapshot) -> tuple[object, float | None]:
+    return snapshot.winner and snapshot.winner.status, busy_share(snapshot)
 
 
 def _now(snapshot: Snapshot) -> dict[str, object]:

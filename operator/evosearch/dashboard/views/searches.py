@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from evosearch.api.base import Json
 from evosearch.api.individual import Individual
 from evosearch.api.objective import Objective
-from evosearch.dashboard.rendering import phase_of, render
+from evosearch.dashboard.rendering import render
 from evosearch.dashboard.request_context import SCANNING, RequestContext, SearchReader
 from evosearch.dashboard.rows import Row, Rows
 from evosearch.history.roles import role_of
 from evosearch.report import figure
 from evosearch.report.figure import Chart
-from evosearch.report.progress import counts_of, finished_count, share_done
+from evosearch.report.progress import finished_count, share_done
 from evosearch.sources import Snapshot
 
 MEASURES = {"individuals": "individuals trained", "hours": "hours of training", "gpu": "GPU-hours"}
@@ -53,7 +53,7 @@ def climb_of(snapshot: Snapshot) -> Climb:
     hours = 0.0
     for count, (_, individual) in enumerate(sorted(ended, key=lambda pair: pair[0]), 1):
         hours += individual.status.training_seconds / 3600
-        spent = {"individuals": count, "hours": hours, "gpu": hours * snapshot.spec.gpus}
+        spent = {"individuals": count, "hours": hours, "gpu": hours * snapshot.gpus}
         to_beat = places[leaders[-1][0].index] if leaders else len(places)
         if places.get(individual.index, to_beat) < to_beat:
             leaders.append((individual, spent))
@@ -94,7 +94,8 @@ def _trace(name: str, climb: Climb, measure: str, position: int) -> Json:
 
 
 def searches(context: RequestContext) -> str:
-    overviews = context.promptly("overviews", context.cache.catalog.overviews, SCANNING)
+    catalog = context.cache.catalog
+    overviews = context.promptly("overviews", catalog.overviews, SCANNING, catalog.place)
     if overviews is None:
         return render("waiting.html", context=context, name=None)
     readable = {name: search for name, search in overviews.items() if isinstance(search, Snapshot)}
@@ -126,12 +127,12 @@ def _row(name: str, search: Snapshot | str) -> Row:
     spec, status = search.spec, search.status
     return [
         name,
-        phase_of(search),
+        search.state.label,
         status.best.score if status.best else None,
         share_done(spec, status, search.time),
         finished_count(status),
-        counts_of(search).running * spec.gpus,
-        round(status.gpu_hours, 2),
+        status.counts.running * search.gpus if search.gpus else None,
+        round(search.gpu_hours, 2) if search.gpus else None,
         spec.algorithm.name,
         status.start_time.astimezone().strftime("%Y-%m-%d %H:%M:%S") if status.start_time else None,
     ]

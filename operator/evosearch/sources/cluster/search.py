@@ -59,7 +59,8 @@ class SearchObject:
     def snapshot(self, individuals: list[Individual]) -> Snapshot:
         is_behind = self.status.observed_generation != self.body["metadata"]["generation"]
         now = datetime.now(UTC)
-        return Snapshot(self.owner.name, self.spec, self.status, individuals, now, is_behind=is_behind)
+        snapshot = Snapshot(self.owner.name, self.spec, self.status, individuals, now, is_behind=is_behind)
+        return snapshot.reopened("the operator.") if is_behind else snapshot
 
 
 class ClusterSource(Source):
