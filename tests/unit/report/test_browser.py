@@ -125,7 +125,7 @@ def test_warnings_are_counted_and_stay_text(opened):
     items = page.locator("#warnings li").all_text_contents()
     assert items[:2] == [f"25 individuals, last i24: {MARKUP[1]}", "1 individual, last i0: About i0."]
     assert len(items) == 20 and "And 6 more" in page.inner_text("#warnings")
-    assert page.evaluate("window.hit") is None and column(page, "note")[0] == "has warnings"
+    assert page.evaluate("window.hit") is None and column(page, "note")[0] == "leader; has warnings"
 
 
 def test_users_text_stays_text(opened):
@@ -149,7 +149,7 @@ def test_users_text_stays_text(opened):
 
 def test_a_search_that_has_not_begun(opened):
     page = opened(replace(snapshot(individuals=1), individuals=[], status=SearchStatus()))
-    assert drawn(page) == [] and "Nothing has started" in page.inner_text("header")
+    assert drawn(page) == [] and "Nothing has started" in page.inner_text("#why")
     assert "None" not in page.inner_text("header")
 
 
