@@ -4,7 +4,7 @@ import os
 import sys
 from pathlib import Path
 
-from evosearch.cli.terminal import notice
+from evosearch.cli.terminal import notice, somebody_can_type
 from evosearch.errors import UserError
 from evosearch.specfile.init.first_spec import spec_from_run, spec_from_source
 
@@ -19,7 +19,7 @@ def write_first_spec(command: list[str], metric: str | None, file: Path, should_
     name = "search.yaml" if is_piped else file.name
     if should_run:
         notice("Running the command once, until it has given a few scores. Ctrl-C ends it sooner.")
-        spec = spec_from_run(command, metric, name, _show)
+        spec = spec_from_run(command, metric, name, _show, _ask)
         notice(f"\nThe score is {spec.score.description}.")
     else:
         spec = spec_from_source(command, metric, name)
@@ -42,3 +42,14 @@ def _show(printed: bytes) -> None:
     """The script's own output, as a terminal would get it. Standard output is kept for the spec."""
     sys.stderr.buffer.write(printed)
     sys.stderr.buffer.flush()
+
+
+def _ask(question: str, answers: list[str]) -> int | None:
+    if not somebody_can_type():
+        return None
+    places = {str(place + 1): place for place in range(len(answers))}
+    notice("\n".join([f"\n{question}", *(f"{number:>3}. {answers[at]}" for number, at in places.items())]))
+    while True:
+        notice("Type its number and press Enter.")
+        if not (typed := sys.stdin.readline()) or typed.strip() in places:
+            return places.get(typed.strip())

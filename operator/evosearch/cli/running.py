@@ -3,7 +3,6 @@
 import contextlib
 import errno
 import json
-import os
 import select
 import shlex
 import signal
@@ -18,7 +17,7 @@ from evosearch.api.reasons import Reason
 from evosearch.api.status import SearchStatus
 from evosearch.cli import winner
 from evosearch.cli.announcing import announcing
-from evosearch.cli.terminal import notice, say
+from evosearch.cli.terminal import notice, say, somebody_can_type
 from evosearch.cli.validate_log import listed
 from evosearch.errors import UserError
 from evosearch.local.driver import merged_spec, open_folder
@@ -61,7 +60,7 @@ def run(file: Path | None, path: Path | None, name: str | None, settings: list[s
         notice(f"{verb} in {folder.path}: {how}. {aims(spec)}")
         runner = Runner(driver, machine)
         with _signals_to(runner.interrupt) as received, announcing(search, warnings) as show:
-            is_attended = _is_attended()
+            is_attended = somebody_can_type()
             status = runner.run(_with_obstacles(show, folder, is_attended), is_attended)
         note_outputs(folder)
     tried = counted(finished_count(status), "individual")
@@ -97,13 +96,6 @@ def _differences(given: Json, merged: Json, prefix: str = "") -> Iterator[str]:
             yield from _differences(one, other, f"{prefix}{field}.")
         elif (one or None) != (other or None):
             yield f"{prefix}{field}={json.dumps(other)}"
-
-
-def _is_attended() -> bool:
-    """Whether somebody can type an answer. A job in the background would be stopped if it read."""
-    with contextlib.suppress(OSError, ValueError, AttributeError):
-        return os.tcgetpgrp(sys.stdin.fileno()) == os.getpgrp()
-    return False
 
 
 def _with_obstacles(

@@ -1,5 +1,7 @@
 """Writing to a terminal or a pipe, so that users' text stays text."""
 
+import contextlib
+import os
 import re
 import sys
 from typing import TYPE_CHECKING
@@ -29,3 +31,10 @@ def notice(message: str) -> None:
 def printable(text: str) -> str:
     """Replace the control characters, with which a text could steer a terminal."""
     return _CONTROL.sub("\N{REPLACEMENT CHARACTER}", text)
+
+
+def somebody_can_type() -> bool:
+    """Whether somebody can type an answer. A job in the background would be stopped if it read."""
+    with contextlib.suppress(OSError, ValueError, AttributeError):
+        return os.tcgetpgrp(sys.stdin.fileno()) == os.getpgrp()
+    return False

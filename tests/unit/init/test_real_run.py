@@ -1,9 +1,11 @@
 """`init --run`, on scripts as people write them."""
 
+import fcntl
 import json
 import os
 import signal
 import sys
+import termios
 from pathlib import Path
 
 import pytest
@@ -20,6 +22,7 @@ parser = argparse.ArgumentParser()
 parser.add_argument("--lr", type=float, default=0.1)
 parser.add_argument("--target_acc", type=float)
 args = parser.parse_args()
+rate = args.lr
 """
 
 
@@ -76,10 +79,6 @@ LOGS = {
         ),
         (0.3, "Maximize", True),
     ),
-    "splits for names": (
-        "".join(f"Epoch: {n}, Loss: 1.{9 - n}, Train: 0.9{n}, Val: 0.7{n}, Test: 0.8{n}\n" for n in EPOCHS),
-        (0.73, "Maximize", True),
-    ),
     "a measure before its splits, on a curve that gets worse": (
         "".join(f"accuracy train: 0.9{n} test: 0.{9 - n}\n" for n in EPOCHS),
         (0.6, "Maximize", True),
@@ -89,6 +88,18 @@ LOGS = {
         + "".join(f"Training loss at step {n}0: 1.{n}\nValid MRR at step {n}0: 0.{n}\n" for n in EPOCHS)
         + "Test MRR at step 30: 0.7",
         (0.3, "Maximize", True),
+    ),
+    "splits for names, of which the first gets steadily better": (
+        "".join(f"{n}:\tlearn: 0.{90 - n}\ttest: 0.{50 + n}\n" for n in range(9)),
+        (0.58, "Minimize", True),
+    ),
+    "a sentence": (
+        "[1, 2000] loss: 2.2\nAccuracy of the network on the 10000 test images: 53 %",
+        (53, "Maximize", False),
+    ),
+    "a spelling that needs a pattern": (
+        "".join(f"Epoch {n} loss 0.{9 - n}\nEpoch {n} test accuracy (%) -> 6{n}.5\n" for n in EPOCHS),
+        (63.5, "Maximize", True),
     ),
     "the best so far": (
         "".join(f"epoch={n} best_val_acc=0.9 val_time=3.{n} val_acc=0.{n}\n" for n in EPOCHS),
@@ -124,6 +135,7 @@ AGENT = """
         args.batch_size = 16 * 4
     args.lr *= 2
     vars(args).update(momentum=0.5)
+    agent = args.max_grad_norm, args.batch_size
     writer = tensorboardX.SummaryWriter("runs/agent")
     for episode in range(60):
         reward = numpy.array([float(episode % 2 * 10 + episode // 40)])
@@ -242,6 +254,60 @@ def test_an_option_that_the_config_overwrites_is_searched_in_the_config(ending):
     assert spec["trainer"]["files"] == {"c.json": '{"lr": $(lr)}\n'} and first_score() == 0.5
 
 
+OWN_CONFIG = """
+    import argparse, json, pathlib
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--experiment", default="base")
+    name = parser.parse_args().experiment
+    json.load(open("model.json"))
+    lr = json.loads(pathlib.Path(CONFIG).read_text())["lr"]
+    pathlib.Path(SAVED).touch()
+    print(json.dumps(lr))
+    print(__name__, "val_loss:", lr)
+"""
+
+
+@pytest.mark.parametrize(
+    ("config", "saved", "own_models"),
+    [('f"configs/{name}.json"', '"weights"', 0), ('f"{name}/params.json"', 'f"{name}/weights"', 2)],
+    ids=["by its name", "in the folder of its results"],
+)
+def test_a_config_that_the_command_does_not_name_is_searched(config, saved, own_models):
+    files = dict.fromkeys(["configs/base.json", "base/params.json"], '{"lr": 0.5}')
+    pretrained = {"model.json": '{"hidden_size": 64, "n_layers": 2, "dropout": 0.1}'}
+    script = OWN_CONFIG.replace("CONFIG", config).replace("SAVED", saved)
+    assert watched(script, files=files | pretrained)[0]["initial"] == [{"lr": 0.5}]
+    first, second = received(2)
+    assert first == 0.5 != second and len(list(Path("runs").rglob("weights"))) == own_models
+    assert {name: Path(name).read_text() for name in files} == files
+
+
+@pytest.mark.parametrize(
+    ("use", "tuned"),
+    [
+        ("print(args); model = args.lr, args.hidden", "lr hidden"),
+        ("name = f'run-{args.dropout}'; model = args.lr, args.hidden", "lr hidden"),
+        ("command = f'fit {args.lr} {args.hidden} {args.dropout}'", "lr hidden dropout"),
+        ("print(vars(args)); model = args.lr, args.hidden", "lr hidden"),
+        ("rate = args.lr, args.hidden; (lambda dropout, **rest: 0)(**vars(args))", "lr hidden dropout"),
+        ("dict(**vars(args))", "lr hidden dropout"),
+    ],
+)
+def test_an_option_that_the_run_never_uses_is_not_searched(use, tuned):
+    script = f"""
+        import argparse
+        parser = argparse.ArgumentParser()
+        parser.add_argument("--lr", type=float, default=0.1)
+        parser.add_argument("--hidden", type=int, default=8)
+        parser.add_argument("--dropout", type=float, default=0.1)
+        args = parser.parse_args()
+        {use}
+        print("acc=0.5")
+    """
+    spec, said = watched(script)
+    assert list(spec["initial"][0]) == tuned.split() and ("never used" in said) == ("dropout" not in tuned)
+
+
 def test_a_launcher_and_its_options_are_looked_through():
     launcher = """
         import argparse, subprocess, sys
@@ -283,12 +349,14 @@ def test_ctrl_c_ends_the_run_and_keeps_what_it_showed():
     [
         (printing("acc=1") + "\nraise SystemExit(3)", "exited with 3"),
         (printing("done"), "Let the script print its score"),
-        (printing("value=0.3 steps=4"), "only value"),
+        (printing("value=0.3 steps=4"), "--metric:\nerror: value, as in 'value=0.3 steps=4'\n"),
         (printing("train: 900 valid: 24"), "only train, valid"),
         (
             printing("".join(f"Reward: {n}.5\nEvaluation over 10 episodes: {n}.25\n" for n in EPOCHS)),
-            "may be episodes, as in 'Evaluation over 10 episodes: 3.25', or Reward",
+            "episodes, as in 'Evaluation over 10 episodes: 3.25'",
         ),
+        (printing("".join(f"epoch {n} loss: 1.{n} ROC: 0.{n}\n" for n in EPOCHS)), "ROC, as in"),
+        (printing("".join(f"epoch {n} d_loss: 1.{n} g_loss: 0.{n}\n" for n in EPOCHS)), "g_loss, as in"),
         (printing("acc=1").replace("parse_args()", "parse_args([])"), "no option was found"),
         ("print('acc=1')", "no option was found"),
     ],
@@ -308,3 +376,23 @@ def test_a_shell_script_must_pass_its_words_on():
     assert '"$@"' in evosearch("init", "--run", "sh", "closed.sh").err
     write({"open.sh": f'{sys.executable} train.py "$@"'})
     assert "--lr=$(lr)" in evosearch("init", "--run", "-f", "-", "sh", "open.sh").out
+
+
+def test_a_terminal_is_asked_what_the_run_does_not_show():
+    write({"train.py": printing("".join(f"epoch {n} loss: 1.{n} spread: 0.{n}\n" for n in EPOCHS))})
+    keyboard, terminal = os.openpty()
+    os.write(keyboard, b"7\n2\n2\n")
+    words = ["init", "--run", "--", sys.executable, "train.py"]
+    options = {"start_new_session": True, "preexec_fn": lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0)}
+    with start(*words, stdin=terminal, **options) as process:
+        assert "  2. spread, as in 'epoch 3 loss: 1.3 spread: 0.3'" in process.stderr.read()
+    os.close(keyboard)
+    os.close(terminal)
+    objective = documents_in(Path("search.yaml"))[0]["spec"]["objective"]
+    assert (objective["metric"], objective["direction"]) == ("spread", "Minimize")
+
+
+def test_with_nobody_to_ask_the_search_asks_which_of_two_models_counts():
+    log = "".join(f"epoch {n} teacher acc: 0.9{n} student acc: 0.{n}\n" for n in EPOCHS)
+    spec, said = watched(printing(log))
+    assert spec["objective"] == {"metric": "acc", "direction": "Maximize"} and "the search will ask" in said

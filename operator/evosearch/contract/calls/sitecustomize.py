@@ -271,12 +271,12 @@ def _start() -> None:
     hooks: dict[str, Callable[[Any], None]] = {
         name: functools.partial(_wrap_the_calls, listeners) for name, listeners in _LISTENERS.items()
     }
-    # Under `evosearch init --run`, a second file also notes the script's options.
+    # Under `evosearch init --run`, a package also notes what the script does.
     if os.environ.get("EVOSEARCH_WATCHER"):
         spec: Any = importlib.util.spec_from_file_location(
             "evosearch_watcher", os.environ["EVOSEARCH_WATCHER"]
         )
-        watcher = importlib.util.module_from_spec(spec)
+        watcher = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
         spec.loader.exec_module(watcher)
         hooks.update(watcher.start())
     sys.meta_path.insert(0, _AfterImport(hooks))

@@ -3,7 +3,7 @@
 import re
 import textwrap
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from evosearch.api import API_VERSION
@@ -16,11 +16,14 @@ from evosearch.specfile.init.config_file import ConfigFile, names_a_config
 from evosearch.specfile.init.option import OUTPUT, Option, is_an_output_folder, own_output
 from evosearch.specfile.init.ranges import holds, is_tunable, most_promising, parameters_for
 from evosearch.specfile.init.real_run import watched
-from evosearch.specfile.init.scores import Score, has_seen_enough, score_in_log, score_in_source
+from evosearch.specfile.init.scores import Score, Scores, left_to_the_search
 from evosearch.specfile.init.script import Script, module_file
 from evosearch.specfile.init.settings import Settings, read_settings, watched_settings
+from evosearch.specfile.init.source_score import score_in_source
 from evosearch.specfile.kubectl_yaml import in_flow
 
+Ask = Callable[[str, list[str]], int | None]
+"""Takes a question and its answers, and gives the position of the user's, or None if nobody can answer."""
 _EXAMPLE = Option("lr", 0.001, "float")
 
 _TEMPLATE = """\
@@ -58,11 +61,26 @@ spec:
     # timeout: 1h
 """
 _CALLS = "    report: Calls  # the score is what the script passes to W&B, MLflow or TensorBoard\n"
+_COPYING = ["sh", "-c", 'cp "$EVOSEARCH_FILES"/* "$EVOSEARCH_OUTPUT" && exec "$@"', "sh"]
+_LAUNCHER_NAME = "with_config.py"
+_LAUNCHER = """\
+# Runs the script. When that opens its config, it gets this individual's copy.
+import builtins, functools, io, os, runpy, sys
+config, copy = os.path.realpath({config!r}), os.path.join(os.environ["EVOSEARCH_FILES"], {copy!r})
+def redirected(real_open, file, *args, **keywords):
+    is_config = isinstance(file, (str, os.PathLike)) and os.path.realpath(file) == config
+    return real_open(copy if is_config else file, *args, **keywords)
+builtins.open = io.open = functools.partial(redirected, open)
+del sys.argv[0]
+sys.path[0] = os.path.dirname(os.path.realpath(sys.argv[0]))
+runpy.run_path(sys.argv[0], run_name="__main__")
+"""
 _COMMENTS = {
     "metric": "the name under which the script reports its score",
     "series": "which of the log's values of that name",
+    "pattern": "the spelling in which it is printed",
     "direction": "Maximize or Minimize",
-    "aggregate": "no single value speaks for the training",
+    "aggregate": "which of its values count: Last, Best or Mean",
     "window": "the last so many values",
 }
 
@@ -87,25 +105,46 @@ def spec_from_source(command: list[str], metric: str | None, file: str) -> First
         )
         settings.options.append(_EXAMPLE)
     score = score_in_source(script, metric)
-    tuning = _tuning(settings, path, score, has_run=False)
-    text = _text(command[: position + 1], path, tuning, score, file)
+    tuning = _tuning(command[: position + 1], settings, path, score, has_run=False)
+    text = _text(path, tuning, score, file)
     return FirstSpec(text, score, [*settings.warnings, *tuning.warnings, *warnings, *score.warnings])
 
 
 def spec_from_run(
-    command: list[str], metric: str | None, file: str, show: Callable[[bytes], None]
+    command: list[str], metric: str | None, file: str, show: Callable[[bytes], None], ask: Ask
 ) -> FirstSpec:
     """The command is run once, and `show` gets what it prints."""
     warnings: list[str] = []
     command = _runnable(command, warnings)
     position, path, script = _script_in(command)
     _refuse_a_closed_shell_script(command)
-    run = watched(command, lambda log: has_seen_enough(log, metric), show)
+    run = watched(command, lambda so_far: Scores(so_far, script, metric).are_enough(), show)
     settings = watched_settings(script, command[position + 1 :], run)
-    score = score_in_log(run.log, metric, {option.last_name for option in settings.options})
-    tuning = _tuning(settings, path, score, has_run=True)
-    text = _text(command[: position + 1], path, tuning, score, file)
+    options = [*settings.options, *(settings.config.options() if settings.config else [])]
+    score = _chosen(Scores(run, script, metric, {option.last_name for option in options}), ask)
+    tuning = _tuning(command[: position + 1], settings, path, score, has_run=True)
+    text = _text(path, tuning, score, file)
     return FirstSpec(text, score, [*settings.warnings, *tuning.warnings, *warnings, *score.warnings])
+
+
+def _chosen(scores: Scores, ask: Ask) -> Score:
+    choices = scores.choices()
+    score, descriptions = choices[0], [choice.description for choice in choices]
+    if len(choices) > 1 or not scores.has_a_named_score:
+        if (answer := ask("Which of these is the score?", descriptions)) is not None:
+            score = choices[answer]
+        elif scores.has_a_named_score and len({choice.objective["metric"] for choice in choices}) == 1:
+            score = left_to_the_search(choices)
+        else:
+            listing = "".join(f"\n{description}" for description in descriptions)
+            raise UserError(f"The run does not show which is the score. Name one with --metric:{listing}")
+    if "direction" in score.objective:
+        return score
+    metric = score.objective["metric"]
+    if (answer := ask(f"Which way is {metric} better?", ["higher", "lower"])) is not None:
+        return replace(score, objective=score.objective | {"direction": ("Maximize", "Minimize")[answer]})
+    warning = f"the direction of {metric} is not known; write it in objective.direction"
+    return replace(score, warnings=[*score.warnings, warning])
 
 
 @dataclass
@@ -113,14 +152,16 @@ class Tuning:
     """Which of a script's settings a first spec tunes, and how their values reach the script."""
 
     parameters: list[tuple[Option, Json]]
+    program: list[str]
+    """The command up to the script. This, the words, the args and the files are as a spec has them."""
     words: list[str]
-    """Those after the script in the command. These, the args and the files are as a spec has them."""
+    """The rest of the command."""
     args: list[str] = field(default_factory=list)
     files: dict[str, str] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
 
 
-def _text(program: list[str], script: Path, tuning: Tuning, score: Score, file: str) -> str:
+def _text(script: Path, tuning: Tuning, score: Score, file: str) -> str:
     objective = [
         f"    {key}: {in_flow(value)}" + (f"  # {_COMMENTS[key]}" if key in _COMMENTS else "")
         for key, value in score.objective.items()
@@ -137,7 +178,7 @@ def _text(program: list[str], script: Path, tuning: Tuning, score: Score, file: 
         parameters="\n".join(f"    - {in_flow(parameter)}" for _, parameter in tuning.parameters),
         initial=in_flow(_defaults(tuning)),
         no_curve="" if score.has_a_curve else "# ",
-        command=in_flow([*map(escape, program), *tuning.words]),
+        command=in_flow([*tuning.program, *tuning.words]),
         args="".join(f"\n      - {kubectl_yaml.dump([arg])[2:].rstrip()}" for arg in tuning.args) or " []",
         files=_files_field(tuning.files),
         report=_CALLS if score.comes_from_calls else "",
@@ -149,25 +190,34 @@ def _text(program: list[str], script: Path, tuning: Tuning, score: Score, file: 
     return text
 
 
-def _tuning(settings: Settings, script: Path, score: Score, has_run: bool) -> Tuning:
-    given = [option for option in settings.options if option.is_among(settings.words)]
+def _tuning(program: list[str], settings: Settings, script: Path, score: Score, has_run: bool) -> Tuning:
+    # The config is copied to the trainer's own folder, which then takes the place of the one that holds it.
+    options = [
+        replace(o, is_output_folder=True) if o == settings.config_folder else o for o in settings.options
+    ]
+    given = [option for option in options if option.is_among(settings.words)]
     in_file = settings.config.options() if settings.config else []
     # Where both have a setting, the file's value is the one in use, unless the command gives another.
     in_file_names, given_names = ({option.last_name for option in group} for group in (in_file, given))
-    free = [o for o in settings.options if o not in given and o.last_name not in in_file_names]
+    free = [o for o in options if o not in given and o.last_name not in in_file_names]
     in_file = [option for option in in_file if option.last_name not in given_names]
 
     guesses = parameters_for(in_file + free + given, score.objective.get("metric", ""))
     lost = [option.name for option, _ in guesses if option.last_name in settings.overwritten]
-    guesses = [guess for guess in guesses if guess[0].name not in lost]
+    unread = [
+        option.name for option, _ in guesses if option.flag in settings.unread and option.name not in lost
+    ]
+    guesses = [guess for guess in guesses if guess[0].name not in lost + unread]
     open_ones = [
         guess for guess in guesses if guess[0] not in given or (has_run and _is_a_fraction(guess[0]))
     ]
     if has_run and not open_ones:
         open_ones = [guess for guess in guesses if not guess[0].takes_several]
-    tuning = Tuning(most_promising(open_ones), list(map(escape, settings.words)))
+    tuning = Tuning(most_promising(open_ones), list(map(escape, program)), list(map(escape, settings.words)))
     if lost:
         tuning.warnings.append(f"the script overwrites these, so they are not searched: {', '.join(lost)}")
+    if unread:
+        tuning.warnings.append(f"the run never used these, so they are not searched: {', '.join(unread)}")
     if left := ", ".join(guess[0].name for guess in open_ones if guess not in tuning.parameters):
         tuning.warnings.append(f"to keep the search small, these keep their values: {left}")
     names = {option.flag: parameter["name"] for option, parameter in tuning.parameters}
@@ -176,8 +226,8 @@ def _tuning(settings: Settings, script: Path, score: Score, has_run: bool) -> Tu
         raise _nothing_to_tune(script, settings, tuning.warnings, has_run)
     in_place = {o.name: f"$({names[o.flag]})" for o in in_file if o.flag in names}
     in_place |= _outputs_in_file(in_file, settings)
-    if settings.config and in_place:
-        _pass_as_file(tuning, settings.config, settings.config_position, in_place)
+    if settings.config and (in_place or settings.config_folder):
+        _pass_as_file(tuning, settings.config, settings, in_place)
     for option in given:
         # A script may write its config back, which makes the file no less an input.
         if settings.config and Path(str(option.default)) == settings.config.path:
@@ -233,16 +283,24 @@ def _outputs_in_file(in_file: list[Option], settings: Settings) -> dict[str, str
     return {name: f'"{own}"' for name, own in outputs.items() if own}
 
 
-def _pass_as_file(tuning: Tuning, config: ConfigFile, position: int, tuned: dict[str, str]) -> None:
+def _pass_as_file(tuning: Tuning, config: ConfigFile, settings: Settings, tuned: dict[str, str]) -> None:
     name = re.sub(r"[^\w.-]|^\.", "_", config.path.name, flags=re.ASCII)
-    flag, equals, _ = tuning.words[position].rpartition("=")
-    tuning.words[position] = f"{flag}{equals}$(EVOSEARCH_FILES)/{name}"
     tuning.files[name] = config.template(tuned)
-    for neighbour in config.neighbours():
-        tuning.warnings.append(
-            f"{config.path} names {neighbour} beside it, but trainers get a copy in another folder;"
-            " give that file's full path in trainer.files"
-        )
+    if (position := settings.config_position) is not None:
+        flag, equals, _ = tuning.words[position].rpartition("=")
+        tuning.words[position] = f"{flag}{equals}$(EVOSEARCH_FILES)/{name}"
+        for neighbour in config.neighbours():
+            tuning.warnings.append(
+                f"{config.path} names {neighbour} beside it, but trainers get a copy in another folder;"
+                " give that file's full path in trainer.files"
+            )
+    elif settings.config_folder:
+        tuning.program[:0] = map(escape, _COPYING)
+    elif tuning.program[-1].endswith(".py"):
+        tuning.files[_LAUNCHER_NAME] = escape(_LAUNCHER.format(config=str(config.path), copy=name))
+        tuning.program.insert(-1, f"$(EVOSEARCH_FILES)/{_LAUNCHER_NAME}")
+    else:
+        raise UserError(f"{config.path}: is not named in the command; run the script by its path, without -m")
 
 
 def _nothing_to_tune(script: Path, settings: Settings, warnings: list[str], has_run: bool) -> UserError:

@@ -1,14 +1,23 @@
 """Every series that a finished log holds, each with the setting that makes it the score."""
 
+import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from evosearch.api.base import Json
 from evosearch.api.curve import Curve
 from evosearch.api.objective import Candidate, Objective
 from evosearch.api.spec import SearchSpec
 from evosearch.contract.log_reader import REPORTED, LogReader
+from evosearch.contract.log_tail import COLOUR
 from evosearch.contract.places import LABELS, PLAIN
 from evosearch.contract.series import THEN
+
+_NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"
+NUMBERS = re.compile(rf"(?:(?<![\w-])-)?{_NUMBER}")
+UNNAMED = "unnamed"
+"""The metric of a series that only a pattern reads."""
+_MOST_SHAPES, _LONGEST_LINE = 100, 160
 
 
 class Listed(NamedTuple):
@@ -25,10 +34,70 @@ class Listed(NamedTuple):
     last: float
     curve: Curve
 
+    @property
+    def words(self) -> str:
+        """Those that tell it from the other series of its metric."""
+        return self.setting.get("series", "").rpartition(THEN)[2]
+
+    @property
+    def values(self) -> list[float]:
+        """A single value that closes another series is listed with the curve of that one."""
+        is_closing = THEN in self.setting.get("series", "")
+        return [self.last] if is_closing or not self.curve else list(self.curve.scores)
+
+    @property
+    def is_single(self) -> bool:
+        return len(self.values) < 2
+
+    @property
+    def is_a_count(self) -> bool:
+        return all(value.is_integer() for value in self.values) and "%" not in self.sample
+
 
 def series_in(log: bytes) -> list[Listed]:
     """Every series of every name in a log."""
     return [listed for name in _read(log, {"metric": "\0"}).other_names() for listed in _series_of(name, log)]
+
+
+def unnamed_series_in(log: bytes, named: list[Listed]) -> Iterator[Listed]:
+    """The decimal numbers in a spelling that the reader does not know, each with a pattern that reads it."""
+    lines_by_shape: dict[str, list[str]] = {}
+    for line in COLOUR.sub("", log.decode(errors="replace")).splitlines():
+        shape = shape_of(line) if len(line) <= _LONGEST_LINE and "." in line else ""
+        if shape in lines_by_shape or (shape and len(lines_by_shape) < _MOST_SHAPES):
+            lines_by_shape.setdefault(shape, []).append(" ".join(line.split()))
+    for lines in lines_by_shape.values():
+        line, rows = lines[-1], [NUMBERS.findall(line) for line in lines]
+        known = {
+            value for series in named if series.metric in line for value in (series.last, *series.values)
+        }
+        for number, column in zip(NUMBERS.finditer(line), zip(*rows, strict=False), strict=False):
+            values = list(map(float, column))
+            if "." in number[0] and values[-1] not in known:
+                setting = {"metric": UNNAMED, "pattern": _pattern_for(number)}
+                curve = Curve.of(range(len(values)), values)
+                yield Listed(UNNAMED, setting, PLAIN, False, False, line, values[-1], curve)
+
+
+def shape_of(line: str) -> str:
+    """What the lines that one statement prints have in common."""
+    return "".join(NUMBERS.sub("0", line).split())
+
+
+def score_under(objective: Json, log: bytes) -> float | None:
+    return _read(log, objective).readings.metrics().get(objective["metric"])
+
+
+def _pattern_for(number: re.Match[str]) -> str:
+    """The words before it tell its line from others. Without any, all of the line has to."""
+
+    def masked(text: str) -> str:
+        pieces = (r"\s*".join(map(re.escape, piece.split(" "))) for piece in NUMBERS.split(text))
+        return r"[-+.\de]+".join(pieces)
+
+    before, after = number.string[: number.start()], number.string[number.end() :]
+    ending = "" if re.search("[A-Za-z]{2}", before) else rf"{masked(after)}\s*$"
+    return rf"^\s*{masked(before)}([-+.\de]+|nan){ending}"
 
 
 def _series_of(name: Candidate, log: bytes) -> Iterator[Listed]:
@@ -44,7 +113,7 @@ def _series_of(name: Candidate, log: bytes) -> Iterator[Listed]:
             yield Listed(metric, setting, label, candidate is name, is_chosen, candidate.sample, last, curve)
 
 
-def _read(log: bytes, objective: dict[str, str]) -> LogReader:
+def _read(log: bytes, objective: Json) -> LogReader:
     fields: dict[str, Any] = {"objective": Objective.model_validate(objective), "parameters": []}
     reader = LogReader(SearchSpec.model_construct(**fields))
     reader.feed(log)

@@ -24,7 +24,7 @@ _NOT_TUNED = _words(
     r"\w*seed|random_state|n?epochs?|n?iters?|iterations|(max|total|num|n|train|training)_(time)?steps|^steps$",
     r"workers|threads|jobs|n?gpus?|cpus?|devices?|cuda|accelerator|nodes|(local|global|node)_rank|world_size",
     r"port|backend|precision|dtype|timeout|log|logging|logger|wandb|verbose|verbosity|debug|print|version",
-    r"bar|interval|every|freq|save|checkpoint|ckpt|resume|callbacks|patience|eval|val|valid|validation|test",
+    r"bar|interval|every|freq|save|checkpoint|ckpt|resume|callbacks|patience|early_stop\w*|eval|val|valid|validation|test",
     r"classes|labels|vocab|dataset|task|mode|splits?|k?folds?|samples|limit|id|idx|index|sample_rate|sr",
     r"(in|input|out|output)_(dim|size|features|channels)|obs_dim|action_dim|timesteps",
     r"(max|seq|sequence|context|source|target|answer)_len(gth)?|block_size|(img|image|crop)_size|resolution",
@@ -83,6 +83,15 @@ def most_promising(guesses: list[tuple[Option, Json]]) -> list[tuple[Option, Jso
     familiar = sum(_unfamiliarity(option) < _UNFAMILIAR for option, _ in ranked)
     kept = ranked[: min(max(familiar, _FEWEST_PARAMETERS), MOST_PARAMETERS)]
     return [guess for guess in guesses if guess in kept]
+
+
+def count_familiar(options: list[Option]) -> int:
+    """How many of them can be tuned, and have a name that is known to matter."""
+    return sum(_unfamiliarity(option) < _UNFAMILIAR for option, _ in parameters_for(options))
+
+
+def is_a_rate(option: Option) -> bool:
+    return bool(_RATE.search(_spelt(option.last_name))) and type(option.default) is float
 
 
 def is_tunable(option: Option) -> bool:

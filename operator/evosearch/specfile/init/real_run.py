@@ -15,11 +15,10 @@ from pathlib import Path
 from evosearch.api.base import Json
 from evosearch.contract.calls import loading_the_hook
 from evosearch.errors import UserError
-from evosearch.local.inputs import python_nodes
 from evosearch.local.machine import inherited_environment
 from evosearch.local.process import CannotStart, TrainerProcess
 from evosearch.specfile.init.option import Option
-from evosearch.specfile.init.script import replaces
+from evosearch.specfile.init.script import Script, name_of, nodes_of, replaces
 
 # A shorter run is left to end by itself, since its last lines may hold the score that counts.
 SHORTEST_SECONDS = 30.0
@@ -35,13 +34,19 @@ _TURNS_SAVING_ON = re.compile(r"(out|output|save)_?(dir|directory|folder)", re.I
 class RealRun:
     log: bytes
     notes: list[Json]
-    """What watcher.py wrote, from all processes."""
+    """What the watcher wrote, from all processes."""
     began: float
     """By the clock of the file system."""
 
+    @property
+    def inputs(self) -> list[Path]:
+        """The user's own files that the script read, and that it has not written."""
+        read = (Path(os.path.normpath(note["input"])) for note in self.notes if "input" in note)
+        return [path for path in read if path.is_file() and path.stat().st_mtime <= self.began]
+
 
 def watched(
-    command: list[str], has_seen_enough: Callable[[bytes], bool], show: Callable[[bytes], None]
+    command: list[str], has_seen_enough: Callable[[RealRun], bool], show: Callable[[bytes], None]
 ) -> RealRun:
     """Runs the command until it ends, its log holds enough, or the user presses Ctrl-C."""
     with tempfile.TemporaryDirectory(prefix="evosearch-") as name:
@@ -51,7 +56,7 @@ def watched(
         output.mkdir()
         began, environment = notes.stat().st_mtime, inherited_environment(Path.cwd())
         environment |= loading_the_hook(environment) | {
-            "EVOSEARCH_WATCHER": str(Path(__file__).with_name("watcher.py")),
+            "EVOSEARCH_WATCHER": str(Path(__file__).with_name("watcher") / "__init__.py"),
             "EVOSEARCH_NOTES": str(notes),
             "EVOSEARCH_OUTPUT": str(output),
             "EVOSEARCH_SEED": "0",
@@ -61,15 +66,19 @@ def watched(
             process = TrainerProcess(command, environment, Path.cwd(), folder / "log", 1, has_exited.set)
         except CannotStart as error:
             raise UserError(f"The command could not be started: {error}") from None
+
+        def run_with(log: bytes) -> RealRun:
+            # The last note is incomplete if the script is writing it, or was killed while it did.
+            return RealRun(log, [json.loads(line) for line in notes.read_bytes().split(b"\n")[:-1]], began)
+
         try:
-            log = _log_of(process, has_exited, has_seen_enough, show)
+            log = _log_of(process, has_exited, lambda log: has_seen_enough(run_with(log)), show)
             while not has_exited.is_set():
                 process.stop()
                 has_exited.wait(0.1)
         finally:
             process.end()
-        # The last note is incomplete if the script was killed while it wrote.
-        return RealRun(log, [json.loads(line) for line in notes.read_bytes().split(b"\n")[:-1]], began)
+        return run_with(log)
 
 
 def _log_of(
@@ -117,36 +126,72 @@ class Parsed:
     """Each with the value that it had as its default."""
     overwritten: set[str]
     """The names of those that the script then gave a value of its own."""
+    unread: set[str]
+    """The names of those that it never used."""
     parsers: set[str]
 
 
-def parsed_in(run: RealRun, script: Path | None) -> Parsed:
+def parsed_in(run: RealRun, script: Script | None) -> Parsed:
     """Launchers such as torchrun parse options too, so only the script's own process counts.
 
     Where the command names no script, that is taken to be the last program that had options.
     """
     programs = [note["program"] for note in run.notes if note.get("options")]
-    own = [program for program in programs if not script or Path(program).name == script.name][-1:]
+    own = [program for program in programs if not script or Path(program).name == script.path.name][-1:]
+    notes = [note for note in run.notes if note["program"] in own]
     options: dict[str, Option] = {}
-    overwritten, parsers = set(), set()
-    for note in (note for note in run.notes if note["program"] in own):
-        if "written" in note:
-            overwritten |= {note["written"]} if _discards_the_value(note) else set()
-            continue
+    watched_names, parsers = set(), set()
+    for note in (note for note in notes if "parser" in note):
         if note.get("replaces"):
             options.clear()
         parsers.add(note["parser"])
         for fields in note["options"]:
-            option = Option(**fields | {"aliases": tuple(fields.get("aliases", ()))})
+            fields = fields | {"aliases": tuple(fields.get("aliases", ()))}
+            if fields.pop("is_watched", False):
+                watched_names.add(fields["name"])
+            option = Option(**fields)
             options[option.flag] = option
-    return Parsed(list(options.values()), overwritten, parsers)
+    overwritten = {note["written"] for note in notes if "written" in note and _discards_the_value(note)}
+    return Parsed(list(options.values()), overwritten, _unread(watched_names, notes, script), parsers)
+
+
+def _unread(options: set[str], notes: list[Json], script: Script | None) -> set[str]:
+    reads = [note for note in notes if "read" in note]
+    read, used = ({note["read"] for note in some} for some in (reads, filter(_is_a_use, reads)))
+    # A script that puts most of its options into text may be writing another program's command.
+    unread = options - (used if 2 * len(used) > len(read) else read)
+    if not any("is_copied" in note for note in notes):
+        return unread
+    # After `vars(args)`, a script that mostly reads its options one by one may still pass some on by name.
+    if not script or 2 * len(unread) > len(options):
+        return set()
+    passed = {node.arg for node in script.nodes if isinstance(node, ast.arg)}
+    passed |= {str(node.value) for node in script.nodes if isinstance(node, ast.Constant)}
+    return {name for name in unread if Option(name).last_name not in passed}
+
+
+def _is_a_use(read: Json) -> bool:
+    """False where the value only goes into a message or the name of a run, as in `f"lr{args.lr}"`."""
+    file, line = read["place"]
+    nodes = [node for node in nodes_of(file) if isinstance(node, ast.expr)]
+    here = [node for node in nodes if node.lineno <= line <= (node.end_lineno or 0)]
+    shown = {value for node in here for value in _shown_by(node)}
+    mentions = [node for node in here if isinstance(node, ast.Attribute) and node.attr == read["key"]]
+    return not mentions or not shown.issuperset(mentions)
+
+
+def _shown_by(node: ast.expr) -> list[ast.expr]:
+    if isinstance(node, ast.FormattedValue):
+        return [node.value]
+    if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mod) and isinstance(node.left, ast.Constant):
+        return node.right.elts if isinstance(node.right, ast.Tuple) else [node.right]
+    return node.args if isinstance(node, ast.Call) and name_of(node) in ("print", "format") else []
 
 
 def _discards_the_value(note: Json) -> bool:
     """True for `args.size = 2 * args.steps`, and false for `args.lr *= 2`, where the option still counts."""
     file, line = note["place"] or ("", 0)
-    source = Path(file).read_text("utf-8", "replace") if Path(file).is_file() else ""
-    for node in python_nodes(source):
+    for node in nodes_of(file):
         if isinstance(node, ast.Assign | ast.AugAssign) and node.lineno <= line <= (node.end_lineno or 0):
             return replaces(node, note["key"])
     return bool(note["is_changed"])

@@ -1,53 +1,25 @@
-"""Which of the numbers that a script reports is its score: by its source, or by the log of a real run."""
+"""Which series of a real run is the score, or between which of them the user has to choose."""
 
-import ast
 import itertools
 import math
 import re
-import statistics
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 
 from evosearch.api.base import Json
-from evosearch.api.direction import Direction, direction_of
-from evosearch.contract.series import THEN
 from evosearch.errors import UserError
-from evosearch.specfile.init.listing import Listed, series_in
-from evosearch.specfile.init.script import Script, argument, name_of
+from evosearch.specfile.init import names
+from evosearch.specfile.init.evidence import Evidence, Measure
+from evosearch.specfile.init.listing import score_under, series_in, unnamed_series_in
+from evosearch.specfile.init.names import TRAINING, UNLABELLED
+from evosearch.specfile.init.real_run import RealRun
+from evosearch.specfile.init.script import Script
 
-# These have a direction, but are what a training costs or is set to, and not how well it did.
-_NO_SCORE = re.compile(
-    r"time|duration|elapsed|latency|(?<![a-z])(sec|seconds?|fps|qps|gamma|size|params|parameters|macs)(?![a-z])"
-    r"|flops|memory|vram|throughput|speed|(weight|scale|fn|type|coef|function|decay)$|^error$"
-)
-_SPLIT = r"val|valid|validation|dev|eval|test|train|training"
-# A name, perhaps after its split, and then its value: a placeholder, or the next argument of print.
-_NAMED_VALUE = re.compile(
-    rf"(?<![\w./@-])(?P<name>(?i:(?:{_SPLIT}) )?[A-Za-z][\w./@-]{{0,40}})"
-    r"""(?P<separator>["']? ?[=:] *| +)(?:\{|%[-\d.]*[fgesr]|$)"""
-)
-_PRINTING = ("print", "info", "write", "report", "dumps", "echo", "pprint", "set_postfix", "set_description")
-
-
-_VALIDATION, _TEST, _UNLABELLED, _TRAINING = range(4)
-_SPLITS = {
-    _VALIDATION: re.compile(r"(?<![a-z])(e?val(?!ue)|dev(?!i)|vali|oo[bf]|cv(?![a-z]))"),
-    _TEST: re.compile(r"test"),
-    _TRAINING: re.compile(r"train|(?<![a-z])(trn?|batch)(?![a-z])"),
-}
-# Numbers that describe a score, or that are only one side of one.
-_DERIVED = re.compile(
-    r"best|highest|lowest|(?<![a-z])(max|min|std|stdev|var|len|length|time|target)(?![a-z])"
-)
-_SECONDARY = re.compile(r"precision|recall|(top|acc|@)\W?(5|10)\b|class|[_/]step$")
-_AVERAGED = re.compile(r"(?<![a-z])(mean|avg|average|cv|oof|overall)(?![a-z])")
-_REPETITION = re.compile(
-    rb"(?<![a-z_-])(fold|run|trial|repeat|split)[ :=#_\[]{1,3}(\d{1,2})(?![\d.]\d)", re.I
-)
-# What is measured on each split, as in `accuracy train: 0.9 test: 0.8`.
-_MEASURE = re.compile(rf"([A-Za-z][\w@-]*)\W{{1,3}}(?:{_SPLIT}) ?[=:]", re.I)
-_RETURN = re.compile("rew|return", re.I)
-_FEWEST_POINTS, _WINDOW = 3, 20
+WINDOW = 20
+"""How many of the last episodes are averaged."""
+_FEWEST_POINTS, _MOST_CHOICES = 3, 10
+_REPETITION = re.compile(r"(?<![a-z_-])(fold|run|trial|repeat|split)[ :=#_\[]{1,3}(\d{1,2})(?![\d.]\d)", re.I)
+_SPREAD = re.compile(r"±|\+/?-")
 
 
 @dataclass(frozen=True)
@@ -61,305 +33,188 @@ class Score:
     """Where a real run showed it."""
 
 
-def score_in_source(script: Script | None, metric: str | None) -> Score:
-    """The likeliest name. It gets no direction, which would stay behind if the user chose another name."""
-    readers = (_own, _of_keras, _of_transformers, _of_lightning)
-    names = [name for read in readers for name in read(script)] if script else []
-    found = [
-        name for name in names if name.name == metric or (not metric and _sounds_like_a_score(name.name))
-    ]
-    if not found and metric:
-        return Score({"metric": metric})
-    if not found:
-        return Score(
-            {}, ["no printed score was found; run init with --run, or write its name in objective.metric"]
-        )
-    best = min(found, key=lambda n: (n.is_of_a_fold, _split_of(n.name), not n.is_shown, *_doubts(n.name)))
-    averaging = {"aggregate": "Mean", "window": _WINDOW} if _is_of_one_episode(best.name) else {}
-    warnings = []
-    if not best.is_shown:
-        warnings.append(
-            f"{best.name} does not seem to be printed: turn on prog_bar in Lightning or verbose in Keras,"
-            " or let init --run see where it goes"
-        )
-    return Score({"metric": best.name} | averaging, warnings)
+class Scores:
+    """The series of a real run, ranked by how likely each is to be the score."""
 
+    def __init__(
+        self, run: RealRun, script: Script | None, metric: str | None, settings: Collection[str] = ()
+    ) -> None:
+        """`metric` is the user's choice. `settings` name the script's options, whose values it may print."""
+        self._log, self._metric = run.log, metric
+        self._repetitions = _repetitions_in(run.log.decode(errors="replace"))
+        evidence, listed = Evidence(run.notes, script), series_in(run.log)
+        self._names = list(dict.fromkeys(series.metric for series in listed))
+        self._measures = [
+            evidence.measure(series, listed)
+            for series in listed
+            if series.metric == metric
+            or not (metric or series.label == "reference" or (series.metric in settings and series.is_single))
+        ]
+        if not metric and not any(one.is_held_out and _is_a_score(one) for one in self._measures):
+            unnamed = (evidence.measure(series, []) for series in unnamed_series_in(run.log, listed))
+            self._measures += [one for one in unnamed if one.name != one.series.metric and self._is_read(one)]
+        self._candidates = [one for one in self._measures if metric or _is_a_score(one)]
+        self._ranked = sorted(self._candidates, key=self._unlikeliness)
 
-def has_seen_enough(log: bytes, metric: str | None) -> bool:
-    """Whether more of the run could no longer change the choice: it has a few scores on held-out data."""
-    if _is_repeated(log) or not (ranked := _ranked(series_in(log), metric, (), False)):
-        return False
-    best = ranked[0]
-    if _is_an_episodes(best):
-        return len(best.curve) >= 2 * _WINDOW
-    is_held_out = _split_of_series(best) < _UNLABELLED
-    return len(best.curve) >= _FEWEST_POINTS and (is_held_out or bool(metric))
+    def are_enough(self) -> bool:
+        """Whether more of the run could no longer change the choice."""
+        if self._repetitions > 1 or not self._ranked:
+            return False
+        best = self._ranked[0]
+        if names.is_a_return(best.name) and not best.is_held_out:
+            return len(best.series.values) >= 2 * WINDOW
+        return len(best.series.values) >= _FEWEST_POINTS and (best.is_held_out or bool(self._metric))
 
+    def choices(self) -> list[Score]:
+        """One, if the run settles which is the score."""
+        if not self._ranked:
+            found = sorted(filter(_may_be_a_score, self._measures), key=lambda one: one.split)
+            if not found:
+                raise self._no_score()
+        else:
+            best = self._ranked[0]
+            rivals = [one for one in self._ranked[1:] if self._cannot_be_told_apart(best, one)]
+            found = [best, *rivals, *self._passed_over(best)]
+        return [self._score(one) for one in found[:_MOST_CHOICES]]
 
-def score_in_log(log: bytes, metric: str | None, settings: Collection[str]) -> Score:
-    """`settings` are the names of the script's options, whose values it may print."""
-    everything, is_repeated = series_in(log), _is_repeated(log)
-    if not (ranked := _ranked(everything, metric, settings, is_repeated)):
-        raise _no_score(everything, metric)
-    best, warnings = ranked[0], []
-    if not metric:
-        _refuse_to_pass_over_an_evaluation(best, everything)
-    objective: Json = dict(best.setting)
-    if rival := next((other for other in ranked[1:] if _cannot_be_told_apart(best, other)), None):
-        objective = {"metric": best.metric}
-        warnings.append(
-            f"{best.metric} is in lines of two kinds, {best.sample!r} and {rival.sample!r};"
-            " the search will ask which is the score"
-        )
-    if direction := _direction_shown_by(best):
-        objective["direction"] = direction
-    if not _direction_named_by(best):
-        how = (
-            "comes from its curve; check it" if direction else "is not known; write it in objective.direction"
-        )
-        warnings.append(f"the direction of {best.metric} {how}")
-    if _split_of_series(best) == _TRAINING and not _is_an_episodes(best) and not metric:
-        warnings.append(
-            f"{best.metric} is measured on the training data, so the search may favour overfitting"
-        )
-    is_of_folds = is_repeated and not _is_single(best)
-    if is_of_folds and _REPETITION.search(best.sample.encode()) and len(best.curve) == _repetitions(log):
-        objective["aggregate"] = "Mean"
-    elif is_of_folds:
-        warnings.append("the script trains several times, and only the last would count; print their mean")
-    elif not _is_single(best) and _is_noisy(best):
-        objective |= {"aggregate": "Mean", "window": min(_WINDOW, max(len(best.curve) // 2, 2))}
-    has_a_curve = len(best.curve) >= _FEWEST_POINTS and not is_repeated
-    origin = "which the script passes to a tracker" if best.is_reported else f"as in {best.sample!r}"
-    return Score(objective, warnings, has_a_curve, best.is_reported, f"{best.metric}, {origin}")
+    @property
+    def has_a_named_score(self) -> bool:
+        return bool(self._ranked)
 
-
-def _ranked(
-    series: list[Listed], metric: str | None, settings: Collection[str], is_repeated: bool
-) -> list[Listed]:
-    """Those that could be the score, with the likeliest first."""
-
-    def could_be(one: Listed) -> bool:
-        if metric:
-            return one.metric == metric
-        is_a_setting = one.metric in settings and len(one.curve) < 2
-        # As in `Val: 0.81, Test: 0.79`, but not in `valid: 24`, which is its size.
-        is_a_split = _is_named_by_its_split(one) and not _is_a_count(one)
+    def _unlikeliness(self, one: Measure) -> tuple[int, ...]:
+        series, is_a_return = one.series, names.is_a_return(one.name)
+        is_of_all_repetitions = self._repetitions > 1 and series.is_single and _sums_up(one)
+        lengths = (len(other.series.values) for other in self._candidates if other.split == one.split)
+        fewest_points = min((length for length in lengths if length > 1), default=math.inf)
         return (
-            one.label != "reference"
-            and not is_a_setting
-            and bool(is_a_split or _sounds_like_a_score(one.metric))
-        )
-
-    def unlikeliness(one: Listed) -> tuple[int, ...]:
-        is_of_all_repetitions = is_repeated and _is_single(one) and _is_averaged(one)
-        split = _split_of_series(one)
-        if split == _TRAINING and _is_an_episodes(one):
-            split = _UNLABELLED
-        is_derived, *doubts = _doubts(one.metric)
-        return (
-            not is_of_all_repetitions or split == _TRAINING,
-            is_derived or one.label == "best",
-            split,
-            not direction_of(one.metric),
-            *doubts,
-            len(one.curve) < 2,
+            not is_of_all_repetitions or one.split == TRAINING,
+            # An agent's return is its goal, even while it trains.
+            min(one.split, UNLABELLED) if is_a_return else one.split,
+            names.is_derived(series.metric) or series.label == "best",
+            "pattern" in series.setting,
+            not one.direction,
+            names.is_secondary(one.name) and not one.is_kept,
+            # A loss changes with its settings, so any other measure compares better.
+            _is_a_loss(one),
+            not one.is_kept,
+            one.direction != "Maximize",
+            series.is_single,
             # What is reported for each batch is a rougher measure than what is reported for each epoch.
-            # An agent's return is its goal, however seldom it reports anything else.
-            not _is_an_episodes(one) and len(one.curve) > 1.5 * fewest_points.get(split, math.inf),
+            not is_a_return and len(series.values) > 1.5 * fewest_points,
             # A tracker gets every digit, under a name that is exact.
-            not one.is_reported,
-            not one.is_chosen,
+            not series.is_reported,
+            not series.is_chosen,
+            not one.is_an_average,
+            not names.is_plain(one.name),
         )
 
-    candidates = list(filter(could_be, series))
-    longest_first = sorted(candidates, key=lambda one: -len(one.curve))
-    fewest_points = {_split_of_series(one): len(one.curve) for one in longest_first if len(one.curve) > 1}
-    return sorted(candidates, key=unlikeliness)
+    def _cannot_be_told_apart(self, best: Measure, other: Measure) -> bool:
+        """Either of two measures, such as F1 and AUC, will do. One of two models or losses will not."""
+        is_a_rival = best.series.metric == other.series.metric or _is_a_loss(best)
+        is_tied = self._unlikeliness(best) == self._unlikeliness(other)
+        return is_a_rival and is_tied and best.series.last != other.series.last
 
+    def _passed_over(self, best: Measure) -> list[Measure]:
+        """What has an unfamiliar name, and is likelier than a measure of the training to be the score."""
+        if best.is_held_out:
+            return []
+        is_rough, began = (
+            _is_a_loss(best) or best.split == TRAINING,
+            self._log.find(best.series.metric.encode()),
+        )
+        return [
+            one
+            for one in self._measures
+            if one not in self._candidates and _may_be_a_score(one)
+            if one.is_held_out or (is_rough and one.split == UNLABELLED)
+            if self._log.rfind(one.series.metric.encode()) > began
+        ]
 
-def _refuse_to_pass_over_an_evaluation(best: Listed, series: list[Listed]) -> None:
-    """A curve on held-out data is likelier to be the score than one of the training, whatever its name."""
-    if _split_of_series(best) < _UNLABELLED or _is_single(best):
-        return
-    for other in series:
-        is_held_out = _split_of_series(other) < _UNLABELLED and len(other.curve) >= _FEWEST_POINTS
-        is_no_score = _is_a_count(other) or _NO_SCORE.search(other.metric.lower()) or _doubts(other.metric)[0]
-        if is_held_out and not is_no_score:
-            raise UserError(
-                f"The score may be {other.metric}, as in {other.sample!r}, or {best.metric}, as in"
-                f" {best.sample!r}. Name it with --metric."
+    def _score(self, one: Measure) -> Score:
+        series, warnings = one.series, []
+        objective: Json = dict(series.setting)
+        if "pattern" in objective:
+            objective["metric"] = names.as_a_metric(one.name)
+        metric = objective["metric"]
+        if one.direction:
+            objective["direction"] = one.direction
+        if one.split == TRAINING and not names.is_a_return(one.name) and not self._metric:
+            warnings.append(
+                f"{metric} is measured on the training data, so the search may favour overfitting"
             )
+        if one.is_mixed:
+            warnings.append(
+                f"the script prints {metric} in the same words for several splits, and only the last counts"
+            )
+        is_one_curve = not (series.is_single or one.is_mixed or self._repetitions > 1)
+        if self._repetitions > 1 and not series.is_single:
+            if _REPETITION.search(series.sample) and len(series.values) == self._repetitions:
+                objective["aggregate"] = "Mean"
+            else:
+                warnings.append("the script trains several times, and only the last counts; print their mean")
+        elif is_one_curve and _is_noisy(one):
+            objective |= {"aggregate": "Mean", "window": min(WINDOW, max(len(series.values) // 2, 2))}
+        elif is_one_curve and one.is_kept and one.direction:
+            best = objective | {"aggregate": "Best"}
+            objective = best if score_under(best, self._log) is not None else objective
+        has_a_curve = len(series.curve) >= _FEWEST_POINTS and not (one.is_mixed or self._repetitions > 1)
+        origin = "which the script passes to a tracker" if series.is_reported else f"as in {series.sample!r}"
+        return Score(objective, warnings, has_a_curve, series.is_reported, f"{metric}, {origin}")
+
+    def _is_read(self, one: Measure) -> bool:
+        return score_under(one.series.setting, self._log) == one.series.last
+
+    def _no_score(self) -> UserError:
+        wanted = f"no {self._metric}" if self._metric else "nothing that is named like a score"
+        if found := ", ".join(self._names):
+            return UserError(f"The run reported {wanted}, only {found:.600}. Name the score with --metric.")
+        return UserError(f"The run reported {wanted}. Let the script print its score, as in accuracy=0.93.")
 
 
-def _is_named_by_its_split(series: Listed) -> bool:
-    return bool(re.fullmatch(_SPLIT, series.metric, re.I))
+def left_to_the_search(choices: list[Score]) -> Score:
+    """What several series of one metric have in common. The search then asks which of them is meant."""
+    first, *others = choices
+    shared = {key: value for key, value in first.objective.items() if key in ("metric", "direction")}
+    warning = f"the score may also be {others[0].description}; the search will ask"
+    return replace(first, objective=shared, warnings=[warning])
 
 
-def _is_a_count(series: Listed) -> bool:
-    """Whether it is one whole number, however often it is printed."""
-    return float(series.last).is_integer() and series.last > 1 and len(set(series.curve.scores)) < 2
+def _is_a_score(one: Measure) -> bool:
+    if names.sounds_like_a_score(one.name):
+        # Only its own name makes a count a score.
+        return one.name == one.series.metric or not one.series.is_a_count
+    is_a_curve_of_a_split = names.is_a_split(one.series.metric) and not one.series.is_single
+    return (one.is_kept or is_a_curve_of_a_split) and _may_be_a_score(one)
 
 
-def _split_of(*texts: str) -> int:
-    """By the first text that names one."""
-    found = (split for text in texts for split, word in _SPLITS.items() if word.search(text.lower()))
-    return next(found, _UNLABELLED)
+def _may_be_a_score(one: Measure) -> bool:
+    series = one.series
+    is_constant = not series.is_single and len(set(series.values)) == 1
+    is_about_a_score = names.is_no_score(one.name) or names.is_derived(series.metric)
+    return not (series.is_a_count or is_constant or is_about_a_score)
 
 
-def _split_of_series(series: Listed) -> int:
-    """Its name counts first, then the reader's label, and then words that the reader does not know."""
-    return _split_of(series.metric, series.label, series.setting.get("series", "").rpartition(THEN)[2])
+def _is_a_loss(one: Measure) -> bool:
+    return "loss" in one.name.lower()
 
 
-def _doubts(name: str) -> tuple[bool, bool, bool]:
-    """Among scores of one split, an accuracy comes before a loss, and both before a precision."""
-    return (
-        bool(_DERIVED.search(name.lower())),
-        bool(_SECONDARY.search(name.lower())),
-        direction_of(name) != "Maximize",
-    )
+def _sums_up(one: Measure) -> bool:
+    words = one.series.metric if one.series.is_reported else one.series.sample
+    is_an_average = one.is_an_average or names.is_an_average(words) or _SPREAD.search(words)
+    return bool(is_an_average) and not _REPETITION.search(words)
 
 
-def _cannot_be_told_apart(one: Listed, other: Listed) -> bool:
-    is_alike = (one.metric, one.label, one.is_reported) == (other.metric, other.label, other.is_reported)
-    return is_alike and not one.is_chosen and len(one.curve) == len(other.curve) and not _is_averaged(one)
-
-
-def _is_repeated(log: bytes) -> bool:
-    """Whether the script trains several times, as in cross-validation."""
-    return _repetitions(log) > 1
-
-
-def _repetitions(log: bytes) -> int:
-    found = {(word.lower(), int(number)) for word, number in _REPETITION.findall(log)}
-    return max((sum(other == word for other, _ in found) for word, _ in found), default=0)
-
-
-def _is_single(series: Listed) -> bool:
-    """Whether it is one value. One that closes another series is listed with that series' curve."""
-    return len(series.curve) < 2 or THEN in series.setting.get("series", "")
-
-
-def _is_averaged(series: Listed) -> bool:
-    words = series.metric if series.is_reported else series.sample
-    return bool(_AVERAGED.search(words.lower())) and not _REPETITION.search(words.encode())
-
-
-def _is_an_episodes(series: Listed) -> bool:
-    return bool(_RETURN.search(series.metric))
-
-
-def _is_of_one_episode(name: str) -> bool:
-    return bool(_RETURN.search(name)) and not re.search("mean|avg|average|running", name, re.I)
-
-
-def _is_noisy(series: Listed) -> bool:
+def _is_noisy(one: Measure) -> bool:
     """A single episode's return is, and so is any long training curve that turns at every other point."""
-    scores = series.curve.scores
-    if _is_of_one_episode(series.metric):
+    scores = one.series.values
+    if names.is_a_return(one.name) and not one.is_an_average:
         return len(scores) > _FEWEST_POINTS
     moves = [later - earlier for earlier, later in itertools.pairwise(scores)]
-    turns = sum(one * other < 0 for one, other in itertools.pairwise(moves))
-    is_held_out = _split_of_series(series) < _UNLABELLED
-    return not is_held_out and len(scores) >= _WINDOW and turns > len(scores) / 2
+    turns = sum(move * next_move < 0 for move, next_move in itertools.pairwise(moves))
+    return not one.is_held_out and len(scores) >= WINDOW and turns > len(scores) / 2
 
 
-def _direction_named_by(series: Listed) -> Direction | None:
-    measure = _MEASURE.search(series.sample) if _is_named_by_its_split(series) else None
-    return direction_of(measure[1] if measure else series.metric)
-
-
-def _direction_shown_by(series: Listed) -> Direction | None:
-    """By its name, or else by a curve that moves one way both at its start and as a whole."""
-    scores = series.curve.scores
-    if (direction := _direction_named_by(series)) or len(scores) < _FEWEST_POINTS:
-        return direction
-    moves = statistics.median(scores[1 : len(scores) // 3 + 1]) - scores[0], scores[-1] - scores[0]
-    return "Maximize" if min(moves) > 0 else "Minimize" if max(moves) < 0 else None
-
-
-def _no_score(series: list[Listed], metric: str | None) -> UserError:
-    wanted = f"no {metric}" if metric else "nothing that is named like a score"
-    if names := ", ".join(dict.fromkeys(one.metric for one in series)):
-        return UserError(f"The run reported {wanted}, only {names:.600}. Name the score with --metric.")
-    return UserError(f"The run reported {wanted}. Let the script print its score, as in accuracy=0.93.")
-
-
-@dataclass(frozen=True)
-class PrintedScore:
-    name: str
-    is_shown: bool = True
-    """False if it goes to a logger only."""
-    is_of_a_fold: bool = False
-
-
-def _sounds_like_a_score(name: str) -> bool:
-    return name == "error" or bool(direction_of(name) and not _NO_SCORE.search(name.lower()))
-
-
-def _own(script: Script) -> Iterator[PrintedScore]:
-    for call in script.calls(*_PRINTING):
-        values = [script.followed(value) or value for value in call.args]
-        is_of_a_fold = bool(re.search(r"""(?<![\w-])fold[ :=#]*[{%'"]""", ast.unparse(call), re.I))
-        for part in (part for value in (*values, *call.keywords) for part in ast.walk(value)):
-            yield from map(PrintedScore, _keys(script, script.followed(part)))
-            if isinstance(part, ast.keyword) and part.arg:
-                yield PrintedScore(part.arg)
-            elif isinstance(part, ast.Constant) and isinstance(part.value, str):
-                is_followed = part is not values[-1] if values else False
-                # print puts a space between its arguments.
-                space = " " if is_followed and part in values else ""
-                for name in _in_text(part.value + space, is_followed):
-                    yield PrintedScore(name, is_of_a_fold=is_of_a_fold)
-
-
-def _in_text(text: str, is_followed: bool) -> Iterator[str]:
-    for match in _NAMED_VALUE.finditer(text):
-        if match.end("separator") == len(text) and not is_followed:
-            continue
-        yield match["name"]
-
-
-def _keys(script: Script, node: ast.AST | None) -> list[str]:
-    keys = map(script.literal, node.keys) if isinstance(node, ast.Dict) else ()
-    return [key for key in keys if isinstance(key, str)]
-
-
-def _of_keras(script: Script) -> Iterator[PrintedScore]:
-    if not script.packages & {"keras", "tensorflow", "tf_keras"}:
-        return
-    compiled = [item for call in script.calls("compile") for item in script.items(argument(call, "metrics"))]
-    names = [argument(item, "name") if isinstance(item, ast.Call) else item for item in compiled]
-    metrics = [name for name in map(script.literal, names) if isinstance(name, str)]
-    for call in script.calls("fit"):
-        validates = argument(call, "validation_data") or argument(call, "validation_split")
-        is_shown = script.literal(argument(call, "verbose")) != 0
-        for name in (*metrics, "loss"):
-            yield PrintedScore(f"val_{name}" if validates else name, is_shown=is_shown)
-
-
-def _of_transformers(script: Script) -> Iterator[PrintedScore]:
-    if not script.packages & {"transformers", "trl"}:
-        return
-    for call in script.nodes:
-        if isinstance(call, ast.Call) and name_of(call).endswith("Trainer"):
-            function = script.definition(argument(call, "compute_metrics"))
-            for node in ast.walk(function) if function else ():
-                if isinstance(node, ast.Return):
-                    yield from (PrintedScore(f"eval_{key}") for key in _keys(script, node.value))
-            if argument(call, "eval_dataset"):
-                yield PrintedScore("eval_loss")
-    if any(script.calls("HfArgumentParser")) and any(script.calls("Trainer", "Seq2SeqTrainer")):
-        yield PrintedScore("eval_loss")
-
-
-def _of_lightning(script: Script) -> Iterator[PrintedScore]:
-    if not script.packages & {"lightning", "pytorch_lightning"}:
-        return
-    for call in script.calls("log", "log_dict"):
-        logged = script.followed(argument(call, "name", 0))
-        is_shown = script.literal(argument(call, "prog_bar")) is True
-        for name in (script.literal(logged), *_keys(script, logged)):
-            if isinstance(name, str):
-                yield PrintedScore(name, is_shown=is_shown)
+def _repetitions_in(log: str) -> int:
+    """How many times the script trains, as in cross-validation."""
+    found = {(word.lower(), int(number)) for word, number in _REPETITION.findall(log)}
+    return max((sum(other == word for other, _ in found) for word, _ in found), default=0)

@@ -1,12 +1,14 @@
 """A Python script's source, with what it uses from the modules beside it. None of it is ever run."""
 
 import ast
+import functools
 import operator
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 from evosearch.errors import UserError
+from evosearch.local.inputs import python_nodes
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 Definition = Function | ast.ClassDef
@@ -161,6 +163,16 @@ def replaces(statement: ast.Assign | ast.AugAssign, name: str) -> bool:
         node.value if isinstance(node, ast.Constant) else name_of(node) for node in ast.walk(statement.value)
     )
     return isinstance(statement, ast.Assign) and name not in used
+
+
+def nodes_of(file: str) -> list[ast.AST]:
+    """Those of a file in which a real run was seen. There are none if that is no Python source."""
+    return _nodes_in(Path(file).read_text("utf-8-sig", "replace")) if Path(file).is_file() else []
+
+
+@functools.lru_cache(64)
+def _nodes_in(source: str) -> list[ast.AST]:
+    return list(python_nodes(source))
 
 
 def module_file(name: str, roots: list[Path]) -> Path | None:

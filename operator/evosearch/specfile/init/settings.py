@@ -1,5 +1,6 @@
 """What can be set in the script that a command runs, and what the command must gain for that."""
 
+import contextlib
 import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -9,6 +10,7 @@ from evosearch.specfile.init import declarations, signatures
 from evosearch.specfile.init.config_file import ConfigFile, names_a_config
 from evosearch.specfile.init.hydra import hydra_main, hydra_options
 from evosearch.specfile.init.option import Option
+from evosearch.specfile.init.ranges import count_familiar, is_a_rate
 from evosearch.specfile.init.real_run import RealRun, parsed_in, with_its_writes
 from evosearch.specfile.init.script import Script, argument
 from evosearch.specfile.init.signatures import hugging_face_options, without_rivals, words_for_a_score
@@ -38,11 +40,15 @@ class Settings:
     options: list[Option]
     """Those of the command line."""
     config: ConfigFile | None = None
-    config_position: int = 0
-    """Which of the words names the config."""
+    config_position: int | None = None
+    """Which of the words names the config. None if the script finds it by itself."""
+    config_folder: Option | None = None
+    """The option that names the folder from which the script reads only its config, and in which it saves."""
     warnings: list[str] = field(default_factory=list)
     overwritten: frozenset[str] = frozenset()
     """The last names of the settings to which the script gives values of its own."""
+    unread: frozenset[str] = frozenset()
+    """The flags of the options that a real run never used."""
 
 
 def read_settings(script: Script | None, words: list[str]) -> Settings:
@@ -71,7 +77,7 @@ def read_settings(script: Script | None, words: list[str]) -> Settings:
 
 def watched_settings(script: Script | None, words: list[str], run: RealRun) -> Settings:
     """As a real run showed them. The source serves for a library whose parser cannot be watched."""
-    parsed = parsed_in(run, script.path if script else None)
+    parsed = parsed_in(run, script)
     options = parsed.options
     declared = (
         [o for o in _declared_options(script, words) if o.subcommand in (None, *words)] if script else []
@@ -90,11 +96,15 @@ def watched_settings(script: Script | None, words: list[str], run: RealRun) -> S
     settings = Settings(words, [with_its_writes(option, run) for option in options])
     if "hydra" not in parsed.parsers:
         settings = _with_config(_with_default_config(settings))
+        if script and not settings.config:
+            settings = _with_opened_config(settings, run)
     # An option that the script overwrites from its config can still be searched in that file.
     in_file = {option.last_name for option in settings.config.options()} if settings.config else set()
     overwritten = {option.last_name for option in options if option.name in parsed.overwritten} - in_file
     settings = replace(
-        settings, overwritten=frozenset(overwritten.union(script.overwritten() if script else ()))
+        settings,
+        overwritten=frozenset(overwritten.union(script.overwritten() if script else ())),
+        unread=frozenset(option.flag for option in options if option.name in parsed.unread),
     )
     return _in_its_file_alone(settings) if script and any(script.calls("HfArgumentParser")) else settings
 
@@ -133,8 +143,7 @@ def _refuse_a_fixed_config(script: Script) -> None:
     for call in script.calls("open", "load", "Path"):
         if names_a_config(file := str(script.literal(argument(call, "file", 0)))) and Path(file).is_file():
             raise UserError(
-                f"{script.path}: reads {file} from a fixed path, so trainers cannot each have their own;"
-                f" take the path from sys.argv[1], and add {file} to the command"
+                f"{script.path}: reads {file} from a fixed path; with --run, init gives each trainer its own"
             )
 
 
@@ -202,6 +211,33 @@ def _with_config(settings: Settings) -> Settings:
                 return replace(settings, warnings=[f"{path} is not here, so nothing in it is tuned"])
             return replace(settings, config=ConfigFile(path), config_position=position)
     return settings
+
+
+def _with_opened_config(settings: Settings, run: RealRun) -> Settings:
+    """Of the files that the run read, the last with a learning rate, or else with the most to tune.
+
+    A file without a rate may describe the data or a pretrained model, so the command line comes before it.
+    """
+    found = []
+    for path in run.inputs:
+        if names_a_config(path.name) and path.is_relative_to(Path.cwd()):
+            with contextlib.suppress(UserError):
+                found.append(ConfigFile(path.relative_to(Path.cwd())))
+    with_a_rate = [config for config in found if any(map(is_a_rate, config.options()))]
+    fullest = max(found, key=lambda config: count_familiar(config.options()), default=None)
+    if with_a_rate:
+        config = with_a_rate[-1]
+    elif fullest and count_familiar(fullest.options()) and not count_familiar(settings.options):
+        config = fullest
+    else:
+        return settings
+    folder = config.path.parent.absolute()
+    is_alone = sum(path.is_relative_to(folder) for path in run.inputs) == 1
+    naming = (
+        o for o in settings.options if isinstance(o.default, str) and Path(o.default).absolute() == folder
+    )
+    option = next(naming, None) if is_alone and folder != Path.cwd() else None
+    return replace(settings, config=config, config_folder=option)
 
 
 def _flag_of(words: list[str], position: int) -> str:

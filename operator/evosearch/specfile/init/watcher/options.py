@@ -1,8 +1,6 @@
-"""Notes the options that a script's parser really built, and what the script does to their values afterwards.
+"""Notes the options that a script's parser really built, and which of them the script reads or overwrites.
 
-Under `evosearch init --run`, contract/calls/sitecustomize.py loads this file into the script's own Python, so
-it needs only the standard library of version 3.7. Each note is a line of JSON in the file EVOSEARCH_NOTES,
-which real_run.py reads. An option is written with the fields of `Option`, and its value as its default.
+An option is written with the fields of `Option`, and its value as its default.
 """
 
 from __future__ import annotations
@@ -12,7 +10,6 @@ import contextlib
 import dataclasses
 import enum
 import functools
-import json
 import os
 import sys
 import threading
@@ -20,61 +17,23 @@ import time
 import typing
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, Callable  # noqa: UP035 (before 3.9, that of collections.abc takes no subscript)
+from types import FrameType
+from typing import Any
+
+from .notes import attributes_of, listen, note
 
 _LOOK_SECONDS = 0.2
 # For each option, by the id of the object that holds it and its key there: that object, its name, its value.
 _held: dict[tuple[int, str], tuple[Any, str, Any]] = {}
 _watched_classes: set[type] = set()
 _open_parsers: list[Any] = []
-
-
-def start() -> dict[str, Callable[[Any], None]]:
-    """Returns what is to be done with each of these modules once it is imported."""
-    hooks = {
-        "argparse": _watch_argparse,
-        "click.core": _watch_click,
-        "typer._click.core": _watch_click,
-        "absl.flags._flagvalues": _watch_absl,
-        "tyro._cli": _watch_tyro,
-        "hydra.core.utils": _watch_hydra,
-    }
-    for name in hooks.keys() & sys.modules.keys():
-        hooks[name](sys.modules[name])
-    return hooks
-
-
-def _note(**fields: Any) -> None:
-    with Path(os.environ["EVOSEARCH_NOTES"]).open("a", encoding="utf-8") as notes:
-        notes.write(json.dumps({"program": sys.argv[0], **fields}, default=_plain) + "\n")
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, enum.Enum):
-        # Some libraries take a member's name and some its value, so only one where they agree is safe.
-        return value.name if value.name == value.value else None
-    return os.fspath(value) if isinstance(value, os.PathLike) else None
-
-
-def _listen(owner: Any, name: str, listener: Callable[..., None], is_before: bool = False) -> None:
-    """The listener takes the call's result, which is None before the call, and then its arguments."""
-    function = getattr(owner, name, None)
-    if not function:
-        return
-
-    @functools.wraps(function)
-    def wrapper(*args: Any, **keywords: Any) -> Any:
-        result = None if is_before else function(*args, **keywords)
-        # A parser that cannot be understood must not break the script.
-        with contextlib.suppress(Exception):
-            listener(result, *args, **keywords)
-        return function(*args, **keywords) if is_before else result
-
-    setattr(owner, name, wrapper)
+_noted_reads: set[Any] = set()
 
 
 def _held_option(holder: Any, key: str, name: str, **fields: Any) -> dict[str, Any]:
     """An option whose value is `holder.key`, where it is watched from now on."""
+    # A second parser may fill the same object, and this look at it is not the script's.
+    _held.pop((id(holder), key), None)
     value = getattr(holder, key, None)
     if isinstance(value, (int, float, str, os.PathLike)):
         if not _watched_classes:
@@ -82,18 +41,35 @@ def _held_option(holder: Any, key: str, name: str, **fields: Any) -> dict[str, A
             atexit.register(_look)
         if type(holder) not in _watched_classes:
             _watched_classes.add(type(holder))
-            _listen(type(holder), "__setattr__", _written, is_before=True)
+            listen(type(holder), "__setattr__", _written, is_before=True)
+            listen(type(holder), "__getattribute__", _read, is_before=True)
         _held[id(holder), key] = holder, name, value
+        fields["is_watched"] = True
     return {"name": name, "default": value, **fields}
+
+
+def _read(_: None, holder: Any, key: str) -> None:
+    is_an_option, caller = (id(holder), key) in _held, sys._getframe(2)
+    read = id(holder), key, caller.f_code, caller.f_lineno
+    if _open_parsers or not (is_an_option or key == "__dict__") or read in _noted_reads:
+        return
+    _noted_reads.add(read)
+    if is_an_option:
+        note(read=_held[id(holder), key][1], key=key, place=_place_of(caller))
+    # argparse takes the dict only to print it. Whoever else does may read from it unseen.
+    elif caller.f_globals.get("__name__") != "argparse":
+        note(is_copied=True)
+
+
+def _place_of(caller: FrameType) -> tuple[str, int]:
+    return str(Path(caller.f_code.co_filename).absolute()), caller.f_lineno
 
 
 def _written(_: None, holder: Any, key: str, value: Any) -> None:
     if (id(holder), key) in _held and not _open_parsers:
         _, name, before = _held[id(holder), key]
         _held[id(holder), key] = holder, name, value
-        caller = sys._getframe(2)
-        place = [str(Path(caller.f_code.co_filename).absolute()), caller.f_lineno]
-        _note(written=name, key=key, place=place, is_changed=bool(value != before))
+        note(written=name, key=key, place=_place_of(sys._getframe(2)), is_changed=bool(value != before))
 
 
 def _look() -> None:
@@ -101,10 +77,11 @@ def _look() -> None:
     for (address, key), held in list(_held.items()):
         holder, name, before = held
         with contextlib.suppress(Exception):
+            value = attributes_of(holder).get(key, before)
             # The second test leaves out a write that was noted meanwhile.
-            if vars(holder).get(key, before) != before and _held[address, key] is held and not _open_parsers:
+            if value != before and _held[address, key] is held and not _open_parsers:
                 del _held[address, key]
-                _note(written=name, key=key, place=None, is_changed=True)
+                note(written=name, key=key, place=None, is_changed=True)
 
 
 def _keep_looking() -> None:
@@ -138,7 +115,7 @@ def _watch_argparse(argparse: Any) -> None:
                 groups = innermost[0]._mutually_exclusive_groups
                 rivals = [action for group in groups for action in group._group_actions]
                 options = [_of_an_action(action, result[0]) for action in actions if action not in rivals]
-                _note(parser=type(parser).__name__, options=options)
+                note(parser=type(parser).__name__, options=options)
         return result
 
     argparse.ArgumentParser.parse_known_args = parse_known_args
@@ -185,9 +162,9 @@ def _watch_click(click: Any) -> None:
                     }
                 )
         # A subcommand is parsed after its group, and takes the words at the command's end.
-        _note(parser="click", options=options, replaces=True)
+        note(parser="click", options=options, replaces=True)
 
-    _listen(click.Command, "parse_args", parsed)
+    listen(click.Command, "parse_args", parsed)
 
 
 def _watch_absl(absl: Any) -> None:
@@ -208,16 +185,16 @@ def _watch_absl(absl: Any) -> None:
                     "high": getattr(flag.parser, "upper_bound", None),
                 }
                 options.append(_held_option(values, flag.name, flag.name, **described))
-        _note(parser="absl", options=options)
+        note(parser="absl", options=options)
 
-    _listen(absl.FlagValues, "__call__", parsed)
+    listen(absl.FlagValues, "__call__", parsed)
 
 
 def _watch_tyro(tyro: Any) -> None:
     def parsed(result: Any, *rest: Any, **more: Any) -> None:
-        _note(parser="tyro", options=list(_of_a_dataclass(result, "")))
+        note(parser="tyro", options=list(_of_a_dataclass(result, "")))
 
-    _listen(tyro, "cli", parsed)
+    listen(tyro, "cli", parsed)
 
 
 def _of_a_dataclass(instance: Any, group: str) -> Iterator[dict[str, Any]]:
@@ -240,9 +217,9 @@ def _watch_hydra(hydra: Any) -> None:
         options = [option for option in _of_a_mapping(config, "", "") if option["name"][:6] != "hydra."]
         options.append({"name": "hydra.run.dir", "prefix": "", "is_output_folder": True})
         # Hydra's own flags were noted before, through argparse.
-        _note(parser="hydra", options=options, replaces=True)
+        note(parser="hydra", options=options, replaces=True)
 
-    _listen(hydra, "run_job", composed, is_before=True)
+    listen(hydra, "run_job", composed, is_before=True)
 
 
 def _of_a_mapping(config: Any, group: str, prefix: str) -> Iterator[dict[str, Any]]:
@@ -258,3 +235,13 @@ def _of_a_mapping(config: Any, group: str, prefix: str) -> Iterator[dict[str, An
             # ml_collections takes only the type that a value has.
             kind = type(value).__name__ if prefix else None
             yield {"name": f"{group}{key}", "default": value, "kind": kind, "prefix": prefix}
+
+
+HOOKS = {
+    "argparse": _watch_argparse,
+    "click.core": _watch_click,
+    "typer._click.core": _watch_click,
+    "absl.flags._flagvalues": _watch_absl,
+    "tyro._cli": _watch_tyro,
+    "hydra.core.utils": _watch_hydra,
+}

@@ -1,0 +1,250 @@
+"""What a real run shows of each series: what it measures, on which data, and which way is better.
+
+A printed line often says too little, as `Val: 0.81` does. The script says more: the variable that held the
+number, the call that computed it, and whether the script keeps its best value.
+"""
+
+import ast
+import itertools
+import math
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import NamedTuple
+
+from evosearch.api.base import Json
+from evosearch.api.direction import Direction, direction_of
+from evosearch.contract.log_tail import COLOUR
+from evosearch.specfile.init import names
+from evosearch.specfile.init.listing import NUMBERS, Listed, shape_of
+from evosearch.specfile.init.names import TRAINING, UNLABELLED
+from evosearch.specfile.init.script import Script, name_of, nodes_of
+
+_BETWEEN_PHRASES = re.compile(r"\d\.\d+|[=:] ?\d+|[,;|]")
+# What is measured on each split, as in `accuracy train: 0.9 test: 0.8`.
+_BEFORE_THE_SPLITS = re.compile(rf"([A-Za-z][\w@-]*)\W{{1,3}}(?:{names.SPLIT_WORDS}) ?[=:]", re.I)
+_MODES: dict[str, Direction] = {"max": "Maximize", "min": "Minimize"}
+_SHORTEST_TREND = 8
+
+
+@dataclass(frozen=True)
+class Measure:
+    """A series, with what is known of it."""
+
+    series: Listed
+    name: str
+    """What it measures, by the first of its metric, its variables and the words before it that tells."""
+    split: int
+    direction: Direction | None
+    is_kept: bool
+    """Whether the script keeps its best value, or saves or stops by it."""
+    is_mixed: bool
+    """Whether one line of the script printed it for several splits. `split` is then the last of them."""
+    is_an_average: bool
+
+    @property
+    def is_held_out(self) -> bool:
+        return self.split < UNLABELLED
+
+
+class Record(NamedTuple):
+    """Variables by which the script keeps a best value, as in `if auc > best: best = auc`."""
+
+    variables: set[str]
+    direction: Direction
+
+
+class Evidence:
+    def __init__(self, notes: list[Json], script: Script | None) -> None:
+        self._monitors = {note["monitor"]: _MODES.get(note["mode"]) for note in notes if "monitor" in note}
+        self._records = list(_records_in(script)) if script else []
+        self._prints_of: dict[str, list[tuple[str, Json]]] = {}
+        self._values_of: dict[str, set[float]] = {}
+        for note in (note for note in notes if "lines" in note):
+            for line in (COLOUR.sub("", line) for line in note["lines"]):
+                self._prints_of.setdefault(shape_of(line), []).append((line, note))
+            for name, value in note["variables"].items():
+                # A best value starts at 0 or at infinity.
+                if value and math.isfinite(value):
+                    self._values_of.setdefault(name.rpartition(".")[2], set()).add(value)
+
+    def measure(self, series: Listed, others: list[Listed]) -> Measure:
+        prints = [] if series.is_reported else self._prints_like(series.sample)
+        variables, phrase = _variables_of(series, prints), _phrase_before(series)
+        followed = {record.direction for record in self._records if self._follows(record, series)}
+        kept = [self._monitors[series.metric]] if series.metric in self._monitors else [*followed]
+        name = _name_among(series, variables, phrase)
+        shown = kept[0] if len(kept) == 1 else None
+        named = direction_of(name)
+        direction = (shown or named) if names.is_vague(name) else (named or shown)
+
+        split = names.split_of(series.metric, series.label, series.words)
+        split = min(names.split_of(phrase), split) if split == UNLABELLED else split
+        traced = [found for line, note in prints for found in _split_shown_by(note, line, variables)]
+        is_mixed = len(set(traced)) > 1
+        if traced and (split == UNLABELLED or is_mixed):
+            split = traced[-1]
+        is_an_average = any(map(names.is_an_average, [series.metric, series.words, *variables]))
+        direction = direction or _trend_in_training(series, others)
+        return Measure(series, name, split, direction, bool(kept), is_mixed, is_an_average)
+
+    def _prints_like(self, sample: str) -> list[tuple[str, Json]]:
+        shape = shape_of(sample)
+        # The sample of a long line is only a part of it.
+        return self._prints_of.get(shape) or next(
+            (prints for other, prints in self._prints_of.items() if shape in other), []
+        )
+
+    def _follows(self, record: Record, series: Listed) -> bool:
+        is_close = _closeness(series)
+        for values in filter(None, map(self._values_of.get, record.variables)):
+            shared = sum(any(is_close(value, score) for score in series.values) for value in values)
+            if 2 * shared >= len(values):
+                return True
+        return False
+
+
+def _closeness(series: Listed) -> Callable[[float, float], bool]:
+    """Tells whether a variable's value would be printed as one of the series, perhaps as a percentage."""
+    texts = [text for text in NUMBERS.findall(series.sample) if float(text) == series.last]
+    texts += [repr(value).removesuffix(".0") for value in series.values if math.isfinite(value)]
+    digit = 10.0 ** min((int(Decimal(text).as_tuple().exponent) for text in texts), default=0)
+    return lambda value, printed: any(
+        math.isclose(value * scale, printed, rel_tol=1e-6, abs_tol=0.51 * digit) for scale in (1, 100)
+    )
+
+
+def _variables_of(series: Listed, prints: list[tuple[str, Json]]) -> list[str]:
+    """Those that held its value most of the times that it was printed."""
+    is_close, values, times = _closeness(series), set(series.values), Counter[str]()
+    for line, note in prints:
+        printed = values.intersection(map(float, NUMBERS.findall(line)))
+        held = note["variables"].items()
+        times.update(name for name, value in held if any(is_close(value, each) for each in printed))
+    return [name for name, count in times.items() if 2 * count > len(prints)]
+
+
+def _phrase_before(series: Listed) -> str:
+    """`Accuracy on the 500 test images:` for the metric `images`."""
+    for number in NUMBERS.finditer("" if series.is_reported else series.sample):
+        phrase = _BETWEEN_PHRASES.split(series.sample[: number.start()])[-1]
+        if float(number[0]) == series.last and (series.metric in phrase or "pattern" in series.setting):
+            return phrase.strip()
+    return ""
+
+
+def _name_among(series: Listed, variables: list[str], phrase: str) -> str:
+    metric = series.metric
+    if names.is_no_score(metric) or (direction_of(metric) and not names.is_vague(metric)):
+        return metric
+    variables = sorted(filter(names.sounds_like_a_score, variables), key=names.is_derived)
+    shared = _BEFORE_THE_SPLITS.search(series.sample) if names.is_a_split(metric) else None
+    found = [phrase, shared[1] if shared else ""]
+    found += variables if len(set(map(direction_of, variables))) == 1 else []
+    telling = sorted(filter(names.sounds_like_a_score, found), key=names.is_vague)
+    return telling[0] if telling else metric
+
+
+def _trend_in_training(series: Listed, others: list[Listed]) -> Direction | None:
+    """In `learn: 0.4 test: 0.5`, the first value gets steadily better, whatever becomes of the second."""
+    for other in others if names.is_a_split(series.metric) else ():
+        if other.sample == series.sample and re.fullmatch("train(ing)?|learn", other.metric, re.I):
+            moves = [later - earlier for earlier, later in itertools.pairwise(other.values)]
+            rises, falls = sum(move > 0 for move in moves), sum(move < 0 for move in moves)
+            if rises + falls >= _SHORTEST_TREND and max(rises, falls) >= 3 * min(rises, falls):
+                return "Maximize" if rises > falls else "Minimize"
+    return None
+
+
+def _split_shown_by(note: Json, line: str, variables: list[str]) -> list[int]:
+    """The split that the nearest piece of the script names, if one names a single split."""
+    return next((splits for splits in _splits_near(note, line, variables) if len(splits) == 1), [])
+
+
+def _splits_near(note: Json, line: str, variables: list[str]) -> Iterator[list[int]]:
+    yield names.splits_in(" ".join(variables))
+    roots = {variable.partition(".")[0] for variable in variables}
+    for file, first_line, current_line, _ in note["stack"]:
+        assignments = [
+            node
+            for node in nodes_of(file)
+            if isinstance(node, ast.Assign) and first_line <= node.lineno < current_line
+            if roots.intersection(map(name_of, ast.walk(node.targets[0])))
+        ]
+        if assignments:
+            yield _splits_of_value(max(assignments, key=lambda node: node.lineno).value)
+    calls = [_call_at(file, current_line) for file, _, current_line, _ in note["stack"][:2]]
+    # As in `print("Accuracy:", model.score(X_test, y_test))`. Of several numbers, any may be meant.
+    if calls[0] and not variables and len(re.findall(r"\d\.\d", line)) == 1:
+        yield _splits_in_names(calls[0].args)
+    # A function called `train` often evaluates as well, so it says nothing of what it prints.
+    if len(calls) > 1 and calls[1] and TRAINING not in names.splits_in(note["stack"][0][-1]):
+        yield _splits_of_value(calls[1])
+
+
+def _splits_of_value(value: ast.expr) -> list[int]:
+    """In `evaluate(model, test_loader)` the data says more than the function, unless that trains."""
+    if not isinstance(value, ast.Call):
+        return _splits_in_names([value])
+    of_function = names.splits_in(name_of(value))
+    of_data = _splits_in_names([*value.args, *(keyword.value for keyword in value.keywords)])
+    return of_function if TRAINING in of_function or len(of_data) != 1 else of_data
+
+
+def _splits_in_names(values: Iterable[ast.expr]) -> list[int]:
+    words = (
+        node.value if isinstance(node, ast.Constant) and names.is_a_split(str(node.value)) else name_of(node)
+        for value in values
+        for node in ast.walk(value)
+    )
+    # A batch or its size is found on every split.
+    return names.splits_in(" ".join(map(str, words)).replace("batch", ""))
+
+
+def _call_at(file: str, line: int) -> ast.Call | None:
+    """The outermost."""
+    calls = (node for node in nodes_of(file) if isinstance(node, ast.Call))
+    return next((call for call in calls if call.lineno <= line <= (call.end_lineno or 0)), None)
+
+
+def _records_in(script: Script) -> Iterator[Record]:
+    for node in script.nodes:
+        if isinstance(node, ast.Assign) and (direction := _MODES.get(name_of(node.value))):
+            compared = {_variable(value) for value in getattr(node.value, "args", ())}
+            if _variable(node.targets[0]) in compared:
+                yield Record(compared, direction)
+        elif isinstance(node, ast.If):
+            for test in ast.walk(script.followed(node.test) or node.test):
+                if isinstance(test, ast.Compare):
+                    yield from _records_under(test, node)
+
+
+def _records_under(test: ast.Compare, branches: ast.If) -> Iterator[Record]:
+    sides = _variable(test.left), _variable(test.comparators[0])
+    if not isinstance(test.ops[0], ast.Gt | ast.GtE | ast.Lt | ast.LtE) or not all(sides):
+        return
+    is_left_higher = isinstance(test.ops[0], ast.Gt | ast.GtE)
+    for branch, holds in ((branches.body, True), (branches.orelse, False)):
+        for assignment in (statement for statement in branch if isinstance(statement, ast.Assign)):
+            targets, values = (
+                side.elts if isinstance(side, ast.Tuple) else [side]
+                for side in (assignment.targets[0], assignment.value)
+            )
+            for pair in zip(map(_variable, values), map(_variable, targets), strict=False):
+                if set(pair) == set(sides):
+                    is_new_higher = (is_left_higher == holds) == (pair == sides)
+                    yield Record(set(sides), "Maximize" if is_new_higher else "Minimize")
+
+
+def _variable(node: ast.expr) -> str:
+    """`auc` for `self.auc + margin`, `metrics["auc"]`, `auc[-1]` and `auc.item()`."""
+    if isinstance(node, ast.BinOp):
+        return _variable(node.left)
+    if isinstance(node, ast.Subscript):
+        is_a_key = isinstance(node.slice, ast.Constant) and isinstance(node.slice.value, str)
+        return str(ast.literal_eval(node.slice)) if is_a_key else _variable(node.value)
+    if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr == "item":
+        return _variable(node.func.value)
+    return name_of(node)

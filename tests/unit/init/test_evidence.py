@@ -1,0 +1,127 @@
+"""Scripts whose printed words do not say what a number is, or say it wrongly. Their code does."""
+
+import textwrap
+
+import pytest
+
+from tests.unit.init.test_real_run import RATE, first_score, watched
+
+# Each curve on held-out data gets worse, so that its trend would give the wrong direction.
+DATA = """
+train_set, val_set, test_set = [0.913, 0.924, 0.935], [0.713, 0.824, 0.635], [0.513, 0.424, 0.335]
+def measure(data, epoch):
+    return data[epoch]
+"""
+SCRIPTS = {
+    "the variable names the measure": (
+        """
+        for epoch in range(3):
+            train_acc, val_acc = train_set[epoch], val_set[epoch]
+            print(f"Epoch: {epoch}, Train: {100 * train_acc:.1f}, Val: {100 * val_acc:.1f}")
+        """,
+        (63.5, "Maximize"),
+    ),
+    "the call names the split": (
+        """
+        for epoch in range(3):
+            acc = measure(val_set, epoch)
+            print("Epoch", epoch, "| Accuracy", acc)
+        acc = measure(test_set, 2)
+        print("Test accuracy", acc)
+        """,
+        (0.635, "Maximize"),
+    ),
+    "the function names the split": (
+        """
+        import logging
+        def train(epoch):
+            logging.warning("epoch %d acc: %.3f", epoch, train_set[epoch])
+        def validate(epoch):
+            logging.warning("result acc: %.3f", val_set[epoch])
+        for epoch in range(3):
+            train(epoch)
+            validate(epoch)
+        """,
+        (0.635, "Maximize"),
+    ),
+    "an evaluation with no name": (
+        """
+        def eval_policy(epoch):
+            avg_reward = -100 * train_set[epoch]
+            print(f"Over 10 episodes: {avg_reward:.3f}")
+        for epoch in range(3):
+            print(f"Episode Num: {epoch} Reward: {epoch + 0.25}")
+            eval_policy(epoch)
+        """,
+        (-93.5, "Maximize"),
+    ),
+    "bare numbers": (
+        """
+        for epoch in range(3):
+            loss, val_auc = train_set[epoch], val_set[epoch]
+            print(epoch, loss, val_auc)
+        """,
+        (0.635, "Maximize"),
+    ),
+    "a score of which it keeps the lowest": (
+        """
+        lowest = float("inf")
+        for epoch in range(3):
+            score = val_set[2 - epoch]
+            print(f"epoch {epoch} valid score: {score}")
+            is_best = lowest > score
+            if is_best:
+                lowest = score
+        """,
+        (0.635, "Minimize"),
+    ),
+    "an unfamiliar measure that it stops by": (
+        """
+        class Stopper:
+            record = 0
+            def check(self, value):
+                if value < self.record + 1e-4:
+                    print("no better")
+                else:
+                    self.record = value
+        stopper = Stopper()
+        for epoch in range(3):
+            stopper.check(val_set[epoch])
+            print(f"epoch {epoch} dev loss: {train_set[epoch]}, dev LAS: {val_set[epoch]}")
+        """,
+        (0.824, "Maximize"),
+    ),
+    "one of two measures": (
+        """
+        best = 0
+        for epoch in range(3):
+            metrics = {"acc": test_set[epoch], "recall": val_set[epoch]}
+            best = max(best, metrics["recall"])
+            print(f"epoch {epoch} val_acc={metrics['acc']} val_recall={metrics['recall']}")
+        """,
+        (0.824, "Maximize"),
+    ),
+}
+
+
+@pytest.mark.parametrize(("script", "expected"), SCRIPTS.values(), ids=SCRIPTS)
+def test_the_score_and_its_direction(script, expected):
+    spec, said = watched(RATE + DATA + textwrap.dedent(script))
+    assert (first_score(), spec["objective"]["direction"]) == expected and "warning" not in said
+
+
+def test_a_short_curve_gives_no_direction():
+    spec, said = watched(RATE + DATA + "for value in test_set: print('Val:', value)")
+    assert "direction" not in spec["objective"] and "objective.direction" in said
+
+
+def test_one_line_for_two_splits_is_no_curve_to_stop_by():
+    script = """
+        def run(data, epoch):
+            print(f"Acc: {data[epoch]}")
+        for epoch in range(3):
+            run(train_set, epoch)
+            run(val_set, epoch)
+    """
+    spec, said = watched(RATE + DATA + textwrap.dedent(script))
+    assert "earlyStopping" not in spec and "several splits" in said and first_score() == 0.635
