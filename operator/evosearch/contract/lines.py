@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from evosearch.contract.places import PARTS, Context, Place, label_of_heading
-from evosearch.contract.readings import TAG, AmbiguousName, is_a_list, path_meant_by
+from evosearch.contract.records import TAG, AmbiguousName, is_a_list, path_meant_by
 from evosearch.contract.steps import EPOCH, NAMED, PREFIX, SPELLINGS, STEP, kinds_of
 
 ZEROS = bytes.maketrans(b"123456789", b"000000000")

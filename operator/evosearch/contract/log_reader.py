@@ -22,7 +22,8 @@ from evosearch.api.spec import SearchSpec
 from evosearch.contract.lines import NUMBER, ZEROS, Layout, Layouts, cells_in
 from evosearch.contract.log_tail import COLOUR, LogTail
 from evosearch.contract.places import LABELS, PARTS, PATTERN, PLAIN, VALIDATION, Place
-from evosearch.contract.readings import MAX_METRICS, TAG, Readings, ReadingsState
+from evosearch.contract.readings import MAX_METRICS, Readings, ReadingsState
+from evosearch.contract.records import TAG
 from evosearch.contract.series import Collected, Collector, excerpt
 from evosearch.contract.steps import EPOCH, NAMED, STEP, Counters, Steps, counters_among, kinds_of
 

@@ -7,7 +7,8 @@ from collections.abc import Callable
 from evosearch.api.curve import STORED_POINTS, Curve
 from evosearch.api.individual import Bookmark, Evaluation, Individual, IndividualStatus, Progress
 from evosearch.api.spec import SearchSpec
-from evosearch.contract.readings import MAX_METRICS, Readings, finite_numbers
+from evosearch.contract.readings import MAX_METRICS, Readings
+from evosearch.contract.records import finite_numbers
 from evosearch.history import History
 from evosearch.history.roles import role_of
 

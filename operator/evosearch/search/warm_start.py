@@ -10,7 +10,7 @@ from evosearch.api.errors import SpecError
 from evosearch.api.individual import IndividualSpec, IndividualStatus
 from evosearch.api.parameters import identity, with_earlier_values
 from evosearch.api.spec import SearchSpec
-from evosearch.contract.readings import finite_numbers
+from evosearch.contract.records import finite_numbers
 from evosearch.history.observations import agrees, as_a_hint, best_and_a_spread
 from evosearch.history.ranking import merit
 from evosearch.space.points import nearest

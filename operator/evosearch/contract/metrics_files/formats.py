@@ -10,7 +10,7 @@ from typing import Any
 
 from evosearch.contract.metrics_files.events import Events
 from evosearch.contract.metrics_files.rows import Entry, Parser, Row, UnreadableFile, Wanted
-from evosearch.contract.readings import AmbiguousName, leaves_of, numbers_in
+from evosearch.contract.records import AmbiguousName, leaves_of, numbers_in
 
 HEAD_SIZE = 2**16
 

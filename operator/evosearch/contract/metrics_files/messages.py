@@ -18,7 +18,8 @@ from evosearch.api.spec import SearchSpec
 from evosearch.contract.log_reader import LogReader
 from evosearch.contract.metrics_files.follower import Follower
 from evosearch.contract.metrics_files.rows import Wanted
-from evosearch.contract.readings import Readings, numbers_in
+from evosearch.contract.readings import Readings
+from evosearch.contract.records import numbers_in
 
 _LONGEST_LINE = 2**20
 # A sidecar's log may hold a traceback too, and no line of it may stop the operator.

@@ -7,7 +7,8 @@ from collections.abc import Set
 from evosearch.api.individual import Individual, IndividualStatus, Report
 from evosearch.api.spec import SearchSpec
 from evosearch.api.trainer import Trainer
-from evosearch.contract.readings import TAG, Readings
+from evosearch.contract.readings import Readings
+from evosearch.contract.records import TAG
 from evosearch.kube.context import Context
 from evosearch.kube.names import Owner
 from evosearch.kube.reconcile.records import IndividualStore
