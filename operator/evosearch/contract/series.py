@@ -25,7 +25,7 @@ from evosearch.contract.places import (
     Place,
 )
 from evosearch.contract.readings import Readings
-from evosearch.contract.steps import EPOCH, Counters
+from evosearch.contract.steps import EPOCH, SPELLINGS, Counters
 
 THEN = " > "
 """Joins the names of a curve and of the closing value that is its score."""
@@ -83,7 +83,7 @@ class Series:
     """Whether its values are of several parts of the data, such as folds or classes."""
     fault: str = ""
     """Set if the last thing that it printed was no number."""
-    progress: list[float] = field(default_factory=list)
+    progress: tuple[float | None, float] | None = None
     """Of a running series: the epoch and the batch of its last value."""
 
     @property
@@ -115,10 +115,10 @@ class Series:
         if value > self.high:
             self.high = value
 
-    def follow(self, within: Pass, line: str, epoch: float) -> bool:
+    def follow(self, within: Pass, line: str, epoch: float | None) -> bool:
         """Note where a running value stands. Returns whether it begins another pass."""
         done = within.done_in(line)
-        before, self.progress = self.progress, [epoch, done]
+        before, self.progress = self.progress, (epoch, done)
         return not before or before[0] != epoch or (not within.keeps_values and done < before[1] < math.inf)
 
     def name_among(self, all_series: Sequence["Series"]) -> str:
@@ -245,9 +245,11 @@ class Collector:
             is_new_bar, state.bar_is_new = state.bar_is_new, False
             if is_stale and not is_new_bar:
                 return False
-            if at or not within.keeps_values:
+            # Only a counter ends a pass over a bar. Without one, the bar is that of the whole training.
+            clock = next((at[kind] for kind in SPELLINGS if kind in at), None)
+            if clock is not None or not within.keeps_values:
                 is_final = within.is_full_in(line) and not is_stale
-                is_further = series.follow(within, line, at.get(EPOCH, -1))
+                is_further = series.follow(within, line, clock if within.keeps_values else at.get(EPOCH))
         elif series.count == 1 and state.lead != place.full and series.ended == state.values_seen:
             is_further = value != series.last  # each rank prints a closing value
         state.values_seen = series.ended = state.values_seen + 1

@@ -187,6 +187,8 @@ LOGS = {
     "Stable Baselines": Log(epochs("| rollout/  |      |\n|    acc    | <s> |\n|    fps    | 900  |")),
     "a logger's prefix": Log(epochs("[2030-01-01 09:00:00,123][train][INFO] - Epoch [<e>/3] acc: <s>")),
     "a bar over the epochs": Log(epochs(2 * tqdm("", 1, 3, ", acc=<s>"))),
+    "a bar over the epochs, after a seed": Log("seed: 7\n" + epochs(tqdm("", 1, 3, ", acc=<s>"))),
+    "a bar over the steps": Log(epochs(2 * tqdm("", 1, 3, ", step=<k>, acc=<s>")), HUNDREDS),
     "a new bar in each epoch": Log(
         epochs(tqdm("Epoch <e>: ", 0, 2) + tqdm("Epoch <e>: ", 2, 2, ", acc=<s>"), STUCK), scores=STUCK
     ),

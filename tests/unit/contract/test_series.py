@@ -103,8 +103,8 @@ def test_every_series_of_a_log_is_listed_with_its_setting():
     assert [(each.setting, each.last, each.label, each.is_chosen) for each in listed] == [
         ({"metric": "acc", "series": "epoch N val acc"}, 0.64, "validation", True),
         ({"metric": "acc", "series": "epoch N acc"}, 0.93, "", False),
-        ({"metric": "val/f1"}, 0.5, "", True),
         ({"metric": "size", "series": "size"}, 1.5, "", True),
+        ({"metric": "val/f1"}, 0.5, "", True),
     ]
 
 

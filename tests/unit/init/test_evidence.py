@@ -110,6 +110,11 @@ def test_the_score_and_its_direction(script, expected):
     assert (first_score(), spec["objective"]["direction"]) == expected and "warning" not in said
 
 
+def test_a_whole_percentage_in_a_spelling_of_its_own():
+    watched(RATE + "print('Test accuracy -> 93 %')")
+    assert first_score() == 93
+
+
 def test_a_short_curve_gives_no_direction():
     spec, said = watched(RATE + DATA + "for value in test_set: print('Val:', value)")
     assert "direction" not in spec["objective"] and "objective.direction" in said

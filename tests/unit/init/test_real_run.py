@@ -162,6 +162,19 @@ def test_an_agent_that_overwrites_options_and_logs_single_episodes():
 
 
 @pytest.mark.parametrize(
+    ("call", "score"),
+    [
+        ("import tensorboardX; tensorboardX.SummaryWriter().add_scalar('loss', 0.25)", 1.5),
+        ("from evosearch_trainer import report; report(loss=0.25)", 0.25),
+    ],
+    ids=["a tracker", "report()"],
+)
+def test_only_report_hides_a_printed_series_of_its_name(call, score):
+    spec, _ = watched(f"{printing('val loss: 1.5')}\n{call}")
+    assert first_score() == score and ("series" in spec["objective"]) == (score == 1.5)
+
+
+@pytest.mark.parametrize(
     ("script", "words", "tuned"),
     [
         (scripts.ARGPARSE, [], "learning-rate weight_decay dropout warmup-steps gamma bs depth hidden"),

@@ -15,6 +15,7 @@ from evosearch.contract.series import THEN
 
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"
 NUMBERS = re.compile(rf"(?:(?<![\w-])-)?{_NUMBER}")
+TAGGED_LINE = re.compile(rb'\{"evosearch": .*\n')
 UNNAMED = "unnamed"
 """The metric of a series that only a pattern reads."""
 _MOST_SHAPES, _LONGEST_LINE = 100, 160
@@ -55,15 +56,21 @@ class Listed(NamedTuple):
 
 
 def series_in(log: bytes) -> list[Listed]:
-    """Every series of every name in a log."""
-    return [listed for name in _read(log, {"metric": "\0"}).other_names() for listed in _series_of(name, log)]
+    """Every series of every name in a log. A tracker's records do not hide a printed series of their name."""
+    records = b"".join(TAGGED_LINE.findall(log))
+    return [
+        listed
+        for part in (TAGGED_LINE.sub(b"", log), records)
+        for name in _read(part, {"metric": "\0"}).other_names()
+        for listed in _series_of(name, part)
+    ]
 
 
 def unnamed_series_in(log: bytes, named: list[Listed]) -> Iterator[Listed]:
     """The decimal numbers in a spelling that the reader does not know, each with a pattern that reads it."""
     lines_by_shape: dict[str, list[str]] = {}
-    for line in COLOUR.sub("", log.decode(errors="replace")).splitlines():
-        shape = shape_of(line) if len(line) <= _LONGEST_LINE and "." in line else ""
+    for line in COLOUR.sub("", TAGGED_LINE.sub(b"", log).decode(errors="replace")).splitlines():
+        shape = shape_of(line) if len(line) <= _LONGEST_LINE and ("." in line or "%" in line) else ""
         if shape in lines_by_shape or (shape and len(lines_by_shape) < _MOST_SHAPES):
             lines_by_shape.setdefault(shape, []).append(" ".join(line.split()))
     for lines in lines_by_shape.values():
@@ -73,7 +80,8 @@ def unnamed_series_in(log: bytes, named: list[Listed]) -> Iterator[Listed]:
         }
         for number, column in zip(NUMBERS.finditer(line), zip(*rows, strict=False), strict=False):
             values = list(map(float, column))
-            if "." in number[0] and values[-1] not in known:
+            is_a_percentage = re.match(r" ?%(?!\|)", line[number.end() :])
+            if ("." in number[0] or is_a_percentage) and values[-1] not in known:
                 setting = {"metric": UNNAMED, "pattern": _pattern_for(number)}
                 curve = Curve.of(range(len(values)), values)
                 yield Listed(UNNAMED, setting, PLAIN, False, False, line, values[-1], curve)
@@ -84,7 +92,8 @@ def shape_of(line: str) -> str:
     return "".join(NUMBERS.sub("0", line).split())
 
 
-def score_under(objective: Json, log: bytes) -> float | None:
+def score_under(objective: Json, log: bytes, is_reported: bool) -> float | None:
+    log = log if is_reported else TAGGED_LINE.sub(b"", log)
     return _read(log, objective).readings.metrics().get(objective["metric"])
 
 

@@ -17,6 +17,7 @@ from evosearch.contract.calls import loading_the_hook
 from evosearch.errors import UserError
 from evosearch.local.machine import inherited_environment
 from evosearch.local.process import CannotStart, TrainerProcess
+from evosearch.specfile.init.listing import TAGGED_LINE
 from evosearch.specfile.init.option import Option
 from evosearch.specfile.init.script import Script, name_of, nodes_of, replaces
 
@@ -24,7 +25,6 @@ from evosearch.specfile.init.script import Script, name_of, nodes_of, replaces
 SHORTEST_SECONDS = 30.0
 _MOST_LOG_BYTES = 32 * 2**20
 _MOST_FILES = 10_000
-_TAGGED_LINE = re.compile(rb'\{"evosearch": .*\n')
 _FOR_INPUT = re.compile(r"data|cache|root|pretrain|vocab|tokenizer|input|load|resume", re.I)
 _FOR_OUTPUT = re.compile(r"out|save|log|ckpt|checkpoint|snapshot|result|run|exp", re.I)
 _TURNS_SAVING_ON = re.compile(r"(out|output|save)_?(dir|directory|folder)", re.I)
@@ -91,7 +91,7 @@ def _log_of(
 
     def read_on() -> bool:
         log.extend(piece := process.output.read())
-        show(_TAGGED_LINE.sub(b"", piece))
+        show(TAGGED_LINE.sub(b"", piece))
         return bool(piece)
 
     try:

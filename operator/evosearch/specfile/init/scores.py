@@ -43,6 +43,10 @@ class Scores:
         self._log, self._metric = run.log, metric
         self._repetitions = _repetitions_in(run.log.decode(errors="replace"))
         evidence, listed = Evidence(run.notes, script), series_in(run.log)
+        if script and any(script.calls("report")):
+            # The search hears a tracker only if its spec says so, but report() always takes precedence.
+            reported = {series.metric for series in listed if series.is_reported}
+            listed = [series for series in listed if series.is_reported or series.metric not in reported]
         self._names = list(dict.fromkeys(series.metric for series in listed))
         self._measures = [
             evidence.measure(series, listed)
@@ -156,13 +160,13 @@ class Scores:
             objective |= {"aggregate": "Mean", "window": min(WINDOW, max(len(series.values) // 2, 2))}
         elif is_one_curve and one.is_kept and one.direction:
             best = objective | {"aggregate": "Best"}
-            objective = best if score_under(best, self._log) is not None else objective
+            objective = best if score_under(best, self._log, series.is_reported) is not None else objective
         has_a_curve = len(series.curve) >= _FEWEST_POINTS and not (one.is_mixed or self._repetitions > 1)
         origin = "which the script passes to a tracker" if series.is_reported else f"as in {series.sample!r}"
         return Score(objective, warnings, has_a_curve, series.is_reported, f"{metric}, {origin}")
 
     def _is_read(self, one: Measure) -> bool:
-        return score_under(one.series.setting, self._log) == one.series.last
+        return score_under(one.series.setting, self._log, is_reported=False) == one.series.last
 
     def _no_score(self) -> UserError:
         wanted = f"no {self._metric}" if self._metric else "nothing that is named like a score"
