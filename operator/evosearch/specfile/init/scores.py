@@ -42,11 +42,11 @@ class Scores:
         """`metric` is the user's choice. `settings` name the script's options, whose values it may print."""
         self._log, self._metric = run.log, metric
         self._repetitions = _repetitions_in(run.log.decode(errors="replace"))
-        evidence, listed = Evidence(run.notes, script), series_in(run.log)
-        if script and any(script.calls("report")):
-            # The search hears a tracker only if its spec says so, but report() always takes precedence.
-            reported = {series.metric for series in listed if series.is_reported}
-            listed = [series for series in listed if series.is_reported or series.metric not in reported]
+        evidence, everything = Evidence(run.notes, script), series_in(run.log)
+        # The search hears a tracker only if its spec says so, but report() always takes precedence.
+        calls_report = script and any(script.calls("report"))
+        hidden = {series.metric for series in everything if series.is_reported and calls_report}
+        listed = [series for series in everything if series.is_reported or series.metric not in hidden]
         self._names = list(dict.fromkeys(series.metric for series in listed))
         self._measures = [
             evidence.measure(series, listed)
@@ -55,7 +55,7 @@ class Scores:
             or not (metric or series.label == "reference" or (series.metric in settings and series.is_single))
         ]
         if not metric and not any(one.is_held_out and _is_a_score(one) for one in self._measures):
-            unnamed = (evidence.measure(series, []) for series in unnamed_series_in(run.log, listed))
+            unnamed = (evidence.measure(series, []) for series in unnamed_series_in(run.log, everything))
             self._measures += [one for one in unnamed if one.name != one.series.metric and self._is_read(one)]
         self._candidates = [one for one in self._measures if metric or _is_a_score(one)]
         self._ranked = sorted(self._candidates, key=self._unlikeliness)
