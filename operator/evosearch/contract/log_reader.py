@@ -112,7 +112,7 @@ class LogReader:
     def feed(self, data: bytes) -> None:
         self._tail.feed(data)
         text = self._unfinished_line + self._decoder.decode(data)
-        text, _, rest = text.replace("\r", "\n").rpartition("\n")
+        text, _, rest = text.replace("\r", "\n").replace("\N{NO-BREAK SPACE}", " ").rpartition("\n")
         self._unfinished_line = rest[-_LONGEST_LINE:]
         if "\x1b" in text:
             text = COLOUR.sub("", text)

@@ -30,6 +30,7 @@ def score_in(log, metric="score", **objective):
         ("score=-7.5e-05", -7.5e-05),
         ("score=888.33\r\n", 888.33),
         ("score: .98", 0.98),
+        ("score:\N{NO-BREAK SPACE}0.5", 0.5),
         ('{"score": 1}', 1),
         ("score = 1E3.", 1000),
         ("INFO 12:30:01 epoch=3, score=0.5, loss=2", 0.5),

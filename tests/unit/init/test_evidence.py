@@ -91,6 +91,16 @@ SCRIPTS = {
         """,
         (0.824, "Maximize"),
     ),
+    "a loss that it saves by, and a term of it": (
+        """
+        best = 9
+        for epoch in range(3):
+            loss, term = val_set[epoch], test_set[epoch]
+            best = min(best, loss)
+            print(f"epoch {epoch} val_loss={loss} val_mse={term}")
+        """,
+        (0.635, "Minimize"),
+    ),
     "one of two measures": (
         """
         best = 0

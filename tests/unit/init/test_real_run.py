@@ -93,6 +93,10 @@ LOGS = {
         "".join(f"{n}:\tlearn: 0.{90 - n}\ttest: 0.{50 + n}\n" for n in range(9)),
         (0.58, "Minimize", True),
     ),
+    "a loss and its terms, and an evaluation of the training data": (
+        "".join(f"eval/train_acc=0.9{n} eval/KLD=0.{n} eval/loss=1.{n}\n" for n in EPOCHS),
+        (1.3, "Minimize", True),
+    ),
     "a sentence": (
         "[1, 2000] loss: 2.2\nAccuracy of the network on the 10000 test images: 53 %",
         (53, "Maximize", False),

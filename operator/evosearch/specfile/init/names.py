@@ -18,9 +18,11 @@ _NO_SCORE = re.compile(
     r"|flops|memory|vram|throughput|speed|(weight|scale|fn|type|coef|function|decay)$"
     r"|(?<![a-z])(lr|eps|epsilon|eta|norm|mfu)(?![a-z])|learning.?rate"
 )
-# Numbers that describe a score, or that are only one side of one.
+# Numbers that describe a score, or that are only one side or one term of one.
 _DERIVED = re.compile(r"best|highest|lowest|(?<![a-z])(max|min|std|stdev|var|len|length|target)(?![a-z])")
-_SECONDARY = re.compile(r"precision|recall|(top|acc|prec)\W?5\b|class|[_/]step(?![a-z])")
+_SECONDARY = re.compile(
+    r"precision|recall|(top|acc|prec)\W?5\b|class|[_/]step(?![a-z])|(?<![a-z])(kl|mmd|recon)|divergence"
+)
 _RETURN = re.compile("rew|return", re.I)
 _AVERAGE = re.compile(r"(?<![a-z])(mean|avg|ave|average|running|cv|oof|overall)(?![a-z])", re.I)
 
@@ -47,8 +49,9 @@ def splits_in(text: str) -> list[int]:
 
 
 def split_of(*texts: str) -> int:
-    """By the first text that names one."""
-    return next((split for text in texts for split in splits_in(text)), UNLABELLED)
+    """By the first text that names one. In `eval/train_acc`, the word `eval` does not say on which data."""
+    found = (splits_in(re.sub("(?i)eval[a-z]*", "", text)) or splits_in(text) for text in texts)
+    return next((splits[0] for splits in found if splits), UNLABELLED)
 
 
 def doubts(name: str) -> tuple[bool, bool, bool]:

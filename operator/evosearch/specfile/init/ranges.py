@@ -54,7 +54,7 @@ _HEADS = _words("n?heads?")
 # These may pass 1, whatever their default.
 _FACTOR = re.compile(r"norm|clip|coef|weight$|temp|scale|std|sigma|margin")
 _FAMILIAR = re.compile(
-    r"batch_?size|^(rate|beta\d|bs|bsz|batch|c|tau|model|arch|act|kernel)$|warmup|optim|sched|activation|gamma|discount"
+    r"batch_?size|^(rate|beta\d|batch|c|tau|model|arch|act|kernel)$|(^|_)bsz?$|warmup|optim|sched|activation|gamma|discount"
     r"|clip|coef|grad_norm|estimators|leaves|min_child|min_samples|neighbors|max_features"
 )
 # The details of a schedule, which often do nothing unless another option turns them on.

@@ -18,7 +18,9 @@ from evosearch.specfile.init.script import Script
 WINDOW = 20
 """How many of the last episodes are averaged."""
 _FEWEST_POINTS, _MOST_CHOICES = 3, 10
-_REPETITION = re.compile(r"(?<![a-z_-])(fold|run|trial|repeat|split)[ :=#_\[]{1,3}(\d{1,2})(?![\d.]\d)", re.I)
+_REPETITION = re.compile(
+    r"(?<![a-z_-])(fold|run|trial|repeat|split|seed)[ :=#_\[]{1,3}(\d{1,2})(?![\d.]\d)", re.I
+)
 _SPREAD = re.compile(r"±|\+/?-")
 
 
@@ -97,10 +99,11 @@ class Scores:
             names.is_derived(series.metric) or series.label == "best",
             "pattern" in series.setting,
             not one.direction,
-            names.is_secondary(one.name) and not one.is_kept,
-            # A loss changes with its settings, so any other measure compares better.
-            _is_a_loss(one),
+            # Only the script knows whether another measure is its goal, or only a term of its loss.
             not one.is_kept,
+            names.is_secondary(one.name),
+            # A loss changes with its settings, so another measure compares better.
+            _is_a_loss(one),
             one.direction != "Maximize",
             series.is_single,
             # What is reported for each batch is a rougher measure than what is reported for each epoch.
