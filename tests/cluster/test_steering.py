@@ -61,6 +61,8 @@ def test_requests_made_at_the_same_time_all_arrive_and_the_budget_can_be_edited(
     search.until(lambda status: status["counts"]["pending"] == 5)
     source.edit(budget={"maxIndividuals": None, "maxDuration": "1h"})
     assert search.namespace.get("evs", search.name)["spec"]["budget"] == {"maxDuration": "1h"}
+    assert as_an_editor("edit", search.name, "--set=parameters[x].max=2000000").code == 0
+    assert search.namespace.get("evs", search.name)["spec"]["parameters"][0]["max"] == 2_000_000
 
 
 def test_the_api_server_refuses_a_malformed_request_and_the_operator_one_that_cannot_be_met(apply):

@@ -205,7 +205,7 @@ class SearchSpec(Model):
 
 
 def with_changes(spec: Json, changes: Json) -> Json:
-    """The spec as written, with `suspend` or some fields of `budget` or `objective` changed.
+    """The spec as written, with `suspend`, `parameters` or some fields of `budget` or `objective` changed.
 
     None removes a field.
     """

@@ -31,6 +31,7 @@ from evosearch.search.planner import Plan
 from evosearch.search.status import with_clocks
 from evosearch.search.write_buffer import WriteBuffer
 
+_STEERED = ("suspend", "budget", "objective", "parameters")
 _NAME_CHARACTERS, _MOST_EDITED = 32, 20
 # The user may stop a run any number of times.
 RUN_STOPPED = Lost("The run was stopped.", is_excused=True)
@@ -102,7 +103,7 @@ class Driver:
                 else:
                     self._stored, spec = self._stored.but(status=self.summarize()).edited(item)
                     self.status = self.status.but(fingerprints=self._stored.status.fingerprints)
-                    changed = {"suspend": spec.suspend, "budget": spec.budget, "objective": spec.objective}
+                    changed = {field: getattr(spec, field) for field in _STEERED}
                     self.search.edit(self.search.spec.model_copy(update=changed))
             except (ValueError, AttributeError, TypeError):
                 kept = file.rename(file.with_suffix(".refused"))

@@ -27,6 +27,7 @@ from typing import IO
 from evosearch.api.base import Json, Record
 from evosearch.api.errors import read_spec
 from evosearch.api.individual import Individual
+from evosearch.api.reasons import Reason
 from evosearch.api.spec import SearchSpec, fingerprints, with_changes
 from evosearch.api.status import SearchStatus
 from evosearch.errors import UserError
@@ -50,9 +51,12 @@ class StoredSearch(Record):
     """Renewed every second, so it also tells how long a killed run lasted."""
 
     def edited(self, changes: Json) -> tuple["StoredSearch", SearchSpec]:
-        """The search with `suspend`, its budget or its objective changed. A bad value is a SpecError."""
+        """The search with these changes, as `with_changes` takes them. A bad value is a SpecError."""
         written = with_changes(self.spec, changes)
         status = self.status.but(fingerprints=fingerprints(written))
+        end = status.condition("Finished")
+        if "parameters" in changes and end and end.reason == Reason.SPACE_EXHAUSTED:
+            status = status.but(completion_time=None)
         return self.but(spec=written, status=status), read_spec(written, status)
 
 

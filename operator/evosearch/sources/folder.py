@@ -103,6 +103,9 @@ class FolderSource(Source):
     def _submit(self, request: Request, snapshot: Snapshot) -> None:
         self._inbox.put(request)
 
+    def arguments(self) -> list[str]:
+        return ["--dir", _legible(self._folder.path)]
+
     def has_a_runner(self) -> bool:
         return self._folder.is_running()
 

@@ -5,7 +5,7 @@ import os
 import secrets
 import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -15,9 +15,10 @@ from evosearch.api.errors import as_json
 from evosearch.api.individual import Individual
 from evosearch.api.requests import MAX_REQUESTS, Request
 from evosearch.errors import UserError
-from evosearch.search import Search
+from evosearch.search import Search, checked_spec
 from evosearch.sources.score_file import ScoreFile
 from evosearch.sources.snapshot import Snapshot
+from evosearch.specfile.overrides import overridden
 
 Notify = Callable[[str], None]
 LOG_END_LINES, LOG_END_BYTES = 1000, 2**18
@@ -31,8 +32,6 @@ class Receipt:
     """The individuals that are made for the request carry this id."""
     expected: list[Individual]
     """What it would make or stop now. A search that runs on may give a new individual another name."""
-    has_a_runner: bool
-    """False for a folder that nothing runs. The request then waits for the next run."""
 
 
 class Source(ABC):
@@ -74,6 +73,10 @@ class Source(ABC):
     def has_a_runner(self) -> bool:
         """False for a folder that nothing runs. Requests and edits then wait for the next run."""
 
+    @abstractmethod
+    def arguments(self) -> list[str]:
+        """Those that name this search to a command."""
+
     def try_point(self, values: Parameters) -> Receipt:
         """Asks for these parameters to be trained next. What is left out is the best individual's."""
         return self._ask(self.snapshot(), {"try": json.loads(json.dumps(values, default=as_json))})
@@ -97,6 +100,22 @@ class Source(ABC):
         changes = {"suspend": suspend, "budget": budget}
         self._edit({field: value for field, value in changes.items() if value is not None})
 
+    def set_fields(self, settings: Iterable[str]) -> None:
+        """Edits `parameters`, `budget` or `suspend`, by settings such as `parameters[lr].max=0.1`."""
+        overview = self.overview()
+        before = overview.spec.model_dump(mode="json", by_alias=True, exclude_unset=True)
+        after = overridden(before, settings)
+        changes = _differences(before, after)
+        if others := sorted(changes.keys() - {"parameters", "budget", "suspend"}):
+            raise UserError(
+                f"spec.{others[0]}: is not parameters, budget or suspend; change it in the search's file"
+            )
+        checked_spec(after, overview.status)
+        if "budget" in changes:
+            changes["budget"] = _differences(before["budget"], after["budget"])
+        if changes:
+            self._edit(changes | ({"suspend": bool(changes["suspend"])} if "suspend" in changes else {}))
+
     def answer(self, setting: dict[str, str]) -> None:
         """Answers the search's question with the setting of one of its candidates."""
         overview = self.overview()
@@ -114,7 +133,7 @@ class Source(ABC):
         expected = _dry_run(snapshot, request)
         if expected:
             self._submit(request, snapshot)
-        return Receipt(request.id, expected, self.has_a_runner())
+        return Receipt(request.id, expected)
 
     @abstractmethod
     def _submit(self, request: Request, snapshot: Snapshot) -> None: ...
@@ -133,6 +152,11 @@ class Catalog(Protocol):
 
     def source(self, name: str) -> Source:
         """For keeping. After its first snapshot, it reads only the individuals that have changed."""
+
+
+def _differences(before: Json, after: Json) -> Json:
+    """The fields that have changed, with None for one that is gone."""
+    return {field: after.get(field) for field in before | after if before.get(field) != after.get(field)}
 
 
 def _dry_run(snapshot: Snapshot, request: Request) -> list[Individual]:

@@ -12,6 +12,7 @@ from evosearch.cli.commands import (
     Folder,
     Name,
     Namespace,
+    Settings,
     examples,
     search_and_individual,
     source_of,
@@ -20,7 +21,7 @@ from evosearch.cli.terminal import notice, say
 from evosearch.errors import UserError
 
 if TYPE_CHECKING:
-    from evosearch.sources import Receipt, Source
+    from evosearch.sources import Source
 
 commands = typer.Typer()
 
@@ -56,7 +57,7 @@ def try_point(
     again = f", as {links.retried} was" if links.retried else ""
     start = f", from the weights of {links.parent}" if links.parent else ""
     say("\n  ".join([f"This will be trained next{again}{start}:", *in_full(expected.spec.parameters)]))
-    _tell_if_it_waits(source, receipt, folder)
+    _tell_if_it_waits(source, folder)
 
 
 @commands.command(epilog=examples("stop tune 17 -n research", "stop --dir runs/first first-0017"))
@@ -78,7 +79,7 @@ def stop(
         say(f"Stopping {individual} was asked for already.")
         return
     say(f"{receipt.expected[0].name} will be stopped.")
-    _tell_if_it_waits(source, receipt, folder)
+    _tell_if_it_waits(source, folder)
 
 
 @commands.command(epilog=examples("retry tune 9 -n research", "retry --dir runs/first --failed"))
@@ -101,11 +102,30 @@ def retry(
     receipt = source.retry(individual) if individual else source.retry_failed()
     first, count = links_of(receipt.expected[0]).retried or individual, len(receipt.expected)
     say(f"{first if count == 1 else counted(count, 'individual')} will be trained again.")
-    _tell_if_it_waits(source, receipt, folder)
+    _tell_if_it_waits(source, folder)
 
 
-def _tell_if_it_waits(source: "Source", receipt: "Receipt", folder: Path | None) -> None:
-    if not receipt.has_a_runner:
+@commands.command(
+    epilog=examples("edit tune --set 'parameters[lr].max=0.1'", "edit --dir runs/first --set suspend=true")
+)
+def edit(
+    name: Name = None,
+    settings: Settings = None,
+    folder: Folder = None,
+    namespace: Namespace = None,
+    context: Context = None,
+) -> None:
+    """Change the parameters, the budget or `suspend`, while the search runs or afterwards."""
+    source = source_of(name, folder, namespace, context)
+    if not settings:
+        raise UserError("give at least one --set, as in --set budget.maxIndividuals=200")
+    source.set_fields(settings)
+    say("The search is edited.")
+    _tell_if_it_waits(source, folder)
+
+
+def _tell_if_it_waits(source: "Source", folder: Path | None) -> None:
+    if not source.has_a_runner():
         command = f"Go on with: evosearch run --dir {shlex.quote(str(folder))}"
         advice = command if source.snapshot().spec.trainer else "Its Study takes this up at the next `ask`."
         notice(f"Nothing runs this folder now. {advice}")

@@ -37,7 +37,7 @@ class Cluster:
         settings = client.Configuration()
         default = _load_kubeconfig(settings, context)
         settings.retries = False
-        self.namespace = namespace or default
+        self.namespace, self.context = namespace or default, context
         self.client = client.ApiClient(settings)
 
     @contextlib.contextmanager

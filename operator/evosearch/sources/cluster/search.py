@@ -130,6 +130,10 @@ class ClusterSource(Source):
     def _submit(self, request: Request, snapshot: Snapshot) -> None:
         add_request(self._cluster, lambda: self._search().body, request, snapshot)
 
+    def arguments(self) -> list[str]:
+        context = self._cluster.context
+        return [self._name, "-n", self._cluster.namespace, *(["--context", context] if context else [])]
+
     def has_a_runner(self) -> bool:
         return True
 
