@@ -54,6 +54,13 @@ def drag(page, chart, start, end):
     page.mouse.up()
 
 
+def drag_along(page, axis, start, end):
+    """Straight along this axis of the parallel coordinates, whose lowest value is at 0 and highest at 1."""
+    layout = page.evaluate("document.getElementById('parallel').layout")
+    x, (bottom, top) = (axis + 0.5) / len(layout["xaxis"]["tickvals"]), layout["yaxis"]["range"]
+    drag(page, "parallel", *((x, (top - position) / (top - bottom)) for position in (start, end)))
+
+
 def saved_svg(page, chart):
     with page.expect_download() as download:
         page.locator(f"[data-saves={chart}]").press("Enter")

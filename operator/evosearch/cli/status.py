@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import shlex
 import time
 from collections.abc import Iterable, Iterator
 from operator import itemgetter
@@ -13,8 +14,9 @@ from rich.text import Text
 
 from evosearch.api.base import Json
 from evosearch.api.finals import Finalist
-from evosearch.cli.terminal import console, printable
+from evosearch.cli.terminal import console, printable, say
 from evosearch.cli.winner import standing
+from evosearch.report.analysis.edges import edges_of, widening
 from evosearch.report.progress import seconds_left, share_done
 from evosearch.report.wording import counted, duration, in_one_line, number, percent
 from evosearch.search.export import best_entry, entries_of
@@ -27,7 +29,7 @@ _LABEL_STYLES = {"Running": "cyan", "Succeeded": "green", "Failing": "red", "Fai
 
 def show(source: Source, top: int, watch: bool, as_json: bool) -> None:
     snapshots = _until_it_ends(source) if watch else [source.snapshot()]
-    summaries = (_summary(snapshot, top) for snapshot in snapshots)
+    summaries = (_summary(snapshot, top) | _edges(snapshot, source) for snapshot in snapshots)
     output = console()
     if as_json:
         for summary in _changes(summaries):
@@ -41,6 +43,9 @@ def show(source: Source, top: int, watch: bool, as_json: bool) -> None:
             if position > 0:
                 output.print()
             output.print(_laid_out(summary))
+    if summary["widen"] and not as_json:
+        # Outside the table, which would break it into lines.
+        say(f"\nTo widen:\n  {summary['widen']}")
 
 
 def _changes(summaries: Iterable[Json]) -> Iterator[Json]:
@@ -107,6 +112,17 @@ def _summary(snapshot: Snapshot, top: int) -> Json:
     }
 
 
+def _edges(snapshot: Snapshot, source: Source) -> Json:
+    edges = edges_of(snapshot)
+    options = [word for setting in widening(snapshot, edges).items() for word in ("--set", "=".join(setting))]
+    return {
+        "edges": [
+            {"parameter": edge.parameter, "side": edge.side, "message": edge.message} for edge in edges
+        ],
+        "widen": shlex.join(["evosearch", "edit", *source.arguments(), *options]) if edges else None,
+    }
+
+
 def _laid_out(summary: Json) -> RenderableType:
     label, reason = summary["label"], summary["reason"]
     state = Text(label, _LABEL_STYLES.get(label, "yellow"))
@@ -142,6 +158,8 @@ def _facts(summary: Json) -> Iterator[tuple[str, str]]:
     if front := summary["paretoFront"]:
         members = (f"{one['individual']}  {in_one_line(one['metrics'])}" for one in front)
         yield "Pareto front", "\n".join(members)
+    for edge in summary["edges"]:
+        yield "Range", edge["message"]
     for failure in summary["failures"][:_MOST_FAILURES]:
         yield "Failed", "{count} with {reason}, last {last}: {message}".format_map(failure)
     if rarer := summary["failures"][_MOST_FAILURES:]:

@@ -74,6 +74,11 @@ def _budget(source: Source, fields: Fields) -> str:
     return "The budget is changed."
 
 
+def _widen(source: Source, fields: Fields) -> str:
+    source.set_fields(f"{path}={value}" for path, value in fields.items())
+    return "The search goes on from its results, in the wider range."
+
+
 def _answer(source: Source, fields: Fields) -> str:
     source.answer(fields)
     return "The objective is changed, and the waiting individuals will be read again."
@@ -98,6 +103,7 @@ ACTIONS: dict[str, Callable[[Source, Fields], str]] = {
     "resume": _resume,
     "budget": _budget,
     "answer": _answer,
+    "widen": _widen,
 }
 
 

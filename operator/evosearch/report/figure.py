@@ -7,9 +7,12 @@ chart draws a bounded number of individuals, and its lines and totals are comput
 import hashlib
 import heapq
 import html
+import itertools
 import json
+import math
 import statistics
 import sys
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -27,7 +30,7 @@ from evosearch.sources.snapshot import last_score
 BLUE, PALE_BLUE, ORANGE, RED = "#2f6fd0", "#9dbcea", "#e8770e", "#cf3a3a"
 GREEN, GREY, INK, GRID = "#14907f", "#9aa3af", "#273142", "#e9ecf1"
 PAPER, VEIL, IDLE = "#ffffff", "rgba(255, 255, 255, 0.85)", "#fdf0d5"
-DEEP_BLUE = "rgba(30, 85, 175, 0.8)"
+DEEP_BLUE, SHADE = "rgba(30, 85, 175, 0.8)", "rgba(20, 160, 130, 0.2)"
 # What charts.js puts in their place under a dark theme. Any other colour suits both.
 DARK_COLOURS = {
     BLUE: "#4f8fef",
@@ -44,6 +47,7 @@ DARK_COLOURS = {
 }
 MOST_POINTS = 1500
 AXIS = {"gridcolor": GRID, "zeroline": False, "automargin": True, "exponentformat": "SI"}
+STAR = {"symbol": "star", "size": 16, "color": ORANGE, "line": {"color": PAPER, "width": 1}}
 _HOVER_LINES, _HOVER_METRICS, _FIRST_FEW = 12, 4, 10
 T = TypeVar("T")
 
@@ -55,8 +59,11 @@ class Chart:
     note: str
     figure: Json
     is_wide: bool = False
+    is_small: bool = False
+    least_width: int = 0
+    """In pixels. On a narrower screen it is scrolled sideways, so that its labels stay apart."""
     lines: Json | None = None
-    """Under parallel coordinates, every individual's name and positions, by which a box selects them."""
+    """Under parallel coordinates, every individual's name and values, by which a box selects them."""
 
     @cached_property
     def digest(self) -> str:
@@ -96,7 +103,31 @@ def figure(traces: list[Json], x: Json, y: Json, **layout: object) -> Json:
 
 def text(words: str, longest: int = 60) -> str:
     """Shorten and escape a label, since plotly reads the tags in it, links included."""
-    return html.escape(words if len(words) <= longest else words[: longest - 1] + "…", quote=False)
+    return html.escape(_shortened(words, longest), quote=False)
+
+
+def _shortened(words: str, longest: int) -> str:
+    """Cut the middle out, since names that belong together mostly differ at their ends."""
+    head = (longest - 1) // 3
+    return words if len(words) <= longest else f"{words[:head]}…{words[head + 1 - longest :]}"
+
+
+def told_apart(names: Sequence[str], longest: int) -> list[str]:
+    """Shorten the labels of one axis or legend, so that no two of them read alike."""
+    labels = [_shortened(name, longest) for name in names]
+    for label in [label for label, count in Counter(labels).items() if count > 1]:
+        alike = {place: names[place] for place, each in enumerate(labels) if each == label}
+        # They differ in the part that was cut out, so show that, with a little of what leads up to it.
+        shared = itertools.takewhile(
+            lambda letters: len(set(letters)) == 1, zip(*alike.values(), strict=False)
+        )
+        start = len(list(shared)) - longest // 3
+        for place, name in alike.items():
+            if len(name) > longest:
+                part = f"…{name[start:]}" if start > 0 else name
+                labels[place] = part if len(part) <= longest else f"{part[: longest - 1]}…"
+    counts = Counter(labels)
+    return [label if counts[label] == 1 else f"{label} #{place}" for place, label in enumerate(labels, 1)]
 
 
 def spans_decades(values: Sequence[float]) -> bool:
@@ -108,13 +139,20 @@ def titled(name: str, values: Sequence[float] = ()) -> Json:
     """An axis, which is logarithmic if these values span decades."""
     axis: Json = {"title": {"text": text(name), "standoff": 8}}
     if spans_decades(values):
-        axis |= {"type": "log", "dtick": 1}
+        axis |= logarithmic(values)
     return axis
+
+
+def logarithmic(values: Sequence[float], most_ticks: int = 8) -> Json:
+    """Label only powers of ten, since plotly's small digits between them read as values."""
+    decades = math.log10(max(values)) - math.log10(min(values))
+    return {"type": "log", "dtick": math.ceil(decades / most_ticks)}
 
 
 def labelled(names: Sequence[str], longest: int) -> Json:
     """An axis with these names at 0, 1, 2 and so on."""
-    return {"tickvals": list(range(len(names))), "ticktext": [text(name, longest) + " " for name in names]}
+    labels = [text(label) + " " for label in told_apart(names, longest)]
+    return {"tickvals": list(range(len(names))), "ticktext": labels}
 
 
 def with_margin(low: float, high: float) -> list[float]:
@@ -125,6 +163,18 @@ def with_margin(low: float, high: float) -> list[float]:
 
 def scores_of(ranked: Sequence[Individual]) -> list[float]:
     return [individual.status.score or 0 for individual in ranked]
+
+
+def scored_or_stopped(snapshot: Snapshot) -> list[Individual]:
+    """List the ranked and the stopped that lie behind the winner, scored by their last metric. Best first."""
+    objective, ranked = snapshot.spec.objective, snapshot.ranked
+    top = objective.gain(ranked[0].status.metrics[objective.metric]) if ranked else math.inf
+    individuals = list(ranked)
+    for individual in snapshot.unranked:
+        last = individual.status.metrics.get(objective.metric)
+        if individual.status.phase == "Stopped" and last is not None and objective.gain(last) <= top:
+            individuals.append(individual.with_status(score=last))
+    return sorted(individuals, key=lambda i: -objective.gain(i.status.metrics[objective.metric]))
 
 
 def usual_range(ranked: Sequence[Individual]) -> tuple[float, float] | None:
@@ -146,11 +196,13 @@ def usual_range(ranked: Sequence[Individual]) -> tuple[float, float] | None:
 
 def score_axis(name: str, ranked: Sequence[Individual]) -> tuple[Json, str]:
     """Return an axis for the scores, and a note on the outliers that it leaves out."""
-    scores = scores_of(ranked)
-    if not (usual := usual_range(ranked)):
+    return axis_within(name, scores_of(ranked), usual_range(ranked))
+
+
+def axis_within(name: str, scores: Sequence[float], usual: tuple[float, float] | None) -> tuple[Json, str]:
+    low, high = usual or (-math.inf, math.inf)
+    if not (beyond := sum(not low <= score <= high for score in scores)):
         return titled(name, scores), ""
-    low, high = usual
-    beyond = sum(not low <= score <= high for score in scores)
     note = f" Double-click to see {counted(beyond, 'outlier')}."
     return titled(name) | {"range": with_margin(low, high)}, note
 
@@ -167,9 +219,7 @@ def dots(name: str, individuals: Sequence[Individual], x: object, y: object, **m
 
 
 def star(best: Individual, x: float, y: float) -> Json:
-    outline = {"color": PAPER, "width": 1}
-    trace = dots("winner", [best], [x], [y], symbol="star", size=16, color=ORANGE, line=outline)
-    return trace | {"cliponaxis": False}
+    return dots("winner", [best], [x], [y], **STAR) | {"cliponaxis": False}
 
 
 def line(name: str, x: object, y: object, **style: object) -> Json:

@@ -1,10 +1,11 @@
 """Charts along the generations: a metric's course, and an individual's ancestry and PBT schedule."""
 
-import math
 import statistics
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Sequence
 from typing import Any
+
+import numpy as np
 
 from evosearch.api.base import Json
 from evosearch.api.individual import Individual
@@ -17,6 +18,7 @@ from evosearch.report.wording import brief, counted
 from evosearch.sources import Snapshot
 
 _MOST_ANCESTORS, _MOST_LABELS = 60, 20
+_LABEL_SHARES = 0.2, 0.12
 _MOST_PARAMETERS, _PANEL_HEIGHT, _GAP = 6, 105, 0.18
 
 
@@ -48,7 +50,7 @@ def course(snapshot: Snapshot, key: str, metric: str) -> Chart | None:
     if (best := chosen(snapshot)) and metric in best.status.metrics:
         traces.append(figure.star(best, places[best.name], best.status.metrics[metric]))
     if key == "score":
-        axis, outliers = figure.score_axis(metric, _setting_the_axis(snapshot))
+        axis, outliers = figure.score_axis(metric, figure.scored_or_stopped(snapshot))
         better = "Higher" if snapshot.spec.objective.direction == "Maximize" else "Lower"
         note = f"{better} is better.{outliers}"
     else:
@@ -74,8 +76,7 @@ def ancestry(
     x, y = _coordinates(ancestors, places, metric)
     dots = figure.dots("ancestor", ancestors, x, y, color=figure.BLUE, size=9)
     if len(ancestors) <= _MOST_LABELS:
-        labels = [str(ancestor.index) for ancestor in ancestors]
-        dots |= {"mode": "markers+text", "text": labels, "textposition": "top center"}
+        dots |= {"mode": "markers+text", "text": _numbers(ancestors, x, y), "textposition": "top center"}
     traces = [figure.line("parent to child", links_x, links_y, color=figure.PALE_BLUE, width=1.5), dots]
     if metric in child.status.metrics:
         star = figure.star(child, places[child.name], child.status.metrics[metric])
@@ -86,23 +87,24 @@ def ancestry(
     return Chart("ancestry", title, note, figure.figure(traces, *axes))
 
 
+def _numbers(individuals: list[Individual], x: list[float], y: list[float]) -> list[str]:
+    """Label each dot with its index, unless that could run into another label on a phone."""
+    points = np.column_stack([x, y]) / 2
+    room = np.ptp(points, axis=0) * _LABEL_SHARES
+    labelled: list[int] = []
+    for place, point in enumerate(points):
+        if (np.abs(points[labelled] - point) > room).any(axis=1).all():
+            labelled.append(place)
+    return [
+        str(individual.index) if place in labelled else "" for place, individual in enumerate(individuals)
+    ]
+
+
 def _scored_but_not_ranked(snapshot: Snapshot) -> list[Individual]:
     """Return the results of a warm start, and those whose score a retry has replaced."""
     placed = {individual.name for individual in (*snapshot.ranked, *snapshot.unranked)}
     scored = [i for i in snapshot.originals if i.status.score is not None and role_of(i).teaches]
     return [individual for individual in scored if individual.name not in placed]
-
-
-def _setting_the_axis(snapshot: Snapshot) -> list[Individual]:
-    """List the ranked and the stopped that lie behind the winner, scored by their last metric. Best first."""
-    objective, ranked = snapshot.spec.objective, snapshot.ranked
-    top = objective.gain(ranked[0].status.metrics[objective.metric]) if ranked else math.inf
-    individuals = list(ranked)
-    for individual in snapshot.unranked:
-        last = individual.status.metrics.get(objective.metric)
-        if individual.status.phase == "Stopped" and last is not None and objective.gain(last) <= top:
-            individuals.append(individual.with_status(score=last))
-    return sorted(individuals, key=lambda i: -objective.gain(i.status.metrics[objective.metric]))
 
 
 def _family(
@@ -225,5 +227,5 @@ def _steps(parameter: Parameter, line: list[Individual]) -> tuple[Json, Json]:
         labels = list(dict.fromkeys(map(brief, values)))
         values, axis = [labels.index(brief(value)) for value in values], axis | figure.labelled(labels, 16)
     elif parameter.scale == "Log" and min(numbers) > 0 and max(numbers) > 10 * min(numbers):
-        axis |= {"type": "log", "dtick": 1}
+        axis |= figure.logarithmic(numbers, most_ticks=4)
     return _trace(line, values, figure.BLUE, "hvh"), axis

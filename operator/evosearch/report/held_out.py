@@ -13,6 +13,7 @@ from evosearch.report.wording import counted, number, with_spread
 from evosearch.sources import Snapshot
 from evosearch.sources.score_file import ScoredSet, ScoreFile, Scores
 
+_LABEL_PIXELS = 140
 _MOST_SETS, _MOST_ROWS, _MOST_CLASSES, _MOST_COUNTS_SHOWN = 8, 30, 60, 16
 _SCORE_NAMES = {"map": "MAP", "macroF1": "macro F1"}
 _CLASS_SCORE_NAMES = {"map": "AP", "macroF1": "F1"}
@@ -143,7 +144,8 @@ def _confusion(key: str, label: str, results: ScoredSet) -> Chart:
     if len(classes) < len(everyone):
         note += f" The {len(classes)} most frequent of {len(everyone):,} classes are drawn."
     is_wide = len(classes) > 2 * _MOST_COUNTS_SHOWN
-    return Chart(key, f"Confusion matrix on {results.name}", note, drawing, is_wide)
+    width = _LABEL_PIXELS + 32 * len(classes)
+    return Chart(key, f"Confusion matrix on {results.name}", note, drawing, is_wide, least_width=width)
 
 
 def _by_class(key: str, label: str, results: ScoredSet, score: str) -> Chart:
@@ -171,4 +173,5 @@ def _by_class(key: str, label: str, results: ScoredSet, score: str) -> Chart:
     axes = figure.labelled(classes, 16), figure.titled(name)
     drawing = figure.figure([bars, *levels], *axes, showlegend=True)
     kind = "keyword" if score == "map" else "class"
-    return Chart(key, f"{name} of each {kind} on {results.name}", note, drawing)
+    width = _LABEL_PIXELS + 16 * len(classes)
+    return Chart(key, f"{name} of each {kind} on {results.name}", note, drawing, least_width=width)

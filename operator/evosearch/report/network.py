@@ -12,6 +12,7 @@ from evosearch.report.wording import number
 
 # Not the figures' own blue and green, which turn too light for white text under a dark theme.
 _HIDDEN = ("#3370cc", "#128575", "#8455c9", "#c2477f")
+_SOURCES_PIXELS, _NUCLEUS_PIXELS, _MARGIN_PIXELS = 130, 90, 64
 Point = tuple[float, float]
 
 
@@ -20,7 +21,8 @@ def network_charts(individual: Individual | None, whose: str = "The winning") ->
     graphs = {name: value for name, value in parameters.items() if isinstance(value, dict)}
     for position, (name, graph) in enumerate(graphs.items()):
         note = "Each nucleus with its units and learning rate. An edge has the colour of its target."
-        yield Chart(f"network{position or ''}", f"{whose} {name}", note, _drawing(graph))
+        width = _SOURCES_PIXELS + _NUCLEUS_PIXELS * len(graph["nuclei"])
+        yield Chart(f"network{position or ''}", f"{whose} {name}", note, _drawing(graph), least_width=width)
 
 
 def _drawing(graph: Json) -> Json:
@@ -48,9 +50,10 @@ def _drawing(graph: Json) -> Json:
     hidden, columns = {"visible": False, "fixedrange": True}, len(nuclei)
     return figure.figure(
         traces,
-        hidden | {"range": [-0.14 * columns, 1.1 * columns]},
+        hidden | {"range": [-0.05, columns + 0.05]},
         hidden | {"range": [-0.06, 1.06]},
         annotations=boxes,
+        margin={"l": _MARGIN_PIXELS, "r": _MARGIN_PIXELS, "t": 10, "b": 10},
         height=max(310, 22 * len(sources)),
     )
 

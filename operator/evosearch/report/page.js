@@ -69,21 +69,26 @@ function setUpTable() {
   turn(0);
 }
 
-// The individuals whose lines pass through the box at every axis that it covers.
-function within(box, { names, positions }) {
-  const covers = (range, value) => Math.min(...range) <= value && value <= Math.max(...range);
-  const passes = (line) => line.every((y, axis) => !covers(box.x, axis) || covers(box.y, y));
-  return new Set(names.filter((_, place) => passes(positions[place])));
+// The individuals whose lines pass through every box, or null if there is none.
+function within(boxes, { names, values }) {
+  const kept = Object.entries(boxes).filter(([, box]) => box);
+  const passes = (_, place) => kept.every(([key, box]) => isInBox(box, values[key][place]));
+  return kept.length ? new Set(names.filter(passes)) : null;
 }
 
 async function drawCharts() {
-  for (const [key, { lines, ...figure }] of Object.entries(figures)) {
-    const chart = await draw(document.getElementById(key), figure);
-    darkTheme.addEventListener("change", () => draw(chart, figure));
+  for (const [key, figure] of Object.entries(figures)) {
+    const [chart, boxes] = [document.getElementById(key), Object.create(null)];
+    const redraw = () => draw(chart, figure.axes ? withBoxes(figure, boxes) : figure);
+    await redraw();
+    darkTheme.addEventListener("change", redraw);
     document.querySelector(`[data-saves="${key}"]`).onclick = () => saveAsSvg(chart, searchName);
-    if (lines) {
-      chart.on("plotly_selected", (event) => change({ selected: event?.range ? within(event.range, lines) : null }));
-      chart.on("plotly_deselect", () => change({ selected: null }));
+    if (figure.axes) {
+      listenForBoxes(chart, () => figure.axes, (axis, box) => {
+        boxes[axis] = box;
+        change({ selected: within(boxes, figure.lines) });
+        redraw();
+      });
     }
     // Lets the browser show each chart, and answer clicks, before the next is drawn.
     await new Promise((resolve) => setTimeout(resolve));

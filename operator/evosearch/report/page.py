@@ -11,6 +11,8 @@ from plotly.offline import get_plotlyjs
 
 from evosearch.history.roles import links_of
 from evosearch.report import wording
+from evosearch.report.analysis.effects import effect_cards
+from evosearch.report.analysis.parallel import parallel_chart
 from evosearch.report.curves import curves_chart
 from evosearch.report.figure import DARK_COLOURS, Card, Chart, chosen
 from evosearch.report.finals import finals_cards
@@ -18,7 +20,6 @@ from evosearch.report.front import front_charts
 from evosearch.report.generations import ancestry, course, schedule_chart
 from evosearch.report.held_out import held_out_cards
 from evosearch.report.network import network_charts
-from evosearch.report.parameters import importance_chart, importances, parallel_chart
 from evosearch.report.progress import finished_count, seconds_left, share_done
 from evosearch.report.table import table
 from evosearch.report.timeline import busy_share, timeline_chart
@@ -34,10 +35,10 @@ PROGRESS: list[Maker] = [
 ]
 OUTCOME: list[Maker] = [finals_cards, lambda snapshot: [schedule_chart(snapshot, snapshot.winner)]]
 ANALYSIS: list[Maker] = [
+    effect_cards,
     lambda snapshot: network_charts(snapshot.winner),
     lambda snapshot: [course(snapshot, "size", snapshot.size_metric)],
     front_charts,
-    lambda snapshot: [importance_chart(*importances(snapshot))],
     lambda snapshot: [ancestry(snapshot, chosen(snapshot))],
 ]
 PARAMETERS: list[Maker] = [lambda snapshot: [parallel_chart(snapshot)]]

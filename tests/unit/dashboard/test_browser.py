@@ -11,9 +11,9 @@ import pytest
 from playwright.sync_api import expect
 
 from evosearch.sources import open_catalog
-from tests.harness.browser import MARKUP, column, drag, drawn, point_at, saved_svg
+from tests.harness.browser import MARKUP, column, drag, drag_along, drawn, point_at, saved_svg
 from tests.harness.cluster import wait_until
-from tests.unit.cli.commands import choice, evosearch, numbers, shell, spec_file, start
+from tests.unit.cli.commands import choice, evosearch, numbers, run, shell, spec_file, start
 from tests.unit.dashboard.served import Served, ready, stored
 from tests.unit.report.searches import snapshot, under_way
 
@@ -97,7 +97,7 @@ def test_updates_keep_the_zoom_and_all_else_that_the_reader_chose(page, served, 
     for order in ("ascending", "descending"):
         page.get_by_role("button", name=re.compile("^x")).press("Enter")
         expect(page.locator(f"th[aria-sort={order}]")).to_have_text("x")
-    drag(ready(page), "parallel", (0.1, 0.01), (0.4, 0.5))
+    drag_along(ready(page), 0, 1.04, 0.5)
     expect(page.locator("#extent")).to_contain_text("in the box")
     page.locator("#filter").press_sequentially("i1")
     expect(page.locator("#row-i0, #row-i2, #row-i3, #row-i4, #row-i5")).to_have_count(0)
@@ -106,16 +106,65 @@ def test_updates_keep_the_zoom_and_all_else_that_the_reader_chose(page, served, 
     names = column(page, "individual")
     assert names[:2] == [best, inside] and outside not in names
     assert (
-        page.locator("#parallel .selectionlayer path").count()
+        page.locator("#parallel .shapelayer path").count()
         and page.evaluate("document.activeElement.id") == "filter"
     )
 
     assert served.key not in page.url
     page.goto(page.url)
     assert column(ready(page), "individual") == names and page.input_value("#filter") == "i1"
-    assert "box" not in double_click(page, "parallel")
+    page.locator("[data-resets=parallel]").click()
     expect(page.locator(f"#row-{outside}")).to_be_visible()
-    expect(page.locator("#parallel .selectionlayer path")).to_have_count(0)
+    expect(page.locator("#parallel .shapelayer path")).to_have_count(0)
+
+
+def test_boxes_keep_their_values_when_an_axis_grows(page, served, tmp_path):
+    fields = {"algorithm": {"name": "Random"}, "parameters": numbers(1, 1000), "parallelism": 1}
+    search = snapshot(lambda p: {"score": p["x"]}, 5, initial=[{"x": x} for x in range(10, 60, 10)], **fields)
+    folder = stored(tmp_path / "tune", search)
+    page.goto(served.link("/searches/tune/individuals"))
+    drag_along(ready(page), 0, 0.1, 0.9)
+    expect(page.locator("#extent")).to_have_text("1 to 3 of 3 in the box")
+    drag_along(page, 1, 0.4, 1.04)
+    expect(page.locator("#extent")).to_have_text("1 to 2 of 2 in the box")
+    add(folder, search, score=40, x=1000)
+    add(folder, search, score=35, x=25)
+    expect(page.locator("#extent")).to_have_text("1 to 3 of 3 in the box")
+    assert column(page, "x") == ["40", "25", "30"]
+    page.wait_for_function("() => parallel.layout.shapes.length == 2 && parallel.layout.shapes[0].y1 < 0.04")
+
+
+def test_a_comparison_keeps_its_colours_leaves_out_a_wild_score_and_opens_a_point(page, served, tmp_path):
+    fields = {"algorithm": {"name": "Random"}, "parameters": numbers(1, 1000), "parallelism": 1}
+    for name, first in [("a", 0.5), ("b", -1000)]:
+        scores = iter([first, *(0.6 + step / 100 for step in range(9))])
+        stored(tmp_path / name, snapshot(lambda p, left=scores: {"score": next(left)}, 10, **fields))
+    page.goto(served.link("/?compare=a&compare=b"))
+    chart = ready(page).locator(".chart")
+    low, high = chart.evaluate("chart => chart.layout.yaxis.range")
+    assert 0.4 < low < 0.5 and 0.68 < high < 0.8
+    colours = "chart => chart.data.map(trace => trace.line.color)"
+    before = chart.evaluate(colours)
+    page.get_by_label("Compare a").uncheck()
+    expect(chart.locator(".legendtext")).to_have_text(["b"])
+    assert chart.evaluate(colours) == before[1:] != before[:1]
+    point_at(page, chart.locator(".scatterlayer .point").nth(3))
+    when = r"20(29|30)-\d\d-\d\d \d\d:\d\d:00after 4 individuals and 5m00s of training"
+    expect(chart.locator(".hoverlayer")).to_contain_text(re.compile(when))
+    page.mouse.down()
+    page.mouse.up()
+    expect(page).to_have_url(re.compile("/searches/b/individuals/i3$"))
+
+
+def test_a_click_widens_the_range_at_whose_edge_the_best_lies(page, served, tmp_path):
+    run(tmp_path, individuals=10, parameters=numbers(1, 101), initial=[{"x": 101}])
+    page.goto(served.link("/searches/run/analysis"))
+    expect(page.locator("#edges")).to_contain_text("The best x, 101, is at the top of its range")
+    page.get_by_role("button", name="Widen").click()
+    expect(page.locator("#outcome")).to_contain_text("in the wider range")
+    expect(page.locator("#edges")).to_have_count(0)
+    spec = open_catalog(tmp_path).source("run").overview().spec
+    assert (spec.parameters[0].max, spec.budget.max_individuals) == (151, 15)
 
 
 @contextlib.contextmanager
@@ -200,7 +249,9 @@ def test_users_text_stays_text(page, served, tmp_path):
     page.goto(served.link())
     page.get_by_label(f"Compare {name}").check()
     page.get_by_label("Compare plain").check()
-    expect(page.locator(".chart .legendtext")).to_have_text([name, "plain"])
+    expect(page.locator(".chart .legendtext")).to_have_text(
+        [re.compile('^<img src=x.*<a href="#">a$'), "plain"]
+    )
     assert page.text_content(".chart .ytitle") == metric and is_all_text()
 
     page.get_by_role("link", name=name).click()

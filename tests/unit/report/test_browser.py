@@ -9,11 +9,23 @@ from playwright.sync_api import expect
 from evosearch.api.status import SearchStatus
 from evosearch.report.page import page as report
 from evosearch.sources.score_file import ScoreFile
-from tests.harness.browser import MARKUP, chromium, column, drag, drawn, point_at, saved_svg
+from tests.harness.browser import MARKUP, chromium, column, drag_along, drawn, point_at, saved_svg
 from tests.unit.cli.commands import choice, numbers
+from tests.unit.report.known import Function, searched
 from tests.unit.report.searches import repeated, snapshot, under_way
 
-CHARTS = ["score", "network", "size", "front", "importance", "ancestry", "parallel", "timeline"]
+CHARTS = ["score", "importance", "values-lr", "network", "size", "front", "ancestry", "parallel", "timeline"]
+# The pairs of texts in one chart that run into each other. Slanted labels have larger bounds than they fill.
+OVERLAPS = """() => [...document.querySelectorAll(".chart")].flatMap(chart => {
+    const isUpright = text => Math.abs(text.getCTM().a * text.getCTM().b) < 0.01;
+    const texts = [...chart.querySelectorAll("text, .annotation .bg")].filter(isUpright)
+        .filter(each => each.matches(".bg") || (each.textContent && !each.closest(".annotation")))
+        .map(each => [each.parentNode.textContent, each.getBoundingClientRect()]);
+    const meet = (a, b) => Math.min(a.right, b.right) - Math.max(a.left, b.left) > 1
+        && Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top) > 3;
+    return texts.flatMap(([one, a], place) => texts.slice(0, place)
+        .filter(([, b]) => meet(a, b)).map(([other]) => [chart.id, one, other]));
+})"""
 
 
 @pytest.fixture(scope="module")
@@ -47,7 +59,7 @@ def test_every_part_is_drawn_and_the_table_answers(opened):
     # The first individual diverges, whatever the algorithm proposes after it.
     search = snapshot(initial=[{"lr": 1}])
     page, best = opened(search), search.ranked[0]
-    assert drawn(page) == CHARTS and best.name in page.inner_text("#winner")
+    assert set(drawn(page)) >= set(CHARTS) and best.name in page.inner_text("#winner")
     assert page.locator("#score .point").count() == len(search.ranked) + 1
     assert page.locator("#timeline .bars .point").count() == 60
     assert "ScoreNotFinite" in page.inner_text("#failures")
@@ -66,19 +78,57 @@ def test_every_part_is_drawn_and_the_table_answers(opened):
     page.wait_for_function("() => document.documentElement.scrollWidth <= 400")
 
 
-def test_a_box_on_an_axis_filters_the_table(opened):
-    page = opened(
-        snapshot(lambda p: {"score": p["x"]}, 10, parameters=numbers(1, 10), algorithm={"name": "Random"})
-    )
-    drag(page, "parallel", (0.1, 0.01), (0.4, 0.5))
-    expect(page.locator("#extent")).to_contain_text("in the box", timeout=60_000)
-    assert column(page, "x") == ["10", "9", "8", "7", "6"]
+def test_each_axis_has_a_box_and_the_stopped_are_among_the_lines(opened):
+    models = [f"microsoft/deberta-v3-{size}" for size in ("base", "large", "small")]
+    function = Function([*numbers(1, 100), *choice(*models, name="model")], lambda p: p["x"] / 100, {})
+    search = searched(function, "Random", stops=True, individuals=30)
+    page, points = opened(search), {i.name: i.spec.parameters for i in search.individuals}
+    assert page.locator("#parallel .legendtext").first.text_content() == "stopped"
+    assert page.locator("#parallel .js-line:not(.legend *)").count() == 30
+    labels = [text for text in page.locator("#parallel .annotation-text").all_text_contents() if "…" in text]
+    assert [label.rpartition("-")[2] for label in labels] == ["base", "large", "small"]
+
+    def listed():
+        return set(column(page, "individual"))
+
+    xs = [point["x"] for point in points.values()]
+    low = {name for name, point in points.items() if point["x"] < min(xs) + 0.503 * (max(xs) - min(xs))}
+    large = {name for name, point in points.items() if point["model"] == models[1]}
+    drag_along(page, 0, 0.503, -0.04)
+    assert listed() == low and "Stopped" in column(page, "phase")
+    drag_along(page, 1, 0.4, 0.6)
+    assert listed() == low & large and set() < listed() < large
+    drag_along(page, 0, 0.5, 0.5)
+    assert listed() == large
+
+
+def test_on_a_phone_a_swipe_over_a_chart_scrolls_and_no_label_covers_another(browser, tmp_path):
+    search = snapshot(initial=[{"lr": 1}], individuals=36)
+    classes = [f"a-rather-long-class-{number}" for number in range(10)]
+    results = {"name": "test", "scores": {"map": 0.8}, "byClass": {"map": dict.fromkeys(classes, 0.9)}}
+    results["confusion"] = {truth: dict.fromkeys(classes, 1234) for truth in classes}
+    file = tmp_path / "report.html"
+    file.write_text(report(search, [ScoreFile(version=1, individual=search.winner.name, sets=[results])]))
+    with browser.new_context(viewport={"width": 360, "height": 700}, has_touch=True, is_mobile=True) as phone:
+        phone.set_default_timeout(120_000)
+        page = phone.new_page()
+        page.goto(file.as_uri())
+        page.wait_for_selector("body[data-ready]")
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360
+        assert {*CHARTS, "test-confusion"} <= set(drawn(page)) and page.evaluate(OVERLAPS) == []
+        for chart in ("score", "parallel"):
+            page.evaluate("key => document.getElementById(key).scrollIntoView()", chart)
+            before, touches = page.evaluate("scrollY"), phone.new_cdp_session(page)
+            for kind, heights in [("Start", [120]), ("Move", [160]), ("Move", [220]), ("End", [])]:
+                points = [{"x": 200, "y": y} for y in heights]
+                touches.send("Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": points})
+            page.wait_for_function("before => scrollY < before - 40", arg=before)
 
 
 def test_twenty_thousand_individuals(opened):
     search = repeated(snapshot(individuals=200, algorithm={"name": "Random", "populationSize": 50}), 100)
     page = opened(search)
-    assert drawn(page) == [chart for chart in CHARTS if chart != "ancestry"]
+    assert set(CHARTS) - set(drawn(page)) == {"ancestry"}
     assert page.evaluate("document.querySelectorAll('*').length") < 10_000
     assert page.inner_text("#extent") == "1 to 50 of 20000"
     page.click("#next")

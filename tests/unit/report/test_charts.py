@@ -1,39 +1,22 @@
 """What the charts say, apart from how they look."""
 
 import json
-import random
 import re
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from evosearch.report.figure import usual_range
+from evosearch.report.analysis.axes import Numbers
+from evosearch.report.figure import told_apart, usual_range
 from evosearch.report.generations import ancestry
 from evosearch.report.page import page
-from evosearch.report.parameters import importance_chart, importances, numeric
 from evosearch.report.table import table
 from evosearch.report.timeline import busy_share, stints_of
 from tests.unit.cli.commands import choice, numbers
 from tests.unit.report.searches import snapshot
 
 RANDOM = {"algorithm": {"name": "Random"}, "parameters": numbers(1, 1000) + numbers(1, 1000, "y")}
-
-
-def test_importance_finds_the_parameter_that_decides():
-    shares, explained = importances(snapshot(lambda p: {"score": p["y"]}, **RANDOM))
-    assert shares["y"] > 0.9 and explained > 0.9
-
-
-def test_importance_is_not_drowned_by_a_search_that_has_settled():
-    noise, ga = random.Random(0), {"algorithm": {"name": "GA", "populationSize": 50}}
-    search = snapshot(lambda p: {"score": min(p["y"], 900) + noise.gauss(0, 10)}, 1000, **RANDOM | ga)
-    shares, explained = importances(search)
-    assert shares["y"] > 0.8 and explained > 0.3
-
-
-def test_importance_owns_up_to_noise():
-    noise = random.Random(0)
-    chart = importance_chart(*importances(snapshot(lambda p: {"score": noise.random()}, **RANDOM)))
-    assert "too little to rely on" in chart.note
 
 
 def test_the_timeline_shows_a_generation_waiting_for_its_slowest():
@@ -65,11 +48,33 @@ def test_the_table_tells_a_chosen_null_from_an_inactive_parameter():
 
 
 def test_close_values_get_distinct_labels():
-    assert sorted(numeric("x", [0.90001, 0.90002, 0.90003]).ticks.values()) == [
+    assert sorted(Numbers.of([0.90001, 0.90002, 0.90003]).ticks.values()) == [
         "0.90001",
         "0.90002",
         "0.90003",
     ]
+
+
+@pytest.mark.parametrize(
+    ("names", "parts"),
+    [
+        ([f"microsoft/deberta-v3-{size}" for size in ("base", "large", "small")], ["base", "large", "small"]),
+        ([f"{size}-on-the-second-cleaned-corpus" for size in ("base", "large")], ["base", "large"]),
+        ([f"experiments/2030/{run}/checkpoints/last.ckpt" for run in ("red", "blue")], ["red", "blue"]),
+        (["1", "1", "2"], ["1 #1", "1 #2", "2"]),
+    ],
+)
+def test_long_labels_keep_what_tells_them_apart(names, parts):
+    labels = told_apart(names, 18)
+    assert all(part in label and len(label) <= 18 for part, label in zip(parts, labels, strict=True))
+
+
+@given(st.lists(st.text("ab/", max_size=40), unique=True, max_size=8))
+@settings(derandomize=True, max_examples=50, deadline=None)
+def test_no_two_labels_read_alike(names):
+    assert len(set(told_apart([f"a-shared-beginning/{name}/a-shared-end" for name in names], 16))) == len(
+        names
+    )
 
 
 @pytest.mark.filterwarnings("error")

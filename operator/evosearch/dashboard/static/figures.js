@@ -1,8 +1,8 @@
-// The charts of a view. A zoom or a selected box lives in the address, and is laid over each new figure.
+// The charts of a view. A zoom or a box lives in the address, and is laid over each new figure.
 // (plotly's own `uirevision` drops a zoom whenever the figure brings a new range.)
 
 import { option, setOptions } from "./address.js";
-import { darkTheme, draw } from "./charts.js";
+import { darkTheme, draw, listenForBoxes, withBoxes } from "./charts.js";
 
 const WHOLE = "all";
 const DOUBLE_CLICK = 300;
@@ -56,9 +56,10 @@ async function drawAll() {
     if (drawnAs.get(chart) === look) continue;
     const isNew = !drawnAs.has(chart);
     drawnAs.set(chart, look);
-    const layout = { ...asChosen(key, figure), width: chart.clientWidth };
-    await draw(chart, { data: figure.data, layout }, { doubleClick: false, responsive: false });
-    if (isNew) listenTo(chart);
+    const { data, layout } = figure.axes ? withBoxes(figure, boxes()) : zoomed(key, figure);
+    await draw(chart, { data, layout: { ...layout, width: chart.clientWidth } }, { doubleClick: false, responsive: false });
+    if (isNew && figure.axes) listenForBoxes(chart, () => figures[key].axes, setBox);
+    else if (isNew) listenTo(chart);
     // Lets the browser show each chart, and answer clicks, before the next is drawn.
     await new Promise((resolve) => setTimeout(resolve));
   }
@@ -81,12 +82,26 @@ function axesOf(figure) {
   return Object.keys(figure.layout).filter((name) => /^[xy]axis\d*$/.test(name));
 }
 
-function isSelectable(figure) {
-  return figure.layout.dragmode === "select";
+function optionsOf(key) {
+  return figures[key].axes ? ["boxes"] : axesOf(figures[key]).map((axis) => `${key}.${axis}`);
 }
 
-function optionsOf(key) {
-  return isSelectable(figures[key]) ? ["box"] : axesOf(figures[key]).map((axis) => `${key}.${axis}`);
+// An address may have been cut short, and then holds no boxes.
+function boxes() {
+  const found = Object.create(null);
+  try {
+    for (const [axis, box] of Object.entries(JSON.parse(option("boxes")))) found[axis] = [...box];
+    return found;
+  } catch {
+    return Object.create(null);
+  }
+}
+
+function setBox(axis, box) {
+  const text = JSON.stringify({ ...boxes(), [axis]: box });
+  setOptions({ boxes: text === "{}" ? null : text, page: null });
+  redraw();
+  events.dispatchEvent(new Event("select"));
 }
 
 function numbersIn(text, count) {
@@ -105,7 +120,7 @@ function scaleOf(figure, axis) {
   return { toValue: (end) => end * unit, toRange: (value) => value / unit };
 }
 
-function asChosen(key, figure) {
+function zoomed(key, figure) {
   const layout = { ...figure.layout };
   for (const axis of axesOf(figure)) {
     const chosen = option(`${key}.${axis}`);
@@ -113,9 +128,7 @@ function asChosen(key, figure) {
     if (chosen === WHOLE) layout[axis] = { ...layout[axis], range: undefined, autorange: true };
     else if (range?.every(Number.isFinite)) layout[axis] = { ...layout[axis], range, autorange: false };
   }
-  const box = isSelectable(figure) && numbersIn(option("box"), 4);
-  layout.selections = box ? [{ type: "rect", x0: box[0], x1: box[1], y0: box[2], y1: box[3] }] : [];
-  return layout;
+  return { data: figure.data, layout };
 }
 
 function listenTo(chart) {
@@ -126,16 +139,11 @@ function listenTo(chart) {
     for (const axis of Object.keys(changes).map((name) => name.match(AXIS_CHANGE)?.[1]).filter(Boolean)) {
       setOptions({ [`${key}.${axis}`]: asText(chart.layout[axis].range.map(scaleOf(figures[key], axis).toValue)) });
     }
-    if (isSelectable(figures[key]) && Object.keys(changes).some((name) => name.startsWith("selections"))) {
-      const box = chart.layout.selections?.at(-1);
-      setOptions({ box: box ? asText([box.x0, box.x1, box.y0, box.y1]) : null, page: null });
-      events.dispatchEvent(new Event("select"));
-    }
     redraw();
   });
   chart.on("plotly_doubleclick", () => {
     clearTimeout(opening);
-    if (isSelectable(figures[key]) || optionsOf(key).some(option)) return reset(key);
+    if (optionsOf(key).some(option)) return reset(key);
     // A score's axis leaves out those that lie far behind.
     const { range, fixedrange } = figures[key].layout.yaxis;
     if (range && !fixedrange && range[0] < range[1]) setOptions({ [`${key}.yaxis`]: WHOLE });

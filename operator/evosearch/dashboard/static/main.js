@@ -15,6 +15,7 @@ import { call, enter } from "./server.js";
 const USUAL_MILLISECONDS = 1000;
 const SOON_MILLISECONDS = 150;
 const SILENCE_MILLISECONDS = 15_000;
+const GAP = "."; // No search has this name.
 const view = document.getElementById("view");
 const trouble = document.getElementById("trouble");
 let timer = null;
@@ -109,8 +110,10 @@ view.addEventListener("click", (event) => {
 view.addEventListener("input", ({ target }) => {
   const name = target.dataset.option;
   if (target.type === "checkbox") {
-    const others = allOf(name).filter((value) => value !== target.value);
-    setOptions({ [name]: target.checked ? [...others, target.value] : others });
+    // A compared search has the colour of its place in the list, so one that is unticked leaves a gap.
+    const places = allOf(name).map((value) => (value === target.value ? GAP : value));
+    if (target.checked) places[[...places, GAP].indexOf(GAP)] = target.value;
+    setOptions({ [name]: places.slice(0, places.findLastIndex((value) => value !== GAP) + 1) });
   } else {
     setOptions({ [name]: target.value, page: null });
   }
@@ -118,9 +121,10 @@ view.addEventListener("input", ({ target }) => {
 });
 
 figures.events.addEventListener("select", update);
-figures.events.addEventListener("open", ({ detail: individual }) => {
-  const search = location.pathname.split("/")[2];
-  go(`/searches/${search}/individuals/${encodeURIComponent(individual)}`);
+figures.events.addEventListener("open", ({ detail }) => {
+  // In a comparison, a point also names its search.
+  const [individual, search] = [detail].flat().map(encodeURIComponent);
+  go(`/searches/${search ?? location.pathname.split("/")[2]}/individuals/${individual}`);
 });
 // A new link that is pasted into this tab arrives here too.
 addEventListener("popstate", () => enter().then(arrive));

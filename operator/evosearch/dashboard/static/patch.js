@@ -26,7 +26,7 @@ function patchNode(node, wanted) {
   if (node.nodeType !== Node.ELEMENT_NODE) {
     if (node.data !== wanted.data) node.data = wanted.data;
   } else if (node.matches(".chart")) {
-    node.style.height = wanted.style.height;
+    node.style.cssText = wanted.style.cssText;
   } else if (!node.isEqualNode(wanted) && !(node.matches("pre") && holdsSelection(node))) {
     patchAttributes(node, wanted);
     patchChildren(node, wanted);

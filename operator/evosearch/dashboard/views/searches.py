@@ -1,7 +1,7 @@
 """The list of searches, and a plot of the ticked ones' best scores against what each had spent by then."""
 
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from evosearch.api.base import Json
@@ -14,6 +14,7 @@ from evosearch.history.roles import role_of
 from evosearch.report import figure
 from evosearch.report.figure import Chart
 from evosearch.report.progress import finished_count, share_done
+from evosearch.report.wording import counted, duration
 from evosearch.sources import Snapshot
 
 MEASURES = {"individuals": "individuals trained", "hours": "hours of training", "gpu": "GPU-hours"}
@@ -41,6 +42,8 @@ class Climb:
     leaders: list[tuple[Individual, Spent]]
     """Each individual that beat all that had finished before it."""
     spent: Spent
+    usual: tuple[float, float] | None
+    """The range that the search's own chart of scores shows, if that leaves any out."""
 
 
 def climb_of(snapshot: Snapshot) -> Climb:
@@ -57,40 +60,68 @@ def climb_of(snapshot: Snapshot) -> Climb:
         to_beat = places[leaders[-1][0].index] if leaders else len(places)
         if places.get(individual.index, to_beat) < to_beat:
             leaders.append((individual, spent))
-    return Climb(snapshot.spec.objective, leaders, spent)
+    return Climb(snapshot.spec.objective, leaders, spent, figure.usual_range(snapshot.ranked))
 
 
-def comparison_charts(climbs: Mapping[str, Climb], measure: str) -> Iterator[Chart]:
-    """Yield a chart for each metric, since scores of different metrics do not belong on one axis."""
-    traces: dict[str, list[Json]] = {}
-    for position, (name, climb) in enumerate(climbs.items()):
+def comparison_charts(climbs: Mapping[str, Climb], measure: str, places: Sequence[str]) -> Iterator[Chart]:
+    """Yield a chart for each metric, since scores of different metrics do not belong on one axis.
+
+    A search's colour follows from where it stands in `places`.
+    """
+    labels = dict(zip(climbs, figure.told_apart(list(climbs), 40), strict=True))
+    by_metric: dict[str, dict[str, Climb]] = {}
+    for name, climb in climbs.items():
         if climb.leaders:
-            traces.setdefault(climb.objective.metric, []).append(_trace(name, climb, measure, position))
-    for metric, lines in traces.items():
-        scores = [y for line in lines for y in line["y"]]
-        axes = figure.titled(MEASURES[measure]), figure.titled(metric, scores)
-        note = "A dot marks each new best of the search, before any finals."
+            by_metric.setdefault(climb.objective.metric, {})[name] = climb
+    for metric, alike in by_metric.items():
+        lines = [
+            _trace(name, labels[name], climb, measure, places.index(name)) for name, climb in alike.items()
+        ]
+        scores = [score for climb in alike.values() for score in _scores(climb)]
+        in_view = [end for climb in alike.values() for end in _in_view(climb)]
+        axis, outliers = figure.axis_within(metric, scores, (min(in_view), max(in_view)))
+        note = f"A dot marks each new best of the search, before any finals. Click one to open it.{outliers}"
         if unscored := [name for name, climb in climbs.items() if not climb.leaders]:
             note += f" There is no score yet in {', '.join(unscored)}."
         # The key names a zoom in the address, and a zoom suits only the axes that it was made on.
         key = f"best-{zlib.crc32(metric.encode()):x}-by-{measure}"
-        drawing = figure.figure(lines, *axes, showlegend=True, height=380)
+        drawing = figure.figure(lines, figure.titled(MEASURES[measure]), axis, showlegend=True, height=380)
         yield Chart(key, f"Best {metric} so far", note, drawing, is_wide=True)
 
 
-def _trace(name: str, climb: Climb, measure: str, position: int) -> Json:
+def _scores(climb: Climb) -> list[float]:
+    return figure.scores_of([individual for individual, _ in climb.leaders])
+
+
+def _in_view(climb: Climb) -> Sequence[float]:
+    """Return the scores that the axis must reach."""
+    scores = _scores(climb)
+    return climb.usual if climb.usual and not climb.usual[0] <= scores[0] <= climb.usual[1] else scores
+
+
+def _trace(name: str, label: str, climb: Climb, measure: str, place: int) -> Json:
     leaders = figure.thinned(climb.leaders[::-1], figure.MOST_POINTS // 5)[::-1]
-    individuals = [individual for individual, _ in leaders]
-    x, y = [spent[measure] for _, spent in leaders], figure.scores_of(individuals)
-    dash, colour = divmod(position, len(_COLOURS))
-    style = {"color": _COLOURS[colour], "dash": _DASHES[dash % len(_DASHES)], "width": 2, "shape": "hv"}
+    x = [spent[measure] for _, spent in leaders]
     # The line runs on to where the search is now, and has no dot there.
-    return figure.line(figure.text(name), [*x, climb.spent[measure]], [*y, y[-1]], **style) | {
+    leaders.append(leaders[-1])
+    y = figure.scores_of([individual for individual, _ in leaders])
+    dash, colour = divmod(place, len(_COLOURS))
+    style = {"color": _COLOURS[colour], "dash": _DASHES[dash % len(_DASHES)], "width": 2, "shape": "hv"}
+    return figure.line(figure.text(label), [*x, climb.spent[measure]], y, **style) | {
         "mode": "lines+markers",
         "marker": {"size": [7] * len(x) + [0], "opacity": 1, "line": {"width": 0}},
         "hoverinfo": "text",
-        "hovertext": [f"{figure.text(name)}<br>{figure.hover(i)}" for i in [*individuals, individuals[-1]]],
+        "hovertext": [
+            f"{figure.text(label)}<br>{_when(*each)}<br>{figure.hover(each[0])}" for each in leaders
+        ],
+        "customdata": [[individual.name, name] for individual, _ in leaders],
     }
+
+
+def _when(leader: Individual, spent: Spent) -> str:
+    assert leader.status.completion_time
+    so_far = f"{counted(int(spent['individuals']), 'individual')} and {duration(spent['hours'] * 3600)}"
+    return f"{leader.status.completion_time.astimezone():%Y-%m-%d %H:%M:%S}<br>after {so_far} of training"
 
 
 def searches(context: RequestContext) -> str:
@@ -100,7 +131,8 @@ def searches(context: RequestContext) -> str:
         return render("waiting.html", context=context, name=None)
     readable = {name: search for name, search in overviews.items() if isinstance(search, Snapshot)}
     rows = Rows(_COLUMNS, [_row(name, search) for name, search in overviews.items()])
-    compared = [name for name in dict.fromkeys(context.query.get("compare", ())) if name in readable]
+    places = context.query.get("compare", ())
+    compared = [name for name in dict.fromkeys(places) if name in readable]
     option = context.option
     measure = option("by") if option("by") in MEASURES else next(iter(MEASURES))
     climbs = {
@@ -116,7 +148,7 @@ def searches(context: RequestContext) -> str:
         compared=compared,
         measures=MEASURES,
         measure=measure,
-        cards=context.show(list(comparison_charts(climbs, measure))),
+        cards=context.show(list(comparison_charts(climbs, measure, places))),
         trend=_trend,
     )
 
