@@ -155,7 +155,8 @@ spec:
                   rule: '!has(self.window) || (has(self.aggregate) && self.aggregate == ''Mean'')'
                 description: The metric that is an individual's score.
               secondaryObjectives:
-                description: Further goals. GA then sorts by dominance, and the status shows the Pareto front.
+                description: Further goals. GP-UCB and GA then look for the whole Pareto front, and the status shows
+                  it.
                 items:
                   properties:
                     metric:
@@ -1732,6 +1733,12 @@ spec:
                 - score
                 type: object
                 description: Where `earlyStopping` found it trailing.
+              improvedGoals:
+                description: The secondary goals that got better as it trained, after which `earlyStopping` compares
+                  nobody.
+                items:
+                  type: string
+                type: array
               queueSeconds:
                 description: The time from its proposal until it first trained.
                 type: number

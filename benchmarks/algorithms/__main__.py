@@ -9,7 +9,7 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from benchmarks.algorithms.fronts import fronts
+from benchmarks.algorithms.fronts import fronts, two_goals
 from benchmarks.algorithms.gp_ucb import gp_ucb, gp_ucb_others
 from benchmarks.algorithms.quality import evolution
 from benchmarks.algorithms.reuse import repeats, warm_start
@@ -19,7 +19,7 @@ from benchmarks.algorithms.speed import speed
 
 PARTS = {
     part.__name__.replace("_", "-"): part
-    for part in (gp_ucb, gp_ucb_others, evolution, speed, schedules, warm_start, repeats, fronts)
+    for part in (gp_ucb, gp_ucb_others, evolution, speed, schedules, warm_start, repeats, fronts, two_goals)
 }
 
 

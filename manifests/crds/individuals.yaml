@@ -200,6 +200,12 @@ spec:
                 - score
                 type: object
                 description: Where `earlyStopping` found it trailing.
+              improvedGoals:
+                description: The secondary goals that got better as it trained, after which `earlyStopping` compares
+                  nobody.
+                items:
+                  type: string
+                type: array
               queueSeconds:
                 description: The time from its proposal until it first trained.
                 type: number

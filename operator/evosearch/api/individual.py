@@ -150,6 +150,8 @@ class IndividualStatus(Record):
     """The step at which each of those scores was reported."""
     stop: Stop | None = None
     """Where `earlyStopping` found it trailing."""
+    improved_goals: Annotated[tuple[str, ...], LEFT_OUT_IF_EMPTY] = ()
+    """The secondary goals that got better as it trained, after which `earlyStopping` compares nobody."""
     queue_seconds: float = 0
     """The time from its proposal until it first trained."""
     training_seconds: float = 0

@@ -90,7 +90,7 @@ class SearchSpec(Model):
     objective: Objective
     """The metric that is an individual's score."""
     secondary_objectives: Annotated[list[Goal], Field(max_length=4)] = []
-    """Further goals. GA then sorts by dominance, and the status shows the Pareto front."""
+    """Further goals. GP-UCB and GA then look for the whole Pareto front, and the status shows it."""
     constraints: Annotated[list[Constraint], Field(max_length=8)] = []
     """Bounds on metrics. An individual outside them ranks behind all inside, and is never best."""
     algorithm: Algorithm = Algorithm()
@@ -139,9 +139,8 @@ class SearchSpec(Model):
     def _features_can_be_combined(self) -> Self:
         if self.secondary_objectives:
             for conflict, reason in (
-                (self.algorithm.name not in ("GA", "Random"), f"{self.algorithm.name} follows one score"),
+                (self.algorithm.name in ("CMA-ES", "PBT"), f"{self.algorithm.name} follows one score"),
                 (self.algorithm.size_metric, "preferSmaller and weighSize already trade score for size"),
-                (self.early_stopping, "earlyStopping judges by score alone, and would stop the front"),
             ):
                 if conflict:
                     raise FieldError("secondaryObjectives", f"cannot work here: {reason}")

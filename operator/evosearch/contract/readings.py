@@ -15,7 +15,7 @@ from typing import Any
 
 from evosearch.api.curve import Curve
 from evosearch.api.individual import Report
-from evosearch.api.objective import Candidate
+from evosearch.api.objective import Candidate, Goal
 from evosearch.api.spec import SearchSpec
 from evosearch.contract.records import TAG, AmbiguousName, is_a_list, leaves_of, numbers_in
 from evosearch.contract.steps import COUNT, NAMED, Counters, FirstScore, Steps, counters_among, kinds_of
@@ -71,6 +71,8 @@ class ReadingsState:
     """For a needed metric, why what was reported under its name is no value."""
     warnings: dict[str, str] = field(default_factory=dict)
     """By kind."""
+    improved_goals: list[str] = field(default_factory=list)
+    """Under `earlyStopping`: the secondary goals that have got better since they were first reported."""
 
 
 class Readings:
@@ -86,6 +88,7 @@ class Readings:
         objective = self._objective = spec.objective
         self._needed, self._metric = set(spec.needed_metrics), objective.metric
         self._is_mean = objective.aggregate == "Mean"
+        self._watched_goals = spec.secondary_objectives if spec.early_stopping else []
         first = self.state.first_step
         has_curve = stored and first is not None and self.state.count
         self._set_curve(stored.since(first or 0) if stored and has_curve else Curve.of((), ()))
@@ -369,12 +372,26 @@ class Readings:
     def _keep(self, metrics: dict[str, float]) -> None:
         last = self.state.last
         self.revision += 1
+        for goal in self._watched_goals:
+            if goal.metric in metrics:
+                self._note_goal(goal, metrics[goal.metric])
         if len(last) + len(metrics) <= MAX_METRICS:
             last.update(metrics)
             return
         for name, value in metrics.items():
             if name in last or name in self._needed or len(last) < MAX_METRICS:
                 last[name] = value
+
+    def _note_goal(self, goal: Goal, value: float) -> None:
+        """Early stopping can rely on a secondary goal only if it is known early, and gets no better."""
+        state, name = self.state, goal.metric
+        if name not in state.last and state.scores_seen > 1 and state.gap_at is None:
+            message = f"Its {name} came late, and earlyStopping compares nobody whose {name} is unknown."
+            self.warn("late goal", f"{message} Report it with the first score, or before.")
+        elif goal.gain(value) > goal.gain(state.last.get(name, value)) and name not in state.improved_goals:
+            state.improved_goals.append(name)
+            message = f"Its {name} got better as it trained, so anybody may yet reach the Pareto front"
+            self.warn("improved goal", f"{message}, and earlyStopping stops only those that diverge.")
 
     def _place(self, step: float, score: float) -> None:
         state, steps = self.state, self._steps

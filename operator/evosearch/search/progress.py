@@ -43,6 +43,7 @@ def with_readings(
         curve=_thinned(curve, readings) or None,
         progress=None if progress == Progress() else progress.but(objective=spec.objective.digest),
         warnings=tuple(dict.fromkeys([*status.warnings, *readings.warnings]))[:_MOST_WARNINGS],
+        improved_goals=tuple(dict.fromkeys([*status.improved_goals, *readings.state.improved_goals])),
     )
 
 

@@ -58,6 +58,19 @@ SCENARIOS = {
         [[*epochs(5, 6, 7), EXIT], epochs(1, size=[8])],
         [record("Succeeded", 7, [5, 6, 7]), record("EarlyStopped", None, [1], size=8)],
     ),
+    "with several goals, only one that trails a smaller one is stopped": (
+        {
+            "earlyStopping": HALVING,
+            "secondaryObjectives": [{"metric": "size"}],
+            "algorithm": {"name": "GP-UCB"},
+        },
+        [[*epochs(5, 6, 7, size=[8] * 3), EXIT], [*epochs(1, 2, 3, size=[4] * 3), EXIT], epochs(1, size=[9])],
+        [
+            record("Succeeded", 7, [5, 6, 7], size=8),
+            record("Succeeded", 3, [1, 2, 3], size=4),
+            record("EarlyStopped", None, [1], size=9),
+        ],
+    ),
     "one that trails only at its last step is fully trained": (
         {"earlyStopping": HALVING},
         [[*epochs(5, 6, 7), EXIT], [*epochs(6, 6, 6), Wait(1), EXIT]],

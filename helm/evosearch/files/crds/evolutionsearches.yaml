@@ -133,7 +133,8 @@ spec:
                   rule: '!has(self.window) || (has(self.aggregate) && self.aggregate == ''Mean'')'
                 description: The metric that is an individual's score.
               secondaryObjectives:
-                description: Further goals. GA then sorts by dominance, and the status shows the Pareto front.
+                description: Further goals. GP-UCB and GA then look for the whole Pareto front, and the status shows
+                  it.
                 items:
                   properties:
                     metric:

@@ -66,7 +66,8 @@ def exploration_for(
 def _results_since_the_best(sample: Sample) -> int:
     """Earlier results, whose indices are negative, have no order in time and do not count."""
     best = min(sample.kept, key=lambda observation: observation.key)
-    return sum(observation.index > max(best.index, -1) for observation in sample.kept)
+    latest_gain = max(observation.index for observation in sample.front or [best])
+    return sum(observation.index > max(latest_gain, -1) for observation in sample.kept)
 
 
 def _least_tried(positions: Array, levels: int, rng: np.random.Generator) -> float:

@@ -15,6 +15,7 @@ from evosearch.algorithms.gp import noise, transforms
 from evosearch.algorithms.gp.acquisition import climb, exploration_for
 from evosearch.algorithms.gp.features import Features
 from evosearch.algorithms.gp.gaussian_process import GaussianProcess, Posterior
+from evosearch.algorithms.gp.hypervolume import HypervolumeGain
 from evosearch.algorithms.gp.sample import Sample
 from evosearch.algorithms.variation import Array, Loci
 from evosearch.api.objective import Constraint
@@ -23,6 +24,8 @@ from evosearch.history.observations import Observations
 from evosearch.space import Space, generator
 
 _LEADERS = 5
+_FOR_THE_SCORE_ALONE = 6
+"""With several goals, one proposal in this many. The best score may lie where no volume is to be gained."""
 _MOST_RUNNING = 128
 _CHECKS_BEFORE_SAMPLING = 300
 # These matrices are so small that more BLAS threads only wait for each other, most of all under a CPU limit.
@@ -46,6 +49,7 @@ class GpUcb:
         self.constraint_models = [
             GaussianProcess(self.features.owners, self.features.fine) for _ in spec.constraints
         ]
+        self.hypervolume = HypervolumeGain(spec.secondary_objectives, self.features)
         self.fitted_at = 0
 
     def ask(self, observations: Observations) -> Proposal | None:
@@ -57,7 +61,7 @@ class GpUcb:
         else:
             exploration = exploration_for(self.settings, self.sample, observations, self.loci, rng)
             with _THREADS.limit(limits=1, user_api="blas"):
-                acquisition = self._acquisition(observations, exploration.kappa)
+                acquisition = self._acquisition(observations, exploration.kappa, rng)
                 leaders = self.sample.leaders(_LEADERS)
                 candidates = climb(acquisition, leaders, exploration, self.loci, rng)
         for candidate in candidates[:_CHECKS_BEFORE_SAMPLING]:
@@ -81,7 +85,9 @@ class GpUcb:
         strata = rng.permuted(np.tile(np.arange(size)[:, None], len(self.space.loci)), axis=0)
         return np.asarray((strata + rng.random(strata.shape)) / size)[[index % size]]
 
-    def _acquisition(self, observations: Observations, kappa: float) -> Callable[[Array], Array]:
+    def _acquisition(
+        self, observations: Observations, kappa: float, rng: np.random.Generator
+    ) -> Callable[[Array], Array]:
         sample = self.sample
         active = [individual.spec.gene for individual in observations.active.values()][-_MOST_RUNNING:]
         running = self.features(np.array(active)) if active else sample.points[:0]
@@ -95,10 +101,17 @@ class GpUcb:
         bounds = zip(self.spec.constraints, self.constraint_models, strict=True)
         chances = [self._log_chance_inside(bound, model, hint_noise, refit) for bound, model in bounds]
 
+        def upper_bound(points: Array) -> Array:
+            mean, deviation = score(points)
+            return mean + kappa * deviation
+
+        promise: Callable[[Array], Array] = upper_bound
+        if sample.front and len(observations) % _FOR_THE_SCORE_ALONE:
+            promise = self.hypervolume.acquisition(sample, score, targets, running, kappa, rng)
+
         def acquisition(genes: Array) -> Array:
             points = self.features(genes)
-            mean, deviation = score(points)
-            return mean + kappa * deviation + sum(chance(points) for chance in chances)
+            return promise(points) + sum(chance(points) for chance in chances)
 
         return acquisition
 

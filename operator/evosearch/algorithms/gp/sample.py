@@ -8,6 +8,7 @@ import numpy as np
 
 from evosearch.algorithms.gp.features import Features
 from evosearch.algorithms.variation import Array
+from evosearch.api.base import evenly_spaced
 from evosearch.api.individual import Individual
 from evosearch.api.reasons import Reason
 from evosearch.api.spec import SearchSpec
@@ -17,6 +18,7 @@ from evosearch.history.ranking import Rank, Standing, rank_key
 # The best say where to look, the latest keep it from looking there twice, and a sample of all the others
 # says where not to.
 _BEST, _LATEST, _OTHERS = 100, 100, 56
+_MOST_OF_THE_FRONT = 64
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,9 @@ class Sample:
         self.count = 0
         """Of all that arrived, kept or not."""
         self.on_another_scale: Set[int] = frozenset()
+        self.front: list[Observation] = []
+        """With several goals: members from all along the Pareto front. They are among `kept`."""
+        self._selection: list[Observation] = []
         self._read = 0
 
     def update(self, observations: Observations) -> None:
@@ -67,15 +72,19 @@ class Sample:
             return
         self.count += len(arrivals)
         rows = {o.index: row for o, row in zip(self.kept, self.points, strict=True)}
-        current = [o for o in self.kept if o.index not in observations.superseded]
-        self.kept = _worth_keeping(current + arrivals)
+        current = [o for o in self._selection if o.index not in observations.superseded]
+        self._selection = _worth_keeping(current + arrivals)
+        members = evenly_spaced(observations.front, _MOST_OF_THE_FRONT)
+        self.front = [Observation(member, rank_key(self.spec, member)) for member in members]
+        self.kept = [o for _, o in sorted({o.index: o for o in self._selection + self.front}.items())]
         if new := [o.individual for o in self.kept if o.index not in rows]:
             points = self.features(np.array([individual.spec.gene for individual in new]))
             rows |= {individual.index: row for individual, row in zip(new, points, strict=True)}
         self.points = np.array([rows[o.index] for o in self.kept])
 
     def leaders(self, count: int) -> Array:
-        best = sorted(self.kept, key=lambda observation: observation.key)[:count]
+        """The genes of the best `count` or, with several goals, of the front."""
+        best = self.front or sorted(self.kept, key=lambda observation: observation.key)[:count]
         return np.array([observation.individual.spec.gene for observation in best])
 
 

@@ -20,6 +20,7 @@ from evosearch.search.progress import whole_curve
 from evosearch.search.stopping import divergence
 from evosearch.search.stopping.adaptive import Adaptive
 from evosearch.search.stopping.halving import Halving
+from evosearch.search.stopping.rivals import AmongRivals
 
 # A trainer gets as long to wind up as it took for an evaluation, and at least this.
 _LEAST_SECONDS_TO_END = 5
@@ -39,6 +40,8 @@ class Stopping:
     def __init__(self, spec: SearchSpec) -> None:
         self._spec = spec
         self._policy = _POLICIES[spec.early_stopping.policy](spec) if spec.early_stopping else None
+        if spec.early_stopping and spec.secondary_objectives:
+            self._policy = AmongRivals(spec, _POLICIES[spec.early_stopping.policy])
         self._max_steps = spec.early_stopping.max_steps if spec.early_stopping else None
         self._last_steps: set[float] = set()
         """Where trainings that ran to their end did end."""
