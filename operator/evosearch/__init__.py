@@ -39,6 +39,8 @@ if TYPE_CHECKING:
 else:
     # Hidden from type checkers, which would take any misspelt name for one of these.
     def __getattr__(name: str) -> Any:
+        if name == "optuna":
+            return importlib.import_module("evosearch.optuna")
         if name not in _HOMES:
             raise AttributeError(f"module 'evosearch' has no attribute {name!r}")
         return getattr(importlib.import_module(_HOMES[name]), name)

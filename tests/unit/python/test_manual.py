@@ -27,6 +27,12 @@ def test_the_first_example_survives_failed_individuals(tmp_path, monkeypatch, ca
     assert capsys.readouterr().out.startswith(str(names["study"].best["score"]))
 
 
+def test_the_example_for_optuna_runs():
+    [block] = re.findall(r"```python\n(.*?)```", (ROOT / "docs/optuna.md").read_text(), re.DOTALL)
+    exec(block, names := {})
+    assert {trial.state.name for trial in names["study"].trials} == {"COMPLETE", "PRUNED"}
+
+
 @pytest.mark.parametrize(("page", "key", "count"), [("finals.md", "runs", 5), ("pbt.md", "schedule", 5)])
 def test_the_examples_of_finals_and_pbt_run(page, key, count, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
