@@ -1,4 +1,4 @@
-"""Does evolution pay? Searches of equal training time, with finals, against Random and a fixed network.
+"""Does evolution pay? Searches of equal CPU time, against Random and a fixed network.
 
 A task runs if its data is given. The same command resumes, and without data it only prints the table.
 """
@@ -8,7 +8,7 @@ import json
 import shutil
 from pathlib import Path
 
-from benchmarks.contest.entrants import ALGORITHMS, FIXED, TASKS, Contestant, fixed_network
+from benchmarks.contest.entrants import FIXED, SEARCHES, TASKS, Contestant, fixed_network
 from benchmarks.contest.table import markdown_table
 from benchmarks.papers.experiments import FULL
 from benchmarks.papers.individuals import Trainer
@@ -17,10 +17,11 @@ from evosearch_trainer.device import choose_device
 
 def read_options():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.contest", description=__doc__)
+    parser.add_argument("--quick-phones", type=Path, help="as --phones, with short trainings and no finals")
     parser.add_argument("--phones", type=Path, help="a corpus from `prepare phones`")
     parser.add_argument("--digits", type=Path, help="a corpus from `prepare digits --noise`")
     parser.add_argument("--out", type=Path, default=Path("runs/contest"))
-    parser.add_argument("--only", nargs="+", choices=[FIXED, *ALGORITHMS], default=[FIXED, *ALGORITHMS])
+    parser.add_argument("--only", nargs="+", choices=[FIXED, *SEARCHES], default=[FIXED, *SEARCHES])
     parser.add_argument("--seeds", type=int, nargs="+", default=[5, 6, 7])
     return parser.parse_args()
 
@@ -30,7 +31,7 @@ def main():
     device = choose_device("cpu")
     options.out.mkdir(parents=True, exist_ok=True)
     for task in TASKS:
-        if not (data := getattr(options, task.name)):
+        if not (data := getattr(options, task.name.replace("-", "_"))):
             continue
         short, full = Trainer(data, task.short, device), Trainer(data, FULL, device)
         for seed in options.seeds:
@@ -39,7 +40,7 @@ def main():
                 if (file := folder.with_suffix(".json")).exists():
                     continue
                 if entrant == FIXED:
-                    result = fixed_network(task, seed, full)
+                    result = fixed_network(task, seed, full if task.finalists else short)
                 else:
                     shutil.rmtree(folder, ignore_errors=True)  # A search that was cut off starts again.
                     result = Contestant(task, entrant, seed, short, full).winner(folder)

@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass, replace
 
 import evosearch
-from benchmarks.papers.experiments import Schedule, read_example
+from benchmarks.papers.experiments import SCHEDULES, Schedule, read_example
 from evosearch_trainer.nuclei.graph import default_graph, graph_from_json
 from evosearch_trainer.nuclei.network import MOST_WEIGHTS
 
@@ -12,23 +12,20 @@ FIXED, INHERITING = "Fixed", "GA-inheriting"
 
 
 def _ga(mutation):
-    return {
-        "name": "GA",
-        "populationSize": 8,
-        "schedule": "Async",
-        "ga": {"founders": 1, "mutation": mutation},
-    }
+    settings = {"founders": 1, "mutation": mutation}
+    return {"algorithm": {"name": "GA", "populationSize": 8, "schedule": "Async", "ga": settings}}
 
 
-ALGORITHMS = {
-    "Random": {"name": "Random"},
-    "GP-UCB": {"name": "GP-UCB"},
-    "CMA-ES": {"name": "CMA-ES"},
+# What each entrant's spec says, over the one that all share.
+SEARCHES = {
+    "Random": {"algorithm": {"name": "Random"}},
+    "Default": {},
+    "Default-from-nothing": {"initial": []},
+    "CMA-ES": {"algorithm": {"name": "CMA-ES"}},
     "GA": _ga("Structural"),
     "GA-sparse": _ga("Sparse"),
     INHERITING: _ga("Structural"),
 }
-_FINALISTS = 4
 _MOST_INDIVIDUALS = 10_000
 
 
@@ -37,8 +34,9 @@ class Task:
     name: str
     example: str
     metric: str
-    seconds: float  # of CPU, for all of a search's trainings and its finals
+    seconds: float  # of CPU, for a whole search with its proposals and its finals
     short: Schedule
+    finalists: int = 4  # Without any, no network is trained in full, and the best short training wins.
     widest: int = 512  # nucleus
     most_weights: int = MOST_WEIGHTS
     rate_scale: float = 1  # in the finals, as `--rate-scale` would
@@ -54,15 +52,16 @@ class Task:
 
 
 TASKS = [
+    Task("quick-phones", "phones-cmaes", "accuracy", 120, SCHEDULES["phones"], finalists=0),
     Task("phones", "phones-cmaes", "accuracy", 600, Schedule(5, 256), rate_scale=0.5),
     # No larger than the fixed network: more weights hardly raise the validation score, and make finals slow.
     Task("digits", "digit-detection", "map", 1000, Schedule(4, 256, 2), widest=256, most_weights=94_220),
 ]
 
 
-def fixed_network(task, seed, full):
-    training, metrics = _timed(full, task.fixed, seed)
-    return _result(task, full, training, metrics) | {"trainings": 1, "seconds": metrics["seconds"]}
+def fixed_network(task, seed, trainer):
+    training, metrics = _timed(trainer, task.fixed, seed)
+    return _result(task, trainer, training, metrics) | {"trainings": 1, "seconds": metrics["seconds"]}
 
 
 class Contestant:
@@ -74,13 +73,14 @@ class Contestant:
         self.spec = {
             "seed": seed,
             "objective": {"metric": task.metric, "direction": "Maximize"},
-            "algorithm": ALGORITHMS[entrant],
             "parameters": [task.network],
             "initial": [task.fixed],
             "constraints": [{"metric": "size", "max": task.most_weights}],
             "parallelism": 1,
-        }
+        } | SEARCHES[entrant]
         self.metrics, self.models = {}, {}  # by the individual's name
+        self.leader = None  # the best short training, with its metrics
+        self.began = time.process_time()
 
     def winner(self, folder):
         with evosearch.Study(
@@ -93,12 +93,16 @@ class Contestant:
                 else:
                     self._train_briefly(study, trial)
             count = len(study.individuals)
-        finals = {"budget": {"maxIndividuals": count}, "finals": {"best": _FINALISTS, "repeats": 1}}
+        training, metrics = self._winner_of_finals(folder, count) if self.task.finalists else self.leader
+        cost = {"trainings": len(self.metrics), "seconds": self._seconds_spent()}
+        return _result(self.task, self.full, training, metrics) | cost
+
+    def _winner_of_finals(self, folder, count):
+        finals = {"budget": {"maxIndividuals": count}, "finals": {"best": self.task.finalists, "repeats": 1}}
         with evosearch.Study(self.spec | finals, dir=folder) as study:
             trainings = {trial.name: self._train_in_full(study, trial) for trial in study}
             best = study.best["name"]
-        cost = {"trainings": len(self.metrics), "seconds": self._seconds_spent()}
-        return _result(self.task, self.full, trainings[best], self.metrics[best]) | cost
+        return trainings[best], self.metrics[best]
 
     def _train_briefly(self, study, trial):
         trainer, parent = self.short, None
@@ -110,6 +114,8 @@ class Contestant:
         if self.inherits:
             self.models[trial.name] = trainer.saved(training)
         study.tell(trial, self.metrics[trial.name])
+        if study.best["name"] == trial.name:
+            self.leader = training, self.metrics[trial.name]
 
     def _train_in_full(self, study, trial):
         parent = self.models[_entry(study, trial.name)["finalOf"]] if self.inherits else None
@@ -121,12 +127,13 @@ class Contestant:
         return training
 
     def _seconds_spent(self):
-        return sum(metrics["seconds"] for metrics in self.metrics.values())
+        return time.process_time() - self.began
 
     def _seconds_of_finals(self):
         """An estimate, from the short trainings of those that lead now."""
-        leaders = sorted(self.metrics.values(), key=lambda metrics: -metrics[self.task.metric])[:_FINALISTS]
-        return sum(metrics["secondsPerPass"] for metrics in leaders) * _passes(self.full.schedule)
+        leaders = sorted(self.metrics.values(), key=lambda metrics: -metrics[self.task.metric])
+        per_pass = sum(metrics["secondsPerPass"] for metrics in leaders[: self.task.finalists])
+        return per_pass * _passes(self.full.schedule)
 
 
 def _entry(study, name):
