@@ -5,7 +5,7 @@ import copy
 import numpy as np
 import pytest
 
-from evosearch.algorithms.ga.graph_edits import GraphEditor, edited
+from evosearch.algorithms.graph_edits import GraphEditor, edited
 from evosearch.search import checked_spec
 from evosearch.space import Space
 from tests.unit.algorithms.searches import (

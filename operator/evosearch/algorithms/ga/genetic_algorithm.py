@@ -6,8 +6,8 @@ batch. Under the generational schedule the batches are fixed by index, so a rest
 
 import numpy as np
 
-from evosearch.algorithms import Proposal, variation
-from evosearch.algorithms.ga import graph_edits, selection
+from evosearch.algorithms import Proposal, graph_edits, variation
+from evosearch.algorithms.ga import selection
 from evosearch.algorithms.variation import Array
 from evosearch.api.individual import Individual
 from evosearch.api.spec import SearchSpec
