@@ -3,20 +3,46 @@
 In the gene, one more layer takes several edges that flip together, and each flip alone is useless or harmful.
 """
 
+import math
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import TypeVar
 
 import numpy as np
 
 from evosearch.algorithms.variation import Array, reflected
 from evosearch.api.base import Json
+from evosearch.space import Space
 from evosearch.space.nucleus_graph import RATE_UNITS, NucleusGraph
 
 _MEAN_EDITS = 2
+_DEEPEST_STACK = 3
 # Shares of a logarithmic range. A smaller step would spend a training on nearly the same network.
 _SHORTEST_STEP, _LONGEST_STEP = 0.05, 0.25
 
 Item = TypeVar("Item")
+
+
+def graphs_of(space: Space) -> list[tuple[slice, NucleusGraph]]:
+    """Return each NucleusGraph of a space, after its stretch of the gene."""
+    codecs = space.codecs.items()
+    return [(space.stretches[name], codec) for name, codec in codecs if isinstance(codec, NucleusGraph)]
+
+
+def stack(codec: NucleusGraph, draws: Array) -> Array:
+    """Return the stretch of a network whose layers follow one another, all with one size and one rate.
+
+    The first three of these uniform numbers choose the size, the rate and the depth.
+    """
+    size, rate = codec.size.decode(draws[0]), codec.rate.decode(draws[1]) / RATE_UNITS
+    depth = math.ceil(draws[2] * min(len(codec.plastic) - 1, _DEEPEST_STACK))
+    names = ["input", *(f"hidden{layer}" for layer in range(depth)), "output"]
+    nuclei = [
+        {"name": name, "size": size, "learningRate": rate, "inputs": [source]}
+        for source, name in pairwise(names)
+    ]
+    del nuclei[-1]["size"]
+    return _encoded(codec, {"nuclei": nuclei}, draws)
 
 
 def edited(codec: NucleusGraph, gene: Array, rng: np.random.Generator) -> Array:
@@ -24,9 +50,13 @@ def edited(codec: NucleusGraph, gene: Array, rng: np.random.Generator) -> Array:
     for _ in range(rng.geometric(1 / _MEAN_EDITS)):
         graph = codec.decode(gene.tolist())
         GraphEditor(codec, graph["nuclei"], rng).make_any_edit()
-        encoded = np.array(codec.encode(graph))
-        gene = np.where(np.isnan(encoded), gene, encoded)
+        gene = _encoded(codec, graph, gene)
     return gene
+
+
+def _encoded(codec: NucleusGraph, graph: Json, rest: Array) -> Array:
+    encoded = np.array(codec.encode(graph))
+    return np.where(np.isnan(encoded), rest, encoded)
 
 
 class GraphEditor:

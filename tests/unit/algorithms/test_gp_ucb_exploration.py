@@ -82,9 +82,11 @@ def test_a_stall_retries_the_least_tried_name_and_holds_no_number():
 
 @pytest.mark.parametrize("anywhere", [False, True])
 def test_candidates_keep_what_is_held_and_leave_the_leaders_only_if_allowed(anywhere):
-    loci = gp_ucb_of(opened(spec("GP-UCB", [real(f"x{place}") for place in range(30)])))[0].loci
+    moves = gp_ucb_of(opened(spec("GP-UCB", [real(f"x{place}") for place in range(30)])))[0].moves
     leader, rng = np.full((1, 30), 0.02), np.random.default_rng(0)
-    candidates = climb(lambda genes: genes.sum(axis=1), leader, Exploration(2, anywhere, {3: 0.7}), loci, rng)
+    candidates = climb(
+        lambda genes: genes.sum(axis=1), leader, Exploration(2, anywhere, {3: 0.7}), moves, rng
+    )
     assert (candidates[:, 3] == 0.7).all()
     assert (candidates[0].mean() > 0.45) == anywhere
 

@@ -13,7 +13,6 @@ from evosearch.api.individual import Individual
 from evosearch.api.spec import SearchSpec
 from evosearch.history.observations import Observations
 from evosearch.space import Space, generator
-from evosearch.space.nucleus_graph import NucleusGraph
 
 _POPULATION_SIZE = 20
 _PUBLISHED_SIGMA = 0.05
@@ -26,11 +25,7 @@ class GeneticAlgorithm:
         self.population_size = spec.algorithm.population_size or _POPULATION_SIZE
         self.founders = max(self.settings.founders or self.population_size, len(spec.initial))
         self.loci = variation.Loci(space.loci)
-        self.edited_graphs = [
-            (space.stretches[name], codec)
-            for name, codec in space.codecs.items()
-            if isinstance(codec, NucleusGraph) and self.settings.mutation == "Structural"
-        ]
+        self.edited_graphs = graph_edits.graphs_of(space) if self.settings.mutation == "Structural" else []
         self.is_crossed = np.ones(len(space.loci), dtype=bool)
         for stretch, _ in self.edited_graphs:
             self.is_crossed[stretch] = False  # The nuclei of two graphs do not line up once one has grown.

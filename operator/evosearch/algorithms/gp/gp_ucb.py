@@ -16,6 +16,7 @@ from evosearch.algorithms.gp.acquisition import climb, exploration_for
 from evosearch.algorithms.gp.features import Features
 from evosearch.algorithms.gp.gaussian_process import GaussianProcess, Posterior
 from evosearch.algorithms.gp.hypervolume import HypervolumeGain
+from evosearch.algorithms.gp.moves import Moves
 from evosearch.algorithms.gp.sample import Sample
 from evosearch.algorithms.variation import Array, Loci
 from evosearch.api.objective import Constraint
@@ -43,7 +44,9 @@ class GpUcb:
         self.spec, self.settings, self.space, self.seed = spec, spec.algorithm.gp_ucb, space, seed
         self.founders = self.population_size = spec.algorithm.population_size or 1
         self.loci = Loci(space.loci)
-        self.features = Features(space, self.loci, published=self.settings.kernel == "Matern12")
+        published = self.settings.kernel == "Matern12"
+        self.features = Features(space, self.loci, published=published)
+        self.moves = Moves(space, published=published)
         self.sample = Sample(spec, self.features)
         self.model = self._score_model()
         self.constraint_models = [
@@ -57,13 +60,13 @@ class GpUcb:
         self.sample.update(observations)
         starting = len(observations) + len(observations.earlier) < self.settings.random_starts
         if starting or not self.sample.kept or not self.loci.free.any():
-            candidates = self._spread_out(len(observations))
+            candidates = self.moves.fresh(self._spread_out(len(observations)))
         else:
             exploration = exploration_for(self.settings, self.sample, observations, self.loci, rng)
             with _THREADS.limit(limits=1, user_api="blas"):
                 acquisition = self._acquisition(observations, exploration.kappa, rng)
                 leaders = self.sample.leaders(_LEADERS)
-                candidates = climb(acquisition, leaders, exploration, self.loci, rng)
+                candidates = climb(acquisition, leaders, exploration, self.moves, rng)
         for candidate in candidates[:_CHECKS_BEFORE_SAMPLING]:
             if observations.is_new(self.space.decode(candidate.tolist())):
                 return Proposal(tuple(candidate.tolist()))
