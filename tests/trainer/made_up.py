@@ -115,6 +115,18 @@ def write_numbers(path):
     return path
 
 
+def write_patients(path, gap=""):
+    """Words and gaps. A patient is ill who lies in the east ward, or whose pulse was not taken."""
+    random, lines = np.random.default_rng(0), ["ward,pulse,visits,age,label"]
+    for _ in range(200):
+        ward, visits = random.choice(["east", "west", "north"]), random.choice(["1", "2", "3+"])
+        pulse = gap if random.random() < 0.25 else f"{random.normal(70, 9):.1f}"
+        label = "ill" if ward == "east" or pulse == gap else "well"
+        lines.append(f"{ward},{pulse},{visits},{random.uniform(20, 90):.1f},{label}")
+    path.write_text("\n".join(lines) + "\n")
+    return path
+
+
 def write_random_labels(path, copies=1, ending=""):
     """400 texts whose labels can be remembered and cannot be learnt."""
     random = np.random.default_rng(0)

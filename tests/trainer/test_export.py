@@ -15,7 +15,7 @@ from evosearch_trainer.nuclei.listening import Listener
 from evosearch_trainer.saved import load
 from evosearch_trainer.speech.audio import read_audio
 from evosearch_trainer.speech.features import Recipe, mfcc
-from tests.trainer.made_up import TINY_CNN, blobs, graph, refusal, run, speak
+from tests.trainer.made_up import TINY_CNN, blobs, graph, refusal, run, speak, write_patients
 
 SAMPLES = Path(__file__).parent / "samples/version-1"
 
@@ -57,6 +57,17 @@ def test_rows_are_given_unscaled_however_large(tmp_path):
     session, about = exported(tmp_path, tmp_path)
     records = run("predict", tmp_path, tmp_path / "rows.npz")
     assert_as_predicted(session.run(None, {"features": values})[0], about, records)
+
+
+def test_words_are_given_by_their_numbers_and_gaps_as_nan(tmp_path):
+    network = json.dumps(graph(2, a=["frame1"], out=["a", "frame2"]))
+    table = write_patients(tmp_path / "table.csv")
+    run("nuclei", "--data", table, "--network", network, "--epochs=3", "--out", tmp_path)
+    session, about = exported(tmp_path, tmp_path)
+    assert about["words"] == {"ward": ["east", "north", "west"], "visits": ["1", "2", "3+"]}
+    table.write_text("ward,pulse,visits,age\nWest,70,2.0,40\nsouth,,3+,50\n,61,1,NA\n")
+    features = np.array([[2, 70, 1, 40], [-1, np.nan, 2, 50], [np.nan, 61, 0, np.nan]])
+    assert_as_predicted(session.run(None, {"features": features})[0], about, run("predict", tmp_path, table))
 
 
 @pytest.mark.parametrize("frames", [1, 3, 70])

@@ -63,7 +63,7 @@ def test_an_id_is_not_learnt_and_tells_no_copies_apart(tmp_path):
 )
 def test_identifiers_are_told_from_measurements(tmp_path, name, cells, is_feature):
     table = write_noise_by_class(tmp_path / "table.csv", name, cells)
-    assert read_numeric(str(table), "label", Columns()).columns == [name] * is_feature + ["a", "b"]
+    assert read_numeric(str(table), "label", Columns()).cells.columns == [name] * is_feature + ["a", "b"]
 
 
 def test_equal_rows_of_a_coarse_table_are_separate_observations(tmp_path):
@@ -94,8 +94,6 @@ def test_columns_can_be_chosen(tmp_path):
     assert "has no column named 'c'" in refusal(*command, "--ignore-columns=c")
     assert "cannot be a feature too" in refusal(*command, "--columns=a,label")
     assert "is not a table" in refusal("nuclei", "--data=sklearn-digits", "--columns=a")
-    table.write_text("a,note,label\n1,checked,no\n2,,yes\n")
-    assert "--ignore-columns leaves a column out" in refusal(*command)
 
 
 def test_scores_show_a_classifier_that_only_names_the_majority():

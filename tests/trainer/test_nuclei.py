@@ -115,7 +115,7 @@ def test_a_table_and_an_npz_give_the_same_model(numbers, tmp_path):
     [
         ({"x": np.ones((9, 2))}, "has no array named 'y'"),
         ({"x": np.ones((9, 2)), "y": np.ones(8)}, "y has the shape (8,), and x has 9 rows"),
-        ({"x": [[1, 1], [1, np.nan]], "y": [0, 1]}, "x[1] holds NaN"),
+        ({"x": [[1, 1], [1, np.inf]], "y": [0, 1]}, "x[1] holds infinity"),
         ({"x": np.ones(9), "y": np.ones(9)}, "x must be rows of numbers"),
         ({"x": np.array([{}, {}]), "y": [0, 1]}, "is not an .npz of plain arrays"),
     ],

@@ -64,12 +64,15 @@ def test_the_winner_of_the_finals_is_tested_and_its_scores_are_left_for_the_repo
                 "name": "test",
                 "examples": 12,
                 "scores": {"accuracy": 1, "macroF1": 1},
-                "baselines": {"majority class": {"accuracy": 0.5, "macroF1": pytest.approx(1 / 3)}},
+                "baselines": {
+                    "linear model": {"accuracy": 1, "macroF1": 1},
+                    "majority class": {"accuracy": 0.5, "macroF1": pytest.approx(1 / 3)},
+                },
                 "confusion": {"high": {"high": 6}, "low": {"low": 6}},
             }
         ],
     }
-    assert "majority class 0.500 0.333" in " ".join(capsys.readouterr().err.split())
+    assert "linear model 1.000 1.000 majority class 0.500 0.333" in " ".join(capsys.readouterr().err.split())
 
 
 def test_every_seed_of_the_winner_or_of_another_finalist_is_tested(folder, capsys):

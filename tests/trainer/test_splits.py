@@ -32,6 +32,12 @@ def test_given_splits_are_followed_and_others_left_out_with_a_notice(capsys):
         (["a"] * 9, None, "two classes are needed"),
         (["a"] * 9 + ["b"], None, "class 'b' has 1 training rows"),
         (["a", "a", "b"], ["train", "dev", "test"], "class 'b' has 0 training rows"),
+        (
+            [f"{n * 1.5}" for n in range(30)],
+            None,
+            "30 different numbers, as of a measurement, .* only classify",
+        ),
+        (["1"] * 9 + ["2"], None, "(?<=: )class '2' has 1 training rows"),
         (["yes", "Yes", "no"], None, "differ only in case"),
         (["a", "b"], ["0", "1"], "no row's split is 'train'"),
     ],

@@ -22,6 +22,7 @@ from evosearch_trainer.gated_cnn.network import restore as restore_gated_cnn
 from evosearch_trainer.gated_cnn.texts import PAD, number_words, word_pattern
 from evosearch_trainer.gated_cnn.training import probabilities
 from evosearch_trainer.messages import TrainerError
+from evosearch_trainer.nuclei.encoding import UNKNOWN_WORD, Encoding
 from evosearch_trainer.nuclei.listening import Listener
 from evosearch_trainer.nuclei.network import NucleusNetwork
 from evosearch_trainer.nuclei.network import restore as restore_nuclei
@@ -35,6 +36,7 @@ OUTPUT = "probabilities"
 _CPU = torch.device("cpu")
 _TRIAL_ROWS = 300
 _TRIAL_TEXTS = 40
+_TRIAL_GAPS = 0.1
 _TOLERANCE = 1e-4  # of a probability
 _MOST_WEIGHTS = 500_000_000  # One file holds 2 GiB.
 
@@ -83,16 +85,29 @@ class Exported:
 
 
 def export_for_rows(saved: Saved) -> Exported:
-    known, network = saved.configuration["input"], restore_nuclei(saved, _CPU)
+    encoding, network = Encoding.from_json(saved.configuration["input"]), restore_nuclei(saved, _CPU)
     # Single precision would lose a feature that is large and varies little, before it is scaled.
-    graph = Graph("features", TensorProto.DOUBLE, ["rows", len(known["columns"])])
-    scaled = graph.add("Div", graph.add("Sub", graph.input, known["mean"]), known["deviation"])
-    logits = _add_nuclei(graph, network, graph.add("Cast", scaled, to=TensorProto.FLOAT))
-    trial = np.random.default_rng(0).normal(
-        known["mean"], known["deviation"], (_TRIAL_ROWS, len(known["mean"]))
-    )
+    graph = Graph("features", TensorProto.DOUBLE, ["rows", len(encoding.columns)])
+    logits = _add_nuclei(graph, network, _add_encoding(graph, encoding, network.graph.frames))
     model = graph.finish(logits, len(saved.configuration["classes"]))
-    return Exported(model, {"columns": known["columns"]}, trial, row_posteriors(saved, "export", trial, _CPU))
+
+    random = np.random.default_rng(0)
+    trial = random.normal(encoding.mean, encoding.deviation, (_TRIAL_ROWS, len(encoding.columns)))
+    for name, words in encoding.words.items():
+        trial[:, encoding.columns.index(name)] = random.integers(UNKNOWN_WORD, len(words), _TRIAL_ROWS)
+    trial[random.random(trial.shape) < _TRIAL_GAPS] = np.nan
+    metadata = {"columns": encoding.columns, "words": encoding.words}
+    return Exported(model, metadata, trial, row_posteriors(saved, trial, _CPU))
+
+
+def _add_encoding(graph: Graph, encoding: Encoding, frames: int) -> str:
+    """As `Encoding.encoded` does."""
+    inputs = encoding.inputs(frames)
+    scaled = graph.add("Div", graph.add("Sub", graph.input, encoding.mean), encoding.deviation)
+    read = graph.add("Gather", graph.add("Cast", scaled, to=TensorProto.FLOAT), inputs.column, axis=1)
+    flags = graph.add("Cast", graph.add("Equal", read, inputs.word), to=TensorProto.FLOAT)
+    known = graph.add("Where", inputs.is_flag, flags, read)
+    return graph.add("Where", graph.add("IsNaN", read), inputs.at_a_gap, known)
 
 
 def export_for_speech(saved: Saved) -> Exported:

@@ -48,7 +48,8 @@ def baselines(record: Record) -> dict[str, dict[str, float]]:
     # The majority class has a precision of `share` and a recall of 1. Every other class has an F1 of 0.
     majority = {"accuracy": share, "macroF1": 2 * share / (1 + share) / len(record["confusion"])}
     on_features = {"MFCC": {"map": record["mfccMap"]}} if "mfccMap" in record else {}
-    return on_features | {"majority class": majority}
+    linear = {"linear model": record["linear"]} if "linear" in record else {}
+    return on_features | linear | {"majority class": majority}
 
 
 def summarise(records: Sequence[Record]) -> None:

@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evosearch_trainer.messages import TrainerError, listed, notice
+from evosearch_trainer.tables import is_number
 
 # The format of models and checkpoints, which also fixes how their data is read. A model of format 1 holds no
 # fingerprints of its rows. It was trained with copies of a row in several splits, with identifiers as
@@ -32,6 +33,7 @@ SPLIT_NAMES = {
 }
 # What data sets write for a label that they withhold. Each is a class if a training row has it.
 _WITHHELD = {"-1", "-100", "?", "-", "na", "n/a", "nan", "none", "null", "unknown", "unlabeled", "unlabelled"}
+_MOST_GRADES = 10  # Labels that are more numbers than these, some of them rare, look measured.
 
 
 def standard_splits(splits: Iterable[str]) -> list[str]:
@@ -135,6 +137,16 @@ def unseen_rows(
     return rows, _places(labels, classes)[rows]
 
 
+def rows_among(
+    given: Rows, classes: Sequence[str], seen: Fingerprints
+) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Return the rows that a model has seen and their places in its `classes`, in an order of their own."""
+    places = _places(list(map(_plain, given.labels)), classes)
+    rows = np.lexsort([places, given.fingerprints])
+    rows = rows[(places[rows] >= 0) & np.isin(given.fingerprints[rows], seen)]
+    return rows, places[rows]
+
+
 def check_same_classes(source: object, found: Sequence[str], known: Sequence[str]) -> None:
     if list(found) != list(known):
         raise TrainerError(f"{source}: has the classes {listed(found)}, and the model has {listed(known)}")
@@ -190,10 +202,13 @@ def _hold_out(
     for place, label in enumerate(classes):
         size = np.count_nonzero(numbers[training] == place)
         if size <= len(missing):
-            raise TrainerError(
-                f"{given.source}: class {label[:60]!r} has {size} training rows, "
-                f"and needs at least {len(missing) + 1}"
-            )
+            fault = f"class {label[:60]!r} has {size} training rows, and needs at least {len(missing) + 1}"
+            if len(classes) > _MOST_GRADES and all(map(is_number, classes)):
+                fault = (
+                    f"its labels are {len(classes)} different numbers, as of a measurement, and the bundled "
+                    f"trainers only classify. Group the values into classes; as they are, {fault}"
+                )
+            raise TrainerError(f"{given.source}: {fault}")
         rows = random.permutation(originals[numbers[originals] == place])
         count = max(1, round(given.held_out * len(rows)))
         # A class of very few distinct rows serves training first, and validation next.

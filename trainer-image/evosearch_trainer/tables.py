@@ -25,6 +25,9 @@ _GROUPED = {
     for mark, other in (".,", ",.")
 }
 
+# What pandas, R, SAS, spreadsheets and the UCI tables write for a missing value. "none" is often an answer.
+_GAPS = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "?", "-", "."}
+
 _DELIMITERS = "\t,;|"
 _TITLE_LINES = 10
 _LONGEST_CELL = 2**24
@@ -57,6 +60,10 @@ def is_number(cell: str) -> bool:
     return math.isfinite(read_number(cell)) or math.isfinite(read_number(cell, ","))
 
 
+def is_gap(cell: str) -> bool:
+    return cell == "None" or cell.casefold() in _GAPS
+
+
 def decimal_mark_shown(cell: str) -> str | None:
     """The mark that a cell proves to be the decimal one. 1.523 and 1,523 prove nothing."""
     if ("." not in cell and "," not in cell) or _EITHER_WAY.fullmatch(cell):
@@ -86,18 +93,27 @@ class Table:
         return cells
 
     def names_in(self, name: str, *, may_be_empty: bool = False) -> list[str]:
-        """Labels or speakers, which are equal however their accents were typed."""
+        """Labels, speakers or other words, which are equal however their accents were typed."""
         return [unicodedata.normalize("NFC", cell) for cell in self.column(name, may_be_empty=may_be_empty)]
 
     def without_repeats(self) -> "Table":
         lines = {tuple(row): line for row, line in zip(self.rows, self.lines, strict=True)}
         return replace(self, lines=list(lines.values()), rows=list(map(list, lines)))
 
-    def numbers(self, name: str, decimal_mark: str | None = None) -> NDArray[np.float64]:
-        cells = self.column(name)
+    def numbers_and_words(
+        self, name: str, decimal_mark: str | None = None
+    ) -> tuple[NDArray[np.float64], list[str]]:
+        """Return each cell's number or NaN, and its text if that is no number or "". A gap has neither."""
+        cells = ["" if is_gap(cell) else cell for cell in self.names_in(name, may_be_empty=True)]
         mark = decimal_mark or self._decimal_mark(name, cells)
         values = np.array([read_number(cell, mark) for cell in cells])
-        for row in np.flatnonzero(~np.isfinite(values))[:1]:
+        is_plain = np.isfinite(values)
+        words = ["" if plain else cell for cell, plain in zip(cells, is_plain, strict=True)]
+        return np.where(is_plain, values, np.nan), words
+
+    def numbers(self, name: str) -> NDArray[np.float64]:
+        cells, (values, _) = self.column(name), self.numbers_and_words(name)
+        for row in np.flatnonzero(np.isnan(values))[:1]:
             raise TrainerError(
                 f"{self.path}, line {self.lines[row]}: {name!r} holds {cells[row][:40]!r}, "
                 "which is not a plain number such as 1234.5"

@@ -27,7 +27,7 @@ Seed = Annotated[int, Option(envvar="EVOSEARCH_SEED", min=0, max=2**63 - 1, help
 
 @app.command()
 def nuclei(
-    data: Annotated[str, Option(help="A prepared corpus, a numeric table, an .npz, or sklearn-digits.")],
+    data: Annotated[str, Option(help="A prepared corpus, a table, an .npz, or sklearn-digits.")],
     network: Annotated[str | None, Option(help="The graph as JSON.", show_default="2 layers of 256")] = None,
     epochs: Annotated[int | None, Option(min=1, show_default="10 for speech, else 30")] = None,
     batch_size: Annotated[int | None, Option(min=1, show_default="256; 32 under 20,000 examples")] = None,

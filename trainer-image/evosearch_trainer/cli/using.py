@@ -57,7 +57,7 @@ def score_test_sets(
 @app.command(cls=SingleOptions)
 def predict(
     model: Model,
-    source: Annotated[Path, Argument(metavar="INPUT", help="Texts, rows of numbers, or recordings.")],
+    source: Annotated[Path, Argument(metavar="INPUT", help="Texts, rows of a table, or recordings.")],
     keyword: Annotated[list[Path] | None, Option(help=_KEYWORD_HELP)] = None,
     hits: Annotated[
         int | None, Option(min=1, help="The most hits to print.", show_default="10; all under --threshold")

@@ -1,4 +1,4 @@
-"""Rows of numbers with a label each: a table, an `.npz`, or scikit-learn's handwritten digits."""
+"""Rows of features with a label each: a table, an `.npz`, or scikit-learn's handwritten digits."""
 
 import importlib.util
 import math
@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evosearch_trainer.messages import TrainerError, listed, notice
+from evosearch_trainer.nuclei.encoding import Cells, is_amount
 from evosearch_trainer.splits import VERSION, Rows, number_fingerprints, told_apart
 from evosearch_trainer.tables import Table, column_key, is_number, read_table
 
@@ -40,8 +41,7 @@ def _tells_rows_apart(cells: list[str]) -> bool:
     if len(cells) < _FEWEST_ROWS or len(set(cells)) < len(cells):
         return False
     if not any(map(is_number, cells)):
-        # Amounts such as "$12" or "3 kg" are measurements, which the reader refuses by name.
-        return not all(re.fullmatch(r"\W*\d[\d.,]*( ?[^\w\s]| \w+)?", cell) for cell in cells)
+        return not all(map(is_amount, cells))  # Those are measurements, which the reader refuses by name.
     if not all(re.fullmatch(r"\d{1,30}(\.0+)?", cell) for cell in cells):
         return False
     numbers = np.array([int(cell.partition(".")[0]) for cell in cells], object)
@@ -63,8 +63,7 @@ class Columns:
 
 @dataclass(frozen=True)
 class Numeric:
-    values: NDArray[np.float64]
-    columns: list[str]
+    cells: Cells
     frames: int  # what the data itself suggests
     rows: Rows
     identifiers: Sequence[str] = ()  # those among `columns` that format 1 took for features
@@ -81,28 +80,23 @@ def read_numeric(
         return _labelled_arrays(path, is_coarse)
     table = read_table(path, [label_column, *choice.chosen, *choice.ignored])
     columns = _feature_columns(table, label_column, choice, version)
-    for name in columns:
-        if not any(map(is_number, table.column(name, may_be_empty=True))):
-            raise TrainerError(
-                f"{path}: {name!r} holds no plain number such as 1234.5; --ignore-columns leaves a column out"
-            )
-    values = _values(table, columns, version)
+    cells = _cells(table, columns, version)
     identifiers = identifier_columns(table, columns) if version == 1 else []
-    features = values[:, [place for place, name in enumerate(columns) if name not in identifiers]]
+    features = cells.comparable()[:, [place for place, name in enumerate(columns) if name not in identifiers]]
     labels = table.names_in(label_column, may_be_empty=True)
     splits = table.column("split") if table.has("split") else None
     rows = Rows(path, labels, splits, number_fingerprints(features))
-    return Numeric(values, columns, 1, _told_apart_if_coarse(rows, features, is_coarse), identifiers)
+    return Numeric(cells, 1, _told_apart_if_coarse(rows, features, is_coarse), identifiers)
 
 
 def is_table(data: str) -> bool:
     return data != HANDWRITTEN_DIGITS and Path(data).suffix.lower() != ".npz" and not Path(data).is_dir()
 
 
-def read_unlabelled(path: Path, columns: Sequence[str], version: int) -> NDArray[np.float64]:
+def read_unlabelled(path: Path, columns: Sequence[str], version: int) -> Cells:
     if path.suffix.lower() == ".npz":
         return _features(path, _arrays(path, ["x"])["x"])
-    return _values(read_table(path, columns), columns, version)
+    return _cells(read_table(path, columns), columns, version)
 
 
 def _is_coarse(values: NDArray[np.float64]) -> bool:
@@ -132,13 +126,15 @@ def _feature_columns(table: Table, label_column: str, choice: Columns, version: 
     return [name for name in columns if name not in identifiers]
 
 
-def _values(table: Table, columns: Sequence[str], version: int) -> NDArray[np.float64]:
+def _cells(table: Table, columns: Sequence[str], version: int) -> Cells:
     if not columns:
         raise TrainerError(f"{table.path}: has no column of features among {listed(table.names)}")
+    marks: list[str | None] = [None] * len(columns)
     if version == 1:  # A column without a comma had decimal points, whatever the rest of the file had.
         marks = ["," if table.delimiter == ";" and "," in "".join(table.column(c)) else "." for c in columns]
-        return np.stack(list(map(table.numbers, columns, marks)), axis=1)
-    return np.stack([table.numbers(name) for name in columns], axis=1)
+    numbers, words = zip(*map(table.numbers_and_words, columns, marks), strict=True)
+    worded = {place: column for place, column in enumerate(words) if any(column)}
+    return Cells(table.path, list(columns), np.stack(numbers, axis=1), worded, table.lines)
 
 
 def _handwritten_digits() -> Numeric:
@@ -150,12 +146,13 @@ def _handwritten_digits() -> Numeric:
     values, labels = rows[:, :-1], [f"{digit:.0f}" for digit in rows[:, -1]]
     given = Rows(HANDWRITTEN_DIGITS, labels, None, number_fingerprints(values), held_out=0.2)
     columns = [f"pixel_{row}_{column}" for row in range(8) for column in range(8)]
-    return Numeric(values, columns, 8, given)
+    return Numeric(Cells(HANDWRITTEN_DIGITS, columns, values), 8, given)
 
 
 def _labelled_arrays(path: Path, is_coarse: bool | None) -> Numeric:
     arrays = _arrays(path, ["x", "y"])
-    values = _features(path, arrays["x"])
+    cells = _features(path, arrays["x"])
+    values = cells.comparable()
     texts = {name: arrays[name].astype(str) for name in ("y", "split") if name in arrays}
     for name, array in texts.items():
         if array.shape not in ((len(values),), (len(values), 1)):
@@ -166,7 +163,7 @@ def _labelled_arrays(path: Path, is_coarse: bool | None) -> Numeric:
     rows = Rows(path, texts["y"].ravel().tolist(), splits, number_fingerprints(values))
     rows = _told_apart_if_coarse(rows, values, is_coarse)
     frames = arrays["x"].shape[1] if arrays["x"].ndim > 2 else 1
-    return Numeric(values, [f"x{i}" for i in range(values.shape[1])], frames, rows)
+    return Numeric(cells, frames, rows)
 
 
 def _arrays(path: Path, required: Sequence[str]) -> dict[str, NDArray[np.generic]]:
@@ -183,10 +180,10 @@ def _arrays(path: Path, required: Sequence[str]) -> dict[str, NDArray[np.generic
     return arrays
 
 
-def _features(path: Path, array: NDArray[np.generic]) -> NDArray[np.float64]:
+def _features(path: Path, array: NDArray[np.generic]) -> Cells:
     if array.ndim < 2 or array.dtype.kind not in "biuf" or not array.size:
         raise TrainerError(f"{path}: x must be rows of numbers, not {array.dtype} shaped {array.shape}")
     values = array.reshape(len(array), -1).astype(np.float64)
-    for row in np.flatnonzero(~np.isfinite(values).all(axis=1))[:1]:
-        raise TrainerError(f"{path}: x[{row}] holds NaN or infinity")
-    return values
+    for row in np.flatnonzero(np.isinf(values).any(axis=1))[:1]:
+        raise TrainerError(f"{path}: x[{row}] holds infinity")
+    return Cells(path, [f"x{i}" for i in range(values.shape[1])], values)

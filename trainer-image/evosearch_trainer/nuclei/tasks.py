@@ -10,7 +10,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from evosearch_trainer.messages import TrainerError
+from evosearch_trainer.messages import TrainerError, listed, notice
+from evosearch_trainer.nuclei.encoding import Encoding
 from evosearch_trainer.nuclei.network import NucleusNetwork
 from evosearch_trainer.nuclei.numeric import Columns, Numeric, is_table, read_numeric
 from evosearch_trainer.scores import accuracy_and_f1
@@ -105,13 +106,6 @@ def load_task(
     return _numeric_task(data, numeric, frames or numeric.frames, label_column, device, version)
 
 
-def standardise(data: object, values: NDArray[np.float64], scaling: dict[str, Any]) -> NDArray[np.float32]:
-    if values.shape[1] != len(scaling["mean"]):
-        raise TrainerError(f"{data}: has {values.shape[1]} features, and the model {len(scaling['mean'])}")
-    scaled: NDArray[np.float32] = ((values - scaling["mean"]) / scaling["deviation"]).astype(np.float32)
-    return scaled
-
-
 def checksum(values: NDArray[np.float32], labels: NDArray[np.int64]) -> int:
     return zlib.crc32(values.tobytes(), zlib.crc32(labels.tobytes()))
 
@@ -136,24 +130,26 @@ def _numeric_task(
     data: str, numeric: Numeric, frames: int, label_column: str, device: torch.device, version: int
 ) -> Task:
     labelled = split_rows(numeric.rows, version)
-    width = numeric.values.shape[1]
+    width = len(numeric.cells.columns)
     if width % frames:
         raise TrainerError(
             f"{data}: its {width} features do not divide into {frames} frames; use frames: {numeric.frames}"
         )
     train, validation, labels = labelled.rows["train"], labelled.rows["validation"], labelled.labels
-    taught = numeric.values[train]
-    deviation = np.where(np.ptp(taught, axis=0) > 0, taught.std(axis=0), 1)
-    scaling = {"mean": taught.mean(axis=0).tolist(), "deviation": deviation.tolist()}
-    values = standardise(data, numeric.values, scaling)
-    reading: dict[str, Any] = {"columns": numeric.columns, "labelColumn": label_column}
+    encoding = Encoding.learnt(numeric.cells, train)
+    values = encoding.encoded(encoding.numbered(numeric.cells), frames)
+    if worded := [name for name, words in encoding.words.items() if words]:
+        notice(f"{data}: reading {listed(worded)} as words")
+    if idle := [name for name in encoding.words if name not in worded]:
+        notice(f"{data}: learning nothing from {listed(idle)}, where no word comes twice in training")
+    reading = encoding.as_json() | {"labelColumn": label_column}
     if numeric.rows.is_coarse and version > 1:
         reading["isCoarse"] = True
     return Task(
         frames=frames,
-        frame_width=width // frames,
+        frame_width=values.shape[1] // frames,
         classes=labelled.classes,
-        input=reading | scaling,
+        input=reading,
         checksum=checksum(values, labels),
         default_epochs=30,
         train=from_rows(values[train], labels[train], device),

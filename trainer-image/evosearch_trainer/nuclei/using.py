@@ -1,4 +1,4 @@
-"""`test` for a saved network of nuclei, and `predict` for rows of numbers."""
+"""`test` for a saved network of nuclei, and `predict` for the rows of a table."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -7,15 +7,17 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from evosearch_trainer.baseline import linear_baseline
 from evosearch_trainer.messages import TrainerError, listed, notice
+from evosearch_trainer.nuclei.encoding import Encoding
 from evosearch_trainer.nuclei.network import restore
-from evosearch_trainer.nuclei.numeric import Columns, read_numeric, read_unlabelled
-from evosearch_trainer.nuclei.tasks import checksum, from_rows, from_utterances, posteriors, standardise
+from evosearch_trainer.nuclei.numeric import Columns, Numeric, read_numeric, read_unlabelled
+from evosearch_trainer.nuclei.tasks import checksum, from_rows, from_utterances, posteriors
 from evosearch_trainer.saved import Saved, seen_rows
 from evosearch_trainer.scores import Record, class_scores
 from evosearch_trainer.speech import keywords
 from evosearch_trainer.speech.heard import check_unheard, corpus_for
-from evosearch_trainer.splits import check_same_classes, unseen_rows
+from evosearch_trainer.splits import Rows, check_same_classes, unseen_rows
 
 
 def score_test_sets(saved: Saved, data: str, device: torch.device) -> Iterator[Record]:
@@ -28,15 +30,24 @@ def score_test_sets(saved: Saved, data: str, device: torch.device) -> Iterator[R
 def _score_rows(saved: Saved, data: str, device: torch.device) -> Record:
     classes, known = saved.configuration["classes"], saved.configuration["input"]
     is_coarse = known.get("isCoarse", False) if saved.version > 1 else None
-    numeric = read_numeric(data, known["labelColumn"], Columns(known["columns"]), saved.version, is_coarse)
-    values = standardise(data, numeric.values, known)
-    seen = seen_rows(saved, numeric.rows, lambda labelled: checksum(values, labelled.labels))
+    encoding, network = Encoding.from_json(known), restore(saved, device)
+
+    def read(source: str) -> Numeric:
+        return read_numeric(source, known["labelColumn"], Columns(encoding.columns), saved.version, is_coarse)
+
+    def encoded(numeric: Numeric) -> tuple[NDArray[np.float32], Rows]:
+        return encoding.encoded(encoding.numbered(numeric.cells), network.graph.frames), numeric.rows
+
+    values, given = encoded(numeric := read(data))
+    seen = seen_rows(saved, given, lambda labelled: checksum(values, labelled.labels))
     if numeric.identifiers:
         notice(f"{data}: hiding the identifiers {listed(numeric.identifiers)}, which this model learnt from")
-        values[:, [numeric.columns.index(name) for name in numeric.identifiers]] = 0  # their mean
-    rows, labels = unseen_rows(numeric.rows, classes, seen)
-    guesses = posteriors(restore(saved, device), from_rows(values[rows], labels, device)).argmax(1)
-    return {"split": "test", **class_scores(labels, guesses.cpu().numpy(), classes)}
+        values[:, [encoding.columns.index(name) for name in numeric.identifiers]] = 0  # their mean
+    rows, labels = unseen_rows(given, classes, seen)
+    encoding.tell_of_the_unfamiliar(data, encoding.numbered(numeric.cells)[rows])
+    guesses = posteriors(network, from_rows(values[rows], labels, device)).argmax(1)
+    baseline = linear_baseline(saved, seen, (values, given), (rows, labels), lambda own: encoded(read(own)))
+    return {"split": "test", **class_scores(labels, guesses.cpu().numpy(), classes), **baseline}
 
 
 def _score_corpus(saved: Saved, data: str, device: torch.device) -> Iterator[Record]:
@@ -63,15 +74,16 @@ def _score_corpus(saved: Saved, data: str, device: torch.device) -> Iterator[Rec
 
 
 def label_rows(saved: Saved, path: Path, device: torch.device) -> Iterator[Record]:
-    values = read_unlabelled(path, saved.configuration["input"]["columns"], saved.version)
-    for row, posterior in enumerate(row_posteriors(saved, path, values, device), 1):
+    encoding = Encoding.from_json(saved.configuration["input"])
+    values = encoding.numbered(read_unlabelled(path, encoding.columns, saved.version))
+    encoding.tell_of_the_unfamiliar(path, values)
+    for row, posterior in enumerate(row_posteriors(saved, values, device), 1):
         label = saved.configuration["classes"][posterior.argmax()]
         yield {"row": row, "label": label, "probability": round(float(posterior.max()), 4)}
 
 
-def row_posteriors(
-    saved: Saved, source: object, values: NDArray[np.float64], device: torch.device
-) -> NDArray[np.float32]:
-    scaled = standardise(source, values, saved.configuration["input"])
-    examples = from_rows(scaled, np.zeros(len(scaled), int), device)
-    return posteriors(restore(saved, device), examples).cpu().numpy()
+def row_posteriors(saved: Saved, values: NDArray[np.float64], device: torch.device) -> NDArray[np.float32]:
+    """`values` are rows as `Encoding.numbered` gives them."""
+    network = restore(saved, device)
+    inputs = Encoding.from_json(saved.configuration["input"]).encoded(values, network.graph.frames)
+    return posteriors(network, from_rows(inputs, np.zeros(len(inputs), int), device)).cpu().numpy()
