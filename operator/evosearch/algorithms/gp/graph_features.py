@@ -25,7 +25,7 @@ def described(codec: NucleusGraph, rows: Array) -> list[Array]:
     reads = np.maximum(edges[:, :, :1], edges[:, :, 1 : frames + 1])
     from_hidden = edges[:, :, frames + 1 :]
     depths = np.zeros(reads.shape[:2])
-    for place in range(1, depths.shape[1]):
+    for place in range(1, len(codec.plastic)):
         depths[:, place] = (from_hidden[:, place] * (depths[:, :-1] + 1)).max(axis=1)
     seen = np.where(is_live[:, :, None], reads[:, :-1], 0).max(axis=1, initial=0)
     return [
