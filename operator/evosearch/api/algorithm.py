@@ -10,6 +10,7 @@ from evosearch.api.parameters import Parameter
 POPULATION_SIZE = 8
 
 Share = Annotated[float, Field(gt=0, le=1)]
+Mutation = Literal["Sparse", "Structural", "Gaussian"]
 
 
 class PbtSettings(Model):
@@ -76,7 +77,7 @@ class GaSettings(Model):
     """The mate is the most similar of this many tournament winners."""
     crossover: Literal["Uniform", "OnePoint"] = "Uniform"
     """Uniform takes each locus from either parent. OnePoint, as published, cuts the gene once."""
-    mutation: Literal["Sparse", "Structural", "Gaussian"] = "Sparse"
+    mutation: Mutation = "Structural"
     """Sparse changes a few loci, each as suits its type. Structural does too, but a NucleusGraph comes whole
     from one parent and is edited by nuclei and edges. Gaussian, as published, adds noise to all."""
     mutation_sigma: Annotated[float, Field(gt=0, le=10)] | None = None
@@ -128,7 +129,8 @@ class GpUcbSettings(Model):
     and takes no notice of a stall."""
     kernel: Literal["Matern52", "Matern12"] = "Matern52"
     """Matern52 has a length scale for each locus and tempers the worst scores. Matern12, as
-    published, is t1 * exp(-distance / t2) on the scores themselves, fitted by scikit-optimize."""
+    published, is t1 * exp(-distance / t2) on the scores themselves, fitted by scikit-optimize. It takes a
+    NucleusGraph for so many loci, and does not move by nuclei and edges."""
     random_starts: Annotated[int, Field(ge=1, le=1000), WHOLE] = 6
     """Individuals, those of `initial` and `warmStart` included, that come before the model is first used."""
 

@@ -33,9 +33,17 @@ def as_begun(spec: SearchSpec, status: SearchStatus) -> SearchSpec:
     stopping = spec.early_stopping
     if stopping and "policy" not in stopping.model_fields_set:
         stopping = stopping.model_copy(update={"policy": status.stopping_policy or "Halving"})
-    return _in_order(spec, status.parameter_order).model_copy(
+    return _in_order(_with_its_mutation(spec, status), status.parameter_order).model_copy(
         update={"objective": objective, "secondary_objectives": others, "early_stopping": stopping}
     )
+
+
+def _with_its_mutation(spec: SearchSpec, status: SearchStatus) -> SearchSpec:
+    algorithm = spec.algorithm
+    if algorithm.name != "GA" or "mutation" in algorithm.ga.model_fields_set:
+        return spec
+    settings = algorithm.ga.model_copy(update={"mutation": status.mutation or "Sparse"})
+    return spec.model_copy(update={"algorithm": algorithm.model_copy(update={"ga": settings})})
 
 
 def _in_order(spec: SearchSpec, order: tuple[str, ...]) -> SearchSpec:
@@ -63,4 +71,5 @@ def with_defaults_recorded(status: SearchStatus, spec: SearchSpec, seed: int) ->
         parameter_order=tuple(parameter.name for parameter in spec.parameters),
         directions={goal.metric: goal.direction for goal in spec.goals},
         stopping_policy=spec.early_stopping.policy if spec.early_stopping else None,
+        mutation=spec.algorithm.ga.mutation if spec.algorithm.name == "GA" else None,
     )

@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import Annotated, Literal
 
+from evosearch.api.algorithm import Mutation
 from evosearch.api.base import LEFT_OUT_IF_EMPTY, Json, Parameters, Record
 from evosearch.api.code import Packages
 from evosearch.api.direction import Direction
@@ -125,6 +126,8 @@ class SearchStatus(Record):
     """Set while the search waits to be told which number is the score."""
     stopping_policy: StoppingPolicy | None = None
     """The policy in use for `earlyStopping`."""
+    mutation: Mutation | None = None
+    """The mutation in use under GA."""
     parameter_order: tuple[str, ...] = ()
     """The order of `parameters` in the gene. Listing them in another order does not change it."""
     refused_requests: Annotated[tuple[RefusedRequest, ...], LEFT_OUT_IF_EMPTY] = ()

@@ -158,6 +158,7 @@ def _stopped(search: _Search, individuals: list[Individual]) -> SavedSearch:
         conditions=status.conditions if is_over else (),
         warnings=status.warnings if is_over else (),
         stopping_policy=status.stopping_policy,
+        mutation=status.mutation,
         start_time=status.start_time,
         completion_time=status.completion_time,
         limit_reached=status.limit_reached,

@@ -6,6 +6,9 @@ import numpy as np
 import pytest
 
 from evosearch.algorithms.graph_edits import GraphEditor, edited
+from evosearch.api.defaults import with_defaults_recorded
+from evosearch.api.errors import read_spec
+from evosearch.api.status import SearchStatus
 from evosearch.search import checked_spec
 from evosearch.space import Space
 from tests.unit.algorithms.searches import (
@@ -121,6 +124,14 @@ def test_it_grows_a_chain_that_flips_of_single_edges_do_not_reach(seed):
         return best(optimized(depth_of_chain, algorithm, [GRAPH], 80, initial=START, seed=seed))["score"]
 
     assert deepest("Sparse") < deepest("Structural") == 5
+
+
+def test_it_is_the_default_except_in_a_search_that_began_before_the_mutation_was_recorded():
+    document = spec("GA", [GRAPH])
+    begun = with_defaults_recorded(SearchStatus(), read_spec(document), 1)
+    assert read_spec(document, begun).algorithm.ga.mutation == "Structural"
+    earlier = read_spec(document, SearchStatus(seed=1))
+    assert with_defaults_recorded(SearchStatus(), earlier, 1).mutation == "Sparse"
 
 
 def test_a_child_names_a_mate_only_if_there_are_other_parameters_to_cross():

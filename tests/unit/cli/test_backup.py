@@ -62,11 +62,12 @@ def test_what_was_training_is_trained_again_whatever_max_retries_says(tmp_path):
     assert [(each.status.phase, each.attempt) for each in found.individuals] == [("Pending", 2)]
 
 
-def test_the_stopping_policy_is_kept(tmp_path):
+def test_the_recorded_defaults_are_kept(tmp_path):
     search, *individuals = sample()
     search["spec"]["earlyStopping"], search["status"]["stoppingPolicy"] = {}, "Adaptive"
+    search["status"]["mutation"] = "Structural"
     (found,) = searches_in(saved(tmp_path, [search, *individuals]))
-    assert found.status.stopping_policy == "Adaptive"
+    assert (found.status.stopping_policy, found.status.mutation) == ("Adaptive", "Structural")
 
 
 def test_a_search_that_the_operator_refused_does_not_spoil_the_backup(tmp_path):

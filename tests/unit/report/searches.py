@@ -29,7 +29,7 @@ def training(parameters):
 def snapshot(train=training, individuals=60, seconds=lambda index: 60 + index % 7 * 10, **fields):
     """`train` gives the metrics, or the text that a crash leaves."""
     defaults = {
-        "algorithm": {"name": "GA", "populationSize": 12},
+        "algorithm": {"name": "GA", "populationSize": 12, "ga": {"mutation": "Sparse"}},
         "parameters": SPACE,
         "budget": {"maxIndividuals": individuals, "maxFailures": individuals},
         "parallelism": 4,

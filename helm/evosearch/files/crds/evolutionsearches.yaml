@@ -344,6 +344,7 @@ spec:
                       kernel:
                         description: Matern52 has a length scale for each locus and tempers the worst scores. Matern12,
                           as published, is t1 * exp(-distance / t2) on the scores themselves, fitted by scikit-optimize.
+                          It takes a NucleusGraph for so many loci, and does not move by nuclei and edges.
                         enum:
                         - Matern52
                         - Matern12
@@ -1142,6 +1143,13 @@ spec:
                 - Halving
                 type: string
                 description: The policy in use for `earlyStopping`.
+              mutation:
+                enum:
+                - Sparse
+                - Structural
+                - Gaussian
+                type: string
+                description: The mutation in use under GA.
               parameterOrder:
                 description: The order of `parameters` in the gene. Listing them in another order does not change
                   it.
