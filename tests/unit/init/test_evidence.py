@@ -101,6 +101,18 @@ SCRIPTS = {
         """,
         (0.635, "Minimize"),
     ),
+    "a summary of several runs, in the words of each run's": (
+        """
+        for run in (1, 2):
+            for epoch in range(3):
+                valid_acc = val_set[epoch] / run
+                print(f"Run: {run}, Epoch: {epoch}, Valid: {100 * valid_acc:.2f}%")
+            print(f"Highest Valid: {82.4 / run}")
+        print("Highest Valid: 61.8 ± 29.1")
+        """,
+        (61.8, "Maximize"),
+    ),
+    "whole scores": ("for score in (10, 29, 13): print('seed:', 0, 'score:', score)", (13, "Maximize")),
     "one of two measures": (
         """
         best = 0
@@ -130,13 +142,20 @@ def test_a_short_curve_gives_no_direction():
     assert "direction" not in spec["objective"] and "objective.direction" in said
 
 
-def test_one_line_for_two_splits_is_no_curve_to_stop_by():
+def test_one_line_for_two_splits_is_no_curve_to_stop_by_or_to_take_the_best_of():
     script = """
-        def run(data, epoch):
-            print(f"Acc: {data[epoch]}")
+        def show(acc):
+            print(f"[{'.' * 200}] Acc: {acc}" + "\\b" * 9)
+        def train(epoch):
+            show(train_set[epoch])
+        def validate(epoch):
+            global best
+            show(acc := val_set[epoch])
+            best = max(best, acc)
+        best = 0
         for epoch in range(3):
-            run(train_set, epoch)
-            run(val_set, epoch)
+            train(epoch)
+            validate(epoch)
     """
     spec, said = watched(RATE + DATA + textwrap.dedent(script))
     assert "earlyStopping" not in spec and "several splits" in said and first_score() == 0.635

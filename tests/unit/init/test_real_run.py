@@ -110,6 +110,10 @@ LOGS = {
         (0.3, "Maximize", True),
     ),
     "folds and their mean": (FOLDS + "Mean CV accuracy: 0.61", (0.61, "Maximize", False)),
+    "folds without numbers": (
+        "Val Accuracy: 0.5\nVal Accuracy: 0.6\nVal Accuracy: 0.9\nMean accuracy: 0.667",
+        (0.667, "Maximize", False),
+    ),
     "folds alone": (FOLDS, (0.6, "Maximize", False)),
     "epochs within folds": (
         "".join(f"Fold {k}\n" + "".join(f"epoch {n} val_rmse={k}.{n}\n" for n in EPOCHS) for k in (1, 2))
@@ -307,6 +311,7 @@ def test_a_config_that_the_command_does_not_name_is_searched(config, saved, own_
         ("command = f'fit {args.lr} {args.hidden} {args.dropout}'", "lr hidden dropout"),
         ("print(vars(args)); model = args.lr, args.hidden", "lr hidden"),
         ("rate = args.lr, args.hidden; (lambda dropout, **rest: 0)(**vars(args))", "lr hidden dropout"),
+        ("a = args.lr, args.hidden; argparse.Namespace(**vars(args)).dropout", "lr hidden dropout"),
         ("dict(**vars(args))", "lr hidden dropout"),
     ],
 )

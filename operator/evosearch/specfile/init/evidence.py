@@ -60,42 +60,51 @@ class Evidence:
     def __init__(self, notes: list[Json], script: Script | None) -> None:
         self._monitors = {note["monitor"]: _MODES.get(note["mode"]) for note in notes if "monitor" in note}
         self._records = list(_records_in(script)) if script else []
-        self._prints_of: dict[str, list[tuple[str, Json]]] = {}
+        self._prints: list[tuple[str, str, Json]] = []
+        """Each noted line, between its shape and its note."""
         self._values_of: dict[str, set[float]] = {}
         for note in (note for note in notes if "lines" in note):
             for line in (COLOUR.sub("", line) for line in note["lines"]):
-                self._prints_of.setdefault(shape_of(line), []).append((line, note))
+                self._prints.append((shape_of(line), line, note))
             for name, value in note["variables"].items():
                 # A best value starts at 0 or at infinity.
                 if value and math.isfinite(value):
                     self._values_of.setdefault(name.rpartition(".")[2], set()).add(value)
 
     def measure(self, series: Listed, others: list[Listed]) -> Measure:
-        prints = [] if series.is_reported else self._prints_like(series.sample)
+        prints = self._prints_of_series(series)
         variables, phrase = _variables_of(series, prints), _phrase_before(series)
         followed = {record.direction for record in self._records if self._follows(record, series)}
         kept = [self._monitors[series.metric]] if series.metric in self._monitors else [*followed]
-        name = _name_among(series, variables, phrase)
+        # A summary such as `Highest Valid:` measures what the curve of that name does.
+        namesakes = (other for other in others if other.metric == series.metric)
+        borrowed = (
+            name for other in namesakes for name in _variables_of(other, self._prints_of_series(other))
+        )
+        name = _name_among(series, variables or list(borrowed), phrase)
         shown = kept[0] if len(kept) == 1 else None
         named = direction_of(name)
         direction = (shown or named) if names.is_vague(name) else (named or shown)
 
         split = names.split_of(series.metric, series.label, series.words)
         split = min(names.split_of(phrase), split) if split == UNLABELLED else split
-        traced = [found for line, note in prints for found in _split_shown_by(note, line, variables)]
+        traced = [_split_shown_by(note, line, variables) for line, note in prints]
         is_mixed = len(set(traced)) > 1
-        if traced and (split == UNLABELLED or is_mixed):
+        if traced and (split == UNLABELLED or (is_mixed and traced[-1] != UNLABELLED)):
             split = traced[-1]
         is_an_average = any(map(names.is_an_average, [series.metric, series.words, *variables]))
         direction = direction or _trend_in_training(series, others)
         return Measure(series, name, split, direction, bool(kept), is_mixed, is_an_average)
 
-    def _prints_like(self, sample: str) -> list[tuple[str, Json]]:
-        shape = shape_of(sample)
+    def _prints_of_series(self, series: Listed) -> list[tuple[str, Json]]:
+        """The noted lines that its statement printed, in their order."""
+        shape = shape_of(series.sample)
+        shapes = {other for other, _, _ in self._prints if shape in other}
         # The sample of a long line is only a part of it.
-        return self._prints_of.get(shape) or next(
-            (prints for other, prints in self._prints_of.items() if shape in other), []
-        )
+        shapes = {shape} if shape in shapes else shapes
+        return [
+            (line, note) for other, line, note in self._prints if other in shapes and not series.is_reported
+        ]
 
     def _follows(self, record: Record, series: Listed) -> bool:
         is_close = _closeness(series)
@@ -118,12 +127,13 @@ def _closeness(series: Listed) -> Callable[[float, float], bool]:
 
 def _variables_of(series: Listed, prints: list[tuple[str, Json]]) -> list[str]:
     """Those that held its value most of the times that it was printed."""
-    is_close, values, times = _closeness(series), set(series.values), Counter[str]()
+    is_close, values, times, lines = _closeness(series), set(series.values), Counter[str](), 0
     for line, note in prints:
-        printed = values.intersection(map(float, NUMBERS.findall(line)))
-        held = note["variables"].items()
-        times.update(name for name, value in held if any(is_close(value, each) for each in printed))
-    return [name for name, count in times.items() if 2 * count > len(prints)]
+        # The curve lacks the values of an earlier fold or run.
+        if printed := values.intersection(map(float, NUMBERS.findall(line))):
+            held, lines = note["variables"].items(), lines + 1
+            times.update(name for name, value in held if any(is_close(value, each) for each in printed))
+    return [name for name, count in times.items() if 2 * count > lines]
 
 
 def _phrase_before(series: Listed) -> str:
@@ -158,9 +168,9 @@ def _trend_in_training(series: Listed, others: list[Listed]) -> Direction | None
     return None
 
 
-def _split_shown_by(note: Json, line: str, variables: list[str]) -> list[int]:
+def _split_shown_by(note: Json, line: str, variables: list[str]) -> int:
     """The split that the nearest piece of the script names, if one names a single split."""
-    return next((splits for splits in _splits_near(note, line, variables) if len(splits) == 1), [])
+    return next((splits[0] for splits in _splits_near(note, line, variables) if len(splits) == 1), UNLABELLED)
 
 
 def _splits_near(note: Json, line: str, variables: list[str]) -> Iterator[list[int]]:
@@ -175,13 +185,15 @@ def _splits_near(note: Json, line: str, variables: list[str]) -> Iterator[list[i
         ]
         if assignments:
             yield _splits_of_value(max(assignments, key=lambda node: node.lineno).value)
-    calls = [_call_at(file, current_line) for file, _, current_line, _ in note["stack"][:2]]
+    calls = [_call_at(file, current_line) for file, _, current_line, _ in note["stack"]]
     # As in `print("Accuracy:", model.score(X_test, y_test))`. Of several numbers, any may be meant.
     if calls[0] and not variables and len(re.findall(r"\d\.\d", line)) == 1:
         yield _splits_in_names(calls[0].args)
-    # A function called `train` often evaluates as well, so it says nothing of what it prints.
-    if len(calls) > 1 and calls[1] and TRAINING not in names.splits_in(note["stack"][0][-1]):
-        yield _splits_of_value(calls[1])
+    for (*_, function), call in zip(note["stack"], calls[1:], strict=False):
+        # A function called `train` often evaluates as well, so it says nothing of what it prints.
+        if TRAINING in names.splits_in(function):
+            return
+        yield _splits_of_value(call) if call else []
 
 
 def _splits_of_value(value: ast.expr) -> list[int]:

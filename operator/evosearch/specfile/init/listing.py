@@ -89,7 +89,9 @@ def unnamed_series_in(log: bytes, named: list[Listed]) -> Iterator[Listed]:
 
 def shape_of(line: str) -> str:
     """What the lines that one statement prints have in common."""
-    return "".join(NUMBERS.sub("0", line).split())
+    return NUMBERS.sub(
+        "0", " ".join("".join(filter(str.isprintable, word)) for word in line.split())
+    ).replace(" ", "")
 
 
 def score_under(objective: Json, log: bytes, is_reported: bool) -> float | None:

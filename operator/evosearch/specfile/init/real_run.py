@@ -162,12 +162,12 @@ def _unread(options: set[str], notes: list[Json], script: Script | None) -> set[
     unread = options - (used if 2 * len(used) > len(read) else read)
     if not any("is_copied" in note for note in notes):
         return unread
-    # After `vars(args)`, a script that mostly reads its options one by one may still pass some on by name.
+    # After `vars(args)`, any option may be read unseen: by a library, or wherever the source names it.
     if not script or 2 * len(unread) > len(options):
         return set()
-    passed = {node.arg for node in script.nodes if isinstance(node, ast.arg)}
-    passed |= {str(node.value) for node in script.nodes if isinstance(node, ast.Constant)}
-    return {name for name in unread if Option(name).last_name not in passed}
+    named = {node.arg for node in script.nodes if isinstance(node, ast.arg)} | set(map(name_of, script.nodes))
+    named |= {str(node.value) for node in script.nodes if isinstance(node, ast.Constant)}
+    return {name for name in unread if Option(name).last_name not in named}
 
 
 def _is_a_use(read: Json) -> bool:

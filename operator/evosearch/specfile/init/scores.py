@@ -3,10 +3,12 @@
 import itertools
 import math
 import re
+import statistics
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
 from evosearch.api.base import Json
+from evosearch.contract.series import are_alike
 from evosearch.errors import UserError
 from evosearch.specfile.init import names
 from evosearch.specfile.init.evidence import Evidence, Measure
@@ -89,7 +91,7 @@ class Scores:
 
     def _unlikeliness(self, one: Measure) -> tuple[int, ...]:
         series, is_a_return = one.series, names.is_a_return(one.name)
-        is_of_all_repetitions = self._repetitions > 1 and series.is_single and _sums_up(one)
+        is_of_all_repetitions = _sums_up(one) and (self._repetitions > 1 or self._is_a_mean(one))
         lengths = (len(other.series.values) for other in self._candidates if other.split == one.split)
         fewest_points = min((length for length in lengths if length > 1), default=math.inf)
         return (
@@ -114,6 +116,12 @@ class Scores:
             not one.is_an_average,
             not names.is_plain(one.name),
         )
+
+    def _is_a_mean(self, one: Measure) -> bool:
+        """Whether it is the mean of another series of its name, as of folds that the log does not number."""
+        others = (other.series for other in self._candidates if other.name.lower() == one.name.lower())
+        means = (statistics.fmean(other.values) for other in others if not other.is_single)
+        return any(are_alike(mean, one.series.last) for mean in means)
 
     def _cannot_be_told_apart(self, best: Measure, other: Measure) -> bool:
         """Either of two measures, such as F1 and AUC, will do. One of two models or losses will not."""
@@ -154,7 +162,7 @@ class Scores:
                 f"the script prints {metric} in the same words for several splits, and only the last counts"
             )
         is_one_curve = not (series.is_single or one.is_mixed or self._repetitions > 1)
-        if self._repetitions > 1 and not series.is_single:
+        if self._repetitions > 1 and not (series.is_single or _sums_up(one)):
             if _REPETITION.search(series.sample) and len(series.values) == self._repetitions:
                 objective["aggregate"] = "Mean"
             else:
@@ -163,7 +171,9 @@ class Scores:
             objective |= {"aggregate": "Mean", "window": min(WINDOW, max(len(series.values) // 2, 2))}
         elif is_one_curve and one.is_kept and one.direction:
             best = objective | {"aggregate": "Best"}
-            objective = best if score_under(best, self._log, series.is_reported) is not None else objective
+            # Where a step has several values, the best of them may be of another kind than the last.
+            extreme = (max if one.direction == "Maximize" else min)(series.values)
+            objective = best if score_under(best, self._log, series.is_reported) == extreme else objective
         has_a_curve = len(series.curve) >= _FEWEST_POINTS and not (one.is_mixed or self._repetitions > 1)
         origin = "which the script passes to a tracker" if series.is_reported else f"as in {series.sample!r}"
         return Score(objective, warnings, has_a_curve, series.is_reported, f"{metric}, {origin}")
@@ -189,7 +199,7 @@ def left_to_the_search(choices: list[Score]) -> Score:
 def _is_a_score(one: Measure) -> bool:
     if names.sounds_like_a_score(one.name):
         # Only its own name makes a count a score.
-        return one.name == one.series.metric or not one.series.is_a_count
+        return names.sounds_like_a_score(one.series.metric) or not one.series.is_a_count
     is_a_curve_of_a_split = names.is_a_split(one.series.metric) and not one.series.is_single
     return (one.is_kept or is_a_curve_of_a_split) and _may_be_a_score(one)
 
@@ -206,9 +216,10 @@ def _is_a_loss(one: Measure) -> bool:
 
 
 def _sums_up(one: Measure) -> bool:
+    """Whether its last value is the mean of all folds or runs. A curve may be an average of batches."""
     words = one.series.metric if one.series.is_reported else one.series.sample
-    is_an_average = one.is_an_average or names.is_an_average(words) or _SPREAD.search(words)
-    return bool(is_an_average) and not _REPETITION.search(words)
+    is_a_mean = one.series.is_single and (one.is_an_average or names.is_an_average(words))
+    return bool(is_a_mean or _SPREAD.search(words)) and not _REPETITION.search(words)
 
 
 def _is_noisy(one: Measure) -> bool:
