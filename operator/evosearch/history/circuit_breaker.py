@@ -151,7 +151,8 @@ class CircuitBreaker:
         """Whether it shows that the cause is gone. One that began earlier may have got past it in time."""
         if self._is_in_finals:
             has_gone_on = self._has_given_up_on_finals and not _is_a_final(witness)
-            return _has_reported(witness) and (has_gone_on or _start(witness) >= _end(self._crashes[-1]))
+            # Kubernetes gives whole seconds, so one that began in the second of a crash may have been first.
+            return _has_reported(witness) and (has_gone_on or _start(witness) > _end(self._crashes[-1]))
         return _has_trained(witness, now) and (
             not self._is_open or _start(witness) >= _start(self._crashes[0])
         )

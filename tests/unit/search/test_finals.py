@@ -156,6 +156,18 @@ def test_an_outage_that_outlasts_the_wait_crowns_no_finalist_that_was_behind():
     assert status_of(search).best.individual == first.spec.final_of
 
 
+def test_a_final_that_began_in_the_second_of_a_crash_does_not_show_that_the_outage_is_over():
+    search = search_with(finals={"best": 2, "repeats": 1}, parallelism=2)
+    until_the_first_final(search)
+    leader, other = sorted(search.history.active.values(), key=lambda final: -final.spec.parameters["x"])
+    search.history.put(attempts.failed(begin(search, leader, at(1)), at(1), bad_exit(1)))
+    finish(search, begin(search, other, at(1)), at(4), score=1)
+    [retry] = search.plan(at(4), 0, set()).start
+    search.history.put(attempts.failed(begin(search, retry, at(5)), at(5), bad_exit(1)))
+    run(search, {4: [30]})
+    assert status_of(search).best.score == 30
+
+
 def test_a_final_that_crashes_late_without_a_score_is_trained_only_once_more():
     search = search_with(finals={"best": 1, "repeats": 1})
     final = until_the_first_final(search)
