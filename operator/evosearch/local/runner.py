@@ -66,6 +66,8 @@ class Runner:
         has_mail = driver.read_inbox()
         if has_changed or has_mail or driver.is_time_to_plan:
             self._plan()
+        if has_changed:  # soon, or a kill would leave a status that the records contradict
+            self._save_at = min(self._save_at, self._clock() + timedelta(seconds=_POLL_SECONDS))
         if has_mail or self._clock() >= self._save_at:
             driver.save()
             self._save_at = self._clock() + _SAVE_EVERY

@@ -50,8 +50,9 @@ def stints_of(snapshot: Snapshot) -> list[Stint]:
     stints: list[Stint] = []
     busy: list[tuple[float, int]] = []
     free: list[int] = []
-    times = _in_the_searchs_time(snapshot, [attempt[2:] for attempt in attempts])
-    for (individual, outcome, since, until), (start, end) in zip(attempts, times, strict=True):
+    starts = _in_the_searchs_time(snapshot, [since for *_, since, _ in attempts])
+    ends = _in_the_searchs_time(snapshot, [until for *_, until in attempts])
+    for (individual, outcome, since, until), start, end in zip(attempts, starts, ends, strict=True):
         while busy and busy[0][0] <= since + _ROUNDING:
             heapq.heappush(free, heapq.heappop(busy)[1])
         lane = heapq.heappop(free) if free else len(busy)
@@ -80,15 +81,16 @@ def _attempts(individual: Individual, now: datetime) -> Iterator[tuple[str, floa
         yield "Running", since.timestamp(), max(since, now).timestamp()
 
 
-def _in_the_searchs_time(snapshot: Snapshot, spans: list[tuple[float, float]]) -> list[list[float]]:
-    """Where no periods are recorded, as by 0.2.0, no pause is known and none is left out."""
-    times, periods = np.array(spans), snapshot.status.periods
+def _in_the_searchs_time(snapshot: Snapshot, timestamps: list[float]) -> list[float]:
+    """Before the recorded periods, as under 0.2.0, no pause is known and none is left out."""
+    first = min(i.status.start_time for i in snapshot.originals if i.status.start_time)
+    times, periods = np.array([first.timestamp(), *timestamps]), snapshot.status.periods
     if periods:
         edges = [(edge or snapshot.time).timestamp() for each in periods for edge in (each.since, each.until)]
         offsets = np.repeat([each.since.timestamp() - each.seconds_before for each in periods], 2)
         times -= np.interp(times, edges, offsets)
-    shifted: list[list[float]] = (times - (min(times.min(), 0) if periods else times.min())).tolist()
-    return shifted
+    origin = min(times[0], 0) if periods else times[0]
+    return [float(time) for time in times[1:] - origin]
 
 
 def busy_share(snapshot: Snapshot) -> float:
@@ -110,6 +112,7 @@ def timeline_chart(snapshot: Snapshot) -> Chart | None:
     if not any(stint.end > stint.start for stint in stints):
         return None
     span, pauses = _span(snapshot, stints), list(itertools.pairwise(snapshot.status.periods))
+    resumed = _in_the_searchs_time(snapshot, [after.since.timestamp() for _, after in pauses])
     unit, seconds = _time_unit(span)
     slots, slot = _slots(stints, snapshot.most_at_once), "GPU" if snapshot.gpus == 1 else "slot"
     if len(stints) <= figure.MOST_POINTS:
@@ -126,7 +129,7 @@ def timeline_chart(snapshot: Snapshot) -> Chart | None:
         bargap=0.12 if slots < 30 else 0,
         plot_bgcolor=figure.IDLE,
         height=min(130 + 25 * slots, 380),
-        shapes=[_pause_at(after.seconds_before / seconds) for _, after in pauses],
+        shapes=[_pause_at(time / seconds) for time in resumed],
     )
     # The unit grows with the search, and the dashboard must keep a zoom across that.
     drawing["units"] = {"xaxis": seconds}

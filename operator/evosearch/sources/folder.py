@@ -245,7 +245,7 @@ def _holds_a_search(path: Path) -> bool:
 
 
 def _children_of(path: Path) -> list[Path]:
-    if not (path.is_dir() and os.access(path, os.R_OK | os.X_OK)):
+    if not (os.access(path, os.R_OK | os.X_OK) and path.is_dir()):
         return []
     with os.scandir(path) as entries:
         # A link is not followed here, since it may lead to the lost mount.

@@ -80,6 +80,7 @@ def test_a_killed_run_is_interrupted_and_each_attempt_is_drawn_where_it_ran(
     assert told["elapsedSeconds"] == pytest.approx((whole - outage).total_seconds())
     assert outage > timedelta(seconds=1)
     assert page.evaluate("timeline.layout.xaxis.range[1]") == pytest.approx(told["elapsedSeconds"])
+    assert page.evaluate("timeline.layout.shapes[0].x0") == pytest.approx(second.seconds_before, abs=1e-3)
     expect(page.locator("#timeline-card > p")).to_contain_text(re.compile("^2 slots.*are left out"))
 
 

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from evosearch import Study, UserError, load, optimize, submit
+from evosearch.local.folder import RunFolder
 from evosearch.report.timeline import busy_share
 from evosearch.sources import open_source
 from tests.harness.cluster import wait_until
@@ -149,3 +150,12 @@ def test_the_report_counts_the_slots_that_a_study_really_used(tmp_path):
         study.tell(trial, trial.index)
     snapshot = open_source(folder=tmp_path).snapshot()
     assert 0 < busy_share(snapshot) <= 1
+
+
+def test_a_study_without_an_open_trial_renews_its_folder_and_claims_no_gpu(tmp_path):
+    with Study(spec(), tmp_path) as study:
+        study.tell(study.ask(), 1)
+        folder = RunFolder(tmp_path)
+        told = wait_until(lambda: (stored := folder.search()).status.counts.succeeded and stored.saved_at)
+        wait_until(lambda: folder.search().saved_at > told)
+    assert open_source(folder=tmp_path).overview().gpus == 0
