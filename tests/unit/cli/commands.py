@@ -75,6 +75,11 @@ def exported(folder):
     return evosearch("export", "--dir", folder / "run").json
 
 
+def lasting(entries):
+    """Without `onFront`, which a later individual can take away."""
+    return [entry | {"onFront": None} for entry in entries]
+
+
 def results(folder, **fields):
     outcome = run(folder, **fields)
     assert outcome.code in (0, 1), outcome.err

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from evosearch.local.folder import RunFolder
-from tests.unit.cli.commands import evosearch, exported, results, run
+from tests.unit.cli.commands import evosearch, exported, lasting, results, run
 
 
 @pytest.fixture
@@ -23,7 +23,7 @@ def test_version_1_is_read_and_resumed(tmp_path, sample):
     ]
     assert evosearch("run", "--dir", sample).code == 0
     after = exported(tmp_path)
-    assert after[:2] == before[:2] and (after[2]["score"], after[2]["attempts"]) == (7, 2)
+    assert lasting(after[:2]) == lasting(before[:2]) and (after[2]["score"], after[2]["attempts"]) == (7, 2)
 
 
 def test_a_later_version_is_refused(sample):

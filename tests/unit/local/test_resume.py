@@ -7,7 +7,17 @@ import psutil
 import pytest
 
 from tests.harness.cluster import wait_until
-from tests.unit.cli.commands import evosearch, exported, numbers, results, run, shell, spec_file, start
+from tests.unit.cli.commands import (
+    evosearch,
+    exported,
+    lasting,
+    numbers,
+    results,
+    run,
+    shell,
+    spec_file,
+    start,
+)
 
 SPACE = numbers(0, 10**6) + numbers(0, 10**6, "y")
 
@@ -95,7 +105,7 @@ def test_async_ga_spends_exactly_its_budget_across_a_kill(tmp_path):
     finished = [individual for individual in exported(tmp_path) if individual["phase"] == "Succeeded"]
     trained = [individual for individual in results(tmp_path, **search) if not individual["duplicateOf"]]
     assert len(trained) == 16 and all(i["score"] == i["parameters"]["x"] for i in trained)
-    assert finished and all(individual in trained for individual in finished if not individual["duplicateOf"])
+    assert finished and all(each in lasting(trained) for each in lasting(finished) if not each["duplicateOf"])
 
 
 def test_early_stopping_remembers_its_rungs_across_a_kill(tmp_path):

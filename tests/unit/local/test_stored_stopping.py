@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from tests.unit.cli.commands import evosearch, exported
+from tests.unit.cli.commands import evosearch, exported, lasting
 
 
 def test_it_goes_on_with_its_rungs_its_policy_and_its_direction(tmp_path):
@@ -16,7 +16,7 @@ def test_it_goes_on_with_its_rungs_its_policy_and_its_direction(tmp_path):
     ]
     assert evosearch("run", "--dir", folder).code == 0
     after = exported(tmp_path)
-    assert after[:2] == before[:2]
+    assert lasting(after[:2]) == lasting(before[:2])
     assert (after[2]["score"], len(after[2]["curve"])) == (64, 4)
     assert [entry["message"] for entry in after[3:]] == [
         "At step 1, 2 of 3 others had a better loss.",
