@@ -95,12 +95,16 @@ class Snapshot:
 
     def reopened(self, awaited: str) -> "Snapshot":
         """The search as waiting for `awaited`, if it has more to train than its finished status knows."""
-        limit = raised_limit(self.spec, self.status)
-        if not (self.status.completion_time and (limit or self.filed_requests)):
+        if self.status.phase not in ("Succeeded", "Failed"):
             return self
-        cause = "More has been requested"
-        if limit:
+        if limit := raised_limit(self.spec, self.status):
             cause = f"budget.{limit} is now {self.spec.budget.to_json().get(limit, 'without a limit')}"
+        elif self.filed_requests:
+            cause = "More has been requested"
+        elif not self.status.completion_time:
+            cause = "Its spec has been edited"
+        else:
+            return self
         state = State("Running", Reason.REOPENED, f"{cause}, and the search waits for {awaited}", "Waiting")
         return replace(self, status=self.status.but(phase="Running", completion_time=None), unattended=state)
 

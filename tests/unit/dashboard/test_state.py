@@ -116,6 +116,13 @@ def test_a_raised_budget_waits_for_a_run(page, served, facts, tmp_path):
     assert facts("Waiting")[1]["reason"] == "Reopened"
 
 
+def test_an_exhausted_space_that_is_widened_waits_for_a_run(tmp_path):
+    run(tmp_path, parameters=numbers(1, 2))
+    assert evosearch("edit", "--dir", tmp_path / "run", "--set", "parameters[x].max=9").code == 0
+    told = evosearch("status", "--dir", tmp_path / "run", "-o", "json").json
+    assert (told["label"], told["reason"], told["progress"]) == ("Waiting", "Reopened", 0.5)
+
+
 def test_failures_are_at_the_top_with_a_row_for_each_cause(page, served, facts, tmp_path):
     script = """case $1 in 1|2) echo "FileNotFoundError: [Errno 2] No such file or directory: 'data.csv'";;
         3|4) echo "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate $1.00 GiB.";;
