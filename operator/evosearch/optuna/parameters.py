@@ -61,9 +61,9 @@ class Axis:
         """That of the nearest value in range, or None for a value of another kind."""
         try:
             number = self.distribution.to_internal_repr(value)
+            return self.codec.encode(self._stand_ins[int(number)] if self._stand_ins else number)[0]
         except ValueError:
             return None
-        return self.codec.encode(self._stand_ins[int(number)] if self._stand_ins else number)[0]
 
     def holds(self, value: Any) -> bool:
         if self.position_of(value) is None:
@@ -73,7 +73,7 @@ class Axis:
 
 
 def _stand_ins(choices: Sequence[Any]) -> list[Any]:
-    """Numbers keep their order, and a word stays the same in every parameter that offers it."""
+    """Numbers keep their order, and words stay as they are. Anything else becomes a text like no word."""
     if all(type(choice) in (int, float) and math.isfinite(choice) for choice in choices):
         return list(choices)
     return [choice if isinstance(choice, str) else f"\0{place}" for place, choice in enumerate(choices)]

@@ -12,7 +12,7 @@ from optuna.trial import FrozenTrial, TrialState
 from evosearch.api.individual import Stop
 from evosearch.contract.readings import Readings
 from evosearch.history import History
-from evosearch.optuna.records import individual_of, reports_of, spec_of
+from evosearch.optuna.records import individual_of, reports_of, spec_of, trials_of
 from evosearch.search.stopping import Stopping
 
 
@@ -60,7 +60,7 @@ class Pruner(BasePruner):
 
     def prune(self, study: Study, trial: FrozenTrial) -> bool:
         with _JUDGING:
-            trials, referee = study.get_trials(deepcopy=False), _REFEREES.get(study)
+            trials, referee = trials_of(study), _REFEREES.get(study)
             known = referee.constraints if referee else frozenset()
             constraints = known.union(
                 *(t.constraints for t in (referee.unread(trials) if referee else trials))

@@ -1,5 +1,6 @@
 """An Optuna study as a search's spec, and its trials as individuals."""
 
+import copy
 import math
 from collections.abc import Iterable, Sequence
 from datetime import datetime
@@ -18,6 +19,20 @@ from evosearch.api.spec import Budget, SearchSpec
 from evosearch.space import Gene
 
 _FARTHEST_OUTSIDE = 1e300
+
+
+def trials_of(study: Study) -> list[FrozenTrial]:
+    """By number. Under `n_jobs`, other threads still write to the running ones, so those are copies."""
+    return [t if t.state != TrialState.RUNNING else _copied(t) for t in study.get_trials(deepcopy=False)]
+
+
+def _copied(running: FrozenTrial) -> FrozenTrial:
+    # Unlike `deepcopy`, copying a dict is one step, which no other thread can interrupt.
+    trial = copy.copy(running)
+    trial.params, trial.system_attrs = running.params.copy(), running.system_attrs.copy()
+    trial.distributions = {name: running.distributions[name] for name in trial.params}
+    trial.intermediate_values = running.intermediate_values.copy()
+    return trial
 
 
 def spec_of(

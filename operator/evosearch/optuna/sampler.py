@@ -24,7 +24,7 @@ from evosearch.history import History
 from evosearch.history.observations import Observations
 from evosearch.history.space_revision import SpaceRevision
 from evosearch.optuna.parameters import Axis, StudySpace
-from evosearch.optuna.records import individual_of, spec_of
+from evosearch.optuna.records import individual_of, spec_of, trials_of
 from evosearch.space import Space, generator
 
 _GENE = "evosearch:gene"
@@ -91,7 +91,7 @@ class Sampler(BaseSampler):
         """Empty if no parameter is known yet, or if every point has been tried."""
         trials = [
             trial
-            for trial in study.get_trials(deepcopy=False)
+            for trial in trials_of(study)
             if trial.number != number and trial.state != TrialState.WAITING
             if trial.params or trial.system_attrs.get(_GENE)
         ]

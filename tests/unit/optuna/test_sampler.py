@@ -220,3 +220,44 @@ def test_processes_with_one_seed_share_a_storage(tmp_path):
     workers = [subprocess.Popen([sys.executable, "-c", WORKER, tmp_path / "study.log"]) for _ in range(2)]
     assert [worker.wait() for worker in workers] == [0, 0]
     assert len(set(points(study))) >= 23 and study.best_value < 0.1
+
+
+def random_objective(seed):
+    """Its parameters hang on each other in any way, and its trials end in every way."""
+    layout = np.random.default_rng(seed).integers(7, size=(6, 2)).tolist()
+
+    def objective(trial):
+        luck, last = np.random.default_rng([seed, trial.number]), 1
+        for place, (kind, condition) in enumerate(layout):
+            name, era = f"p{place}", trial.number // 8
+            if [last > 1, last == 1, luck.random() < 0.5, era == 1, *[False] * 3][condition]:
+                continue
+            low, high = [(1, 3), (1, 1), (1, 1 + int(last)), (1 + 3 * era, 3 + 3 * era), *[(1, 3)] * 3][kind]
+            if kind == 4:
+                last = trial.suggest_categorical(name, [3, 1, 2])
+            elif kind == 5:
+                last = 1 + ["a", None, 0.5].index(trial.suggest_categorical(name, ["a", None, 0.5]))
+            elif place % 2:
+                last = trial.suggest_float(name, low, high, step=0.5 if kind == 6 else None)
+            else:
+                last = trial.suggest_int(name, low, high, log=kind == 6)
+            assert low <= last <= high
+            if luck.random() < 0.03:
+                raise MemoryError
+        for step in range(0 if seed % 2 else 4):
+            trial.report(luck.choice([last, last, -last, math.nan, math.inf]), 10 * step)
+            if trial.should_prune() or luck.random() < 0.05:
+                raise optuna.TrialPruned
+        if luck.random() < 0.3:
+            trial.set_constraint(str(luck.integers(2)), luck.normal())
+        return [luck.choice([last, 0, -1e308, math.inf]) for _ in trial.study.directions]
+
+    return objective
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_any_objective_gets_values_in_its_ranges(seed):
+    directions = ["minimize", "maximize", "minimize"][: 3 if seed % 2 else 1]
+    study = optuna.create_study(sampler=Sampler(seed), pruner=Pruner(), directions=directions)
+    study.optimize(random_objective(seed), 20, n_jobs=1 + seed % 3, catch=MemoryError)
+    assert len(study.trials) == 20
