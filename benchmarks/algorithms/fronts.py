@@ -1,5 +1,6 @@
 """Score against size: how much of a table's true Pareto front a search finds."""
 
+import logging
 import statistics
 from collections.abc import Iterable, Iterator
 from functools import partial
@@ -17,6 +18,7 @@ _WITH_A_SIZE = [name for name, layout in TABLES.items() if layout.size]
 
 
 def two_goals(runs: Runs) -> Iterator[str]:
+    logging.getLogger("evosearch").setLevel(logging.ERROR)  # a row that a table lacks is a failure
     rows = []
     for name in _WITH_A_SIZE:
         problem, peer = runs.problem(name), runs.results("Optuna TPE", name, "front", SHORT)
