@@ -145,8 +145,9 @@ function listenTo(chart) {
     clearTimeout(opening);
     if (optionsOf(key).some(option)) return reset(key);
     // A score's axis leaves out those that lie far behind.
-    const { range, fixedrange } = figures[key].layout.yaxis;
-    if (range && !fixedrange && range[0] < range[1]) setOptions({ [`${key}.yaxis`]: WHOLE });
+    const axis = figures[key].scoreAxis ?? "yaxis";
+    const { range, fixedrange } = figures[key].layout[axis];
+    if (range && !fixedrange && range[0] < range[1]) setOptions({ [`${key}.${axis}`]: WHOLE });
     redraw();
   });
   chart.on("plotly_click", ({ points }) => {

@@ -60,7 +60,9 @@ def climb_of(snapshot: Snapshot) -> Climb:
         to_beat = places[leaders[-1][0].index] if leaders else len(places)
         if places.get(individual.index, to_beat) < to_beat:
             leaders.append((individual, spent))
-    return Climb(snapshot.spec.objective, leaders, spent, figure.usual_range(snapshot.ranked))
+    return Climb(
+        snapshot.spec.objective, leaders, spent, figure.usual_range(figure.scored_or_stopped(snapshot))
+    )
 
 
 def comparison_charts(climbs: Mapping[str, Climb], measure: str, places: Sequence[str]) -> Iterator[Chart]:

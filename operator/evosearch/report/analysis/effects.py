@@ -148,7 +148,9 @@ def _panel(
     across = {f"{y}ref": "paper", f"{y}0": 0, f"{y}1": 1}
     bands = [shade | across | {f"{x}0": place(run[0]) - pad, f"{x}1": place(run[-1]) + pad} for run in good]
     axes = (along, scores) if scale.is_ordered else (scores, along)
-    drawing = figure.figure(traces, *axes, shapes=bands, showlegend=False, height=210)
+    drawing = figure.figure(traces, *axes, shapes=bands, showlegend=False, height=210) | {
+        "scoreAxis": f"{y}axis"
+    }
     note = f"Good: {_in_words(axis, good)}." if good else "No value is clearly better."
     return Chart(f"values-{axis.name.replace(' ', '_')}", axis.name, note + outliers, drawing, is_small=True)
 
