@@ -1,4 +1,4 @@
-"""An export is used as docs/onnx.md says, and must give what `predict` prints."""
+"""An export is used as docs/trainers/onnx.md says, and must give what `predict` prints."""
 
 import json
 import re
