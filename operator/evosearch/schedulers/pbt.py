@@ -14,6 +14,7 @@ import numpy as np
 
 from evosearch.algorithms.variation import Loci
 from evosearch.api.individual import Individual
+from evosearch.api.spec import SearchSpec
 from evosearch.history import History, budget
 from evosearch.history.observations import Observations
 from evosearch.history.ranking import has_crashed, merit, replaced_by_retries
@@ -28,8 +29,8 @@ _PERTURBATIONS_TO_MEET_RULES = 100
 
 
 class PbtScheduler(SearchScheduler):
-    def __init__(self, history: History, revision: SpaceRevision, is_unattended: bool) -> None:
-        super().__init__(history, revision, is_unattended)
+    def __init__(self, spec: SearchSpec, revision: SpaceRevision, is_unattended: bool) -> None:
+        super().__init__(spec, revision, is_unattended)
         self._settings, self._size = self._spec.algorithm.pbt, self._spec.algorithm.pbt_population
         self._replaced = max(int(self._size * self._settings.truncation), 1)
         self._perturbed = self._settings.perturbed(self._spec.parameters)
@@ -79,14 +80,14 @@ class PbtScheduler(SearchScheduler):
         parents = filter(None, (history.named(parent.name) for parent in self._parents(history, generation)))
         return [*parents, *self._members(history, generation), *self._members(history, generation + 1)]
 
-    def _first_in_line(self, history: History) -> Training | None:
-        if not self.initial.waiting:
+    def _from_initial(self, history: History) -> Training | None:
+        if not (waiting := self.initial(history).waiting):
             return None
-        field, point = self.initial.waiting.popleft()
+        field, point = waiting.popleft()
         # An entry that is added when the founders have been made is a `try`.
         return Training(point, 1) if self.generation(history) == 1 else self.given(history, point, field)
 
-    def _asked(self, history: History, observations: Observations) -> Training | None:
+    def _chosen(self, history: History, observations: Observations) -> Training | None:
         generation = self.generation(history)
         parents = self._parents(history, generation)
         made = list(filter(_is_regular, self._members(history, generation)))
@@ -125,7 +126,7 @@ class PbtScheduler(SearchScheduler):
             trained = list(filter(_has_trained, members))
             parents += trained
             if earlier < self._first:  # the networks that were trained last before an edit
-                parents += filter(self._keeps_its_shape, self._observed(history).earlier)
+                parents += (i for i in self._observed(history).earlier if self._keeps_its_shape(history, i))
             elif any(not links_of(member).request or links_of(member).retried for member in trained):
                 parents += _left_behind(history, members, trained)
                 break
@@ -154,9 +155,9 @@ class PbtScheduler(SearchScheduler):
         changed = np.where(rng.random(count) < settings.resample_rate, rng.random(count), moved)
         return tuple(np.where(self._may_change, changed, positions).tolist())
 
-    def _keeps_its_shape(self, earlier: Individual) -> bool:
+    def _keeps_its_shape(self, history: History, earlier: Individual) -> bool:
         """Whether today's space holds the values that it has for the parameters that never change."""
-        values = self._history.as_today(earlier.spec.parameters)
+        values = history.as_today(earlier.spec.parameters)
         try:
             for name in self._space.decode(earlier.spec.gene).keys() - self._perturbed:
                 self._space.exact(name, values[name])

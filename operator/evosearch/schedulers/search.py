@@ -2,7 +2,6 @@
 
 from collections import Counter, deque
 from dataclasses import replace
-from functools import cached_property
 from itertools import islice
 
 from evosearch import algorithms
@@ -12,6 +11,7 @@ from evosearch.api.individual import Individual
 from evosearch.api.parameters import identity
 from evosearch.api.reasons import Reason
 from evosearch.api.requests import RefusedRequest
+from evosearch.api.spec import SearchSpec
 from evosearch.history import History, budget
 from evosearch.history.budget import Obstacle, Verdict
 from evosearch.history.observations import Observations
@@ -33,17 +33,21 @@ _IN_TURN = (Role.PROPOSED, Role.DUPLICATE, Role.DROPPED, Role.DELETED)
 class SearchScheduler:
     """It serves one history and one space. An edit of `parameters`, `where` or `initial` takes a new one."""
 
-    def __init__(self, history: History, revision: SpaceRevision, is_unattended: bool) -> None:
-        self.revision, self._history, self._is_unattended = revision, history, is_unattended
+    def __init__(self, spec: SearchSpec, revision: SpaceRevision, is_unattended: bool) -> None:
+        self.revision, self._is_unattended = revision, is_unattended
         # After an edit, `initial` no longer sets the size or the centre of the first generation.
-        self._spec = history.spec.model_copy(update={"initial": []}) if revision.start else history.spec
+        self._spec = spec.model_copy(update={"initial": []}) if revision.start else spec
         self._space, self._seed = revision.space, revision.seed
         self._dead_end: tuple[int, str] | None = None
         """The length of the history when no allowed point was found, and the message."""
+        # These are made when they are first needed, since the history is still being restored now.
+        self._initial: Initial | None = None
+        self._observations: Observations | None = None
+        self._current_algorithm: algorithms.Algorithm | None = None
 
-    @cached_property
-    def initial(self) -> "Initial":
-        return Initial(self._history, self.revision)
+    def initial(self, history: History) -> "Initial":
+        self._initial = self._initial or Initial(history, self.revision)
+        return self._initial
 
     def next(self, history: History, turn: Turn) -> Training | Wait | Done:
         if verdict := turn.verdict or self.limit(history):
@@ -51,7 +55,7 @@ class SearchScheduler:
         if not turn.has_room:
             return Wait()
         try:
-            training = self._first_in_line(history) or self._proposed(history)
+            training = self._from_initial(history) or self._proposed(history, self._observed(history))
         except NoPointFound as error:
             self._dead_end = len(history), str(error)
             if self._is_unattended:
@@ -95,23 +99,33 @@ class SearchScheduler:
         """All those from whose weights a new individual may yet start, the most deserving first."""
         return []
 
-    @cached_property
+    @property
     def _algorithm(self) -> algorithms.Algorithm:
-        return algorithms.create(self._spec, self._space, self._seed)
-
-    @cached_property
-    def _observations(self) -> Observations:
-        return Observations(self._history, self.revision)
+        if self._current_algorithm is None:
+            self._current_algorithm = algorithms.create(self._spec, self._space, self._seed)
+        return self._current_algorithm
 
     def _observed(self, history: History) -> Observations:
+        if self._observations is None:
+            self._observations = Observations(history, self.revision)
         if self._observations.update(self.generation(history)):
-            vars(self).pop("_algorithm", None)
+            self._current_algorithm = None  # What it has cached no longer holds.
         return self._observations
 
-    def _first_in_line(self, history: History) -> Training | None:
-        if self.initial.waiting:
-            return self.given(history, self.initial.waiting.popleft()[1])
-        observations = self._observed(history)
+    def _from_initial(self, history: History) -> Training | None:
+        waiting = self.initial(history).waiting
+        return self.given(history, waiting.popleft()[1]) if waiting else None
+
+    def _proposed(self, history: History, observations: Observations) -> Training | None:
+        # The same draws would fail again, and each try takes a second.
+        if self._dead_end and self._dead_end[0] == len(history):
+            raise NoPointFound(self._dead_end[1])
+        return self._chosen(history, observations)
+
+    def _chosen(self, history: History, observations: Observations) -> Training | None:
+        return self._earlier_leader(history, observations) or self._asked(history, observations)
+
+    def _earlier_leader(self, history: History, observations: Observations) -> Training | None:
         if hints := observations.leading_hints:
             own_turns = (
                 individual for individual in observations.individuals if role_of(individual) in _IN_TURN
@@ -119,12 +133,6 @@ class SearchScheduler:
             if (place := len(list(islice(own_turns, len(hints))))) < len(hints):
                 return self.given(history, hints[place])
         return self._first_untried(history, observations.warm_start_leaders)
-
-    def _proposed(self, history: History) -> Training | None:
-        # The same draws would fail again, and each try takes a second.
-        if self._dead_end and self._dead_end[0] == len(history):
-            raise NoPointFound(self._dead_end[1])
-        return self._asked(history, self._observed(history))
 
     def _asked(self, history: History, observations: Observations) -> Training | None:
         if proposal := self._algorithm.ask(observations):

@@ -68,7 +68,9 @@ class Search:
     @property
     def refusals(self) -> tuple[RefusedRequest, ...]:
         """The requests that cannot be met, and the entries of `initial` that no longer fit."""
-        return (*self.requests.refused.values(), *self._scheduler.initial.refused)[:MAX_REQUESTS]
+        return (*self.requests.refused.values(), *self._scheduler.initial(self.history).refused)[
+            :MAX_REQUESTS
+        ]
 
     @property
     def generations_done(self) -> float:
@@ -153,7 +155,7 @@ class Search:
 
         No more are started while `most_waiting` of them are launched and not yet training.
         """
-        _ = self._scheduler.initial  # may be slow too, and a summary needs it
+        self._scheduler.initial(self.history)  # may be slow too, and a summary needs it
         planner = self._planner(now, elapsed)
         planner.meet(self.requests)
         if self._stored_verdict and not planner.plan.new:
@@ -187,7 +189,7 @@ class Search:
 
     def _new_scheduler(self, records: Sequence[Individual]) -> SearchScheduler:
         kind = PbtScheduler if self.spec.algorithm.name == "PBT" else SearchScheduler
-        return kind(self.history, SpaceRevision(self.spec, self.seed, records), self._is_unattended)
+        return kind(self.spec, SpaceRevision(self.spec, self.seed, records), self._is_unattended)
 
     def _planner(self, now: datetime, elapsed: float) -> Planner:
         return Planner(self.history, self._scheduler, self._breaker, self._individual_for, now, elapsed)
