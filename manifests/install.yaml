@@ -635,19 +635,38 @@ spec:
                     minLength: 1
                     type: string
                     description: 'On a cluster: an earlier search in the same namespace.'
+                  searches:
+                    items:
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    maxItems: 10
+                    minItems: 1
+                    type: array
+                    description: Several of those. Their winners are trained first, in this order.
                   file:
                     maxLength: 4096
                     minLength: 1
                     type: string
                     description: 'Without a cluster: an earlier run folder, or the output of `evosearch export --format
                       json`.'
+                  files:
+                    items:
+                      maxLength: 4096
+                      minLength: 1
+                      type: string
+                    maxItems: 10
+                    minItems: 1
+                    type: array
+                    description: Several of those. Their winners are trained first, in this order.
                   individuals:
                     items:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     maxItems: 500
                     type: array
-                    description: 'Anywhere: entries of an export, each with `parameters` and `metrics`.'
+                    description: 'Anywhere: entries of an export, each with `parameters` and `metrics`. If they
+                      are from several searches, give each search''s entries a number of their own as `source`.'
                 type: object
                 description: Earlier results to learn from. They spend no budget.
               earlyStopping:
@@ -1647,6 +1666,10 @@ spec:
               request:
                 type: string
                 description: The id of the request that it was made for.
+              source:
+                type: integer
+                description: 'For a result of a `warmStart` that names several searches: the place of its search,
+                  from 0.'
               space:
                 type: string
                 description: A digest of the search's `parameters` at the time, which give the gene its meaning.

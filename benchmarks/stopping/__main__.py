@@ -6,9 +6,8 @@ remove all but the Optuna folders there.
 
 import argparse
 import itertools
-import json
 import statistics
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -16,11 +15,12 @@ from pathlib import Path
 import matplotlib.figure
 from threadpoolctl import threadpool_limits
 
-from benchmarks.stopping.measures import after_thirty, share_of_time, winners_kept
-from benchmarks.stopping.searches import PRUNERS, optunas, ours
+from benchmarks.stopping.measures import after_thirty, kept, share_of_time, winners_kept
+from benchmarks.stopping.searches import PRUNERS, Optuna, Ours, Progress, replay
 from benchmarks.stopping.tables import Table, read_tables
 
 RULES = {"Adaptive": {}, "Halving": {"policy": "Halving"}}
+PEERS = {f"Optuna {pruner}": pruner for pruner in PRUNERS}
 ALGORITHMS = ["GP-UCB", "GA", "CMA-ES"]
 PARALLEL = "Adaptive, 8 at once"
 
@@ -41,39 +41,38 @@ class Comparison:
     def _measure(self, column: str) -> Cell:
         if column in ALGORITHMS or column == PARALLEL:
             algorithm, parallelism = ("Random", 8) if column == PARALLEL else (column, 1)
-            searches = (ours(self.table, seed, algorithm, {}, parallelism) for seed in self.seeds)
+            searches = self._ours(algorithm, {}, parallelism)
             return share_of_time(searches, self._without_stopping(algorithm, parallelism)), None
-        if column in PRUNERS:
-            searches = (optunas(self.table, seed, column) for seed in self.seeds)
+        if column in PEERS:
+            searches = (replay(Optuna(self.table, seed, "Random", PEERS[column])) for seed in self.seeds)
         else:
-            searches = (ours(self.table, seed, "Random", RULES[column]) for seed in self.seeds)
+            searches = self._ours("Random", RULES[column], 1)
         for_time, for_winners = zip(*map(itertools.tee, searches), strict=True)
         without = self._without_stopping("Random", 1)
         return share_of_time(for_time, without), winners_kept(for_winners, without)
 
     def _without_stopping(self, algorithm: str, parallelism: int) -> list[tuple[float, float]]:
-        searches = (ours(self.table, seed, algorithm, None, parallelism) for seed in self.seeds)
+        searches = self._ours(algorithm, None, parallelism)
         return self._kept(f"{algorithm} in full, {parallelism} at once", partial(after_thirty, searches))
 
+    def _ours(self, algorithm: str, rule: dict | None, parallelism: int) -> Iterator[Progress]:
+        for seed in self.seeds:
+            yield replay(Ours(self.table, seed, algorithm, rule, parallelism), parallelism)
+
     def _kept(self, name: str, measure: Callable):
-        path = self.folder / name / f"{self.table.name}x{len(self.seeds)}.json"
-        if not path.exists():
-            found = json.dumps(measure())
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(found)
-        return json.loads(path.read_text())
+        return kept(self.folder / name / f"{self.table.name}x{len(self.seeds)}.json", measure)
 
 
 def line(name: str, row: Row) -> str:
-    cells = [f"{share:.2f}" + ("" if kept is None else f" ({kept:.0%})") for share, kept in row.values()]
+    cells = [f"{share:.2f}" + ("" if won is None else f" ({won:.0%})") for share, won in row.values()]
     return f"| {name} | {' | '.join(cells)} |"
 
 
 def overall(rows: list[Row]) -> Row:
     means = {}
     for column in rows[0]:
-        shares, kept = zip(*(row[column] for row in rows), strict=True)
-        means[column] = statistics.geometric_mean(shares), None if None in kept else statistics.mean(kept)
+        shares, won = zip(*(row[column] for row in rows), strict=True)
+        means[column] = statistics.geometric_mean(shares), None if None in won else statistics.mean(won)
     return means
 
 
@@ -95,7 +94,7 @@ def plot(path: Path, rows: dict[str, Row]) -> None:
 
 
 def main():
-    known = [*RULES, *PRUNERS, PARALLEL, *ALGORITHMS]
+    known = [*RULES, *PEERS, PARALLEL, *ALGORITHMS]
     parser = argparse.ArgumentParser(prog="python -m benchmarks.stopping", description=__doc__)
     parser.add_argument("--curves", type=Path, required=True, help="the folder of index.json and NAME.npz")
     parser.add_argument("--out", type=Path, default=Path("runs/stopping"))

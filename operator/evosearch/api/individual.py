@@ -49,6 +49,8 @@ class IndividualSpec(Record):
     """For a final: a digest of `finals.args` and `finals.env` at the time."""
     request: str | None = None
     """The id of the request that it was made for."""
+    source: int | None = None
+    """For a result of a `warmStart` that names several searches: the place of its search, from 0."""
     space: str | None = None
     """A digest of the search's `parameters` at the time, which give the gene its meaning."""
     trainer: str | None = None

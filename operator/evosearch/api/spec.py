@@ -15,6 +15,7 @@ from evosearch.api.trainer import Trainer
 
 MAX_INDIVIDUALS = 100_000
 MAX_EARLIER_RESULTS = 500
+MAX_EARLIER_SEARCHES = 10
 EDITABLE = (
     "parameters",
     "where",
@@ -62,19 +63,43 @@ class Budget(Model):
         return self
 
 
+ExportPath = Annotated[str, Field(min_length=1, max_length=4096)]
+
+
 class WarmStart(Model):
     search: ObjectName | None = None
     """On a cluster: an earlier search in the same namespace."""
-    file: Annotated[str, Field(min_length=1, max_length=4096)] | None = None
+    searches: Annotated[list[ObjectName], Field(min_length=1, max_length=MAX_EARLIER_SEARCHES)] | None = None
+    """Several of those. Their winners are trained first, in this order."""
+    file: ExportPath | None = None
     """Without a cluster: an earlier run folder, or the output of `evosearch export --format json`."""
+    files: Annotated[list[ExportPath], Field(min_length=1, max_length=MAX_EARLIER_SEARCHES)] | None = None
+    """Several of those. Their winners are trained first, in this order."""
     individuals: Annotated[list[Json], Field(max_length=MAX_EARLIER_RESULTS)] | None = None
-    """Anywhere: entries of an export, each with `parameters` and `metrics`."""
+    """Anywhere: entries of an export, each with `parameters` and `metrics`. If they are from several
+    searches, give each search's entries a number of their own as `source`."""
 
     @model_validator(mode="after")
-    def _has_one_source(self) -> Self:
+    def _has_one_field(self) -> Self:
         if len(self.to_json()) != 1:
-            raise ValueError("needs exactly one of search, file and individuals")
+            raise ValueError("needs exactly one of search, searches, file, files and individuals")
         return self
+
+    @property
+    def named_searches(self) -> dict[str, str]:
+        """Each search's name, by the field that holds it."""
+        return _by_field("search", self.search, "searches", self.searches)
+
+    @property
+    def named_files(self) -> dict[str, str]:
+        """Each path, by the field that holds it."""
+        return _by_field("file", self.file, "files", self.files)
+
+
+def _by_field(singular: str, one: str | None, plural: str, several: list[str] | None) -> dict[str, str]:
+    if one:
+        return {f"spec.warmStart.{singular}": one}
+    return {f"spec.warmStart.{plural}[{place}]": name for place, name in enumerate(several or ())}
 
 
 class Retention(Model):

@@ -103,13 +103,13 @@ def _samples(spec: SearchSpec) -> list[Individual]:
 
 
 def _warm_start_warnings(spec: SearchSpec) -> tuple[str, ...]:
-    if not spec.warm_start or spec.warm_start.search:
+    if not spec.warm_start or spec.warm_start.named_searches:
         return ()
     try:
         Search(spec, 0, str).take_warm_start(earlier_results(spec.warm_start), datetime.now(UTC))
     except SpecError as error:
         # The file may be the result of a search that has yet to run.
-        if spec.warm_start.file:
+        if spec.warm_start.named_files:
             return error.problems
         raise
     return ()

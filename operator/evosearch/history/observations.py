@@ -2,33 +2,26 @@
 
 Finals are left out, and a score that a retry has replaced is blanked. Results from before an edit of
 `parameters` and from `warmStart` are moved to their nearest points. One that does not fit there is a hint,
-which ranks behind every result of today's space.
-
-A warm start may come from other data. Its best point is trained again first, and its results are hints, whose
-order alone says anything, until that new score agrees with the old one.
+which ranks behind every result of today's space. So is a result of a warm start that is not confirmed.
 """
 
 import bisect
-from collections.abc import Sequence
+from collections import defaultdict
 from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
 
-from evosearch.api.base import Parameters, evenly_spaced
+from evosearch.api.base import Parameters
 from evosearch.api.individual import Individual, IndividualStatus
-from evosearch.api.reasons import Reason
 from evosearch.api.spec import MAX_EARLIER_RESULTS
-from evosearch.history.front import front_of
 from evosearch.history.ranking import Standing, merit, rank_key
 from evosearch.history.records import History, newest_networks, point_digest
 from evosearch.history.roles import Links, Role, is_own, links_of, role_of, with_links
 from evosearch.history.space_revision import SpaceRevision
+from evosearch.history.warm_start import LEADING_HINTS, EarlierSearch, as_a_hint, hints_on_one_scale, in_turns
 from evosearch.space.points import Point, decoded
 
-_LEADING_HINTS = 3
-"""The nearest point of a hint is trained if the hint is among this many best results."""
-_MOST_OF_A_FRONT = 10
 _NO_RESULT = IndividualStatus(phase="Stopped")
 T = TypeVar("T")
 
@@ -57,14 +50,16 @@ class Observations:
         """Those of `earlier`, by name."""
         self._read = self._finished_read = 0
         self._basis: object = None
-        self._warm_start = [self._carried_over(i) for i in history.warm_start if _has_metrics(i)]
-        self._to_confirm = next((i for i in self._warm_start if self._is_allowed(i)), None)
-        fitting = {result.name: self._point_of(result) for result in self._warm_start if _has_a_score(result)}
-        self.warm_start_points = list(fitting.values())
+        by_source: defaultdict[int | None, list[Individual]] = defaultdict(list)
+        for result in filter(_has_metrics, history.warm_start):
+            by_source[result.spec.source].append(self._carried_over(result))
+        self._searches = [EarlierSearch(history, each, self._allowed_point_of) for each in by_source.values()]
+        self.warm_start_points = in_turns(list(search.points.values()) for search in self._searches)
         """All of the warm start's points that fit the space, best first."""
-        self._known = {point_digest(point.parameters): name for name, point in fitting.items()}
-        self._skips_known = False
-        """Whether the warm start's points count as tried."""
+        self._warm_numbers: dict[bytes, list[int]] = {}
+        """The numbers of the warm start's results at each of those points, by its digest."""
+        self._skipped: set[bytes] = set()
+        """The digests of those of them that count as tried."""
 
     def __len__(self) -> int:
         return len(self.individuals)
@@ -84,19 +79,17 @@ class Observations:
     def is_new(self, parameters: Parameters) -> bool:
         """Whether these parameters are worth a training, and are allowed."""
         digest = point_digest(parameters)
-        is_known = self._history.has_tried(digest) or (self._skips_known and digest in self._known)
+        is_known = self._history.has_tried(digest) or digest in self._skipped
         return not is_known and self.is_allowed(parameters)
 
     def update(self, next_generation: int) -> bool:
         """Catches up with the history. True if results that it has shown have changed, so caches must go."""
         history, start = self._history, self._revision.start
-        agrees = self._warm_start_agrees(next_generation)
-        # A front needs its own trainings of the points that were on the earlier one.
-        self._skips_known = agrees is not False and not self._spec.secondary_objectives
-        basis = history.replaced_scores, agrees, sum(index < start for index in history.active)
+        verdicts = {search: search.is_confirmed(next_generation) for search in self._searches}
+        basis = history.replaced_scores, verdicts, sum(index < start for index in history.active)
         if has_changed := basis != self._basis:
             self._basis = basis
-            self._begin(is_confirmed=bool(agrees))
+            self._begin(verdicts)
         for number in list(self.active):
             if self._indices[number] not in history.active:
                 self.individuals[number] = self._shown(history[self._indices[number]], number)
@@ -111,42 +104,27 @@ class Observations:
 
     @cached_property
     def warm_start_leaders(self) -> list[Point]:
-        """The warm start's points that are trained first: its best, its leading hints and its front."""
-        leaders = [self._to_confirm] if self._to_confirm else []
-        leaders += [i for i in self._warm_start[:_LEADING_HINTS] if not _has_a_score(i)]
-        if self._spec.secondary_objectives:
-            scored = (i for i in self._warm_start if rank_key(self._spec, i)[0] == Standing.SCORED)
-            leaders += evenly_spaced(front_of(self._spec.goals, scored), _MOST_OF_A_FRONT)
-        return [self._point_of(leader) for leader in leaders if self._is_allowed(leader)]
+        """The warm start's points that are trained first. The earlier searches take turns."""
+        return in_turns(search.leaders() for search in self._searches)
 
-    def _warm_start_agrees(self, next_generation: int) -> bool | None:
-        """None until the generation in which its best point is trained has been proposed and that has ended.
-
-        So what a generational algorithm proposes does not depend on who finishes first.
-        """
-        if not self._to_confirm:
-            return False
-        repeat = self._history.original(self._point_of(self._to_confirm).parameters)
-        if not repeat or not repeat.finished or repeat.spec.generation >= next_generation:
-            return None
-        metric = self._spec.objective.metric
-        scores = [result.status.metrics[metric] for result in self._warm_start]
-        return agrees(repeat.status.score, self._to_confirm.status.metrics[metric], scores)
-
-    def _begin(self, is_confirmed: bool) -> None:
-        history = self._history
+    def _begin(self, verdicts: dict[EarlierSearch, bool | None]) -> None:
         own = [i for i in map(self._carried_over, self._before_the_edit()) if i.status is not _NO_RESULT]
-        warm = self._warm_start
-        if not is_confirmed:
-            warm = [result.but(status=as_a_hint(result.status.metrics)) for result in warm]
+        hints = hints_on_one_scale(self._spec.objective, [s for s in self._searches if not verdicts[s]])
+        warm = [hints.get(i.name, i) for i in in_turns(search.results for search in self._searches)]
         self.earlier = [i.but(spec=i.spec.but(index=-place)) for place, i in enumerate([*own, *warm], 1)]
-        leaders = self.earlier[: min(_LEADING_HINTS, len(own))]
-        self.leading_hints = [
-            self._point_of(i) for i in leaders if role_of(i) is Role.HINT and self._is_allowed(i)
-        ]
+        leading = (i for i in self.earlier[: min(LEADING_HINTS, len(own))] if role_of(i) is Role.HINT)
+        self.leading_hints = [point for hint in leading if (point := self._allowed_point_of(hint))]
         self._numbers = {result.name: result.index for result in self.earlier}
-        self.on_another_scale = set() if is_confirmed else {self._numbers[result.name] for result in warm}
-        self.superseded = {self._numbers[name] for key, name in self._known.items() if history.has_tried(key)}
+        self.on_another_scale = {self._numbers[name] for name in hints}
+        self._warm_numbers, self._skipped = {}, set()
+        for search, is_confirmed in verdicts.items():
+            for name, digest in search.digests.items():
+                self._warm_numbers.setdefault(digest, []).append(self._numbers[name])
+            # A front needs its own trainings of the points that were on the earlier one.
+            if is_confirmed is not False and not self._spec.secondary_objectives:
+                self._skipped.update(search.digests.values())
+        tried = filter(self._history.has_tried, self._warm_numbers)
+        self.superseded = {number for digest in tried for number in self._warm_numbers[digest]}
         self.individuals, self.active, self.finished, self._indices = [], {}, [], []
         self._read, self._finished_read = self._revision.start, 0
 
@@ -168,7 +146,7 @@ class Observations:
         if population := spec.algorithm.pbt_population:
             # It needs their weights, and `retention` has kept those of the newest alone.
             return sorted(newest_networks(results, population), key=order)
-        return best_and_a_spread(sorted(results, key=order))
+        return best_and_a_spread(sorted(results, key=order), MAX_EARLIER_RESULTS)
 
     def _carried_over(self, individual: Individual) -> Individual:
         """The result with a gene of today's space. If it does not fit, it is a hint or no result at all."""
@@ -191,8 +169,8 @@ class Observations:
         is_superseded = retried and retried.index in self._history.superseded
         if retried and is_superseded and (earlier := self._number_of(retried)) is not None:
             self.superseded.add(earlier)
-        if self._known and (name := self._known.get(point_digest(individual.spec.parameters))):
-            self.superseded.add(self._numbers[name])
+        if self._warm_numbers:
+            self.superseded.update(self._warm_numbers.get(point_digest(individual.spec.parameters), ()))
 
     def _number_of(self, individual: Individual) -> int | None:
         """None for a result from before an edit that is not shown."""
@@ -214,32 +192,18 @@ class Observations:
             else individual.but(spec=individual.spec.but(index=number))
         )
 
-    def _point_of(self, earlier: Individual) -> Point:
-        """The point of today's space at which one of `earlier` is shown."""
+    def _allowed_point_of(self, earlier: Individual) -> Point | None:
+        """The point of today's space at which one of `earlier` is shown, unless a rule forbids it."""
         gene = earlier.spec.gene
-        return Point(
-            gene, decoded(self._revision.space, gene, self._history.as_today(earlier.spec.parameters))
-        )
-
-    def _is_allowed(self, earlier: Individual) -> bool:
-        return self.is_allowed(self._point_of(earlier).parameters)
+        parameters = decoded(self._revision.space, gene, self._history.as_today(earlier.spec.parameters))
+        return Point(gene, parameters) if self.is_allowed(parameters) else None
 
 
-def agrees(new: float | None, old: float, others: Sequence[float]) -> bool:
-    """Whether a point's new score is as near to its old one as a quarter of its old search's scores were."""
-    tolerance = float(np.quantile([abs(score / 2 - old / 2) for score in others], 0.25))
-    return new is not None and abs(new / 2 - old / 2) <= max(tolerance, 1e-6 * abs(old))
-
-
-def as_a_hint(metrics: dict[str, float]) -> IndividualStatus:
-    return IndividualStatus(phase="Stopped", metrics=metrics, reason=Reason.OUT_OF_RANGE)
-
-
-def best_and_a_spread(results: list[T]) -> list[T]:
-    """At most `MAX_EARLIER_RESULTS` of these ranked results. The poor ones tell a model where not to look."""
-    if len(results) <= MAX_EARLIER_RESULTS:
+def best_and_a_spread(results: list[T], most: int) -> list[T]:
+    """At most this many of these ranked results. The poor ones tell a model where not to look."""
+    if len(results) <= most:
         return results
-    half = MAX_EARLIER_RESULTS // 2
+    half = most // 2
     return results[:half] + [results[i] for i in np.linspace(half, len(results) - 1, half, dtype=int)]
 
 

@@ -70,6 +70,8 @@ class Entry(TypedDict):
     finals: Finals | None
     """For a finalist, and for the `best` of a search with finals."""
     request: str | None
+    source: int | None
+    """For a result of a `warmStart` that names several searches: the place of its search."""
     parents: list[str]
     inheritsFrom: str | None
     schedule: list[Stage] | None
@@ -152,6 +154,7 @@ def _entry(individual: Individual) -> Entry:
         "seed": spec.seed,
         "finals": None,
         "request": spec.request,
+        "source": spec.source,
         "parents": list(spec.parents),
         "inheritsFrom": spec.inherits_from,
         "schedule": None,

@@ -100,12 +100,12 @@ class Search:
         if is_whole and not self.history.active:
             self._stored_verdict = verdict
 
-    def take_warm_start(self, entries: Iterable[Json], now: datetime) -> list[Individual]:
-        """Begins anew from the entries of an export. Returns the individuals to store."""
+    def take_warm_start(self, exports: Sequence[Iterable[Json]], now: datetime) -> list[Individual]:
+        """Begins anew from an export of each earlier search. Returns the individuals to store."""
         self.history = History(self.spec)
         self._scheduler = self._new_scheduler(())
         for spec, status in earlier_records(
-            self.spec, self.space, entries, generator(self.seed, _WARM_START)
+            self.spec, self.space, exports, generator(self.seed, _WARM_START)
         ):
             self.history.put(self._record(spec, status, now))
         return list(self.history.warm_start)

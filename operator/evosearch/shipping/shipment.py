@@ -83,7 +83,7 @@ def prepared(written: WrittenSearch, spec: SearchSpec, choices: Choices) -> Ship
     """Pack the code, and fill in what a cluster cannot read here. `spec` is `written`, once checked."""
     search = copy.deepcopy(written.document)
     trainer = search["spec"]["trainer"]
-    if spec.warm_start and spec.warm_start.file:
+    if spec.warm_start and spec.warm_start.named_files:
         search["spec"]["warmStart"] = {"individuals": _results_to_send(spec)}
     if choices.secrets:
         trainer["secrets"] = list(dict.fromkeys([*trainer.get("secrets", ()), *choices.secrets]))
@@ -111,7 +111,11 @@ def prepared(written: WrittenSearch, spec: SearchSpec, choices: Choices) -> Ship
 def _results_to_send(spec: SearchSpec) -> list[Json]:
     assert spec.warm_start
     inherited = Search(spec, 0, str).take_warm_start(earlier_results(spec.warm_start), utc_now())
-    return [{"parameters": each.spec.parameters, "metrics": each.status.metrics} for each in inherited]
+    return [
+        {"parameters": each.spec.parameters, "metrics": each.status.metrics}
+        | ({} if each.spec.source is None else {"source": each.spec.source})
+        for each in inherited
+    ]
 
 
 def _without_its_environment(trainer: Trainer, start: Path) -> list[str] | None:

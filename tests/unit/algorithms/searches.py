@@ -83,7 +83,7 @@ def opened(document, stored=()):
     checked = checked_spec(document)
     search = Search(checked, checked.seed, str, stored)
     if search.awaits_warm_start:
-        search.take_warm_start(checked.warm_start.individuals, NOW)
+        search.take_warm_start([checked.warm_start.individuals], NOW)
     return search
 
 

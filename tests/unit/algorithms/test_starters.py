@@ -20,7 +20,7 @@ def result(score, size=1, **parameters):
 
 def heir(earlier, parameters=PLANE, **fields):
     search = opened(spec("Random", parameters, parallelism=9, **fields))
-    search.take_warm_start(earlier, NOW)
+    search.take_warm_start([earlier], NOW)
     return search
 
 

@@ -81,7 +81,7 @@ def warm_started(train):
     fields = {"algorithm": {"name": "Random"}, "parameters": numbers(1, 9)}
     earlier = [{"parameters": {"x": 9}, "metrics": {"score": 99, "size": 1}}]
     results, own = (
-        builders.search(**fields).take_warm_start(earlier, builders.START),
+        builders.search(**fields).take_warm_start([earlier], builders.START),
         snapshot(train, 3, **fields),
     )
     search = replace(own, individuals=[*results, *own.individuals])

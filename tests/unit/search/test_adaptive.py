@@ -122,7 +122,7 @@ def test_one_outside_a_constraint_leads_nobody():
 
 def test_an_inherited_best_without_a_curve_does_not_end_stopping():
     search = search_with()
-    search.take_warm_start([{"parameters": {"x": 1}, "score": 5.0}], START)
+    search.take_warm_start([[{"parameters": {"x": 1}, "score": 5.0}]], START)
     train(search, [0.9] * 20)
     assert train(search, [0.1] * 20).phase == "Stopped"
 

@@ -360,7 +360,7 @@ def test_retention_keeps_every_final():
 def test_a_warm_start_takes_no_score_from_finals_and_brings_no_finalist():
     earlier = export(decided().history.individuals)[::-1]
     search = search_with(warmStart={"individuals": earlier}, initial=[{"x": 0}], budget={"maxIndividuals": 2})
-    assert [each.status.score for each in search.take_warm_start(earlier, START)] == [4, 3, 2, 1]
+    assert [each.status.score for each in search.take_warm_start([earlier], START)] == [4, 3, 2, 1]
     run(search, {4: [10, 20], 0: [17, 19]})
     assert [finalist.individual for finalist in status_of(search).finals] == ["i0", "i1"]
 

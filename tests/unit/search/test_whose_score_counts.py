@@ -34,7 +34,7 @@ def test_a_retry_s_score_takes_the_place_of_the_old_one_everywhere():
     assert [member.individual for member in status.pareto_front] == ["i1", "i2"]
     assert winner(search.spec, search.history.individuals).name == "i1"
     heir = builders.search()
-    assert [i.status.score for i in heir.take_warm_start(export(search.history.individuals), START)] == [
+    assert [i.status.score for i in heir.take_warm_start([export(search.history.individuals)], START)] == [
         5,
         2,
         1,

@@ -43,8 +43,8 @@ class Rules:
     final_seeds: int = 1
     final_args: str = "--long"
     initial: list[Point] = field(default_factory=list)
-    earlier: dict[Point, float] = field(default_factory=dict)
-    """The merits that `warmStart` brings."""
+    earlier: list[dict[Point, float]] = field(default_factory=list)
+    """The merits that each search of `warmStart` brings."""
 
     @property
     def is_pbt(self):

@@ -98,7 +98,9 @@ class Oracle:
             tried = {
                 entry.point for entry in self.ledger.entries.values() if entry.outcome is not Outcome.SHARED
             }
-            left = [point for point in rules.earlier if rules.allow(point) and point not in tried]
+            left = [
+                point for each in rules.earlier for point in each if rules.allow(point) and point not in tried
+            ]
             self.require(not left, "warm points", f"The space is called exhausted without {left}.")
         if not standing:
             self.require(status.phase == "Failed", "end", "The search succeeds without a score of its own.")
@@ -146,10 +148,12 @@ class Oracle:
             is_repeated = any(other.request == entry.request for other in others)
             self.require(not is_repeated, "requests", f"{entry.request} is done again.")
         is_undisturbed = not self.ledger.edit_times and not entry.is_final and not entry.retry_of
-        if rules.earlier and is_undisturbed and sum(not e.retry_of for e in others) == len(rules.initial):
-            best = max(rules.earlier, key=rules.earlier.get)
-            is_trained = best in rules.initial or (entry.point == best and not entry.outcome)
-            self.require(is_trained, "warm points", f"{entry} comes before the best earlier point, {best}.")
+        winners = dict.fromkeys(max(merits, key=merits.get) for merits in rules.earlier)
+        due = [point for point in winners if point not in rules.initial]
+        place = sum(not other.retry_of for other in others) - len(rules.initial)
+        if is_undisturbed and 0 <= place < len(due):
+            is_trained = entry.point == due[place] and not entry.outcome
+            self.require(is_trained, "warm points", f"{entry} comes before an earlier winner, {due[place]}.")
 
     def _close(self, entry, status):
         if entry.outcome is Outcome.SCORED:

@@ -50,11 +50,14 @@ class Player:
         """Runs the search to its end, and then reopens it a few times. Returns the oracle's faults."""
         self.diary.append(json.dumps(self._document()))
         if self.rules.earlier:
-            entries = [
-                {"parameters": point._asdict(), "metrics": {"score": self.rules.sign * merit}}
-                for point, merit in self.rules.earlier.items()
+            exports = [
+                [
+                    {"parameters": point._asdict(), "score": self.rules.sign * merits[point]}
+                    for point in merits
+                ]
+                for merits in self.rules.earlier
             ]
-            self._store(*self._search.take_warm_start(entries, at(self.now)))
+            self._store(*self._search.take_warm_start(exports, at(self.now)))
         for _ in range(self.rng.randint(1, 4)):
             if not self._run_to_the_end():
                 break
@@ -80,11 +83,15 @@ class Player:
         if self._chance(0.6):
             rules.finalists, rules.final_seeds = rng.randint(1, 3), rng.randint(1, 3)
         if self._chance(0.4):
-            # The earlier search had the same data, data on which all scores are higher, or the reverse order.
-            shift, slope = rng.choice([(0, 1), (5, 3), (1.5, -1)])
-            points = [self._point(rules) for _ in range(rng.randint(1, 8))]
-            rules.earlier = {point: shift + slope * self._quality(point) for point in points}
+            count = self._random("earlier searches").choice([1, 2, 3])
+            rules.earlier = [self._earlier_search(rules) for _ in range(count)]
         return rules
+
+    def _earlier_search(self, rules):
+        """It had the same data, data on which all scores are higher, or the reverse order."""
+        shift, slope = self.rng.choice([(0, 1), (5, 3), (1.5, -1)])
+        points = [self._point(rules) for _ in range(self.rng.randint(1, 8))]
+        return {point: shift + slope * self._quality(point) for point in points}
 
     def _document(self):
         rules = self.rules
@@ -109,7 +116,7 @@ class Player:
             "finals": rules.finalists and finals,
             "earlyStopping": rules.stopping and {"policy": rules.stopping},
             "retention": rules.keep_best and {"keepBest": rules.keep_best},
-            "warmStart": rules.earlier and {"file": "earlier.json"},
+            "warmStart": rules.earlier and {"files": [f"{n}.json" for n in range(len(rules.earlier))]},
             "trainer": {"command": ["train"], "maxRetries": rules.max_retries},
         }
         return {name: value for name, value in document.items() if value}

@@ -106,6 +106,10 @@ spec:
               request:
                 type: string
                 description: The id of the request that it was made for.
+              source:
+                type: integer
+                description: 'For a result of a `warmStart` that names several searches: the place of its search,
+                  from 0.'
               space:
                 type: string
                 description: A digest of the search's `parameters` at the time, which give the gene its meaning.

@@ -59,15 +59,19 @@ class IndividualStore:
         }
         return individuals
 
-    async def earlier_results(self, source: WarmStart) -> list[Json]:
-        if source.individuals is not None:
-            return source.individuals
-        if not source.search:
-            raise SpecError("spec.warmStart.file: the operator cannot read files; use search or individuals")
+    async def earlier_results(self, warm_start: WarmStart) -> list[list[Json]]:
+        """An export of each earlier search."""
+        if warm_start.individuals is not None:
+            return [warm_start.individuals]
+        if field := next(iter(warm_start.named_files), None):
+            raise SpecError(f"{field}: the operator cannot read files; use searches or individuals")
+        return [await self._export_of(field, name) for field, name in warm_start.named_searches.items()]
+
+    async def _export_of(self, field: str, name: str) -> list[Json]:
         try:
-            earlier = await self._context.client.get(SEARCHES, self._context.owner.namespace, source.search)
+            earlier = await self._context.client.get(SEARCHES, self._context.owner.namespace, name)
         except NotFound:
-            raise SpecError(f"spec.warmStart.search: this namespace has no search {source.search}") from None
+            raise SpecError(f"{field}: this namespace has no search {name}") from None
         individuals = [_lean(body) async for body in self._bodies(Owner.of(earlier))]
         status = SearchStatus.model_validate(earlier.get("status", {}))
         return export_for_warm_start(spec_in_force(earlier["spec"], status), individuals)
