@@ -23,6 +23,7 @@ from evosearch.local.folder import RunFolder
 from evosearch.local.machine import VISIBLE, Machine, located, port_variables, resolved
 from evosearch.local.output import LEFT_OUT, stored_lines
 from evosearch.local.process import CannotStart, TrainerProcess, cause_of_signal
+from evosearch.local.saved_models import SavedModels
 from evosearch.search import Search, asking
 from evosearch.search.attempt_state import (
     AFTER_A_BAD_EXIT,
@@ -164,6 +165,7 @@ class Attempt:
         self._series = asking.series_for(search.history, individual)
         self._reader = LogReader(search.spec, series=self._series)
         self._metrics_file: MetricsFile | None = None
+        self._saved_models: SavedModels | None = None
         self._nodes = Nodes()
         self._failure_to_start: Failure | None = None
 
@@ -177,6 +179,7 @@ class Attempt:
         own_folder = folder.path / resolved(call, environments[0])[1]["EVOSEARCH_OUTPUT"]
         folder.write_files(individual.name, call.files)
         own_folder.mkdir(parents=True, exist_ok=True)
+        self._saved_models = SavedModels(machine.directory, own_folder, is_alone=len(machine.slots) == 1)
         if search.spec.trainer and search.spec.trainer.metrics_file:
             self._metrics_file = MetricsFile(search.spec, own_folder, self._series)
         try:
@@ -220,6 +223,8 @@ class Attempt:
         readings, fault = self._read_to_the_end()
         if root_cause := nodes.root_cause():
             return Ended(self._since, now, readings, root_cause[0], self._output, root_cause[1].text)
+        if self._saved_models and (warning := self._saved_models.keep()):
+            readings.warn("shared folder", warning)
         return Ended(self._since, now, readings, self._failure_to_start or fault, self._output, reader.tail)
 
     def last_look(self) -> Training:

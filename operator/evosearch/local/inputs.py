@@ -67,6 +67,10 @@ def named_by_the_command(spec: SearchSpec, folder: Path) -> list[Path]:
     return named + _scripts_named(command_line, folder)
 
 
+def is_an_environment(folder: Path) -> bool:
+    return (folder / "pyvenv.cfg").exists() or (folder / "conda-meta").exists()
+
+
 def python_nodes(source: str) -> Iterator[ast.AST]:
     """None for text that is not Python."""
     with contextlib.suppress(SyntaxError, ValueError, RecursionError, MemoryError):

@@ -11,6 +11,7 @@ from pathspec import GitIgnoreSpec
 
 from evosearch.errors import UserError
 from evosearch.local.folder import RunFolder
+from evosearch.local.inputs import is_an_environment
 
 IGNORE_FILE = ".evosearchignore"
 IGNORED_BY_GIT = "git ignores it"
@@ -64,10 +65,6 @@ class Selection:
     def why_left_out(self, name: str) -> str | None:
         places = [Path(name), *Path(name).parents]
         return next(filter(None, (self.left_out.get(place.as_posix()) for place in places)), None)
-
-
-def is_an_environment(folder: Path) -> bool:
-    return (folder / "pyvenv.cfg").exists() or (folder / "conda-meta").exists()
 
 
 def code_in(root: Path, withheld: dict[Path, str]) -> Selection:

@@ -13,12 +13,12 @@ from evosearch.api.spec import SearchSpec
 from evosearch.api.trainer import Trainer
 from evosearch.clock import utc_now
 from evosearch.errors import UserError
-from evosearch.local.inputs import data_of, named_by_the_command, scripts_of
+from evosearch.local.inputs import data_of, is_an_environment, named_by_the_command, scripts_of
 from evosearch.local.warm_start import earlier_results
 from evosearch.search import Search
 from evosearch.shipping.archive import digest_of, packed
 from evosearch.shipping.data import Data
-from evosearch.shipping.selection import LEADS_OUT, MAY_HOLD_A_KEY, Selection, code_in, is_an_environment
+from evosearch.shipping.selection import LEADS_OUT, MAY_HOLD_A_KEY, Selection, code_in
 from evosearch.specfile.documents import WrittenSearch
 
 _OWN_REQUIREMENTS = ".evosearch/requirements.txt"
