@@ -20,7 +20,7 @@ from evosearch.cli.announcing import announcing
 from evosearch.cli.terminal import notice, say, somebody_can_type
 from evosearch.cli.validate_log import listed
 from evosearch.errors import UserError
-from evosearch.local.driver import merged_spec, open_folder
+from evosearch.local.driver import merged_spec, open_folder, with_parameters_by_name
 from evosearch.local.folder import RunFolder
 from evosearch.local.inbox import Inbox
 from evosearch.local.inputs import note_outputs, working_directory
@@ -49,7 +49,9 @@ def run(file: Path | None, path: Path | None, name: str | None, settings: list[s
         search, spec = driver.search, driver.search.spec
         for message in machine.notices:
             notice(message)
-        if kept := list(_differences(written.spec, merged.spec)):
+        if kept := list(
+            _differences(with_parameters_by_name(written.spec), with_parameters_by_name(merged.spec))
+        ):
             notice(f"Keeping what was edited in the folder: {', '.join(kept)}.")
         warnings = search.warnings.about(search.history, driver.status)
         for warning in (*spec_warnings(spec, machine.directory), *warnings):

@@ -244,7 +244,14 @@ def merged_spec(folder: RunFolder, given: Json) -> Json:
     if not folder.holds_a_search():
         return given
     stored = folder.search()
-    return _merged(stored.last_applied or _presumably_applied(stored.spec, given), given, stored.spec)
+    last = stored.last_applied or _presumably_applied(stored.spec, given)
+    merged = _merged(*map(with_parameters_by_name, (last, given, stored.spec)))
+    return merged | {"parameters": list(merged["parameters"].values())}
+
+
+def with_parameters_by_name(spec: Json) -> Json:
+    """So that a change to one parameter is no change to the others."""
+    return spec | {"parameters": {parameter["name"]: parameter for parameter in spec["parameters"]}}
 
 
 def _merged(last: Json, given: Json, live: Json) -> Json:
@@ -252,8 +259,10 @@ def _merged(last: Json, given: Json, live: Json) -> Json:
     merged = {}
     for field in given | live:
         before, new, current = last.get(field), given.get(field), live.get(field)
-        if isinstance(before, dict) and isinstance(new, dict) and isinstance(current, dict):
-            merged[field] = _merged(before, new, current)
+        mappings = [each for each in (before, new, current) if isinstance(each, dict)]
+        # The fields of a parameter mean nothing to one of another type.
+        if len(mappings) == 3 and len({repr(each.get("type")) for each in mappings if "name" in each}) < 2:
+            merged[field] = _merged(*mappings)
         # Compared as text, since Python takes 1 for True and ignores the order of a mapping.
         elif field in (source := live if repr(before) == repr(new) else given):
             merged[field] = source[field]

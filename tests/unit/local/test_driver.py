@@ -22,7 +22,7 @@ from evosearch.local.folder import RunFolder
 from evosearch.search import Search
 from evosearch.search.planner import Plan
 from tests.harness.cluster import wait_until
-from tests.unit.cli.commands import evosearch, exported, numbers, run, shell, spec_file, start
+from tests.unit.cli.commands import choice, evosearch, exported, numbers, run, shell, spec_file, start
 
 needs_dev_full = pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
 
@@ -38,7 +38,7 @@ def study_spec(individuals=4, **fields):
 
 
 def by_command(folder, individuals=4, **fields):
-    outcome = run(folder, individuals=individuals, parameters=numbers(0, 10**6), **fields)
+    outcome = run(folder, individuals=individuals, **{"parameters": numbers(0, 10**6)} | fields)
     assert outcome.code == 0, outcome.err
 
 
@@ -70,6 +70,17 @@ def test_an_edit_stays_until_the_spec_changes_the_same_field(tmp_path, search):
     assert budget() == {"maxIndividuals": 4, "maxFailures": 9, "maxDuration": "1h"}
     search(tmp_path, 3)
     assert budget() == {"maxIndividuals": 3, "maxFailures": 9}
+
+
+@either_runner
+def test_a_widened_range_stays_when_the_spec_changes_other_parameters(tmp_path, search):
+    names = ["x", "y", "retyped", "gone"]
+    search(tmp_path, 1, parameters=[each for name in names for each in numbers(1, 9, name)])
+    settings = [f"--set=parameters[{name}].max=99" for name in names]
+    assert evosearch("edit", "--dir", "run", *settings, "--set=parameters[retyped].scale=Log").code == 0
+    others = numbers(1, 20, "y") + choice(1, 2, name="retyped") + numbers(0, 9, "new")
+    search(tmp_path, 1, parameters=numbers(2, 9) + others)
+    assert RunFolder(tmp_path / "run").search().spec["parameters"] == numbers(2, 99) + others
 
 
 @either_runner
