@@ -1082,8 +1082,8 @@ spec:
                   type: string
                 type: array
               editedFiles:
-                description: 'In a run folder: up to 20 of the trainer''s files that changed between one run and
-                  the next.'
+                description: 'In a run folder: up to 20 of the trainer''s files that were edited after the search
+                  began.'
                 items:
                   type: string
                 type: array

@@ -107,7 +107,7 @@ class SearchStatus(Record):
     """Why the ranking may mean nothing, as when every score is the same. The conditions' messages
     end with them."""
     edited_files: tuple[str, ...] = ()
-    """In a run folder: up to 20 of the trainer's files that changed between one run and the next."""
+    """In a run folder: up to 20 of the trainer's files that were edited after the search began."""
     observed_generation: int | None = None
     """The `metadata.generation` that this status speaks of."""
     refused_edit: str | None = None

@@ -122,6 +122,11 @@ class Driver:
                 self.search.history.put(individual.with_status(question=question.but(about="")))
                 self.observe(individual.index, individual.attempt, Lost("Its trainer may have been edited."))
 
+    def note_edits(self, names: list[str]) -> None:
+        """Name these in the status, if anything was trained with them as they were before."""
+        if names and (self._is_training or any(i.status.metrics for i in self.search.history.finished)):
+            self.status = _with_edits(self.status, names)
+
     def submit(self, request: Request) -> None:
         """The next plan meets the request, or refuses it."""
         self.search.requests.waiting.append(request)
@@ -222,8 +227,8 @@ def open_folder(
     if spec.warm_start and search.awaits_warm_start:
         individuals = search.take_warm_start(earlier_results(spec.warm_start), now)
     edited = note_origin(folder, spec, directory) if directory else []
-    if edited and any(individual.status.metrics for individual in search.history.finished):
-        status = status.but(edited_files=tuple(dict.fromkeys([*edited, *status.edited_files]))[:_MOST_EDITED])
+    if any(individual.status.metrics for individual in search.history.finished):
+        status = _with_edits(status, edited)
     stored = StoredSearch(
         version=FORMAT_VERSION, name=name, spec=written, last_applied=applied, status=status, saved_at=now
     )
@@ -237,6 +242,10 @@ def open_folder(
     if edited or not directory:
         driver.train_again()
     return driver
+
+
+def _with_edits(status: SearchStatus, names: list[str]) -> SearchStatus:
+    return status.but(edited_files=tuple(dict.fromkeys([*names, *status.edited_files]))[:_MOST_EDITED])
 
 
 def merged_spec(folder: RunFolder, given: Json) -> Json:

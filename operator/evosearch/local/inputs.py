@@ -11,7 +11,7 @@ import itertools
 import os
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from evosearch.api.parameters import leaves
@@ -160,14 +160,28 @@ def note_origin(folder: RunFolder, spec: SearchSpec, directory: Path) -> list[st
     return edited
 
 
+def note_scripts(folder: RunFolder) -> list[str]:
+    """Before a trainer starts. Returns the scripts that were edited since the one before it started."""
+    return _note_changes(folder, lambda path: path.suffix.lower() in SCRIPT_SUFFIXES)
+
+
 def note_outputs(folder: RunFolder) -> None:
     """At the end of a run. What changed while trainers ran is taken for their output, and is no edit."""
-    if origin := folder.origin():
-        paths = {name: origin.working_directory / name for name in origin.digests}
-        now = {
-            name: _digest(path)[0] for name, path in paths.items() if _may_be_output(path) and path.exists()
-        }
-        folder.save_origin(origin.but(digests=origin.digests | now))
+    _note_changes(folder, _may_be_output)
+
+
+def _note_changes(folder: RunFolder, is_wanted: Callable[[Path], bool]) -> list[str]:
+    if not (origin := folder.origin()):
+        return []
+    changed = {}
+    for name, before in origin.digests.items():
+        path = origin.working_directory / name
+        with contextlib.suppress(OSError):  # An editor may remove a file for a moment.
+            if is_wanted(path) and (digest := _digest(path)[0]) != before:
+                changed[name] = digest
+    if changed:
+        folder.save_origin(origin.but(digests=origin.digests | changed))
+    return list(changed)
 
 
 def _may_be_output(path: Path) -> bool:

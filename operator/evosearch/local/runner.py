@@ -10,6 +10,7 @@ from evosearch.api.individual import Individual
 from evosearch.api.status import SearchStatus
 from evosearch.local.attempt import Attempt
 from evosearch.local.driver import RUN_STOPPED, Driver
+from evosearch.local.inputs import note_scripts
 from evosearch.local.machine import Machine
 from evosearch.search.attempt_state import Ended
 
@@ -93,6 +94,7 @@ class Runner:
 
     def _start(self, individual: Individual) -> None:
         assert self._driver.folder
+        self._driver.note_edits(note_scripts(self._driver.folder))
         taken = {attempt.slot for attempt in self._attempts.values()}
         slot = min(set(range(len(self._machine.slots))) - taken)
         attempt = Attempt(self._driver.folder, self._search, individual, slot, self._clock())

@@ -69,3 +69,14 @@ def test_an_edited_file_is_named_before_anything_trains_and_stays_in_the_status(
     told = resume(project).err
     assert told.index(f"warning: {named} changed") < told.index("t-0001")
     assert f"{named} changed" in evosearch("status", "--dir", project / "run", "-o", "json").json["message"]
+
+
+@pytest.mark.parametrize(("ending", "is_named"), [("echo score=$1", True), ("exit 1", False)])
+def test_a_script_that_is_edited_during_a_run_is_named_if_scores_are_mixed(
+    tmp_path, monkeypatch, ending, is_named
+):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "t.sh").write_text(f"echo 'echo score=1$1' > edited; mv edited t.sh; {ending}")
+    outcome = run(tmp_path, individuals=2, trainer={"command": ["sh", "t.sh", "$(x)"], "gpus": 0})
+    assert outcome.err.count("warning: t.sh changed") == is_named
+    assert resume(tmp_path).err.count("warning: t.sh changed") == is_named
