@@ -1,7 +1,7 @@
 """Write the files that follow from the API models: the CRDs, the editor schema and the field reference."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import yaml
@@ -22,6 +22,8 @@ _BOUNDS = {
     "exclusiveMaximum": "below {:g}",
     "maxItems": "up to {} items",
 }
+# The objects of a status whose fields cannot be understood from their names.
+_EXPLAINED_IN_FULL = {"counts", "curve"}
 
 
 def generated_files() -> dict[Path, str]:
@@ -36,13 +38,15 @@ def generated_files() -> dict[Path, str]:
 
 
 def reference() -> str:
-    editable = ", ".join(f"`{name}`" for name in EDITABLE)
     lines = [
         f"<!-- {NOTICE} -->",
         "# Field reference",
         "",
-        f"Of a search's spec, {editable} may be edited at any time, and `objective` until an individual has"
-        " a score. An edit to the rest is refused.",
+        f"Of a search's spec, {_listed(EDITABLE, 'and')} may be edited at any time, and `objective` until an"
+        " individual has a score. To change anything else, start a new search with `warmStart`.",
+        "",
+        "Most fields inside a status's objects are only named here. `kubectl explain evs.status.best` and the"
+        " like describe them, from [the CRDs](../manifests/crds).",
     ]
     for title, model in {
         "EvolutionSearch spec": SearchSpec,
@@ -57,20 +61,44 @@ def reference() -> str:
 
 
 def _rows(schema: Json, definitions: Json, prefix: str, is_input: bool) -> Iterator[str]:
-    for name, written in schema.get("properties", {}).items():
-        field = _resolved(written, definitions)
+    for name, field, inner, step in _fields(schema, definitions):
         facts = [_type_of(field, definitions)]
         if is_input:
-            facts += [
-                text.format(field[key]) for key, text in _BOUNDS.items() if abs(field.get(key, 1e15)) < 1e15
-            ]
-            facts += ["required"] * (name in schema.get("required", ()))
+            facts += _bounds(field) + ["required"] * (name in schema.get("required", ()))
             if not isinstance(field.get("default"), dict | list | None) and field["default"] != "":
                 facts.append(f"default `{json.dumps(field['default']).strip(chr(34))}`")
         meaning = " ".join(field.get("description", "").split()).replace("|", r"\|")
+        has_rows = is_input or name in _EXPLAINED_IN_FULL
+        if not has_rows and (paths := list(_paths(inner, definitions))):
+            meaning += f" {'Each' if 'items' in field else 'It'} has {_listed(paths, 'and')}."
         yield f"| `{prefix}{name}` | {', '.join(facts)} | {meaning} |"
+        if has_rows:
+            yield from _rows(inner, definitions, prefix + name + step, is_input)
+
+
+def _fields(schema: Json, definitions: Json) -> Iterator[tuple[str, Json, Json, str]]:
+    """Each field's name and schema, the schema of what it holds, and what joins the two in a path."""
+    for name, written in schema.get("properties", {}).items():
+        field = _resolved(written, definitions)
         inner, step = (_resolved(field["items"], definitions), "[].") if "items" in field else (field, ".")
-        yield from _rows(inner, definitions, prefix + name + step, is_input)
+        yield name, field, inner, step
+
+
+def _paths(schema: Json, definitions: Json) -> Iterator[str]:
+    for name, _, inner, step in _fields(schema, definitions):
+        yield from [name + step + path for path in _paths(inner, definitions)] or [name]
+
+
+def _bounds(field: Json) -> list[str]:
+    bounds = {key: field[key] for key in _BOUNDS if abs(field.get(key, 1e15)) < 1e15}
+    if bounds.keys() == {"minimum", "maximum"}:
+        return ["{minimum:g} to {maximum:g}".format(**bounds)]
+    return [_BOUNDS[key].format(bound) for key, bound in bounds.items()]
+
+
+def _listed(names: Iterable[str], last_word: str) -> str:
+    *first, last = (f"`{name}`" for name in names)
+    return f"{', '.join(first)} {last_word} {last}" if first else last
 
 
 def _resolved(field: Json, definitions: Json) -> Json:
@@ -83,7 +111,7 @@ def _type_of(field: Json, definitions: Json) -> str:
     if isinstance(field.get("type"), list):
         return "value"
     if "enum" in field:
-        return " or ".join(f"`{value}`" for value in field["enum"])
+        return _listed(field["enum"], "or")
     if "items" in field:
         return f"list of {_type_of(_resolved(field['items'], definitions), definitions)}"
     return str(field.get("type", "scalar"))
