@@ -70,7 +70,33 @@ def test_a_submit_that_is_cut_short_goes_on(shared_operator, image, tmp_path, mo
     again = submit()
     assert "The cluster has this code already" in again.err and "pod" not in again.err
     assert namespace.search("sent")["metadata"]["generation"] == 1
+    assert "Add --data, with the same folder" in evosearch("submit", "search.yaml", "-n", namespace.name).err
     (tmp_path / "corpus/a").write_text("other data")
     assert "is not the data that sent began with" in submit().err
     assert evosearch("best", "sent", "-n", namespace.name, "--download", tmp_path / "winner").code == 0
     assert (tmp_path / "winner/code/train.py").read_text() == SCRIPT
+
+
+def test_a_forgotten_option_takes_nothing_from_the_trainers(
+    shared_operator, image, tmp_path, monkeypatch, request
+):
+    namespace = shared_operator.namespace
+    request.addfinalizer(lambda: namespace.kubectl("delete", "evs/again", "secret/again", "--wait=false"))
+    monkeypatch.setenv("KUBECONFIG", str(namespace.kubeconfig))
+    monkeypatch.chdir(tmp_path)
+    namespace.kubectl("create", "secret", "generic", "again", "--from-literal=KEY=1")
+    trainer = {"image": image, "command": ["python", "train.py"]}
+    (tmp_path / "search.yaml").write_text(json.dumps(search("again", trainer, suspend=True)))
+    (tmp_path / "train.py").touch()
+    (tmp_path / "requirements.txt").touch()
+
+    def submit(*options):
+        return evosearch("submit", "search.yaml", "-n", namespace.name, *options)
+
+    assert submit("--requirements=requirements.txt", "--secret=again").code == 0
+    before = namespace.search("again")["spec"]
+    refused = submit()
+    assert refused.code == 2 and re.search("Add --requirements.* and --secret again", refused.err)
+    assert namespace.search("again")["spec"] == before
+    assert submit("--requirements=requirements.txt", "--set=trainer.secrets=[]").code == 0
+    assert not namespace.search("again")["spec"]["trainer"]["secrets"]

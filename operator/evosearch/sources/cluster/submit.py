@@ -88,6 +88,11 @@ class _Submission:
 
     def _edit(self, stored: Json) -> None:
         """The search goes on with its old code until all of the new is there."""
+        if forgotten := list(_forgotten_options(stored, self._search)):
+            raise UserError(
+                f"{stored['metadata']['name']}: nothing was changed, since its trainers would lose what they"
+                f" have had so far. Add {'; and '.join(forgotten)}"
+            )
         self._apply(dry_run="All")
         self._send_code(stored)
         place = self._search["spec"]["trainer"].get("data")
@@ -196,6 +201,21 @@ class _Submission:
         self._api.delete_namespaced_custom_object(
             *self._place, body=client.V1DeleteOptions(preconditions=only), _request_timeout=TIMEOUT
         )
+
+
+def _forgotten_options(stored: Json, search: Json) -> Iterator[str]:
+    """They are not filled in, since nothing on a cluster may choose which files leave this machine."""
+    before, now = stored["spec"]["trainer"], search["spec"]["trainer"]
+    had_data, has_data = (
+        _STAMP_ANNOTATION in (each["metadata"].get("annotations") or {}) for each in (stored, search)
+    )
+    if had_data and not has_data:
+        yield "--data, with the same folder as before"
+    if "requirements" in before.get("code", {}) and "requirements" not in now["code"]:
+        yield "--requirements, with an empty file if it needs no packages now"
+    if before.get("secrets") and "secrets" not in now:
+        options = " ".join(f"--secret {name}" for name in before["secrets"])
+        yield f"{options}, or `--set trainer.secrets=[]` if it needs none now"
 
 
 def _is_held(search: Json) -> bool:
