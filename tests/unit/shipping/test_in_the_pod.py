@@ -1,5 +1,6 @@
 """The two programs that `submit` has a pod run, here in a Python that has no evosearch."""
 
+import functools
 import json
 import os
 import subprocess
@@ -9,6 +10,7 @@ import zipfile
 import pytest
 
 from evosearch.api.code import FUNCTION_PROGRAM
+from evosearch.contract.calls import HOOK
 from evosearch.kube.workload import install_packages
 from evosearch.python.shipped_function import with_function
 from evosearch.shipping.shipment import Choices
@@ -67,21 +69,30 @@ def wheel(folder, name, version, *needs):
         file.writestr(f"{about}/RECORD", "")
 
 
-def test_versions_stay_while_they_fit_and_the_images_packages_are_left_alone(tmp_path):
-    def pip(action, pins, folder=""):
-        command = [
-            sys.executable,
-            install_packages.__file__,
-            action,
-            "requirements.txt",
-            json.dumps(pins),
-            folder,
-        ]
-        env = {name: value for name, value in os.environ.items() if not name.startswith("PIP_")}
-        return subprocess.run(
-            command, cwd=tmp_path, env=env, capture_output=True, text=True, check=True
-        ).stdout
+def run_pip(project, action, pins, folder=""):
+    words = [install_packages.__file__, action, "requirements.txt", json.dumps(pins), folder]
+    env = {name: value for name, value in os.environ.items() if not name.startswith("PIP_")}
+    return subprocess.check_output([sys.executable, *words], cwd=project, env=env, text=True)
 
+
+def test_a_package_that_needs_its_pth_file_can_be_imported(tmp_path):
+    (tmp_path / "requirements.txt").write_text("--no-index\n--find-links .\nouter\n")
+    wheel(tmp_path, "outer", 1)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl")), "a") as file:
+        file.writestr("outer.pth", "deep")
+        file.writestr("deep/hidden.py", "print('found')")
+    run_pip(tmp_path, "install", ["outer==1"], "packages")
+    (tmp_path / "image").mkdir()
+    (tmp_path / "image/sitecustomize.py").write_text("print('the image has its own')")
+    folders = [HOOK.parent, tmp_path / "packages", tmp_path / "image"]
+    for path in (folders, folders[1:]):
+        env = {"PYTHONPATH": os.pathsep.join(map(str, path))}
+        printed = subprocess.check_output([sys.executable, "-c", "import hidden"], env=env, text=True)
+        assert printed == "the image has its own\nfound\n"
+
+
+def test_versions_stay_while_they_fit_and_the_images_packages_are_left_alone(tmp_path):
+    pip = functools.partial(run_pip, tmp_path)
     (tmp_path / "index.txt").write_text("--no-index\n--find-links .\n")
     (tmp_path / "requirements.txt").write_text("-r index.txt\nouter\n")
     wheel(tmp_path, "outer", 1, "inner", "numpy")

@@ -24,6 +24,15 @@ _WHERE_TO_LOOK = re.compile(r"\s*(-i|-f|--(extra-)?index-url|--find-links|--no-i
 _INCLUDE = re.compile(r"\s*(?:-r|--requirement)[\s=]*(\S+)")
 _LOGIN = re.compile(r"://([^/@\s]+)@([^/\s]+)")
 _RECORD = ".pins.json"
+# Python runs the .pth files of its own folders, but not those of PYTHONPATH. It does import this from there.
+_SITECUSTOMIZE = """\
+import importlib.machinery, importlib.util, os, site, sys
+folder = os.path.dirname(__file__)
+site.addsitedir(folder)
+spec = importlib.machinery.PathFinder.find_spec(__name__, sys.path[sys.path.index(folder) + 1 :])
+if spec:
+    spec.loader.exec_module(importlib.util.module_from_spec(spec))
+"""
 # The kubelet keeps 4,096 bytes of a termination message, and the status must hold it too.
 _MESSAGE_CHARACTERS = 900
 _TERMINATION_MESSAGE = Path("/dev/termination-log")
@@ -58,6 +67,8 @@ def install(file: Path, pins: list[str], folder: Path) -> None:
         print(*filter(_WHERE_TO_LOOK.match, lines), wanted, sep="\n", file=pinned, flush=True)
         if pins:
             _pip("--no-deps", f"--target={folder}", f"--requirement={pinned.name}")
+    if any(folder.glob("*.pth")) and not (folder / "sitecustomize.py").exists():
+        (folder / "sitecustomize.py").write_text(_SITECUSTOMIZE)
 
 
 def installed_once(file: Path, earlier: list[str], folder: Path) -> list[str]:
