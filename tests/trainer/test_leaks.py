@@ -1,12 +1,16 @@
 """Data in which there is nothing to learn must score at chance."""
 
+import string
+
 import numpy as np
 import pytest
 from sklearn.metrics import f1_score
 
+from evosearch_trainer.gated_cnn.texts import read_texts
 from evosearch_trainer.nuclei.numeric import Columns, read_numeric
 from evosearch_trainer.saved import load
 from evosearch_trainer.scores import class_scores
+from evosearch_trainer.splits import split_rows
 from tests.trainer.made_up import (
     TINY_CNN,
     network_option,
@@ -112,3 +116,56 @@ def test_macro_f1_is_scikit_learns(seed):
     labels, guesses = np.random.default_rng(seed).integers(6, size=(2, 12))
     expected = f1_score(labels, guesses, average="macro")
     assert class_scores(labels, guesses, list("abcdef"))["macroF1"] == pytest.approx(expected)
+
+
+def write_visits(path, names=("PatientID",), other=lambda patient, label: ()):
+    """Five visits of each patient, which look alike. A patient's label has nothing to do with the looks."""
+    random, lines = np.random.default_rng(0), [",".join([*names, *string.ascii_lowercase, "text", "label"])]
+    for patient in range(200):
+        looks, label = random.normal(size=26), random.choice(["ill", "well"])
+        for visit in range(5):
+            cells = [patient, *other(patient, label), *(looks + random.normal(0, 0.01, 26)).round(3)]
+            lines.append(",".join(map(str, [*cells, f"p{patient} v{visit}", label])))
+    path.write_text("\n".join(lines) + "\n")
+    return path
+
+
+def test_a_patient_who_was_trained_on_is_never_scored(tmp_path):
+    table = write_visits(tmp_path / "table.csv")
+    options = ["--ignore-columns=text", network_option(1, rate=0.05), "--epochs=10"]
+    last = run("nuclei", "--data", table, *options, "--out", tmp_path)[-1]
+    (scores,) = run("test", tmp_path)
+    assert last["loss"] < 0.2 and last["accuracy"] < 0.8 and scores["accuracy"] < 0.8
+
+
+@pytest.mark.parametrize(
+    ("name", "cell", "rows_together"),
+    [
+        ("family_id", lambda patient, label: patient // 2, 10),
+        ("sex id", lambda patient, label: patient % 2, 5),
+        ("relative_id", lambda patient, label: "NA" if patient else 7, 5),
+    ],
+)
+def test_the_widest_group_that_can_be_held_out_stays_in_one_split(tmp_path, name, cell, rows_together):
+    table = write_visits(tmp_path / "table.csv", ["PatientID", name], lambda *row: [cell(*row)])
+    numbers = read_numeric(str(table), "label", Columns(["a", "b"])).rows
+    for given in (numbers, read_texts(table, "text", "label")[1]):
+        rows = split_rows(given).rows
+        groups = [set(part // rows_together) for part in rows.values()]
+        assert sum(map(len, groups)) == 1000 // rows_together
+        assert 80 <= len(rows["validation"]) <= 120 and 80 <= len(rows["test"]) <= 120
+
+
+def test_an_id_that_stands_for_the_class_or_is_a_feature_makes_no_groups(tmp_path):
+    table = tmp_path / "table.csv"
+    table.write_text("\n".join(["class_id,a,label", *(f"{n % 20},{n / 7},c{n % 20}" for n in range(200))]))
+    assert len(split_rows(read_numeric(str(table), "label", Columns()).rows).rows["validation"]) == 20
+    assert read_numeric(str(write_visits(table)), "label", Columns(["patientid", "a"])).rows.groups is None
+
+
+def test_a_rare_class_of_mixed_groups_is_in_every_split(tmp_path):
+    table = tmp_path / "table.csv"
+    rows = (f"{n // 4},{n / 7},{'rare' if n % 4 == 3 and n < 12 else 'usual'}" for n in range(400))
+    table.write_text("\n".join(["user_id,a,label", *rows]))
+    labelled = split_rows(read_numeric(str(table), "label", Columns()).rows)
+    assert [set(labelled.labels[part]) for part in labelled.rows.values()] == [{0, 1}] * 3

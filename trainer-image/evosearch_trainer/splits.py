@@ -1,7 +1,8 @@
 """Turn labelled rows into classes and into training, validation and test rows.
 
 No split depends on an individual's seed, so all the individuals of a search are scored on the same rows.
-Copies of a row share a split, since a score on a copy of a training row measures only memory.
+Copies of a row share a split, since a score on a copy of a training row measures only memory. So do
+the rows of one patient or other group.
 """
 
 import hashlib
@@ -22,7 +23,7 @@ from evosearch_trainer.tables import is_number
 # fingerprints of its rows. It was trained with copies of a row in several splits, with identifiers as
 # features, and with its own way to split words and read numbers. Its data is still read in that way.
 VERSION = 2
-
+HELD_OUT = 0.1
 
 Fingerprints = NDArray[np.int64]
 
@@ -63,6 +64,12 @@ def byte_fingerprints(inputs: Iterable[bytes]) -> Fingerprints:
 
 
 @dataclass(frozen=True)
+class Groups:
+    column: str
+    of_rows: NDArray[np.int64]
+
+
+@dataclass(frozen=True)
 class Rows:
     """Rows as their file gives them."""
 
@@ -70,8 +77,9 @@ class Rows:
     labels: Sequence[str]
     splits: Sequence[str] | None
     fingerprints: Fingerprints
-    held_out: float = 0.1  # the share of each split that is missing
+    held_out: float = HELD_OUT  # the share of each split that is missing
     is_coarse: bool = False  # Equal inputs are separate observations.
+    groups: Groups | None = None
 
 
 @dataclass(frozen=True)
@@ -107,7 +115,7 @@ def split_rows(given: Rows, version: int = VERSION) -> Labelled:
     numbers = _places(labels, classes)
     # Format 1 took every row for a new one.
     inputs = given.fingerprints if version > 1 else np.arange(len(labels))
-    _hold_out(given, classes, numbers, inputs, assigned)
+    _hold_out(given if version > 1 else replace(given, groups=None), classes, numbers, inputs, assigned)
     repeated = (assigned == "validation") & np.isin(inputs, inputs[assigned == "train"])
     if repeated.any():
         notice(f"{source}: leaving out {repeated.sum()} validation rows that repeat training rows")
@@ -193,9 +201,14 @@ def _hold_out(
     inputs: Fingerprints,
     assigned: NDArray[np.str_],
 ) -> None:
-    """Move training rows into the missing splits. Each row takes its copies along."""
+    """Move training rows into the missing splits. Each row takes its group or its copies along."""
     missing = [split for split in ("test", "validation") if split not in assigned]
     training = np.flatnonzero(assigned == "train")
+    if given.groups and missing:
+        notice(f"{given.source}: keeping the rows of each {given.groups.column!r} in one split")
+        inputs = given.groups.of_rows
+        # A group's first row stands for it. That is one of its rarest class, so that each split gets those.
+        training = training[np.argsort(np.bincount(numbers[training])[numbers[training]], kind="stable")]
     _, firsts, original_of = np.unique(inputs[training], return_index=True, return_inverse=True)
     originals = np.sort(training[firsts])
     random = np.random.RandomState(0)  # numpy keeps this generator's stream the same in every release

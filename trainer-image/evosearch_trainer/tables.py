@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from evosearch_trainer.messages import TrainerError, listed
 
+_AMOUNT = re.compile(r"\W*\d[\d.,]*( ?[^\w\s]| \w+)?")
 _EITHER_WAY = re.compile(r"[-+\u2212]?[1-9]\d{0,2}[.,]\d{3}")
 # By the decimal mark. Thousands are set apart by the other mark, a kind of space, or an apostrophe.
 _GROUPED = {
@@ -58,6 +59,11 @@ def read_number(cell: str, decimal_mark: str = ".") -> float:
 
 def is_number(cell: str) -> bool:
     return math.isfinite(read_number(cell)) or math.isfinite(read_number(cell, ","))
+
+
+def is_amount(cell: str) -> bool:
+    """Whether it is a number with perhaps a unit or a sign, such as "$12", "3 kg" or "<0.5"."""
+    return bool(_AMOUNT.fullmatch(cell))
 
 
 def is_gap(cell: str) -> bool:

@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from evosearch_trainer.identifiers import groups_in
 from evosearch_trainer.splits import VERSION, Rows, text_fingerprints
 from evosearch_trainer.tables import read_table
 
@@ -37,7 +38,8 @@ def read_texts(path: Path, text_column: str, label_column: str) -> tuple[list[st
     texts = table.column(text_column, may_be_empty=True)
     labels = table.names_in(label_column, may_be_empty=True)
     splits = table.column("split") if table.has("split") else None
-    return texts, Rows(path, labels, splits, text_fingerprints(texts))
+    groups = groups_in(table, [text_column, label_column], labels)
+    return texts, Rows(path, labels, splits, text_fingerprints(texts), groups=groups)
 
 
 def split_words(text: str, most: int, version: int = VERSION) -> list[str]:

@@ -5,7 +5,6 @@ column's mean or for none of its words, and has a flag of its own if training ha
 """
 
 import math
-import re
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -16,18 +15,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evosearch_trainer.messages import TrainerError, listed, notice
+from evosearch_trainer.tables import is_amount
 
 UNKNOWN_WORD = -1
 
-_AMOUNT = re.compile(r"\W*\d[\d.,]*( ?[^\w\s]| \w+)?")
 _MOST_WORDS = 100  # of one column
 _MOST_CODES, _NUMBERS_A_WORD = 12, 5
 _ROWS_AT_ONCE = 4096
-
-
-def is_amount(cell: str) -> bool:
-    """Whether it is a number with perhaps a unit or a sign, such as "$12", "3 kg" or "<0.5"."""
-    return bool(_AMOUNT.fullmatch(cell))
 
 
 @dataclass(frozen=True)

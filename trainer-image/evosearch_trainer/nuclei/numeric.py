@@ -2,7 +2,6 @@
 
 import importlib.util
 import math
-import re
 import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,46 +10,14 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from evosearch_trainer.identifiers import groups_in, identifier_columns
 from evosearch_trainer.messages import TrainerError, listed, notice
-from evosearch_trainer.nuclei.encoding import Cells, is_amount
+from evosearch_trainer.nuclei.encoding import Cells
 from evosearch_trainer.splits import VERSION, Rows, number_fingerprints, told_apart
-from evosearch_trainer.tables import Table, column_key, is_number, read_table
-
-_NAMES = re.compile(r"(.* )?(id|uuid|guid)|id .*|idx|index|#|row( ?(no|num|number|index))?|unnamed: \d+")
-_FEWEST_ROWS = 20  # With fewer, a measurement may look like a counter by chance.
+from evosearch_trainer.tables import Table, column_key, read_table
 
 HANDWRITTEN_DIGITS = "sklearn-digits"
 _ROWS_A_COMBINATION, _MOST_COARSE_COLUMNS = 25, 32
-
-
-def identifier_columns(table: Table, names: Sequence[str]) -> list[str]:
-    distinct = table.without_repeats()
-    return [
-        name
-        for name in names
-        if _is_named_as_one(name) or _tells_rows_apart(distinct.column(name, may_be_empty=True))
-    ]
-
-
-def _is_named_as_one(name: str) -> bool:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|\.", " ", name)  # PassengerId, sample.id
-    return bool(_NAMES.fullmatch(column_key(spaced).strip()))
-
-
-def _tells_rows_apart(cells: list[str]) -> bool:
-    if len(cells) < _FEWEST_ROWS or len(set(cells)) < len(cells):
-        return False
-    if not any(map(is_number, cells)):
-        return not all(map(is_amount, cells))  # Those are measurements, which the reader refuses by name.
-    if not all(re.fullmatch(r"\d{1,30}(\.0+)?", cell) for cell in cells):
-        return False
-    numbers = np.array([int(cell.partition(".")[0]) for cell in cells], object)
-    steps = np.diff(numbers)
-    is_in_order = (steps > 0).all() or (steps < 0).all()
-    # A counter stays dense, or evenly spaced, when the rows are shuffled or some are removed.
-    is_dense = numbers.max() - numbers.min() < 2 * len(numbers)
-    is_evenly_spaced = len(set(np.diff(np.sort(numbers)))) == 1
-    return bool(is_in_order or is_dense or is_evenly_spaced)
 
 
 @dataclass(frozen=True)
@@ -85,7 +52,8 @@ def read_numeric(
     features = cells.comparable()[:, [place for place, name in enumerate(columns) if name not in identifiers]]
     labels = table.names_in(label_column, may_be_empty=True)
     splits = table.column("split") if table.has("split") else None
-    rows = Rows(path, labels, splits, number_fingerprints(features))
+    groups = groups_in(table, [label_column, *columns], labels)
+    rows = Rows(path, labels, splits, number_fingerprints(features), groups=groups)
     return Numeric(cells, 1, _told_apart_if_coarse(rows, features, is_coarse), identifiers)
 
 
