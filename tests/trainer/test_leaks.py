@@ -55,6 +55,7 @@ def test_an_id_is_not_learnt_and_tells_no_copies_apart(tmp_path):
     ("name", "cells", "is_feature"),
     [
         ("PatientID", np.arange(200) // 4, False),
+        ("PATIENTID", np.arange(200) // 4, False),
         ("Unnamed: 0", SHUFFLED % 50, False),
         ("n", SHUFFLED + 1000, False),
         ("n", SHUFFLED * 10.0, False),

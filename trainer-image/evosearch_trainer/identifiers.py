@@ -9,7 +9,9 @@ import numpy as np
 from evosearch_trainer.splits import HELD_OUT, Groups
 from evosearch_trainer.tables import Table, column_key, is_amount, is_gap, is_number
 
-_ID = r"(.* )?(id|uuid|guid)|id .*"
+# In one case throughout, only the word before it tells an id from "acid" or "paid".
+_OWNER = r"patient|subject|participant|person|user|customer|client|speaker|author|session|group"
+_ID = rf"(.* )?(({_OWNER})?id|uuid|guid)|id .*"
 _ROW_NUMBER = r"idx|index|#|row( ?(no|num|number|index))?|unnamed: \d+"
 _FEWEST_ROWS = 20  # With fewer, a measurement may look like a counter by chance.
 _STRAY_REPEATS = 0.05  # Where fewer rows repeat an id, it names rows and not groups.
