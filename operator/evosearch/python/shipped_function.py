@@ -24,6 +24,7 @@ import cloudpickle
 
 from evosearch.api.base import Json
 from evosearch.api.code import FUNCTION_PROGRAM
+from evosearch.api.parameters import leaves
 from evosearch.errors import UserError
 from evosearch.python import call_function, calling
 from evosearch.python.calling import Function
@@ -38,7 +39,16 @@ def calling_it(spec: Json) -> Json:
     spec = spec | {"trainer": trainer | {"command": ["python3", FUNCTION_PROGRAM]}}
     if spec.get("finals") is not None:
         spec["finals"] = spec["finals"] | {"args": [call_function.FINAL]}
+    if isinstance(spec.get("parameters"), list):
+        spec["parameters"] = list(map(_keeping_its_fractions, spec["parameters"]))
     return spec
+
+
+def _keeping_its_fractions(parameter: Any) -> Any:
+    """A `Study` gives the function 1.0 where that was written, but the API server stores it as 1."""
+    values = leaves(parameter.get("values")) if isinstance(parameter, dict) else ()
+    has_only_floats = {type(value) for value in values} & {int, float} == {float}
+    return {"wholeNumbers": "Real"} | parameter if has_only_floats else parameter
 
 
 def with_function(choices: Choices, function: Function) -> Choices:

@@ -10,9 +10,10 @@ import zipfile
 import pytest
 
 from evosearch.api.code import FUNCTION_PROGRAM
+from evosearch.api.parameters import Parameter, plain
 from evosearch.contract.calls import HOOK
 from evosearch.kube.workload import install_packages
-from evosearch.python.shipped_function import with_function
+from evosearch.python.shipped_function import calling_it, with_function
 from evosearch.shipping.shipment import Choices
 
 CELL = """
@@ -106,3 +107,12 @@ def test_versions_stay_while_they_fit_and_the_images_packages_are_left_alone(tmp
 
     (tmp_path / "requirements.txt").write_text("-r index.txt\nouter\ninner>1\n")
     assert json.loads(pip("resolve", earlier).splitlines()[-1]) == ["inner==2", "outer==1"]
+
+
+@pytest.mark.parametrize(
+    ("values", "told"), [(["sqrt", 1.0], "1.0"), (["sqrt", [1.0]], "[1.0]"), (["sqrt", 1], "1")]
+)
+def test_a_function_gets_a_written_fraction_although_the_api_server_drops_it(values, told):
+    written = calling_it({"parameters": [{"name": "v", "type": "Choice", "values": values}]})
+    parameter = Parameter.model_validate(plain(written["parameters"][0]))
+    assert json.dumps(parameter.as_defined(parameter.values[1])) == told
