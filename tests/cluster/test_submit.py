@@ -93,7 +93,8 @@ def test_a_forgotten_option_takes_nothing_from_the_trainers(
     def submit(*options):
         return evosearch("submit", "search.yaml", "-n", namespace.name, *options)
 
-    assert submit("--requirements=requirements.txt", "--secret=again").code == 0
+    first = submit("--requirements=requirements.txt", "--secret=again")
+    assert first.code == 0 and "no model is kept" in first.err
     before = namespace.search("again")["spec"]
     refused = submit()
     assert refused.code == 2 and re.search("Add --requirements.* and --secret again", refused.err)

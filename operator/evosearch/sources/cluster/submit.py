@@ -85,6 +85,11 @@ class _Submission:
                     self._delete(stored)
             raise
         self._label(None)
+        if not self._search["spec"]["trainer"].get("output"):
+            self._notify(
+                "Unless the cluster has a default claim, no model is kept. To keep them, delete the search,"
+                " and submit it with a claim in trainer.output."
+            )
 
     def _edit(self, stored: Json) -> None:
         """The search goes on with its old code until all of the new is there."""
