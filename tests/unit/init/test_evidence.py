@@ -4,7 +4,7 @@ import textwrap
 
 import pytest
 
-from tests.unit.init.test_real_run import RATE, first_score, watched
+from tests.unit.init.test_real_run import RATE, first_score, init, watched
 
 # Each curve on held-out data gets worse, so that its trend would give the wrong direction.
 DATA = """
@@ -112,6 +112,57 @@ SCRIPTS = {
         """,
         (61.8, "Maximize"),
     ),
+    "a meter's current value, which is no validation": (
+        """
+        import types
+        for epoch in range(3):
+            top1 = types.SimpleNamespace(val=train_set[epoch])
+            print(f"Epoch: {epoch} Acc {top1.val}")
+            print(f"Test Acc {test_set[epoch]}")
+        """,
+        (0.335, "Maximize"),
+    ),
+    "a tracker that gets the only batch of each validation": (
+        """
+        import tensorboardX
+        writer = tensorboardX.SummaryWriter()
+        for epoch in range(3):
+            val_loader = [test_set[epoch]]
+            for batch in val_loader:
+                writer.add_scalar("acc/valid", batch, epoch)
+            print(f"epoch {epoch} val_acc: {val_set[epoch]}")
+        """,
+        (0.635, "Maximize"),
+    ),
+    "the variable behind a tracker's name": (
+        """
+        import tensorboardX
+        writer = tensorboardX.SummaryWriter()
+        for epoch in range(3):
+            train_acc, val_acc = train_set[epoch], val_set[epoch]
+            writer.add_scalar("acc", train_acc, epoch)
+            writer.add_scalar("result", val_acc, epoch)
+        """,
+        (0.635, "Maximize"),
+    ),
+    "a score that a metric's function computes": (
+        """
+        import types
+        metrics = types.SimpleNamespace(mean_squared_error=min)
+        def get_score(data):
+            return abs(metrics.mean_squared_error(data))
+        score = get_score(val_set)
+        print("Score:", score)
+        """,
+        (0.635, "Minimize"),
+    ),
+    "splits between slashes": (
+        """
+        for train_acc, val_acc in zip(train_set, val_set):
+            print(f"acc (train/val): {train_acc}/{val_acc}")
+        """,
+        (0.635, "Maximize"),
+    ),
     "whole scores": ("for score in (10, 29, 13): print('seed:', 0, 'score:', score)", (13, "Maximize")),
     "one of two measures": (
         """
@@ -137,9 +188,29 @@ def test_a_whole_percentage_in_a_spelling_of_its_own():
     assert first_score() == 93
 
 
-def test_a_short_curve_gives_no_direction():
-    spec, said = watched(RATE + DATA + "for value in test_set: print('Val:', value)")
-    assert "direction" not in spec["objective"] and "objective.direction" in said
+@pytest.mark.parametrize(
+    "script",
+    [
+        "for value in test_set: print('Val:', value)",
+        "best = 9\nfor acc in val_set:\n    best = min(best, acc)\n    print('val acc:', acc)",
+    ],
+    ids=["a short curve", "an accuracy of which it keeps the lowest"],
+)
+def test_what_gives_no_direction(script):
+    spec, said = watched(RATE + DATA + script)
+    assert spec["objective"]["direction"] == "Maximize or Minimize" and "objective.direction" in said
+
+
+@pytest.mark.parametrize("last", ["train_set", "test_set"])
+def test_one_line_for_two_splits_is_refused_if_the_validation_is_not_the_last(last):
+    script = f"""
+        def show(data):
+            print("Accuracy:", data[0])
+        show(val_set)
+        show({last})
+    """
+    outcome = init(RATE + DATA + textwrap.dedent(script))
+    assert outcome.code == 2 and "accept the last with --metric Accuracy" in outcome.err
 
 
 def test_one_line_for_two_splits_is_no_curve_to_stop_by_or_to_take_the_best_of():

@@ -3,6 +3,9 @@
 import fcntl
 import json
 import os
+import re
+import shlex
+import shutil
 import signal
 import sys
 import termios
@@ -119,6 +122,18 @@ LOGS = {
         "".join(f"Fold {k}\n" + "".join(f"epoch {n} val_rmse={k}.{n}\n" for n in EPOCHS) for k in (1, 2))
         + "average rmse: 1.8",
         (1.8, "Minimize", False),
+    ),
+    "seeds without numbers": (
+        "".join(f"epoch {n} val acc 0.{k}{n}\n" for k in (1, 2) for n in EPOCHS) + "Average accuracy: 0.15",
+        (0.15, "Maximize", False),
+    ),
+    "a table with short words for its splits": (
+        "epoch   tr_acc   va_acc   te_acc\n" + "".join(f"  {n}   0.9{n}   0.{n}   0.8{n}\n" for n in EPOCHS),
+        (0.3, "Maximize", True),
+    ),
+    "a score that is a loss, and an accuracy": (
+        "Test score: 0.03\nTest accuracy: 0.9",
+        (0.9, "Maximize", False),
     ),
     "a setting that sounds like a score": ("target_acc=0.99\nrmse=3.5", (3.5, "Minimize", False)),
 }
@@ -371,14 +386,15 @@ def test_ctrl_c_ends_the_run_and_keeps_what_it_showed():
     [
         (printing("acc=1") + "\nraise SystemExit(3)", "exited with 3"),
         (printing("done"), "Let the script print its score"),
-        (printing("value=0.3 steps=4"), "--metric:\nerror: value, as in 'value=0.3 steps=4'\n"),
+        (printing("value=0.3 steps=4"), "--metric value  # as in 'value=0.3 steps=4'\n"),
         (printing("train: 900 valid: 24"), "only train, valid"),
         (
             printing("".join(f"Reward: {n}.5\nEvaluation over 10 episodes: {n}.25\n" for n in EPOCHS)),
-            "episodes, as in 'Evaluation over 10 episodes: 3.25'",
+            "episodes  # as in 'Evaluation over 10 episodes: 3.25'",
         ),
-        (printing("".join(f"epoch {n} loss: 1.{n} ROC: 0.{n}\n" for n in EPOCHS)), "ROC, as in"),
-        (printing("".join(f"epoch {n} d_loss: 1.{n} g_loss: 0.{n}\n" for n in EPOCHS)), "g_loss, as in"),
+        (printing("".join(f"epoch {n} loss: 1.{n} ROC: 0.{n}\n" for n in EPOCHS)), "--metric ROC"),
+        (printing("".join(f"epoch {n} d_loss: 1.{n} g_loss: 0.{n}\n" for n in EPOCHS)), "--metric g_loss"),
+        (printing("".join(f"epoch {n} acc 0.9{n} vacc 0.{n}\n" for n in EPOCHS)), "--metric vacc"),
         (printing("acc=1").replace("parse_args()", "parse_args([])"), "no option was found"),
         ("print('acc=1')", "no option was found"),
     ],
@@ -388,9 +404,11 @@ def test_a_run_that_gives_no_search_writes_no_spec(script, message):
     assert outcome.code == 2 and message in outcome.err and not Path("search.yaml").exists()
 
 
-def test_a_name_of_unknown_direction_gets_none():
-    spec, said = watched(printing("value=0.3"), flags=["--metric", "value"])
-    assert "direction" not in spec["objective"] and "objective.direction" in said
+@pytest.mark.parametrize("log", ["value=0.3", "score=0.3", "MSE=-23.4", "ELBO=121.3"])
+def test_no_search_starts_before_an_uncertain_direction_is_chosen(log):
+    _, said = watched(printing(log), flags=["--metric", log.partition("=")[0]])
+    outcome = evosearch("run", "search.yaml")
+    assert "objective.direction" in said and outcome.code == 2 and "objective.direction" in outcome.err
 
 
 def test_a_shell_script_must_pass_its_words_on():
@@ -414,7 +432,21 @@ def test_a_terminal_is_asked_what_the_run_does_not_show():
     assert (objective["metric"], objective["direction"]) == ("spread", "Minimize")
 
 
-def test_with_nobody_to_ask_the_search_asks_which_of_two_models_counts():
-    log = "".join(f"epoch {n} teacher acc: 0.9{n} student acc: 0.{n}\n" for n in EPOCHS)
-    spec, said = watched(printing(log))
-    assert spec["objective"] == {"metric": "acc", "direction": "Maximize"} and "the search will ask" in said
+@pytest.mark.parametrize(
+    "line",
+    [
+        "epoch {n} teacher acc: 0.9{n} student acc: 0.{n}",
+        "epoch {n} val_acc_teacher=0.9{n} val_acc_student=0.{n}",
+        "epoch {n} acc 0.9{n} v_acc 0.{n}",
+        "epoch {n} teacher acc -> 0.9{n}\nepoch {n} student acc -> 0.{n}",
+        "update {n} policy_loss=0.9{n} explained_variance=0.{n}",
+    ],
+)
+def test_with_nobody_to_ask_each_candidate_comes_with_the_flag_that_chooses_it(line):
+    script, found = printing("\n".join(line.format(n=n) for n in EPOCHS)), set()
+    for flags in re.findall("^error: (--metric .*)", init(script).err, re.M):
+        watched(script, flags=shlex.split(flags, comments=True))
+        found.add(first_score())
+        Path("search.yaml").unlink()
+        shutil.rmtree("runs")
+    assert found == {0.93, 0.3}

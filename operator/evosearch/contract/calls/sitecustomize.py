@@ -33,6 +33,7 @@ _line_numbers = itertools.count(1)
 _logged_names: set[str] = set()
 # The folder of each TensorBoard writer, by the writer's id.
 _folders: dict[int, str] = {}
+_watchers: list[Callable[[list[str]], None]] = []
 
 
 def _print(values: Mapping[str, Any], step: Any = None) -> None:
@@ -48,9 +49,12 @@ def _print(values: Mapping[str, Any], step: Any = None) -> None:
     record.pop("evosearch", None)
     with _printing:
         # Not through sys.stdout, which scripts and trackers replace.
-        line = (json.dumps({"evosearch": next(_line_numbers), **record}) + "\n").encode()
+        text = json.dumps({"evosearch": next(_line_numbers), **record})
+        line = f"{text}\n".encode()
         while line:
             line = line[os.write(1, line) :]
+    for watcher in _watchers:
+        watcher([text])
 
 
 def _numbers_in(values: Mapping[str, Any]) -> dict[str, Any]:
@@ -279,6 +283,7 @@ def _start() -> None:
         watcher = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
         spec.loader.exec_module(watcher)
         hooks.update(watcher.start())
+        _watchers.append(watcher.output.hear)
     sys.meta_path.insert(0, _AfterImport(hooks))
     _restore_the_path()
     _run_the_other_sitecustomize()

@@ -22,11 +22,17 @@ from evosearch.specfile.init.listing import NUMBERS, Listed, shape_of
 from evosearch.specfile.init.names import TRAINING, UNLABELLED
 from evosearch.specfile.init.script import Script, name_of, nodes_of
 
+Prints = list[tuple[str, Json]]
+"""Lines, each with the watcher's note of where it was printed."""
 _BETWEEN_PHRASES = re.compile(r"\d\.\d+|[=:] ?\d+|[,;|]")
 # What is measured on each split, as in `accuracy train: 0.9 test: 0.8`.
 _BEFORE_THE_SPLITS = re.compile(rf"([A-Za-z][\w@-]*)\W{{1,3}}(?:{names.SPLIT_WORDS}) ?[=:]", re.I)
 _MODES: dict[str, Direction] = {"max": "Maximize", "min": "Minimize"}
 _SHORTEST_TREND = 8
+_BATCHES = re.compile(r"loader\b|batches|_dl\b|_iter(ator)?\b", re.I)
+# In `meter.val` and `for key, val in ...`, the word stands for a value.
+_A_VALUE = re.compile(r"(^|\.)vals?$")
+_ENVIRONMENTS = {"gym", "gymnasium", "pettingzoo", "dm_control", "envpool"}
 
 
 @dataclass(frozen=True)
@@ -40,9 +46,13 @@ class Measure:
     direction: Direction | None
     is_kept: bool
     """Whether the script keeps its best value, or saves or stops by it."""
-    is_mixed: bool
-    """Whether one line of the script printed it for several splits. `split` is then the last of them."""
+    mixed: frozenset[int]
+    """The splits, if one line of the script printed it for several. `split` is then the last of them."""
     is_an_average: bool
+    is_labelled: bool
+    """Whether its printed words name its split, which is otherwise inferred from the script's code."""
+    is_of_a_batch: bool
+    """Whether it is reported from within the loop over an evaluation's batches."""
 
     @property
     def is_held_out(self) -> bool:
@@ -60,6 +70,7 @@ class Evidence:
     def __init__(self, notes: list[Json], script: Script | None) -> None:
         self._monitors = {note["monitor"]: _MODES.get(note["mode"]) for note in notes if "monitor" in note}
         self._records = list(_records_in(script)) if script else []
+        self._script = script
         self._prints: list[tuple[str, str, Json]] = []
         """Each noted line, between its shape and its note."""
         self._values_of: dict[str, set[float]] = {}
@@ -82,34 +93,61 @@ class Evidence:
             name for other in namesakes for name in _variables_of(other, self._prints_of_series(other))
         )
         name = _name_among(series, variables or list(borrowed), phrase)
-        shown = kept[0] if len(kept) == 1 else None
-        named = direction_of(name)
-        direction = (shown or named) if names.is_vague(name) else (named or shown)
+        is_an_agent = self._script and self._script.packages & _ENVIRONMENTS
+        if is_an_agent and names.is_vague(name) and direction_of(name):
+            name += " (a return)"
+        direction = self._direction(series, name, kept[0] if len(kept) == 1 else None, prints, variables)
 
-        split = names.split_of(series.metric, series.label, series.words)
-        split = min(names.split_of(phrase), split) if split == UNLABELLED else split
+        split = labelled = names.split_of(series.metric, series.label, series.words, phrase)
         traced = [_split_shown_by(note, line, variables) for line, note in prints]
-        is_mixed = len(set(traced)) > 1
-        if traced and (split == UNLABELLED or (is_mixed and traced[-1] != UNLABELLED)):
+        mixed = frozenset(traced if len(set(traced)) > 1 else ())
+        if traced and (split == UNLABELLED or (mixed and traced[-1] != UNLABELLED)):
             split = traced[-1]
         is_an_average = any(map(names.is_an_average, [series.metric, series.words, *variables]))
         direction = direction or _trend_in_training(series, others)
-        return Measure(series, name, split, direction, bool(kept), is_mixed, is_an_average)
+        is_labelled, is_of_a_batch = labelled != UNLABELLED, bool(prints) and _is_in_a_batch(prints[-1][1])
+        return Measure(
+            series, name, split, direction, bool(kept), mixed, is_an_average, is_labelled, is_of_a_batch
+        )
 
-    def _prints_of_series(self, series: Listed) -> list[tuple[str, Json]]:
+    def _direction(
+        self, series: Listed, name: str, kept: Direction | None, prints: Prints, variables: list[str]
+    ) -> Direction | None:
+        """None where the name and the script disagree, or where neither tells."""
+        named = direction_of(name)
+        if not names.is_vague(name) and not names.has_the_wrong_sign(name, series.values):
+            return named if kept in (None, named) else None
+        sources = (value for line, note in prints[-1:] for value in _sources_of(note, line, variables))
+        computed = next(filter(None, map(self._direction_computed_by, sources)), None)
+        # A score in whole points is that of a game.
+        return kept or computed or (named if series.is_a_count and names.is_vague(name) else None)
+
+    def _direction_computed_by(self, value: ast.AST, depth: int = 0) -> Direction | None:
+        """By the functions that it calls, such as `mean_squared_error` or an estimator's `score`."""
+        script, found = self._script, set[Direction | None]()
+        for node in ast.walk((script and script.followed(value)) or value):
+            if isinstance(node, ast.USub | ast.Sub):
+                return None
+            own = script.definition(node) if script and isinstance(node, ast.Call) else None
+            if own and depth < 2:
+                results = (each.value for each in ast.walk(own) if isinstance(each, ast.Return))
+                found |= {self._direction_computed_by(result, depth + 1) for result in results if result}
+            elif isinstance(node, ast.Call) and not own and names.sounds_like_a_score(name_of(node)):
+                found.add(direction_of(name_of(node)))
+        return found.pop() if len(found) == 1 else None
+
+    def _prints_of_series(self, series: Listed) -> Prints:
         """The noted lines that its statement printed, in their order."""
         shape = shape_of(series.sample)
         shapes = {other for other, _, _ in self._prints if shape in other}
         # The sample of a long line is only a part of it.
         shapes = {shape} if shape in shapes else shapes
-        return [
-            (line, note) for other, line, note in self._prints if other in shapes and not series.is_reported
-        ]
+        return [(line, note) for other, line, note in self._prints if other in shapes]
 
     def _follows(self, record: Record, series: Listed) -> bool:
         is_close = _closeness(series)
         for values in filter(None, map(self._values_of.get, record.variables)):
-            shared = sum(any(is_close(value, score) for score in series.values) for value in values)
+            shared = sum(any(is_close(value, score) for score in series.values if score) for value in values)
             if 2 * shared >= len(values):
                 return True
         return False
@@ -125,7 +163,7 @@ def _closeness(series: Listed) -> Callable[[float, float], bool]:
     )
 
 
-def _variables_of(series: Listed, prints: list[tuple[str, Json]]) -> list[str]:
+def _variables_of(series: Listed, prints: Prints) -> list[str]:
     """Those that held its value most of the times that it was printed."""
     is_close, values, times, lines = _closeness(series), set(series.values), Counter[str](), 0
     for line, note in prints:
@@ -141,7 +179,8 @@ def _phrase_before(series: Listed) -> str:
     for number in NUMBERS.finditer("" if series.is_reported else series.sample):
         phrase = _BETWEEN_PHRASES.split(series.sample[: number.start()])[-1]
         if float(number[0]) == series.last and (series.metric in phrase or "pattern" in series.setting):
-            return phrase.strip()
+            # In `acc (train/val): 0.9/0.8`, the words are not those of one number.
+            return phrase.strip() if len(names.splits_in(phrase)) < 2 else ""
     return ""
 
 
@@ -174,7 +213,18 @@ def _split_shown_by(note: Json, line: str, variables: list[str]) -> int:
 
 
 def _splits_near(note: Json, line: str, variables: list[str]) -> Iterator[list[int]]:
-    yield names.splits_in(" ".join(variables))
+    yield names.splits_in(" ".join(_A_VALUE.sub("", variable) for variable in variables))
+    yield from map(_splits_of_value, _sources_of(note, line, variables))
+    for (*_, function), (file, _, current_line, _) in itertools.pairwise(note["stack"]):
+        # A function called `train` often evaluates as well, so it says nothing of what it prints.
+        if TRAINING in names.splits_in(function):
+            return
+        if call := _call_at(file, current_line):
+            yield _splits_of_value(call)
+
+
+def _sources_of(note: Json, line: str, variables: list[str]) -> Iterator[ast.expr]:
+    """The expressions that may have computed the number, from the innermost function outwards."""
     roots = {variable.partition(".")[0] for variable in variables}
     for file, first_line, current_line, _ in note["stack"]:
         assignments = [
@@ -184,16 +234,21 @@ def _splits_near(note: Json, line: str, variables: list[str]) -> Iterator[list[i
             if roots.intersection(map(name_of, ast.walk(node.targets[0])))
         ]
         if assignments:
-            yield _splits_of_value(max(assignments, key=lambda node: node.lineno).value)
-    calls = [_call_at(file, current_line) for file, _, current_line, _ in note["stack"]]
+            yield max(assignments, key=lambda node: node.lineno).value
+    file, _, current_line, _ = note["stack"][0]
     # As in `print("Accuracy:", model.score(X_test, y_test))`. Of several numbers, any may be meant.
-    if calls[0] and not variables and len(re.findall(r"\d\.\d", line)) == 1:
-        yield _splits_in_names(calls[0].args)
-    for (*_, function), call in zip(note["stack"], calls[1:], strict=False):
-        # A function called `train` often evaluates as well, so it says nothing of what it prints.
-        if TRAINING in names.splits_in(function):
-            return
-        yield _splits_of_value(call) if call else []
+    if not variables and len(re.findall(r"\d\.\d", line)) == 1 and (call := _call_at(file, current_line)):
+        yield ast.Tuple(call.args, ast.Load())
+
+
+def _is_in_a_batch(note: Json) -> bool:
+    loops = (
+        ast.unparse(node.iter)
+        for file, _, current_line, _ in note["stack"]
+        for node in nodes_of(file)
+        if isinstance(node, ast.For) and node.lineno < current_line <= (node.end_lineno or 0)
+    )
+    return any(_BATCHES.search(loop) and names.split_of(loop) < UNLABELLED for loop in loops)
 
 
 def _splits_of_value(value: ast.expr) -> list[int]:
@@ -210,6 +265,7 @@ def _splits_in_names(values: Iterable[ast.expr]) -> list[int]:
         node.value if isinstance(node, ast.Constant) and names.is_a_split(str(node.value)) else name_of(node)
         for value in values
         for node in ast.walk(value)
+        if not (isinstance(node, ast.Attribute) and _A_VALUE.search(node.attr))
     )
     # A batch or its size is found on every split.
     return names.splits_in(" ".join(map(str, words)).replace("batch", ""))

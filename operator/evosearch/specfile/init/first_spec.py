@@ -1,6 +1,7 @@
 """A commented spec for a command, from its script's source or from one real run of it."""
 
 import re
+import shlex
 import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -16,7 +17,7 @@ from evosearch.specfile.init.config_file import ConfigFile, names_a_config
 from evosearch.specfile.init.option import OUTPUT, Option, is_an_output_folder, own_output
 from evosearch.specfile.init.ranges import holds, is_tunable, most_promising, parameters_for
 from evosearch.specfile.init.real_run import watched
-from evosearch.specfile.init.scores import Score, Scores, left_to_the_search
+from evosearch.specfile.init.scores import Score, Scores
 from evosearch.specfile.init.script import Script, module_file
 from evosearch.specfile.init.settings import Settings, read_settings, watched_settings
 from evosearch.specfile.init.source_score import score_in_source
@@ -75,11 +76,13 @@ del sys.argv[0]
 sys.path[0] = os.path.dirname(os.path.realpath(sys.argv[0]))
 runpy.run_path(sys.argv[0], run_name="__main__")
 """
+# No search starts with this, as it would with no direction and a name that suggests one.
+_EITHER_WAY = "Maximize or Minimize"
 _COMMENTS = {
     "metric": "the name under which the script reports its score",
     "series": "which of the log's values of that name",
     "pattern": "the spelling in which it is printed",
-    "direction": "Maximize or Minimize",
+    "direction": "which way is better",
     "aggregate": "which of its values count: Last, Best or Mean",
     "window": "the last so many values",
 }
@@ -131,20 +134,19 @@ def _chosen(scores: Scores, ask: Ask) -> Score:
     choices = scores.choices()
     score, descriptions = choices[0], [choice.description for choice in choices]
     if len(choices) > 1 or not scores.has_a_named_score:
-        if (answer := ask("Which of these is the score?", descriptions)) is not None:
-            score = choices[answer]
-        elif scores.has_a_named_score and len({choice.objective["metric"] for choice in choices}) == 1:
-            score = left_to_the_search(choices)
-        else:
-            listing = "".join(f"\n{description}" for description in descriptions)
-            raise UserError(f"The run does not show which is the score. Name one with --metric:{listing}")
+        if (answer := ask("Which of these is the score?", descriptions)) is None:
+            listing = "".join(f"\n--metric {shlex.quote(one.answer)}  # {one.origin}" for one in choices)
+            raise UserError(f"The run does not show which is the score. Run init again with one of:{listing}")
+        score = choices[answer]
     if "direction" in score.objective:
         return score
     metric = score.objective["metric"]
     if (answer := ask(f"Which way is {metric} better?", ["higher", "lower"])) is not None:
         return replace(score, objective=score.objective | {"direction": ("Maximize", "Minimize")[answer]})
-    warning = f"the direction of {metric} is not known; write it in objective.direction"
-    return replace(score, warnings=[*score.warnings, warning])
+    warning = f"the run does not show which way {metric} is better; choose in objective.direction"
+    return replace(
+        score, objective=score.objective | {"direction": _EITHER_WAY}, warnings=[*score.warnings, warning]
+    )
 
 
 @dataclass
@@ -185,7 +187,7 @@ def _text(script: Path, tuning: Tuning, score: Score, file: str) -> str:
     )
     # A command or a config may be more than a spec can hold. What the user has yet to fill in is no mistake.
     search = written_search(kubectl_yaml.load_all(text.encode(), file)[0])
-    search.spec["objective"] = {"metric": "score", "direction": "Maximize"} | score.objective
+    search.spec["objective"] = {"metric": "score"} | score.objective | {"direction": "Maximize"}
     search.checked()
     return text
 

@@ -6,16 +6,20 @@ from typing import Any, NamedTuple
 
 from evosearch.api.base import Json
 from evosearch.api.curve import Curve
+from evosearch.api.direction import direction_of
 from evosearch.api.objective import Candidate, Objective
 from evosearch.api.spec import SearchSpec
+from evosearch.contract.lines import cells_in
 from evosearch.contract.log_reader import REPORTED, LogReader
 from evosearch.contract.log_tail import COLOUR
 from evosearch.contract.places import LABELS, PLAIN
 from evosearch.contract.series import THEN
+from evosearch.contract.steps import EPOCH
 
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"
 NUMBERS = re.compile(rf"(?:(?<![\w-])-)?{_NUMBER}")
 TAGGED_LINE = re.compile(rb'\{"evosearch": .*\n')
+_HEADING = re.compile(r"^[^\n=:.]{1,200}$(?=\n[ |│┃]*+(?:\d|[-=─]{3}))", re.M)
 UNNAMED = "unnamed"
 """The metric of a series that only a pattern reads."""
 _MOST_SHAPES, _LONGEST_LINE = 100, 160
@@ -34,6 +38,8 @@ class Listed(NamedTuple):
     sample: str
     last: float
     curve: Curve
+    starts_again: bool = False
+    """Whether its epochs do, as they would for each of several seeds."""
 
     @property
     def words(self) -> str:
@@ -61,9 +67,18 @@ def series_in(log: bytes) -> list[Listed]:
     return [
         listed
         for part in (TAGGED_LINE.sub(b"", log), records)
-        for name in _read(part, {"metric": "\0"}).other_names()
+        for name in _names_in(part)
         for listed in _series_of(name, part)
     ]
+
+
+def _names_in(log: bytes) -> list[Candidate]:
+    """The reader follows a table only if it knows a name in its heading."""
+    found = {name.setting["metric"]: name for name in _read(log, {"metric": "\0"}).other_names()}
+    for line in dict.fromkeys(_HEADING.findall(COLOUR.sub("", log.decode(errors="replace")))):
+        for cell in filter(direction_of, cells) if len(cells := cells_in(line)) > 1 else ():
+            found.setdefault(cell[:63], Candidate.of({"metric": cell[:63]}, line, 0))
+    return list(found.values())
 
 
 def unnamed_series_in(log: bytes, named: list[Listed]) -> Iterator[Listed]:
@@ -120,8 +135,12 @@ def _series_of(name: Candidate, log: bytes) -> Iterator[Listed]:
         found = (s for s in reader.collector.all_series if s.answers_to(series.rpartition(THEN)[2]))
         label = next((LABELS[each.standing] for each in found), PLAIN)
         is_chosen, curve = series == unnamed.readings.state.series, reader.readings.curve
+        state = reader.readings.state
+        again = "backwards" in state.warnings and state.steps.chosen == EPOCH
         if (last := reader.readings.metrics().get(metric)) is not None:
-            yield Listed(metric, setting, label, candidate is name, is_chosen, candidate.sample, last, curve)
+            yield Listed(
+                metric, setting, label, candidate is name, is_chosen, candidate.sample, last, curve, again
+            )
 
 
 def _read(log: bytes, objective: Json) -> LogReader:

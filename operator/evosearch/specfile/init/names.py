@@ -8,8 +8,8 @@ VALIDATION, TEST, UNLABELLED, TRAINING = range(4)
 """The splits of the data, from the one that gives the best score to the worst."""
 SPLIT_WORDS = r"val|valid|validation|dev|eval|test|train|training"
 _SPLITS = {
-    VALIDATION: re.compile(r"(?<![a-z])(e?val(?!ue)|dev(?!i)|vali|oo[bf]|cv(?![a-z]))"),
-    TEST: re.compile(r"(?<!la)test"),
+    VALIDATION: re.compile(r"(?<![a-z])(e?val(?!ue)|dev(?!i)|vali|oo[bf]|h[eo]ld.?out|(cv|va|vld)(?![a-z]))"),
+    TEST: re.compile(r"(?<!la)test|(?<![a-z])(te|tst)(?![a-z])"),
     TRAINING: re.compile(r"train|(?<![a-z])(trn?|batch)(?![a-z])"),
 }
 # These have a direction, but are what a training costs or is set to, and not how well it did.
@@ -23,6 +23,7 @@ _DERIVED = re.compile(r"best|highest|lowest|(?<![a-z])(max|min|std|stdev|var|len
 _SECONDARY = re.compile(
     r"precision|recall|(top|acc|prec)\W?5\b|class|[_/]step(?![a-z])|(?<![a-z])(kl|mmd|recon)|divergence"
 )
+_WAYS_TO_AVERAGE = {"micro", "macro", "weighted"}
 _RETURN = re.compile("rew|return", re.I)
 _AVERAGE = re.compile(r"(?<![a-z])(mean|avg|ave|average|running|cv|oof|overall)(?![a-z])", re.I)
 
@@ -38,6 +39,13 @@ def sounds_like_a_score(name: str) -> bool:
 def is_vague(name: str) -> bool:
     """Whether only the word `score` gives it a direction. Scripts call an error their score too."""
     return not direction_of(re.sub("(?i)scores?", "", name))
+
+
+def has_the_wrong_sign(name: str, values: list[float]) -> bool:
+    """scikit-learn's scorers negate an error, and scripts print a negated likelihood under its own name."""
+    if re.search("likelihood|loglik|elbo", name, re.I):
+        return direction_of(name) == "Maximize" and min(values) > 0
+    return direction_of(name) == "Minimize" and "loss" not in name.lower() and max(values) < 0
 
 
 def is_a_split(name: str) -> bool:
@@ -65,6 +73,13 @@ def is_derived(name: str) -> bool:
 
 def is_secondary(name: str) -> bool:
     return bool(_SECONDARY.search(name.lower()))
+
+
+def differ_in_subject(one: str, other: str) -> bool:
+    """Whether they are one measure of two things, as `acc` and `vacc` are, but not `f1` and `macro_f1`."""
+    first, second = (set(re.findall("[a-z]+", name.lower())) - _WAYS_TO_AVERAGE for name in (one, other))
+    measures = [word for word in first if direction_of(word) and not is_vague(word)]
+    return first != second and any(word.endswith(measure) for word in second for measure in measures)
 
 
 def is_a_return(name: str) -> bool:

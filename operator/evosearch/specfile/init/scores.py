@@ -3,6 +3,7 @@
 import itertools
 import math
 import re
+import shlex
 import statistics
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
@@ -33,8 +34,14 @@ class Score:
     warnings: list[str] = field(default_factory=list)
     has_a_curve: bool = False
     comes_from_calls: bool = False
-    description: str = ""
+    origin: str = ""
     """Where a real run showed it."""
+    answer: str = ""
+    """What `--metric` takes to choose it."""
+
+    @property
+    def description(self) -> str:
+        return f"{self.objective['metric']}, {self.origin}"
 
 
 class Scores:
@@ -45,7 +52,6 @@ class Scores:
     ) -> None:
         """`metric` is the user's choice. `settings` name the script's options, whose values it may print."""
         self._log, self._metric = run.log, metric
-        self._repetitions = _repetitions_in(run.log.decode(errors="replace"))
         evidence, everything = Evidence(run.notes, script), series_in(run.log)
         # The search hears a tracker only if its spec says so, but report() always takes precedence.
         calls_report = script and any(script.calls("report"))
@@ -55,13 +61,16 @@ class Scores:
         self._measures = [
             evidence.measure(series, listed)
             for series in listed
-            if series.metric == metric
-            or not (metric or series.label == "reference" or (series.metric in settings and series.is_single))
+            if metric or not (series.label == "reference" or (series.metric in settings and series.is_single))
         ]
-        if not metric and not any(one.is_held_out and _is_a_score(one) for one in self._measures):
+        if metric or not any(one.is_held_out and _is_a_score(one) for one in self._measures):
             unnamed = (evidence.measure(series, []) for series in unnamed_series_in(run.log, everything))
             self._measures += [one for one in unnamed if one.name != one.series.metric and self._is_read(one)]
+        if metric:
+            self._measures = [one for one in self._measures if metric in _answers_for(one)]
         self._candidates = [one for one in self._measures if metric or _is_a_score(one)]
+        starts_again = any(one.series.starts_again for one in self._candidates)
+        self._repetitions = max(_repetitions_in(run.log.decode(errors="replace")), 1 + starts_again)
         self._ranked = sorted(self._candidates, key=self._unlikeliness)
 
     def are_enough(self) -> bool:
@@ -83,7 +92,9 @@ class Scores:
             best = self._ranked[0]
             rivals = [one for one in self._ranked[1:] if self._cannot_be_told_apart(best, one)]
             found = [best, *rivals, *self._passed_over(best)]
-        return [self._score(one) for one in found[:_MOST_CHOICES]]
+            if min(best.mixed, default=TRAINING) < min(best.split, UNLABELLED) and not self._metric:
+                raise _not_told_apart(best)
+        return [replace(self._score(one), answer=_answer_for(one, found)) for one in found[:_MOST_CHOICES]]
 
     @property
     def has_a_named_score(self) -> bool:
@@ -98,11 +109,12 @@ class Scores:
             not is_of_all_repetitions or one.split == TRAINING,
             # An agent's return is its goal, even while it trains.
             min(one.split, UNLABELLED) if is_a_return else one.split,
+            one.is_of_a_batch,
             names.is_derived(series.metric) or series.label == "best",
             "pattern" in series.setting,
-            not one.direction,
             # Only the script knows whether another measure is its goal, or only a term of its loss.
             not one.is_kept,
+            not one.direction,
             names.is_secondary(one.name),
             # A loss changes with its settings, so another measure compares better.
             _is_a_loss(one),
@@ -125,24 +137,28 @@ class Scores:
 
     def _cannot_be_told_apart(self, best: Measure, other: Measure) -> bool:
         """Either of two measures, such as F1 and AUC, will do. One of two models or losses will not."""
-        is_a_rival = best.series.metric == other.series.metric or _is_a_loss(best)
-        is_tied = self._unlikeliness(best) == self._unlikeliness(other)
-        return is_a_rival and is_tied and best.series.last != other.series.last
+        name, other_name = best.series.metric, other.series.metric
+        is_a_rival = name == other_name or _is_a_loss(best) or names.differ_in_subject(name, other_name)
+        # Without a label, the plainer of two names is as likely to be that of the training data.
+        ranks = slice(None if best.is_held_out or _is_a_loss(best) else -1)
+        is_tied = is_a_rival and self._unlikeliness(best)[ranks] == self._unlikeliness(other)[ranks]
+        # A split that is only inferred does not outweigh the script's own choice.
+        is_contradicted = other.is_kept and not (best.is_kept or best.is_labelled or other.series.is_single)
+        is_in_doubt = is_tied or (is_contradicted and other.split != TRAINING) or _is_a_diagnostic(best)
+        return is_in_doubt and best.series.last != other.series.last
 
     def _passed_over(self, best: Measure) -> list[Measure]:
         """What has an unfamiliar name, and is likelier than a measure of the training to be the score."""
         if best.is_held_out:
             return []
-        is_rough, began = (
-            _is_a_loss(best) or best.split == TRAINING,
-            self._log.find(best.series.metric.encode()),
-        )
+        is_rough, name = _is_a_loss(best) or best.split == TRAINING, best.series.metric
         return [
             one
             for one in self._measures
             if one not in self._candidates and _may_be_a_score(one)
-            if one.is_held_out or (is_rough and one.split == UNLABELLED)
-            if self._log.rfind(one.series.metric.encode()) > began
+            if one.split != TRAINING
+            if one.is_held_out or is_rough or names.differ_in_subject(name, one.series.metric)
+            if self._log.rfind(one.series.metric.encode()) > self._log.find(name.encode())
         ]
 
     def _score(self, one: Measure) -> Score:
@@ -157,11 +173,11 @@ class Scores:
             warnings.append(
                 f"{metric} is measured on the training data, so the search may favour overfitting"
             )
-        if one.is_mixed:
+        if one.mixed:
             warnings.append(
                 f"the script prints {metric} in the same words for several splits, and only the last counts"
             )
-        is_one_curve = not (series.is_single or one.is_mixed or self._repetitions > 1)
+        is_one_curve = not (series.is_single or one.mixed or self._repetitions > 1)
         if self._repetitions > 1 and not (series.is_single or _sums_up(one)):
             if _REPETITION.search(series.sample) and len(series.values) == self._repetitions:
                 objective["aggregate"] = "Mean"
@@ -174,9 +190,9 @@ class Scores:
             # Where a step has several values, the best of them may be of another kind than the last.
             extreme = (max if one.direction == "Maximize" else min)(series.values)
             objective = best if score_under(best, self._log, series.is_reported) == extreme else objective
-        has_a_curve = len(series.curve) >= _FEWEST_POINTS and not (one.is_mixed or self._repetitions > 1)
+        has_a_curve = len(series.curve) >= _FEWEST_POINTS and not (one.mixed or self._repetitions > 1)
         origin = "which the script passes to a tracker" if series.is_reported else f"as in {series.sample!r}"
-        return Score(objective, warnings, has_a_curve, series.is_reported, f"{metric}, {origin}")
+        return Score(objective, warnings, has_a_curve, series.is_reported, origin)
 
     def _is_read(self, one: Measure) -> bool:
         return score_under(one.series.setting, self._log, is_reported=False) == one.series.last
@@ -188,12 +204,31 @@ class Scores:
         return UserError(f"The run reported {wanted}. Let the script print its score, as in accuracy=0.93.")
 
 
-def left_to_the_search(choices: list[Score]) -> Score:
-    """What several series of one metric have in common. The search then asks which of them is meant."""
-    first, *others = choices
-    shared = {key: value for key, value in first.objective.items() if key in ("metric", "direction")}
-    warning = f"the score may also be {others[0].description}; the search will ask"
-    return replace(first, objective=shared, warnings=[warning])
+def _not_told_apart(one: Measure) -> UserError:
+    return UserError(
+        f"The script prints {one.series.metric} in the same words for several splits, as in"
+        f" {one.series.sample!r}, and the last is not the one to tune by. Let each line name its split, as in"
+        f" val accuracy: 0.93, or accept the last with --metric {shlex.quote(_answers_for(one)[0])}."
+    )
+
+
+def _answers_for(one: Measure) -> list[str]:
+    """The names by which `--metric` chooses it, from the shortest to the most exact."""
+    setting = one.series.setting
+    if "pattern" in setting:
+        return [names.as_a_metric(one.name), setting["pattern"]]
+    return [setting["metric"], f"{setting['metric']} in {setting.get('series', 'the tracker')}"]
+
+
+def _answer_for(one: Measure, found: list[Measure]) -> str:
+    short, exact = _answers_for(one)
+    return exact if sum(_answers_for(other)[0] == short for other in found) > 1 else short
+
+
+def _is_a_diagnostic(one: Measure) -> bool:
+    """Whether it may only describe the training, as `policy_loss` and `explained_variance` do."""
+    is_vouched_for = one.is_held_out or one.is_kept or one.series.is_single or names.is_a_return(one.name)
+    return not is_vouched_for and not names.is_plain(one.name.rpartition("/")[2])
 
 
 def _is_a_score(one: Measure) -> bool:

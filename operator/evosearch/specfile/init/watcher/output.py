@@ -38,15 +38,20 @@ def watch(stream: Any) -> None:
     def written(_: None, text: str) -> None:
         *lines, rest = re.split("[\r\n]", unfinished[0] + text)
         unfinished[0] = rest[:_LONGEST_LINE]
-        # Looking at a variable may itself print a warning.
-        if not getattr(_inside, "a_look", False) and any(map(_SCORE.search, lines)):
-            _inside.a_look = True
-            try:
-                _note_lines([line[:_LONGEST_LINE] for line in lines if _SCORE.search(line)])
-            finally:
-                _inside.a_look = False
+        hear(lines)
 
     listen(stream, "write", written, is_before=True)
+
+
+def hear(lines: list[str]) -> None:
+    """These are being printed, or hold what the script is passing to a tracker."""
+    # Looking at a variable may itself print a warning.
+    if not getattr(_inside, "a_look", False) and any(map(_SCORE.search, lines)):
+        _inside.a_look = True
+        try:
+            _note_lines([line[:_LONGEST_LINE] for line in lines if _SCORE.search(line)])
+        finally:
+            _inside.a_look = False
 
 
 def _note_lines(lines: list[str]) -> None:
