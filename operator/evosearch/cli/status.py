@@ -14,11 +14,12 @@ from rich.text import Text
 
 from evosearch.api.base import Json
 from evosearch.api.finals import Finalist
+from evosearch.api.status import Counts
 from evosearch.cli.terminal import console, printable, say
 from evosearch.cli.winner import standing
-from evosearch.report.analysis.edges import edges_of, widening
+from evosearch.report.analysis.edges import bounds_touched, edges_of, widening
 from evosearch.report.progress import seconds_left, share_done
-from evosearch.report.wording import counted, duration, in_one_line, number, percent
+from evosearch.report.wording import counted, counts_in_words, duration, in_one_line, number, percent
 from evosearch.search.export import best_entry, entries_of
 from evosearch.sources import Snapshot, Source
 
@@ -76,7 +77,7 @@ def _summary(snapshot: Snapshot, top: int) -> Json:
         "reason": state.reason,
         "message": state.message,
         "series": status.series,
-        "question": status.question and status.question.to_json(),
+        "question": snapshot.question and snapshot.question.to_json(),
         "algorithm": spec.algorithm.name,
         "objective": spec.objective.to_json(),
         "progress": share_done(spec, status, snapshot.time),
@@ -94,6 +95,7 @@ def _summary(snapshot: Snapshot, top: int) -> Json:
             if latest.phase == "Running"
         ],
         "paretoFront": [member.to_json() for member in status.pareto_front],
+        "frontSize": len(snapshot.front),
         "failures": [
             {
                 "reason": failed[-1].status.reason,
@@ -118,6 +120,9 @@ def _edges(snapshot: Snapshot, source: Source) -> Json:
     return {
         "edges": [
             {"parameter": edge.parameter, "side": edge.side, "message": edge.message} for edge in edges
+        ],
+        "boundsTouched": [
+            {"parameter": edge.parameter, "side": edge.side} for edge in bounds_touched(snapshot, edges)
         ],
         "widen": shlex.join(["evosearch", "edit", *source.arguments(), *options]) if edges else None,
     }
@@ -147,7 +152,7 @@ def _facts(summary: Json) -> Iterator[tuple[str, str]]:
     yield "Progress", ", ".join(progress)
     if summary["series"]:
         yield "Series", summary["series"]
-    yield "Individuals", ", ".join(f"{n} {kind}" for kind, n in summary["counts"].items() if n) or "none"
+    yield "Individuals", ", ".join(counts_in_words(Counts.model_validate(summary["counts"]))) or "none"
     if best := summary["best"]:
         where = " in the finals" if best["finalOf"] else ""
         yield "Best", f"{best['finalOf'] or best['name']}, {metric} {number(best['score'])}{where}"
@@ -158,8 +163,17 @@ def _facts(summary: Json) -> Iterator[tuple[str, str]]:
     if front := summary["paretoFront"]:
         members = (f"{one['individual']}  {in_one_line(one['metrics'])}" for one in front)
         yield "Pareto front", "\n".join(members)
+        if (left_out := summary["frontSize"] - len(front)) > 0:
+            yield "", f"and {left_out:,} more between these, which `evosearch export` marks"
     for edge in summary["edges"]:
         yield "Range", edge["message"]
+    if touched := ", ".join(
+        "the {side} of {parameter}".format_map(each) for each in summary["boundsTouched"]
+    ):
+        yield (
+            "Range",
+            f"The best lies at {touched}, but the results do not show that a wider range would help.",
+        )
     for failure in summary["failures"][:_MOST_FAILURES]:
         yield "Failed", "{count} with {reason}, last {last}: {message}".format_map(failure)
     if rarer := summary["failures"][_MOST_FAILURES:]:
@@ -171,8 +185,8 @@ def _facts(summary: Json) -> Iterator[tuple[str, str]]:
     for warning in summary["warnings"][:_MOST_WARNINGS]:
         concerned = counted(warning["count"], "individual")
         yield "Warning", f"{concerned}, last {warning['last']}: {warning['message']}"
-    if left_out := summary["warnings"][_MOST_WARNINGS:]:
-        yield "", f"and {len(left_out):,} more, which `-o json` lists"
+    if rarer := summary["warnings"][_MOST_WARNINGS:]:
+        yield "", f"and {len(rarer):,} more, which `-o json` lists"
 
 
 def _top(summary: Json) -> Table:

@@ -4,6 +4,7 @@ An action may first show a form, and it answers with a sentence.
 """
 
 import contextlib
+import re
 from collections.abc import Callable
 
 from evosearch.api.base import Json, Parameters
@@ -36,7 +37,7 @@ def _try(source: Source, fields: Fields) -> str:
         raise UserError("Give a value for at least one parameter.")
     if empty := [name for name, text in fields.items() if not text.strip()]:
         raise UserError(f"{empty[0]}: needs a value")
-    settings = [f"{name}={text.strip()}" for name, text in fields.items()]
+    settings = [f"{name}={_as_it_reads(text)}" for name, text in fields.items()]
     # The form quotes each choice that is text, so the choices are not needed to tell 1 from "1".
     [individual] = source.try_point(typed_values(settings, parameters=[])).expected
     return f"This will be trained next: {in_one_line(individual.spec.parameters)}."
@@ -67,7 +68,9 @@ def _resume(source: Source, fields: Fields) -> str:
 
 def _budget(source: Source, fields: Fields) -> str:
     """The fields are only those that the user changed. An empty one removes its limit."""
-    limits: Json = {name: bare_word(text.strip()) for name, text in fields.items()}
+    limits: Json = {name: bare_word(_as_it_reads(text)) for name, text in fields.items()}
+    if limits.get("maxDuration") is not None:
+        limits["maxDuration"] = fields["maxDuration"].strip()
     if not limits:
         raise UserError("Change at least one limit.")
     source.edit(budget=limits)
@@ -82,6 +85,11 @@ def _widen(source: Source, fields: Fields) -> str:
 def _answer(source: Source, fields: Fields) -> str:
     source.answer(fields)
     return "The objective is changed, and the waiting individuals will be read again."
+
+
+def _as_it_reads(text: str) -> str:
+    """Drop the zeros before a number, since YAML would take 0100 for 64. What is quoted stays as it is."""
+    return re.sub(r'("(?:\\.|[^"])*")|(?<![\w.])0+(?=\d)', r"\1", text.strip())
 
 
 def _individual(fields: Fields) -> str:

@@ -11,6 +11,7 @@ from evosearch.contract.references import spelt
 from evosearch.dashboard.rows import shown
 from evosearch.history.roles import is_own
 from evosearch.report.page import templates
+from evosearch.report.wording import in_one_line
 from evosearch.sources.snapshot import last_score
 
 
@@ -24,7 +25,7 @@ def _as_typed(value: Any) -> str:
 
 
 _TEMPLATES = templates(jinja2.PackageLoader("evosearch.dashboard"))
-_TEMPLATES.filters |= {"shown": shown, "spelt": spelt, "as_typed": _as_typed}
+_TEMPLATES.filters |= {"shown": shown, "spelt": spelt, "in_one_line": in_one_line, "as_typed": _as_typed}
 _TEMPLATES.globals |= {function.__name__: function for function in (address, identity, is_own, last_score)}
 
 

@@ -75,7 +75,8 @@ def own_curve_chart(snapshot: Snapshot, individual: Individual) -> Chart | None:
     traces, scores = [own | marks | {"hovertext": _hovers(individual, curve)}], list(curve.scores)
     best = snapshot.winner or individual
     if best.name != individual.name and (lead := best.status.curve):
-        traces.insert(0, _lines("winner", [(best, lead)]) | {"name": "winner", "showlegend": True})
+        name = "the winner's best final" if role_of(best) is Role.FINAL else "winner"
+        traces.insert(0, _lines("winner", [(best, lead)]) | {"name": name, "showlegend": True})
         scores += lead.scores
     note = "Evaluations were left out, but not the first, the best or the last." if curve.thinned else ""
     axes = figure.titled("step"), figure.titled(snapshot.spec.objective.metric, scores)

@@ -11,6 +11,7 @@ from plotly.offline import get_plotlyjs
 
 from evosearch.history.roles import links_of
 from evosearch.report import wording
+from evosearch.report.analysis.edges import edges_of
 from evosearch.report.analysis.effects import effect_cards
 from evosearch.report.analysis.parallel import parallel_chart
 from evosearch.report.curves import curves_chart
@@ -69,6 +70,7 @@ def templates(*further: jinja2.BaseLoader) -> jinja2.Environment:
         "duration": wording.duration,
         "counted": wording.counted,
         "percent": wording.percent,
+        "counts_in_words": wording.counts_in_words,
     }
     return environment
 
@@ -87,6 +89,7 @@ def page(snapshot: Snapshot, tested: Sequence[ScoreFile | str] = ()) -> str:
         search=snapshot,
         best=snapshot.winner,
         busy=busy_share(snapshot),
+        edges=edges_of(snapshot),
         cards=cards,
         data={"name": snapshot.name, "figures": figures, "table": table(snapshot)},
         style=_text_of("page.css"),

@@ -16,9 +16,15 @@ def finished_count(status: SearchStatus) -> int:
 
 
 def share_done(spec: SearchSpec, status: SearchStatus, now: datetime) -> float:
-    """A search that has succeeded is done. One that has failed stays where it was."""
-    if status.phase == "Succeeded":
-        return 1
+    """A search that has succeeded is done. One that has failed stays where it was.
+
+    One that has spent its budget and goes on, as for a request or a retry, is not quite done.
+    """
+    share = 1 if status.phase == "Succeeded" else _share_of_the_plan(spec, status, now)
+    return 0.99 if share == 1 and not status.completion_time else share
+
+
+def _share_of_the_plan(spec: SearchSpec, status: SearchStatus, now: datetime) -> float:
     runs = [run.phase for finalist in status.finals for run in finalist.runs]
     is_in_finals = "Pending" in runs or "Running" in runs
     share, finished = 1 if is_in_finals else _share_of_budget(spec, status, now), finished_count(status)
@@ -27,9 +33,7 @@ def share_done(spec: SearchSpec, status: SearchStatus, now: datetime) -> float:
     # Nothing tells how long a final takes, so it counts as any other individual.
     finals = max(spec.finals.best * spec.finals.repeats, len(runs))
     ended = sum(phase in FINAL_PHASES for phase in runs) if share == 1 else 0
-    return (finished + min(ended, finals if status.completion_time else finals - 1)) / (
-        finished / share + finals
-    )
+    return (finished + ended) / (finished / share + finals)
 
 
 def _share_of_budget(spec: SearchSpec, status: SearchStatus, now: datetime) -> float:
@@ -56,6 +60,6 @@ def seconds_left(spec: SearchSpec, status: SearchStatus, now: datetime) -> float
     """Estimate the time left at the pace so far. There is none in the finals, or while nothing trains."""
     if status.completion_time:
         return 0
-    share, progressing = share_done(spec, status, now), status.condition("Progressing")
-    has_a_pace = share and status.active_since and progressing and progressing.status == "True"
+    share, progressing = _share_of_the_plan(spec, status, now), status.condition("Progressing")
+    has_a_pace = 0 < share < 1 and status.active_since and progressing and progressing.status == "True"
     return status.elapsed(now) * (1 - share) / share if has_a_pace else None

@@ -1,11 +1,10 @@
 """The table of individuals, as data for page.js. A cell is a number, text or null."""
 
-from collections.abc import Iterator, Set
+from collections.abc import Iterator
 from typing import Any
 
 from evosearch.api.base import Json, Parameters
 from evosearch.api.individual import Individual
-from evosearch.history.ranking import replaced_by_retries
 from evosearch.history.roles import Role, is_own, links_of, role_of
 from evosearch.report.wording import brief, mean_and_seeds, number
 from evosearch.sources import Snapshot
@@ -17,7 +16,7 @@ _MOST_FURTHER_METRICS = 11
 
 def table(snapshot: Snapshot) -> Json:
     """The ranked individuals, best first, and then the others in order of creation."""
-    ranks, replaced = snapshot.ranks, replaced_by_retries(snapshot.individuals)
+    ranks = snapshot.ranks
     others = sorted((i for i in snapshot.individuals if i.name not in ranks), key=lambda i: i.index)
     # Those that an edit has removed come last.
     used = (name for individual in snapshot.individuals for name in individual.spec.parameters)
@@ -27,18 +26,19 @@ def table(snapshot: Snapshot) -> Json:
         [
             ranks.get(individual.name),
             individual.name,
-            individual.spec.generation,
+            _score(snapshot, individual),
             individual.status.phase,
-            _score(individual),
-            "; ".join(_notes(snapshot, individual, replaced)) or None,
+            "; ".join(_notes(snapshot, individual)) or None,
             *(_cell(individual.spec.parameters, name) for name in parameters),
             *(individual.status.metrics.get(name) for name in metrics),
+            individual.spec.generation,
             round(individual.status.training_seconds, 1),
         ]
         for individual in [*(snapshot.by_name[name] for name in ranks), *others]
     ]
-    first = ["rank", "individual", "generation", "phase", snapshot.spec.objective.metric, "note"]
-    return {"columns": [*first, *parameters, *metrics, "seconds"], "rows": rows}
+    # A phone has room for the first three.
+    first = ["rank", "individual", snapshot.spec.objective.metric, "phase", "note"]
+    return {"columns": [*first, *parameters, *metrics, "generation", "seconds"], "rows": rows}
 
 
 def _further_metrics(snapshot: Snapshot) -> list[str]:
@@ -49,17 +49,16 @@ def _further_metrics(snapshot: Snapshot) -> list[str]:
     return [name for name in names if name != snapshot.spec.objective.metric][:_MOST_FURTHER_METRICS]
 
 
-def _score(individual: Individual) -> float | None:
+def _score(snapshot: Snapshot, individual: Individual) -> float | None:
+    if role_of(individual) is Role.HINT:
+        return individual.status.metrics.get(snapshot.spec.objective.metric)
     if individual.status.phase == "Stopped" and (last := last_score(individual)):
         return last.score
     return individual.status.score
 
 
-def remarks(snapshot: Snapshot, individual: Individual, replaced: Set[str]) -> Iterator[str]:
-    """Yield how an individual stands, why it has no rank, and where it came from.
-
-    `replaced` is what `replaced_by_retries` gives for the search.
-    """
+def remarks(snapshot: Snapshot, individual: Individual) -> Iterator[str]:
+    """Yield how an individual stands, why it has no rank, and where it came from."""
     status, links = individual.status, links_of(individual)
     is_first = snapshot.ranks.get(individual.name) == 1
     first = "winner" if snapshot.status.completion_time else "leader"
@@ -68,13 +67,17 @@ def remarks(snapshot: Snapshot, individual: Individual, replaced: Set[str]) -> I
         yield f"{title}: {mean_and_seeds(finalist)}"
     elif is_first:
         yield first
+    if individual.name in snapshot.front:
+        yield "on the Pareto front"
     if links.original:
         yield f"duplicate of {links.original}"
     if links.finalist:
         yield f"final of {links.finalist} with seed {individual.spec.seed}"
     if not is_own(individual):
         yield "from warm start, so it cannot win"
-    if individual.name in replaced and status.score is not None:
+    if role_of(individual) is Role.HINT:
+        yield "its parameters lie outside this search's space"
+    if individual.name in snapshot.replaced and status.score is not None:
         yield "its retry's score counts instead"
     metrics = finalist.metrics if finalist else status.metrics if status.score is not None else {}
     for bound in snapshot.spec.constraints:
@@ -88,10 +91,10 @@ def remarks(snapshot: Snapshot, individual: Individual, replaced: Set[str]) -> I
         yield "requested"
 
 
-def _notes(snapshot: Snapshot, individual: Individual, replaced: Set[str]) -> Iterator[str]:
-    yield from remarks(snapshot, individual, replaced)
+def _notes(snapshot: Snapshot, individual: Individual) -> Iterator[str]:
+    yield from remarks(snapshot, individual)
     status = individual.status
-    if role_of(individual) is Role.DUPLICATE:
+    if not role_of(individual).trains:
         return
     if status.phase == "Stopped" and (last := last_score(individual)):
         yield f"{status.reason} at step {number(last.step)}"

@@ -26,6 +26,7 @@ _COLOURS = {
     "Stopped": figure.GREY,
     "Failed": figure.RED,
     "Interrupted": figure.ORANGE,
+    "Score unclear": figure.GREEN,
 }
 _BINS = 150
 _ROUNDING = 1e-4
@@ -67,16 +68,17 @@ def _attempts(individual: Individual, now: datetime) -> Iterator[tuple[str, floa
     if not status.start_time:
         return
     rest, end = status.training_seconds, status.start_time.timestamp()
+    whole = "Score unclear" if status.question else "Succeeded"
     for earlier in status.earlier_attempts:
         start, end = earlier.since.timestamp(), earlier.until.timestamp()
         rest -= end - start
-        yield "Interrupted" if earlier.reason else "Succeeded", start, end
+        yield "Interrupted" if earlier.reason else whole, start, end
     # The rest is the last attempt, joined with any that the record lacks, as one of 0.2.0 does.
     if status.completion_time and (rest > _ROUNDING or not status.earlier_attempts):
         last = status.completion_time.timestamp()
         yield status.phase, max(last - rest, end), last
     elif rest > _ROUNDING:
-        yield "Interrupted" if status.retries else "Succeeded", end, end + rest
+        yield "Interrupted" if status.retries else whole, end, end + rest
     if since := status.attempt_start_time:
         yield "Running", since.timestamp(), max(since, now).timestamp()
 

@@ -5,6 +5,7 @@ from typing import Any
 from evosearch.api.base import Json, Parameters
 from evosearch.api.finals import Finalist, FinalRun
 from evosearch.api.individual import CurvePoint
+from evosearch.api.status import Counts
 from evosearch.contract.references import spelt
 
 
@@ -49,6 +50,18 @@ def duration(seconds: float) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def counts_in_words(counts: Counts) -> list[str]:
+    """As in `14 succeeded`, for each kind that occurs."""
+    words = {"inherited": "from warm start"}
+    return [
+        counted(count, kind[:-1])
+        if kind in ("finals", "duplicates")
+        else f"{count:,} {words.get(kind, kind)}"
+        for kind, count in counts.to_json().items()
+        if count
+    ]
 
 
 def brief(value: Any) -> str:

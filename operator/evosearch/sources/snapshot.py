@@ -11,6 +11,7 @@ from functools import cached_property
 from evosearch.api.errors import suggestion
 from evosearch.api.finals import Finalist
 from evosearch.api.individual import CurvePoint, Individual
+from evosearch.api.objective import Question
 from evosearch.api.parameters import as_defined, with_earlier_values
 from evosearch.api.reasons import Reason
 from evosearch.api.requests import Request
@@ -20,12 +21,13 @@ from evosearch.api.tracebacks import last_words
 from evosearch.errors import UserError
 from evosearch.history import finalists, winner
 from evosearch.history.budget import raised_limit
-from evosearch.history.ranking import Standing, rank_key, ranked
+from evosearch.history.front import front_of
+from evosearch.history.ranking import Standing, rank_key, ranked, replaced_by_retries
 from evosearch.history.roles import Role, links_of, role_of
 from evosearch.search.stopping import Stopping
 
-# This many failures in a row are hardly chance.
-_ALARMING = 5
+# This many failures are hardly chance, if they come in a row or make up this share of the latest results.
+_ALARMING, _ALARMING_SHARE = 5, 0.7
 
 
 def as_the_runner_reads(spec: SearchSpec, stored: Iterable[Individual]) -> list[Individual]:
@@ -82,6 +84,8 @@ class Snapshot:
             message = "Nothing has started. On a cluster, is the operator up?"
             return State(status.phase, Reason.STARTING, message, "Waiting")
         state = State(status.phase, condition.reason, condition.message, status.phase)
+        if self.is_behind and not status.completion_time:
+            state = replace(state, message=f"{state.message} The operator has yet to see the latest change.")
         if status.phase == "Running" and condition.status != "True":
             return replace(state, label="Waiting")
         if status.phase == "Running" and (alarm := _failing(status)):
@@ -93,11 +97,24 @@ class Snapshot:
         """Whether its state or its warnings call for the user's attention."""
         return self.state.label not in ("Running", "Succeeded") or bool(self.status.warnings)
 
+    @property
+    def is_failing(self) -> bool:
+        """Whether its failures are the first thing to look at, whatever else it waits for."""
+        return self.state.is_bad or bool(not self.status.completion_time and _failing(self.status))
+
+    @property
+    def question(self) -> Question | None:
+        """That of the status, unless an edit of the objective has answered it since."""
+        question = self.status.question
+        return question if question and question.about.startswith(self.spec.objective.digest) else None
+
     def reopened(self, awaited: str) -> "Snapshot":
-        """The search as waiting for `awaited`, if it has more to train than its finished status knows."""
-        if self.status.phase not in ("Succeeded", "Failed"):
+        """The search as waiting for `awaited`, if it has more to do than its status knows."""
+        if self.status.question and not self.question:
+            cause = "Its question is answered"
+        elif self.status.phase not in ("Succeeded", "Failed"):
             return self
-        if limit := raised_limit(self.spec, self.status):
+        elif limit := raised_limit(self.spec, self.status):
             cause = f"budget.{limit} is now {self.spec.budget.to_json().get(limit, 'without a limit')}"
         elif self.filed_requests:
             cause = "More has been requested"
@@ -155,6 +172,23 @@ class Snapshot:
     def ranked(self) -> list[Individual]:
         """Those with a score within the constraints, best first. Finals are not among them."""
         return ranked(self.spec, self.individuals)
+
+    @cached_property
+    def replaced(self) -> set[str]:
+        """The names of those whose retry has a score, which counts in their place."""
+        return replaced_by_retries(self.individuals)
+
+    @cached_property
+    def tried(self) -> list[Individual]:
+        """The finished trainings of the search proper, best first, with the stopped and the failed."""
+        ended = (i for i in self.originals if i.finished and role_of(i).can_win)
+        return sorted((i for i in ended if i.name not in self.replaced), key=lambda i: rank_key(self.spec, i))
+
+    @cached_property
+    def front(self) -> dict[str, Individual]:
+        """Under `secondaryObjectives`: the Pareto front by name, best first by the score."""
+        members = front_of(self.spec.goals, self.ranked) if self.spec.secondary_objectives else []
+        return {member.name: member for member in members}
 
     @cached_property
     def finalists(self) -> dict[str, Finalist]:
@@ -221,13 +255,17 @@ class Snapshot:
 
 
 def _failing(status: SearchStatus) -> str | None:
-    """A sentence, if all that have ended have failed, or the last few have."""
+    """A sentence, if all that have ended have failed, or most of the latest have."""
     counts, ended = status.counts, [each.phase for each in status.latest if each.phase != "Running"]
     if counts.failed and not (counts.succeeded or counts.stopped):
         many = f"All {counts.failed} individuals that have ended have failed."
         return many if counts.failed > 1 else "The only individual that has ended has failed."
     in_a_row = len(list(itertools.takewhile("Failed".__eq__, ended)))
-    return f"The last {in_a_row} individuals have failed." if in_a_row >= _ALARMING else None
+    if in_a_row >= _ALARMING:
+        return f"The last {in_a_row} individuals have failed."
+    if (failed := ended.count("Failed")) >= max(_ALARMING, _ALARMING_SHARE * len(ended)):
+        return f"Of the last {len(ended)} individuals, {failed} have failed."
+    return None
 
 
 def _kind_of_failure(individual: Individual) -> tuple[str | None, ...]:

@@ -4,7 +4,8 @@ import re
 
 from playwright.sync_api import expect
 
-from evosearch.report.wording import duration, number, percent
+from evosearch.api.status import Counts
+from evosearch.report.wording import counts_in_words, duration, number, percent
 from tests.unit.cli.commands import evosearch
 
 _FACTS = """root => {
@@ -30,12 +31,15 @@ def agreed(page, label, folder, *search):
     # Parsed by the browser, but not run, since plotly takes seconds to load.
     html = re.sub("<script.*", "", (folder / "report.html").read_text(), flags=re.DOTALL)
     reported = page.evaluate(f"html => ({_FACTS})(new DOMParser().parseFromString(html, 'text/html'))", html)
+    best = told["best"]
     expected = {
         "label": told["label"],
         "share": percent(told["progress"]),
-        "counts": " · ".join(f"{count} {kind}" for kind, count in told["counts"].items() if count),
+        "counts": " · ".join(counts_in_words(Counts.model_validate(told["counts"]))),
         "time": duration(told["elapsedSeconds"]),
-        "best score": number(told["best"]["score"]) if told["best"] else "none",
+        "best score" + " in the finals" * bool(best and best["finalOf"]): number(best["score"])
+        if best
+        else "none",
     }
     assert {name: reported[name] for name in expected} == expected
     assert ("GPU-hours" in reported) == bool(told["gpuHours"])

@@ -73,9 +73,8 @@ class Served:
     def act(self, search, action, **fields):
         """The status, and what the user is told."""
         response = self.request("POST", f"/api/searches/{search}/actions/{action}", self.key, json=fields)
-        return response.status, response.json()[
-            "outcome"
-        ] if response.status == 200 else response.data.decode()
+        told = response.json()["outcome"] if response.status == 200 else response.data.decode()
+        return response.status, told
 
     def _await(self, coroutine):
         asyncio.run_coroutine_threadsafe(coroutine, self._loop).result()

@@ -48,11 +48,14 @@ def test_a_click_answers_the_question_of_a_search(page, served, tmp_path):
     file = spec_file(tmp_path, individuals=2, parallelism=1, trainer=trainer)
     assert evosearch("run", file, "--dir", tmp_path / "tune").code == 1
     page.goto(served.link("/searches/tune"))
-    expect(page.locator("#question code")).to_have_text([re.compile("<i>teacher</i>"), re.compile("student")])
-    page.locator("#question tr", has_text="student").get_by_role("button", name="Choose").click()
-    expect(page.locator("#outcome")).to_contain_text("will be read again")
+    question = page.locator("#which-score")
+    expect(question.locator("td code")).to_have_text([re.compile("<i>teacher</i>"), re.compile("student")])
+    expect(page.locator("#timeline .legendtext")).to_have_text(["score unclear", "idle"])
+    question.locator("tr", has_text="student").get_by_role("button", name="Choose").click()
+    expect(page.locator("#why")).to_contain_text("Its question is answered, and the search waits for a run")
+    expect(question).to_have_count(0)
+    assert evosearch("status", "--dir", tmp_path / "tune", "-o", "json").json["question"] is None
     assert evosearch("run", file, "--dir", tmp_path / "tune").code == 0
-    expect(page.locator("#question")).to_have_count(0)
     found = evosearch("export", "--dir", tmp_path / "tune").json
     assert [individual["score"] for individual in found] == [each["parameters"]["x"] for each in found]
 

@@ -5,7 +5,6 @@ import os
 import re
 import shutil
 import signal
-import time
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
@@ -14,13 +13,15 @@ import pytest
 from playwright.sync_api import expect
 
 from evosearch.local.folder import RunFolder
+from evosearch.report.page import page as report
+from evosearch.search.status import with_state
 from evosearch.sources import open_source
 from tests.harness.browser import column
 from tests.harness.cluster import wait_until
 from tests.unit.cli.commands import evosearch, numbers, run, shell, spec_file, start
 from tests.unit.dashboard.agreement import agreed
 from tests.unit.dashboard.served import ready, stored
-from tests.unit.report.searches import under_way
+from tests.unit.report.searches import snapshot, under_way
 
 LEFT_BY_0_2_0 = Path(__file__).parents[1] / "local/left-by-0.2.0"
 BARS = """() => document.getElementById("timeline").data.filter(trace => trace.type == "bar")
@@ -40,10 +41,10 @@ def two_in_training(tmp_path):
     no_gpu = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
     with start("run", file, "--dir", tmp_path / "run", env=no_gpu, process_group=0) as process:
         try:
-            wait_until((tmp_path / "run/search.json").exists)
-            wait_until(lambda: RunFolder(tmp_path / "run").search().status.active_since)
             folder = RunFolder(tmp_path / "run")
-            wait_until(lambda: (now := folder.search()).status.elapsed(now.saved_at) > 1)
+            wait_until(lambda: folder.holds_a_search() and folder.search().status.counts.running == 2)
+            both_began = folder.search().saved_at
+            wait_until(lambda: folder.search().saved_at > both_began)
             yield process
         finally:
             process.kill()
@@ -57,15 +58,14 @@ def test_a_killed_run_is_interrupted_and_each_attempt_is_drawn_where_it_ran(
     page.goto(served.link("/searches/run"))
     shown, told = facts("Interrupted")
     assert shown["counts"] == "2 pending" and "slots busy" in shown and told["training"] == []
-    expect(page.locator("#why")).to_contain_text(f"`evosearch run --dir {tmp_path}/run`")
+    expect(page.locator("#why code").last).to_have_text(f"evosearch run --dir {tmp_path}/run")
     expect(page.locator("#active .phase")).to_have_text(["Pending"] * 2)
     before = ready(page).evaluate(BARS)
     assert [name for name, *_ in before] == ["interrupted"] * 2
-    assert "GPU" not in page.inner_text("#view")
+    assert "GPU" not in page.inner_text("#view") + served.view("/?compare=run")["html"]
 
     (tmp_path / "go").touch()
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
-    time.sleep(1)
     assert evosearch("run", "--dir", tmp_path / "run").code == 0
     _, told = facts("Succeeded")
     page.wait_for_function(f"() => ({BARS})().filter(([name]) => name == 'succeeded').length == 2")
@@ -78,14 +78,14 @@ def test_a_killed_run_is_interrupted_and_each_attempt_is_drawn_where_it_ran(
     )
     outage, whole = second.since - first.until, second.until - first.since
     assert told["elapsedSeconds"] == pytest.approx((whole - outage).total_seconds())
-    assert outage > timedelta(seconds=1)
+    assert outage > timedelta(0)
     assert page.evaluate("timeline.layout.xaxis.range[1]") == pytest.approx(told["elapsedSeconds"])
     assert page.evaluate("timeline.layout.shapes[0].x0") == pytest.approx(second.seconds_before, abs=1e-3)
     expect(page.locator("#timeline-card > p")).to_contain_text(re.compile("^2 slots.*are left out"))
 
 
 def test_a_paused_run_is_silent_and_its_clocks_stand(page, served, facts, tmp_path, monkeypatch):
-    monkeypatch.setattr("evosearch.sources.folder._SILENCE", timedelta(seconds=1.5))
+    monkeypatch.setattr("evosearch.sources.folder.search._SILENCE", timedelta(seconds=1.5))
     with two_in_training(tmp_path) as process:
         process.send_signal(signal.SIGTSTP)
         os.waitpid(process.pid, os.WUNTRACED)
@@ -113,7 +113,37 @@ def test_a_raised_budget_waits_for_a_run(page, served, facts, tmp_path):
         served.act("run", "budget", maxIndividuals=limit)
         assert open_source(folder=tmp_path / "run").overview().state.label == "Succeeded"
     served.act("run", "try", x="7")
-    assert facts("Waiting")[1]["reason"] == "Reopened"
+    shown, told = facts("Waiting")
+    assert (shown["share"], told["reason"]) == ("99%", "Reopened")
+
+
+def test_nothing_is_done_before_anything_has_trained_and_the_time_goes_on_in_the_finals(
+    page, served, tmp_path
+):
+    script = f"until [ -e {tmp_path}/${{STAGE:-search}} ]; do sleep 0.1; done; echo score=$1"
+    finals = {"best": 1, "repeats": 2, "env": [{"name": "STAGE", "value": "finals"}]}
+    fields = {"algorithm": {"name": "Random", "populationSize": 2}, "budget": {"maxGenerations": 6}}
+    file = spec_file(
+        tmp_path,
+        trainer=shell(script, "$(x)"),
+        parameters=numbers(1, 999),
+        finals=finals,
+        parallelism=1,
+        **fields,
+    )
+    share, time = page.locator("#progress b"), page.locator("#figures div:has(dt:text-is('time')) dd")
+    with start("run", file, "--dir", tmp_path / "run") as process:
+        try:
+            page.goto(served.link("/searches/run"))
+            expect(page.locator("#progress")).to_contain_text("1 running")
+            expect(share).to_have_text("0%")
+            (tmp_path / "search").touch()
+            expect(page.locator("#title")).to_contain_text("The finals are training.")
+            expect(share).to_have_text("86%")  # 12 of 14
+            expect(time).not_to_have_text(time.inner_text())
+        finally:
+            process.terminate()
+            process.communicate()
 
 
 def test_an_exhausted_space_that_is_widened_waits_for_a_run(tmp_path):
@@ -146,11 +176,38 @@ def test_failures_are_at_the_top_with_a_row_for_each_cause(page, served, facts, 
     assert [cause["count"] for cause in told["failures"]] == [3, 2, 1]
 
 
+@pytest.mark.parametrize(("successes", "is_failing"), [({0, 5, 9}, True), ({0, 3, 6, 9}, False)])
+def test_a_few_successes_do_not_hide_the_failures_and_nor_does_an_interruption(
+    tmp_path, successes, is_failing
+):
+    outcomes = iter({"score": place} if place in successes else "crash" for place in range(10))
+    search = snapshot(lambda p: next(outcomes), 10, parallelism=1)
+    search = replace(search, status=with_state(search.status, search.time, None, None))
+    assert search.state.message.startswith("Of the last 10 individuals, 7 have failed.") == is_failing
+    html = report(open_source(folder=stored(tmp_path, search).path).snapshot())
+    assert (
+        "Interrupted" in html and (html.index('id="failures"') < html.index('id="score-card"')) == is_failing
+    )
+
+
+def test_several_goals_are_shown_with_the_same_front_everywhere(page, served, facts, tmp_path):
+    trainer = shell("echo score=$1 latency=$(($1 % 30)) size=1", "$(x)")
+    goals = {"secondaryObjectives": [{"metric": "latency", "direction": "Minimize"}]}
+    fields = {"parameters": numbers(1, 99), "initial": [{"x": x} for x in (50, 40, 20, 5)]}
+    run(tmp_path, trainer=trainer, algorithm={"name": "GP-UCB"}, **goals | fields)
+    page.goto(served.link("/searches/run/individuals"))
+    shown, told = facts("Succeeded")
+    expect(page.locator("#extent")).to_have_text("1 to 4 of 4")
+    marked = page.locator("#individuals tr", has_text="on the Pareto front").locator("a").all_text_contents()
+    assert marked == [each["individual"] for each in told["paretoFront"]] == ["t-0000", "t-0001", "t-0003"]
+    assert (shown["its latency"], told["frontSize"]) == ("20", 3)
+
+
 def test_each_individual_is_told_how_it_stands(page, served, facts, tmp_path):
     # The search prefers a high x, and the finals a low one.
     trainer = shell("echo score=$(($1 * ${SIGN:-1} + ${EVOSEARCH_SEED} % 2 * ${SPREAD:-0})) size=$1", "$(x)")
     final = [{"name": "SIGN", "value": "-1"}, {"name": "SPREAD", "value": "1"}]
-    earlier = {"parameters": {"x": 1}, "metrics": {"score": 1, "size": 1}}
+    earlier = [{"parameters": {"x": x}, "metrics": {"score": -x, "size": 1}} for x in (1, 500)]
     outcome = run(
         tmp_path,
         trainer=trainer,
@@ -159,18 +216,28 @@ def test_each_individual_is_told_how_it_stands(page, served, facts, tmp_path):
         requests=[{"id": "hunch", "try": {"x": 10}}],
         constraints=[{"metric": "size", "max": 50}],
         finals={"best": 2, "repeats": 2, "env": final},
-        warmStart={"individuals": [earlier]},
+        warmStart={"individuals": earlier},
     )
     assert outcome.code == 0, outcome.err
     page.goto(served.link("/searches/run/individuals"))
     shown, told = facts("Succeeded")
-    expect(page.locator("#extent")).to_have_text("1 to 9 of 9")
+    expect(page.locator("#extent")).to_have_text("1 to 10 of 10")
     assert column(page, "x")[:3] == ["20", "30", "10"] and column(page, "rank")[:4] == ["1", "2", "3", ""]
     assert [entry["parameters"]["x"] for entry in told["top"]] == [20, 30, 10]
     notes = dict(zip(column(page, "individual"), column(page, "note"), strict=True))
     assert re.fullmatch(r"winner of the finals: -19.5 ± 0.71  \((-19, -20|-20, -19)\)", notes["t-0002"])
-    assert notes["t-0001"].startswith("finalist: -29.5") and shown["best score"] == "-19.5"
+    assert notes["t-0001"].startswith("finalist: -29.5") and shown["best score in the finals"] == "-19.5"
     assert notes["t-0000"] == "requested"
+    assert shown["counts"] == "4 succeeded · 4 finals · 2 from warm start"
+    assert (
+        notes["t-w002"] == "from warm start, so it cannot win; its parameters lie outside this search's space"
+    )
+    page.set_viewport_size({"width": 360, "height": 700})
+    page.locator("#row-t-0002").scroll_into_view_if_needed()
+    expect(page.locator("#row-t-0002 td").nth(2)).to_have_text("20")
+    expect(page.locator("#row-t-0002 td").nth(2)).to_be_in_viewport(ratio=1)
+    is_cut_off = "cells => cells.some(cell => cell.scrollWidth > cell.clientWidth)"
+    assert not page.locator("#individuals td").evaluate_all(is_cut_off)
     assert notes["t-0003"] == "breaks a constraint: size 60 is above its max of 50"
     for name, remarks, figures in [
         (
@@ -180,6 +247,7 @@ def test_each_individual_is_told_how_it_stands(page, served, facts, tmp_path):
         ),
         ("t-0003", "size 60 is above its max of 50", r"rank\s*none"),
         ("t-w001", r"^\s*From warm start, so it cannot win.\s*$", r"rank\s*none"),
+        ("t-w002", "lie outside", r"score in the earlier search\s*-500\s*rank\s*none\s*$"),
     ]:
         page.goto(served.link(f"/searches/run/individuals/{name}"))
         expect(page.locator("#remarks")).to_contain_text(re.compile(remarks))
@@ -214,8 +282,8 @@ def test_a_lost_source_is_shown_with_its_age_and_a_lost_server_leaves_the_page(p
 
 
 def test_a_folder_that_hangs_is_the_only_one_lost(page, served, tmp_path, monkeypatch):
-    monkeypatch.setattr("evosearch.sources.folder._PATIENCE_SECONDS", 0.3)
-    for name in ("sound", "hung"):
+    monkeypatch.setattr("evosearch.sources.folder.catalog._PATIENCE_SECONDS", 0.3)
+    for name in ("sound", "hung", "another"):
         stored(tmp_path / name, under_way(individuals=1))
     # Like a file on a lost mount, a pipe keeps its reader waiting.
     file = tmp_path / "hung/search.json"
@@ -224,9 +292,14 @@ def test_a_folder_that_hangs_is_the_only_one_lost(page, served, tmp_path, monkey
     try:
         page.goto(served.link())
         expect(page.locator("#search-hung")).to_contain_text("hung: does not answer")
+        expect(page.locator("#search-another")).to_contain_text("Interrupted")
         expect(page.locator("#search-sound")).to_contain_text("Interrupted")
         page.get_by_role("link", name="sound").click()
         expect(page.locator("#progress")).to_contain_text("1 pending")
         expect(page.locator("#trouble")).to_be_hidden()
     finally:
-        os.close(os.open(file, os.O_RDWR))
+        pipe = os.open(file, os.O_RDWR)
+        shutil.copy(tmp_path / "sound/search.json", file.with_suffix(".new")).replace(file)
+        os.close(pipe)
+    page.go_back()
+    expect(page.locator("#search-hung")).to_contain_text("Interrupted")

@@ -56,7 +56,7 @@ def test_a_search_that_has_not_begun_says_why(served, tmp_path):
         assert "Waiting Starting" in text(served.view("/?compare=new"))
         for tab in ("", "/analysis", "/individuals"):
             assert "Starting. Nothing has started" in text(served.view(f"/searches/new{tab}"))
-    served.view("/searches/new", lambda answer: "No `evosearch run` is using this folder" in text(answer))
+    served.view("/searches/new", lambda answer: "No evosearch run is using this folder" in text(answer))
     assert served.view("/searches/new/individuals/7")["troubles"] == ["tune: has no individual 7"]
 
 
@@ -68,6 +68,8 @@ def test_each_action_reaches_the_next_run(served, tmp_path):
     (tmp_path / "mended").touch()
     for action, fields, refusal in [
         ("try", {"x": "10"}, "nearest inside is 9"),
+        ("try", {"x": "010"}, "nearest inside is 9"),
+        ("try", {"dataset": '"007"'}, "007"),
         ("try", {}, "at least one parameter"),
         ("try", {"x": " "}, "x: needs a value"),
         ("try", {"x": "[1"}, "x: line"),
@@ -76,12 +78,13 @@ def test_each_action_reaches_the_next_run(served, tmp_path):
         ("budget", {"maxIndividuals": "1,000"}, "spec.budget.maxIndividuals: must be a valid integer"),
         ("budget", {"maxIndividuals": ""}, "needs one of"),
         ("budget", {"maxDuration": "2 hours"}, "such as 90s"),
+        ("budget", {"maxDuration": "5"}, "such as 90s"),
     ]:
         status, told = served.act("run", action, **fields)
         assert status == 422 and refusal in told
     assert served.act("run", "try", x=7)[0] == 400
 
-    assert served.act("run", "try", x=" 7 ", dataset='"no"') == (
+    assert served.act("run", "try", x=" 007 ", dataset='"no"') == (
         200,
         "This will be trained next: x=7 dataset=no."
         " Nothing runs this folder now, so this waits for `evosearch run --dir`.",
@@ -92,9 +95,8 @@ def test_each_action_reaches_the_next_run(served, tmp_path):
     assert served.act("run", "resume")[0] == 200
     assert evosearch("run", "--dir", tmp_path / "run").code == 0
     scores = [entry["score"] for entry in exported(tmp_path)]
-    assert (
-        scores[:5] == [1, None, 7, 2, 1] and len([e for e in exported(tmp_path) if not e["duplicateOf"]]) == 6
-    )
+    assert scores[:5] == [1, None, 7, 2, 1]
+    assert sum(not entry["duplicateOf"] for entry in exported(tmp_path)) == 6
 
 
 def test_a_log_is_its_end_as_a_terminal_would_show_it(served, tmp_path):

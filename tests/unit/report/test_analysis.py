@@ -13,9 +13,11 @@ from evosearch.report.analysis.edges import edges_of, widening
 from evosearch.report.analysis.effects import effect_cards, good_values
 from evosearch.report.analysis.model import ScoreModel
 from evosearch.report.analysis.parallel import names_within, parallel_chart
+from evosearch.report.page import page
 from tests.builders import document, spec
 from tests.unit.cli.commands import choice, evosearch, exported, numbers, run
-from tests.unit.report.known import ALGORITHMS, FUNCTIONS, real, searched
+from tests.unit.dashboard.served import stored
+from tests.unit.report.known import ALGORITHMS, DROPOUT, FUNCTIONS, LR, WIDTH, Function, bump, real, searched
 from tests.unit.report.searches import snapshot
 
 RANDOM = {"algorithm": {"name": "Random"}, "parameters": numbers(1, 1000) + numbers(1, 1000, "y")}
@@ -83,10 +85,8 @@ def test_every_individual_has_a_line_of_its_kind():
     chart = parallel_chart(search)
     counts = {trace["name"]: trace["x"].count(None) for trace in chart.figure["data"]}
     ended = search.status.counts
-    assert (
-        sum(counts.values()) == 50
-        and counts["stopped"] + counts.get("failed", 0) == 50 - ended.succeeded > 10
-    )
+    assert sum(counts.values()) == 50
+    assert counts["stopped"] + counts.get("failed", 0) == 50 - ended.succeeded > 10
     high = {i.name for i in search.individuals if i.spec.parameters["lr"] >= 0.02}
     assert names_within(chart.lines, {"lr": [0.02, 1], "gone": [0, 1]}) == high != set()
 
@@ -94,6 +94,32 @@ def test_every_individual_has_a_line_of_its_kind():
 def test_only_the_edges_that_are_no_natural_bounds_are_found():
     found = [(edge.parameter, edge.changes) for edge in edges_of(known("beyond the range"))]
     assert found == [("lr", {"max": 1}), ("width", {"max": 368})]
+
+
+def test_the_edge_of_a_parameter_that_matters_far_less_than_another_is_found():
+    function = Function(
+        [LR, DROPOUT, WIDTH], lambda p: 0.8 * bump(p["lr"], 3e-3) + math.log2(p["width"]) / 33, {}
+    )
+    search = searched(function, "GP-UCB", stops=True, seed=10, individuals=30)
+    assert [(edge.parameter, edge.side) for edge in edges_of(search)] == [("width", "top")]
+    assert "The best width, 256, is at the top of its range" in page(search)
+
+
+def test_a_bound_that_the_best_touches_by_chance_is_named_but_not_offered(tmp_path):
+    search = snapshot(lambda p: {"score": -abs(p["x"] - 500)}, 20, initial=[{"x": 500, "y": 1000}], **RANDOM)
+    assert ["y", "no clear difference", "1000, at the top, perhaps by chance"] in list(effect_cards(search))[
+        1
+    ].rows
+    shown = " ".join(evosearch("status", "--dir", stored(tmp_path, search).path).out.split())
+    assert "lies at the top of y, but the results do not show" in shown and "To widen" not in shown
+
+
+def test_values_that_break_a_constraint_are_not_called_good():
+    bound = {"constraints": [{"metric": "size", "max": 600}]}
+    search = snapshot(lambda p: {"score": p["x"], "size": p["x"]}, 40, **RANDOM | bound)
+    model = ScoreModel.of(search)
+    [good] = good_values(model, model.axes[0])
+    assert good[0] > 450 and good[-1] == search.winner.spec.parameters["x"] <= 600
 
 
 def rising(parameter, towards, train=None, **fields):

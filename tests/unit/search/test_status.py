@@ -9,8 +9,10 @@ from evosearch.api.status import SearchStatus
 from evosearch.history import budget, ranking
 from evosearch.history.budget import Verdict
 from evosearch.report.progress import share_done
-from evosearch.search import summarize
-from evosearch.search.status import with_state
+from evosearch.report.timeline import stints_of
+from evosearch.search import attempts, summarize
+from evosearch.search.status import with_clocks, with_state
+from evosearch.sources import Snapshot
 from tests.builders import START, at, begin, finish, first_individual, run_to_end, search, spec
 
 
@@ -43,6 +45,20 @@ def test_the_time_goes_on_while_anything_trains_and_the_budgets_clock_does_not()
     begin(running, running.plan(at(100), 10, set()).start[0], at(100))
     status = summarize(running, status, at(100))
     assert (status.elapsed(at(105)), status.running_time(at(105))) == (10, 35)
+
+
+def test_what_is_stored_of_pauses_and_interruptions_is_bounded_and_no_time_is_lost():
+    running, status = search(), SearchStatus()
+    individual = first_individual(running)
+    for start in range(0, 6000, 100):
+        individual = begin(running, individual, at(start))
+        status = with_state(status, at(start), None, None)
+        individual = attempts.interrupted(running.spec, individual, at(start + 10), "", is_excused=True)
+        status = with_clocks(status, at(start + 10), is_open=False)
+    assert (len(status.periods), len(individual.status.earlier_attempts)) == (50, 32)
+    assert status.running_time(at(9999)) == individual.status.training_seconds == 600
+    stints = stints_of(Snapshot("s", running.spec, status, [individual], at(9999)))
+    assert len(stints) == 33 and {stint.lane for stint in stints} == {0}
 
 
 def test_the_finalists_are_worked_out_only_when_a_final_changes_its_phase():

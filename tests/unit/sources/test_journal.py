@@ -10,10 +10,12 @@ from evosearch.errors import UserError
 from evosearch.local.folder import RunFolder
 from evosearch.sources import open_source
 from evosearch.sources.snapshot import as_the_runner_reads
+from tests.unit.cli.commands import numbers
 from tests.unit.dashboard.served import stored
-from tests.unit.report.searches import under_way
+from tests.unit.report.searches import snapshot
 
-SEARCH = under_way(individuals=6)
+# All have finished, since one that runs in a folder without a runner is read as interrupted.
+SEARCH = snapshot(lambda p: {"score": p["x"]}, 6, parameters=numbers(1, 1000), algorithm={"name": "Random"})
 CHANGES = st.tuples(
     st.sampled_from(["append", "tear", "rewrite", "edit in place", "delete"]), st.integers(0, 5)
 )

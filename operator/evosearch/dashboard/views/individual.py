@@ -7,7 +7,6 @@ from evosearch.contract.log_tail import shown_lines
 from evosearch.dashboard.rendering import render
 from evosearch.dashboard.request_context import OFTEN, SELDOM, SearchReader
 from evosearch.errors import UserError
-from evosearch.history.ranking import replaced_by_retries
 from evosearch.history.roles import links_of
 from evosearch.report.curves import own_curve_chart
 from evosearch.report.figure import Chart
@@ -58,7 +57,7 @@ def _standing(snapshot: Snapshot, shown: Individual) -> dict[str, object]:
     return {
         "rank": rank and f"{rank:,} of {len(snapshot.ranks):,}",
         "finalist": snapshot.finalists.get(shown.name),
-        "remarks": list(remarks(snapshot, shown, replaced_by_retries(snapshot.individuals))),
+        "remarks": list(remarks(snapshot, shown)),
     }
 
 

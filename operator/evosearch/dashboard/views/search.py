@@ -42,10 +42,8 @@ def individuals(reader: SearchReader) -> str:
 
 def _tab(reader: SearchReader, template: str, **values: object) -> str:
     # Until the individuals are read, the status tells the best. That of 0.2.0 may name another.
-    best, busy = reader.derived("figures", _figures) or (
-        reader.overview and reader.overview.status.best,
-        None,
-    )
+    meanwhile = reader.overview and reader.overview.status.best, None
+    best, busy = reader.derived("figures", _figures) or meanwhile
     return reader.render(template, best=best, busy=busy, **values)
 
 

@@ -32,7 +32,8 @@ _DASHES = ("solid", "dash", "dot")
 
 Spent = dict[str, float]
 
-_COLUMNS = ("search", "state", "best", "progress", "trained", "GPUs", "GPU-hours", "algorithm", "started")
+_COLUMNS = ("search", "state", "best", "progress", "trained", "algorithm", "started")
+_GPU_COLUMNS = ("GPUs", "GPU-hours")
 _LINE_WIDTH, _LINE_HEIGHT = 80, 18
 
 
@@ -132,11 +133,17 @@ def searches(context: RequestContext) -> str:
     if overviews is None:
         return render("waiting.html", context=context, name=None)
     readable = {name: search for name, search in overviews.items() if isinstance(search, Snapshot)}
-    rows = Rows(_COLUMNS, [_row(name, search) for name, search in overviews.items()])
+    has_gpus = any(search.gpus for search in readable.values())
+    rows = Rows(
+        _COLUMNS + _GPU_COLUMNS * has_gpus, [_row(name, search) for name, search in overviews.items()]
+    )
     places = context.query.get("compare", ())
     compared = [name for name in dict.fromkeys(places) if name in readable]
     option = context.option
-    measure = option("by") if option("by") in MEASURES else next(iter(MEASURES))
+    # One that has no GPU would seem to have come so far at no cost.
+    all_have_gpus = all(readable[name].gpus for name in compared)
+    measures = {key: words for key, words in MEASURES.items() if key != "gpu" or all_have_gpus}
+    measure = option("by") if option("by") in measures else next(iter(measures))
     climbs = {
         name: climb for name in compared if (climb := SearchReader(context, name).derived("climb", climb_of))
     }
@@ -148,7 +155,7 @@ def searches(context: RequestContext) -> str:
         rows=rows,
         page=rows.page(option("sort") or "-started", option("filter"), option("page")),
         compared=compared,
-        measures=MEASURES,
+        measures=measures,
         measure=measure,
         cards=context.show(list(comparison_charts(climbs, measure, places))),
         trend=_trend,
@@ -157,7 +164,7 @@ def searches(context: RequestContext) -> str:
 
 def _row(name: str, search: Snapshot | str) -> Row:
     if isinstance(search, str):
-        return [name, "Unreadable", *[None] * (len(_COLUMNS) - 2)]
+        return [name, "Unreadable", *[None] * (len(_COLUMNS + _GPU_COLUMNS) - 2)]
     spec, status = search.spec, search.status
     return [
         name,
@@ -165,10 +172,10 @@ def _row(name: str, search: Snapshot | str) -> Row:
         status.best.score if status.best else None,
         share_done(spec, status, search.time),
         finished_count(status),
-        status.counts.running * search.gpus if search.gpus else None,
-        round(search.gpu_hours, 2) if search.gpus else None,
         spec.algorithm.name,
         status.start_time.astimezone().strftime("%Y-%m-%d %H:%M:%S") if status.start_time else None,
+        status.counts.running * search.gpus if search.gpus else None,
+        round(search.gpu_hours, 2) if search.gpus else None,
     ]
 
 

@@ -14,13 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evosearch.api.base import Parameters
-from evosearch.api.individual import Individual
 from evosearch.api.parameters import Parameter, identity
-from evosearch.history.ranking import rank_key, replaced_by_retries
-from evosearch.history.roles import role_of
 from evosearch.report import figure
 from evosearch.report.wording import brief
-from evosearch.sources import Snapshot
 
 Array = NDArray[np.float64]
 _MOST_TICKS, _LONGEST_TICK = 14, 18
@@ -124,14 +120,6 @@ class Axis:
 
     def positions(self, points: Iterable[Parameters]) -> Array:
         return self.scale.positions(self.values(points))
-
-
-def tried(snapshot: Snapshot) -> list[Individual]:
-    """List the finished trainings of the search proper, best first, with the stopped and the failed."""
-    own = [individual for individual in snapshot.originals if role_of(individual).can_win]
-    replaced = replaced_by_retries(own)
-    ended = [i for i in own if i.finished and i.name not in replaced]
-    return sorted(ended, key=lambda individual: rank_key(snapshot.spec, individual))
 
 
 def axes_of(parameters: Sequence[Parameter], points: Sequence[Parameters]) -> list[Axis]:

@@ -1,7 +1,8 @@
 """Whether the best lies at the edge of a range, and the wider range that the search could go on with.
 
 That the best is near an edge means little alone. A parameter that does nothing lies anywhere, and GP-UCB
-likes corners. So the model of the score must also be sure that the score goes on improving up to the edge.
+likes corners. So the model of the score must also put the best value there, and be sure that
+some other value is worse.
 """
 
 import contextlib
@@ -20,8 +21,8 @@ from evosearch.api.individual import Individual
 from evosearch.api.parameters import Parameter, plain
 from evosearch.api.reasons import Reason
 from evosearch.api.spec import MAX_INDIVIDUALS, SearchSpec
-from evosearch.history.ranking import Standing, rank_key
-from evosearch.report.analysis.axes import Numbers, tried
+from evosearch.report.analysis.axes import Numbers
+from evosearch.report.analysis.evidence import breaks_a_constraint
 from evosearch.report.analysis.model import ScoreModel
 from evosearch.report.figure import chosen
 from evosearch.report.progress import finished_count
@@ -30,9 +31,9 @@ from evosearch.sources import Snapshot
 from evosearch.space.codecs import Choice, number_codec
 from evosearch.space.ruled import RuledSpace
 
-# Shares of a range: how near to the edge the best must lie, how near any individual must have come, how near
-# to that one the model's best value must lie, and over what stretch the score must improve.
-_NEAR, _REACHED, _AT, _STRETCH = 0.2, 0.1, 0.02, 0.25
+# Shares of a range: how near to the edge the best must lie, how near any individual must have come, and how
+# near to that one the model's best value must lie.
+_NEAR, _REACHED, _AT = 0.2, 0.1, 0.02
 _OUTWARDS = {"bottom": -1, "top": 1}
 
 
@@ -53,30 +54,39 @@ class Edge:
         where = "at" if self.best == self.bound else "near"
         return (
             f"The best {self.parameter}, {self.best:.5g}, is {where} the {self.side} of its range, and the"
-            f" score still improves there. The range could end at {brief(self.wider)}"
+            f" score improves towards that end. The range could end at {brief(self.wider)}"
             f" in place of {brief(self.bound)}."
         )
 
 
 def edges_of(snapshot: Snapshot, model: ScoreModel | None = None) -> list[Edge]:
-    """A model is fitted only if none is given and the best is near a bound that could be moved."""
+    """Return the edges towards which the score improves. A model is fitted only if one is needed."""
+    suspects = _suspects(snapshot)
+    if not (suspects and (model := model or ScoreModel.of(snapshot)) and model.is_reliable):
+        return []
+    return [edge for span, edge in suspects if _improves(model, span, edge)]
+
+
+def bounds_touched(snapshot: Snapshot, edges: Sequence[Edge]) -> list[Edge]:
+    """Return the other movable bounds on which the best lies, where that may well be chance."""
+    return [edge for _, edge in _suspects(snapshot) if edge.best == edge.bound and edge not in edges]
+
+
+def _suspects(snapshot: Snapshot) -> list[tuple["_Range", Edge]]:
+    """Return the edges that the best is near, and beyond which the search could go."""
     spec, best = snapshot.spec, chosen(snapshot)
     if not best or snapshot.state.reason == Reason.TARGET_REACHED:
         return []
     # Under PBT, the others are settled when a network is founded.
     free = spec.algorithm.pbt.perturbed(spec.parameters) if spec.algorithm.inherits else best.spec.parameters
     ranges = [_Range.of(parameter) for parameter in spec.parameters if parameter.name in free]
-    suspects = [
+    return [
         (span, edge)
         for span in filter(None, ranges)
         for side in _OUTWARDS
-        if (edge := span.edge(side, best.spec.parameters)) and _rules_allow(spec, span, edge, best)
-    ]
-    if not (suspects and (model := model or ScoreModel.of(snapshot)) and model.is_reliable):
-        return []
-    individuals = tried(snapshot)
-    return [
-        edge for span, edge in suspects if _is_open(spec, individuals, edge) and _improves(model, span, edge)
+        if (edge := span.edge(side, best.spec.parameters))
+        and _rules_allow(spec, span, edge, best)
+        and _is_open(spec, snapshot.tried, edge)
     ]
 
 
@@ -211,7 +221,7 @@ def _is_open(spec: SearchSpec, individuals: Sequence[Individual], edge: Edge) ->
         return [i for i in individuals if _is_beyond(edge, i.spec.parameters.get(edge.parameter), value)]
 
     further = beyond(edge.best)
-    lost = sum(i.status.phase == "Failed" or rank_key(spec, i)[0] == Standing.OUTSIDE for i in further)
+    lost = sum(i.status.phase == "Failed" or breaks_a_constraint(spec, i) for i in further)
     return not beyond(edge.bound) and 2 * lost <= len(further)
 
 
@@ -223,6 +233,4 @@ def _improves(model: ScoreModel, span: _Range, edge: Edge) -> bool:
     end = profile.positions[outermost]
     is_reached = span.listed or span.distance(edge.side, profile.values[outermost]) <= _REACHED
     is_the_best = abs(profile.positions[profile.gaps.argmin()] - end) <= _AT
-    return bool(is_reached and is_the_best) and profile.beats(
-        outermost, end - _OUTWARDS[edge.side] * _STRETCH
-    )
+    return bool(is_reached and is_the_best) and profile.has_a_clear_best

@@ -10,8 +10,8 @@ import numpy as np
 from evosearch.api.base import Json
 from evosearch.api.individual import Individual
 from evosearch.report import figure
-from evosearch.report.analysis.axes import Axis, Numbers, tried
-from evosearch.report.analysis.edges import edges_of
+from evosearch.report.analysis.axes import Axis, Numbers
+from evosearch.report.analysis.edges import bounds_touched, edges_of
 from evosearch.report.analysis.model import Profile, ScoreModel
 from evosearch.report.figure import Card, Chart, Sheet, chosen
 from evosearch.report.wording import counted
@@ -33,10 +33,9 @@ def effect_cards(snapshot: Snapshot) -> Iterator[Card]:
     notable = [
         axis for axis in _by_importance(model) if good[axis.name] or model.importances[axis.name] > _MINOR
     ]
-    individuals = tried(snapshot)
     scores = figure.score_axis(snapshot.spec.objective.metric, figure.scored_or_stopped(snapshot))
     for axis in notable[:_MOST_PANELS]:
-        yield _panel(snapshot, individuals, axis, good[axis.name], *scores)
+        yield _panel(snapshot, axis, good[axis.name], *scores)
 
 
 def _by_importance(model: ScoreModel) -> list[Axis]:
@@ -72,8 +71,7 @@ def _importance_chart(model: ScoreModel) -> Chart:
 def good_values(model: ScoreModel, axis: Axis) -> list[list[Any]]:
     """Return the runs of neighbouring good values. There are none if no value is clearly worse."""
     profile = model.profile(axis)
-    best = int(profile.gaps.argmin())
-    if not (model.is_reliable and any(profile.beats(best, at) for at in profile.positions)):
+    if not (model.is_reliable and profile.has_a_clear_best):
         return []
     runs = itertools.groupby(zip(profile.values, _is_good(profile), strict=True), lambda pair: pair[1])
     good = [[value for value, _ in run] for is_good, run in runs if is_good]
@@ -95,24 +93,28 @@ def _sheet(snapshot: Snapshot, model: ScoreModel, good: dict[str, list[list[Any]
     title = "Where the good values lie"
     if not model.is_reliable:
         return Sheet("good-values", title, "The results do not tell yet.")
-    best, sides = chosen(snapshot), {edge.parameter: edge.side for edge in edges_of(snapshot, model)}
+    best, edges = chosen(snapshot), edges_of(snapshot, model)
+    sides = {edge.parameter: f", at the {edge.side}" for edge in edges}
+    sides |= {e.parameter: f", at the {e.side}, perhaps by chance" for e in bounds_touched(snapshot, edges)}
     rows = []
     for axis in _by_importance(model):
         scale: Any = axis.scale
         [value] = axis.values([best.spec.parameters if best else {}])
-        of_the_best = "" if value is None else scale.label(value)
-        of_the_best += f", at the {sides[axis.name]}" if axis.name in sides else ""
-        rows.append([axis.name, _in_words(axis, good[axis.name]), of_the_best])
+        of_the_best = "inactive" if value is None else scale.label(value) + sides.get(axis.name, "")
+        rows.append([axis.name, _in_words(axis, good[axis.name]), of_the_best if best else ""])
     note = "The values that the same model expects to score well, with the other parameters at the best's."
-    if snapshot.spec.constraints or snapshot.spec.secondary_objectives:
+    if snapshot.spec.secondary_objectives:
         note += f" It looks only at {snapshot.spec.objective.metric}."
-    note += " They are shaded below, where a cross is the last score of a stopped individual."
+    if snapshot.spec.constraints:
+        note += (
+            " Values that only ever broke a constraint are left out, and a ring is an individual that did."
+        )
+    note += " Good values are shaded below, where a cross is the last score of a stopped individual."
     return Sheet("good-values", title, note, ["parameter", "good values", "the best's"], rows)
 
 
 def _panel(
     snapshot: Snapshot,
-    individuals: Sequence[Individual],
     axis: Axis,
     good: list[list[Any]],
     scores: Json,
@@ -132,11 +134,13 @@ def _panel(
         x, y = [place(value) for _, value in active], [i.status.metrics[metric] for i, _ in active]
         return figure.dots(name, [i for i, _ in active], x, y, **marker) | {"cliponaxis": False}
 
+    stopped = [i for i in snapshot.tried if i.status.phase == "Stopped"]
+    scored = [i for i in snapshot.tried if i.status.score is not None]
+    outside = [individual for individual in scored if individual.name not in snapshot.ranks]
     traces = [
-        dots(
-            "stopped", [i for i in individuals if i.status.phase == "Stopped"], color=figure.GREY, symbol="x"
-        ),
-        dots("individual", [i for i in individuals if i.status.score is not None], color=figure.BLUE, size=6),
+        dots("stopped", stopped, color=figure.GREY, symbol="x"),
+        dots("out of bounds", outside, color=figure.GREY, symbol="circle-open"),
+        dots("individual", snapshot.ranked, color=figure.BLUE, size=6),
         dots("winner", [best] if best else [], **figure.STAR),
     ]
     along, pad = _along(axis), 0 if isinstance(scale, Numbers) else 0.35
@@ -148,9 +152,8 @@ def _panel(
     across = {f"{y}ref": "paper", f"{y}0": 0, f"{y}1": 1}
     bands = [shade | across | {f"{x}0": place(run[0]) - pad, f"{x}1": place(run[-1]) + pad} for run in good]
     axes = (along, scores) if scale.is_ordered else (scores, along)
-    drawing = figure.figure(traces, *axes, shapes=bands, showlegend=False, height=210) | {
-        "scoreAxis": f"{y}axis"
-    }
+    drawing = figure.figure(traces, *axes, shapes=bands, showlegend=False, height=210)
+    drawing["scoreAxis"] = f"{y}axis"
     note = f"Good: {_in_words(axis, good)}." if good else "No value is clearly better."
     return Chart(f"values-{axis.name.replace(' ', '_')}", axis.name, note + outliers, drawing, is_small=True)
 

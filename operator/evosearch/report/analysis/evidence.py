@@ -9,6 +9,7 @@ from evosearch.api.curve import Curve
 from evosearch.api.individual import Individual
 from evosearch.api.objective import Objective
 from evosearch.api.reasons import Reason
+from evosearch.api.spec import SearchSpec
 from evosearch.report.analysis.axes import Array
 
 _MOST, _BEST, _FIRST = 200, 40, 20
@@ -29,6 +30,14 @@ def telling(tried: Sequence[Individual]) -> list[Individual]:
     indices = sorted(individual.index for individual in found)
     kept = {indices[place - 1] for place in np.geomspace(1, len(found), _MOST, dtype=int)}
     return [i for place, i in enumerate(found) if place < _BEST or i.index in kept]
+
+
+def breaks_a_constraint(spec: SearchSpec, individual: Individual) -> bool:
+    """One that was stopped is judged by the last metrics that it reported."""
+    metrics = individual.status.metrics
+    return any(
+        bound.violation(metrics[bound.metric]) for bound in spec.constraints if bound.metric in metrics
+    )
 
 
 def gaps_of(objective: Objective, individuals: Sequence[Individual]) -> Array:

@@ -13,10 +13,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from evosearch.api.base import Parameters
 from evosearch.api.individual import Individual
 from evosearch.api.parameters import identity
-from evosearch.report.analysis.axes import Array, Axis, axes_of, tried
-from evosearch.report.analysis.evidence import gaps_of, telling
+from evosearch.api.spec import SearchSpec
+from evosearch.report.analysis.axes import Array, Axis, axes_of
+from evosearch.report.analysis.evidence import breaks_a_constraint, gaps_of, telling
 from evosearch.sources import Snapshot
 
 _FEWEST, _FOLDS, _DRAWS = 8, 5, 400
@@ -35,20 +37,25 @@ class Profile:
     doubts: Array
     """The standard deviation of each of those."""
 
-    def beats(self, place: int, position: float) -> bool:
-        """Whether the value at this place in the list is surely better than one at that position."""
-        gap, doubt = (np.interp(position, self.positions, each) for each in (self.gaps, self.doubts))
-        return bool(gap - self.gaps[place] > max(_SURE * np.hypot(doubt, self.doubts[place]), _NOTABLE))
+    @property
+    def has_a_clear_best(self) -> bool:
+        """Whether the best of these values is surely better than some other."""
+        best = self.gaps.argmin()
+        sure = np.maximum(_SURE * np.hypot(self.doubts, self.doubts[best]), _NOTABLE)
+        return bool((self.gaps - self.gaps[best] > sure).any())
 
 
 class ScoreModel:
-    def __init__(self, individuals: Sequence[Individual], axes: Sequence[Axis], gaps: Array) -> None:
+    def __init__(
+        self, spec: SearchSpec, individuals: Sequence[Individual], axes: Sequence[Axis], gaps: Array
+    ) -> None:
         """The individuals come best first."""
         # scipy is slow to import, and `status` seldom needs a model.
         from evosearch.algorithms.gp.gaussian_process import GaussianProcess
 
         self.individuals, self.axes = individuals, axes
         self._points = [individual.spec.parameters for individual in individuals]
+        self._allowed = [i.spec.parameters for i in individuals if not breaks_a_constraint(spec, i)]
         self._rows = np.column_stack([axis.positions(self._points) for axis in axes])
         self._features, self._gaps = self._features_of(self._rows), gaps / gaps.std()
         widths = [1 if axis.scale.is_ordered else len(self._tried(axis)[0]) for axis in axes]
@@ -59,12 +66,12 @@ class ScoreModel:
     @classmethod
     def of(cls, snapshot: Snapshot) -> "ScoreModel | None":
         """Fit a model, unless there are too few results or they do not differ."""
-        individuals = telling(tried(snapshot))
+        individuals = telling(snapshot.tried)
         axes = axes_of(snapshot.spec.parameters, [individual.spec.parameters for individual in individuals])
         if len(individuals) < _FEWEST or not axes or all(i.status.score is None for i in individuals):
             return None
         gaps = gaps_of(snapshot.spec.objective, individuals)
-        return cls(individuals, axes, gaps) if gaps.std() else None
+        return cls(snapshot.spec, individuals, axes, gaps) if gaps.std() else None
 
     @cached_property
     def explained(self) -> float:
@@ -95,18 +102,22 @@ class ScoreModel:
         return {name: effects[name] / total for name in sorted(effects, key=lambda name: -effects[name])}
 
     def profile(self, axis: Axis) -> Profile:
-        """A parameter that the best lacks is varied around the best individual that has it."""
+        """A parameter that the best lacks is varied around the best individual that has it.
+
+        Values that only ever broke a constraint are left out, since their scores are of no use.
+        """
         place, has_value = self.axes.index(axis), ~np.isnan(self._rows)
         # Varying a parent may activate others, which take their values from the best that has each.
         spare = self._rows[has_value.argmax(axis=0), range(len(self.axes))]
         anchor = self._rows[has_value[:, place].argmax()]
-        values, positions = self._tried(axis)
+        values, positions = self._tried(axis, self._allowed)
         rows = np.tile(np.where(np.isnan(anchor), spare, anchor), (len(values), 1))
         rows[:, place] = positions
         return Profile(values, positions, *self._predicted(rows))
 
-    def _tried(self, axis: Axis) -> tuple[list[Any], Array]:
-        used = set(axis.values(self._points))
+    def _tried(self, axis: Axis, points: Sequence[Parameters] = ()) -> tuple[list[Any], Array]:
+        """Return the values of these points, or of all if these have none, with their positions."""
+        used = set(axis.values(points)) - {None} or set(axis.values(self._points))
         values: list[Any] = [value for value in axis.scale.values if value in used]
         return values, axis.scale.positions(values)
 
@@ -129,12 +140,10 @@ class ScoreModel:
         for place, parent in enumerate(self.axes):
             if parent.name in conditions:
                 allowed = {identity(value) for value in conditions[parent.name]}
-                meeting = [
-                    p for p in self._points if parent.name in p and identity(p[parent.name]) in allowed
-                ]
-                is_active &= np.isin(rows[:, place], parent.positions(meeting)) & self._is_active(
-                    parent, rows
-                )
+                having = (point for point in self._points if parent.name in point)
+                meeting = [point for point in having if identity(point[parent.name]) in allowed]
+                is_active &= np.isin(rows[:, place], parent.positions(meeting))
+                is_active &= self._is_active(parent, rows)
         return is_active
 
     def _features_of(self, rows: Array) -> Array:

@@ -17,7 +17,7 @@ from evosearch.api.base import Json
 from evosearch.api.individual import Individual
 from evosearch.api.reasons import Reason
 from evosearch.report import figure
-from evosearch.report.analysis.axes import Array, Choices, Numbers, axes_of, tried
+from evosearch.report.analysis.axes import Array, Choices, Numbers, axes_of
 from evosearch.report.analysis.model import ScoreModel
 from evosearch.report.figure import Chart, chosen
 from evosearch.sources import Snapshot
@@ -160,7 +160,7 @@ def _with_a_line(snapshot: Snapshot) -> list[Individual]:
     """One that was stopped before it gave any score has nothing to show, unless it diverged."""
     return [
         i
-        for i in tried(snapshot)
+        for i in snapshot.tried
         if _last_score(i) is not None
         or i.status.phase == "Failed"
         or i.status.reason == Reason.SCORE_NOT_FINITE

@@ -1,19 +1,16 @@
-"""Searches in run folders, which a runner may be writing to at the same time."""
+"""A search in a run folder, which a runner may be writing to at the same time."""
 
 import os
 import shlex
 import shutil
-import threading
 import time
-from collections.abc import Callable, Iterator
-from concurrent import futures
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Any, BinaryIO, TypeVar
 
 from evosearch.api.base import Json
-from evosearch.api.errors import SpecError, read_spec, suggestion
+from evosearch.api.errors import read_spec
 from evosearch.api.individual import Individual
 from evosearch.api.reasons import Reason
 from evosearch.api.requests import Request
@@ -23,17 +20,15 @@ from evosearch.local.folder import RunFolder
 from evosearch.local.inbox import Inbox
 from evosearch.search import attempts
 from evosearch.search.status import with_clocks
+from evosearch.sources.folder.journal import Journal
 from evosearch.sources.score_file import FILE, ScoreFile, read_score_file
-from evosearch.sources.snapshot import IndividualCache, Snapshot, State
+from evosearch.sources.snapshot import Snapshot, State
 from evosearch.sources.source import LOG_END_BYTES, Notify, Source, download_into, output_path_of
 
 _FOLLOW_SECONDS = 0.5
 _PIECE_BYTES = 2**20
-_DEPTH = 3
 # A runner renews its folder every second, unless it is planning.
 _SILENCE = timedelta(seconds=15)
-_PATIENCE_SECONDS = 3
-T = TypeVar("T")
 
 
 class FolderSource(Source):
@@ -104,7 +99,7 @@ class FolderSource(Source):
         self._inbox.put(request)
 
     def arguments(self) -> list[str]:
-        return ["--dir", _legible(self._folder.path)]
+        return ["--dir", legible(self._folder.path)]
 
     def has_a_runner(self) -> bool:
         return self._folder.is_running()
@@ -146,7 +141,7 @@ def _silent(search: Snapshot) -> Snapshot:
 
 def _without_a_runner(search: Snapshot, path: Path) -> Snapshot:
     """Its trainers ended with the run, whatever the status says."""
-    command = f"evosearch run --dir {shlex.quote(_legible(path.absolute()))}"
+    command = f"evosearch run --dir {shlex.quote(legible(path.absolute()))}"
     command += " --set suspend=false" if search.spec.suspend else ""
     advice = f"Go on with `{command}`." if search.spec.trainer else "Run its Study again to go on."
     search = search.reopened(f"a run. {advice}")
@@ -159,7 +154,7 @@ def _without_a_runner(search: Snapshot, path: Path) -> Snapshot:
         counts=counts.but(running=0, pending=counts.pending + counts.running),
         latest=tuple(each for each in status.latest if each.phase != "Running"),
     )
-    unattended = None if status.question else replace(state, phase="Suspended")
+    unattended = None if search.question else replace(state, phase="Suspended")
     return replace(search, status=status, abandoned=True, unattended=unattended)
 
 
@@ -170,140 +165,6 @@ def _as_resumed(search: Snapshot, individual: Individual) -> Individual:
     return attempts.interrupted(search.spec, individual, search.time, RUN_STOPPED.why, is_excused=True)
 
 
-class FolderCatalog:
-    """A search's name here is its folder's path from the root, since two runs may share a spec's name."""
-
-    def __init__(self, root: Path) -> None:
-        self._root, self.place = root, _legible(root)
-        self._lock = threading.Lock()
-        self._asked: dict[object, tuple[futures.Future[Any], float]] = {}
-
-    def overviews(self) -> dict[str, Snapshot | str]:
-        overviews: dict[str, Snapshot | str] = {}
-        for name, path in self._folders().items():
-            try:
-                overviews[name] = self._promptly(_overview_of, path)
-            except (UserError, SpecError, OSError) as error:
-                overviews[name] = str(error)
-        return overviews
-
-    def source(self, name: str) -> Source:
-        # A name is looked up and never joined to the root, so that it cannot lead outside.
-        folders = self._folders()
-        if name not in folders:
-            raise UserError(f"{self.place}: has no run folder {name}{suggestion(name, list(folders))}")
-        return FolderSource(folders[name])
-
-    def _folders(self) -> dict[str, Path]:
-        if not self._promptly(Path.is_dir, self._root):
-            raise UserError(f"{self.place}: is not a folder")
-        if self._root in (paths := sorted(self._run_folders(self._root, _DEPTH))):
-            return {_legible(self._root.resolve().name): self._root}
-        return {_legible(path.relative_to(self._root)): path for path in paths}
-
-    def _run_folders(self, path: Path, depth: int) -> Iterator[Path]:
-        """A folder that cannot be looked into may be one, and is listed so that its trouble is shown."""
-        try:
-            is_one = self._promptly(_holds_a_search, path)
-            children = self._promptly(_children_of, path) if depth and not is_one else []
-        except (UserError, OSError):
-            is_one, children = True, []
-        if is_one:
-            yield path
-        for child in children:
-            yield from self._run_folders(child, depth - 1)
-
-    def _promptly(self, ask: Callable[[Path], T], path: Path) -> T:
-        """Ask in a thread, since a lost mount never answers. It is not asked again until it has."""
-
-        def answer(future: futures.Future[T]) -> None:
-            try:
-                future.set_result(ask(path))
-            except Exception as error:
-                future.set_exception(error)
-
-        with self._lock:
-            if (ask, path) not in self._asked:
-                future: futures.Future[T] = futures.Future()
-                self._asked[ask, path] = future, time.monotonic() + _PATIENCE_SECONDS
-                # An executor's threads would keep the process from exiting.
-                threading.Thread(target=answer, args=[future], daemon=True).start()
-            future, deadline = self._asked[ask, path]
-        if not futures.wait([future], max(deadline - time.monotonic(), 0)).done:
-            raise UserError(f"{_legible(path)}: does not answer")
-        with self._lock:
-            self._asked.pop((ask, path), None)
-        return future.result()
-
-
-def _overview_of(path: Path) -> Snapshot:
-    return FolderSource(path).overview()
-
-
-def _holds_a_search(path: Path) -> bool:
-    return os.access(path / "search.json", os.F_OK)
-
-
-def _children_of(path: Path) -> list[Path]:
-    if not (os.access(path, os.R_OK | os.X_OK) and path.is_dir()):
-        return []
-    with os.scandir(path) as entries:
-        # A link is not followed here, since it may lead to the lost mount.
-        names = [entry.name for entry in entries if entry.is_symlink() or entry.is_dir()]
-    return [path / name for name in names if not name.startswith(".")]
-
-
-def _legible(path: Path | str) -> str:
+def legible(path: Path | str) -> str:
+    """A path as text that can be printed, whatever bytes it holds."""
     return os.fsencode(path).decode(errors="backslashreplace")
-
-
-@dataclass(frozen=True)
-class _Place:
-    """How far a journal has been read."""
-
-    inode: int = 0
-    offset: int = 0
-    lines: int = 0
-    last_line: bytes = b""
-
-    def is_in(self, journal: BinaryIO) -> bool:
-        """A run that resumes replaces the file, and a user may mend it in place."""
-        journal.seek(self.offset - len(self.last_line))
-        return _inode(journal) == self.inode and journal.read(len(self.last_line)) == self.last_line
-
-
-class Journal:
-    """Follows a journal. Each look reads only the lines that were added since the last."""
-
-    def __init__(self, folder: RunFolder) -> None:
-        self._folder, self._lock = folder, threading.Lock()
-        self._place, self._records = _Place(), IndividualCache()
-
-    def records(self) -> IndividualCache:
-        with self._lock:
-            try:
-                with self._folder.journal.open("rb") as journal:
-                    if not self._place.is_in(journal):
-                        self._place, self._records = _Place(_inode(journal)), IndividualCache()
-                    self._read_on(journal)
-            except FileNotFoundError:
-                self._place, self._records = _Place(), IndividualCache()
-            return self._records
-
-    def _read_on(self, journal: BinaryIO) -> None:
-        offset, count, last_line = self._place.offset, self._place.lines, self._place.last_line
-        journal.seek(offset)
-        # An individual has several lines, which begin with the same metadata. Only its last is parsed.
-        latest: dict[bytes, tuple[int, bytes]] = {}
-        for line in journal:
-            if not line.endswith(b"\n"):
-                break
-            offset, count, last_line = offset + len(line), count + 1, line
-            latest[line.partition(b'"spec"')[0]] = count, line
-        for number, line in latest.values():
-            self._records.put(self._folder.record(line, number))
-        self._place = _Place(self._place.inode, offset, count, last_line)
-
-
-def _inode(file: BinaryIO) -> int:
-    return os.fstat(file.fileno()).st_ino
