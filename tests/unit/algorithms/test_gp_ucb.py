@@ -89,8 +89,9 @@ def test_the_published_kernel_is_t1_times_exp_of_minus_distance_over_t2():
 def test_kappa_is_the_weight_of_the_deviation():
     search = after_random(9)
     algorithm, observations = gp_ucb_of(search)
+    rng = np.random.default_rng(0)
     mean, once, thrice = (
-        algorithm._acquisition(observations, kappa)(ELSEWHERE[:, :2] + 0.5) for kappa in (0, 1, 3)
+        algorithm._acquisition(observations, kappa, rng)(ELSEWHERE[:, :2] + 0.5) for kappa in (0, 1, 3)
     )
     assert (once > mean).all()
     assert thrice - mean == pytest.approx(3 * (once - mean))
