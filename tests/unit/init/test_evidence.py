@@ -183,6 +183,20 @@ def test_the_score_and_its_direction(script, expected):
     assert (first_score(), spec["objective"]["direction"]) == expected and "warning" not in said
 
 
+def test_xgboost_calls_its_training_data_a_validation():
+    callback = "class CallbackContainer:\n    def after_iteration(self, model, epoch, dtrain, evals): pass"
+    script = """
+        from xgboost.callback import CallbackContainer
+        sets = [(train_set, "validation_0"), (val_set, "validation_1")]
+        for n in range(3):
+            CallbackContainer().after_iteration(None, n, train_set, sets)
+            print(f"[{n}]", *(f"{name}-auc:{data[n]}" for data, name in sets), sep="\\t")
+    """
+    files = {"xgboost/__init__.py": "", "xgboost/callback.py": callback}
+    spec, _ = watched(RATE + DATA + textwrap.dedent(script), files=files)
+    assert spec["objective"]["metric"] == "validation_1-auc"
+
+
 def test_a_whole_percentage_in_a_spelling_of_its_own():
     watched(RATE + "print('Test accuracy -> 93 %')")
     assert first_score() == 93

@@ -96,6 +96,10 @@ LOGS = {
         "".join(f"{n}:\tlearn: 0.{90 - n}\ttest: 0.{50 + n}\n" for n in range(9)),
         (0.58, "Minimize", True),
     ),
+    "a split for a name, beside its best value": (
+        "0:\ttest: 0.7\tbest: 0.7 (0)\n1:\ttest: 0.8\tbest: 0.8 (1)\n2:\ttest: 0.6\tbest: 0.8 (1)\n",
+        (0.6, "Maximize", True),
+    ),
     "a loss and its terms, and an evaluation of the training data": (
         "".join(f"eval/train_acc=0.9{n} eval/KLD=0.{n} eval/loss=1.{n}\n" for n in EPOCHS),
         (1.3, "Minimize", True),

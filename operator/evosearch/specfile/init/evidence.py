@@ -71,6 +71,7 @@ class Evidence:
         self._monitors = {note["monitor"]: _MODES.get(note["mode"]) for note in notes if "monitor" in note}
         self._records = list(_records_in(script)) if script else []
         self._script = script
+        self._training_prefixes = tuple(filter(None, (note.get("training_prefix") for note in notes)))
         self._prints: list[tuple[str, str, Json]] = []
         """Each noted line, between its shape and its note."""
         self._values_of: dict[str, set[float]] = {}
@@ -103,8 +104,10 @@ class Evidence:
         mixed = frozenset(traced if len(set(traced)) > 1 else ())
         if traced and (split == UNLABELLED or (mixed and traced[-1] != UNLABELLED)):
             split = traced[-1]
+        if series.metric.startswith(self._training_prefixes):
+            split = TRAINING
         is_an_average = any(map(names.is_an_average, [series.metric, series.words, *variables]))
-        direction = direction or _trend_in_training(series, others)
+        direction = direction or _direction_in_its_line(series, others)
         is_labelled, is_of_a_batch = labelled != UNLABELLED, bool(prints) and _is_in_a_batch(prints[-1][1])
         return Measure(
             series, name, split, direction, bool(kept), mixed, is_an_average, is_labelled, is_of_a_batch
@@ -196,9 +199,15 @@ def _name_among(series: Listed, variables: list[str], phrase: str) -> str:
     return telling[0] if telling else metric
 
 
-def _trend_in_training(series: Listed, others: list[Listed]) -> Direction | None:
-    """In `learn: 0.4 test: 0.5`, the first value gets steadily better, whatever becomes of the second."""
+def _direction_in_its_line(series: Listed, others: list[Listed]) -> Direction | None:
+    """In `learn: 0.4 test: 0.5 best: 0.45`, the first value gets steadily better. The last is a record."""
     for other in others if names.is_a_split(series.metric) else ():
+        if other.sample == series.sample and other.metric.lower() == "best":
+            ways = [
+                keep for keep in (max, min) if [*itertools.accumulate(series.values, keep)] == other.values
+            ]
+            if len(ways) == 1:
+                return _MODES[ways[0].__name__]
         if other.sample == series.sample and re.fullmatch("train(ing)?|learn", other.metric, re.I):
             moves = [later - earlier for earlier, later in itertools.pairwise(other.values)]
             rises, falls = sum(move > 0 for move in moves), sum(move < 0 for move in moves)

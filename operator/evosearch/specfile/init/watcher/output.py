@@ -108,7 +108,19 @@ def _watch_keras(callback: Any) -> None:
     listen(callback.Callback, "set_model", _note_what_it_monitors)
 
 
+def _watch_xgboost(callback: Any) -> None:
+    """Its scikit-learn interface calls every set a validation, also the one that it trains on."""
+
+    def evaluated(_: Any, container: Any, model: Any, epoch: int, dtrain: Any, evals: Any) -> None:
+        for data, name in evals if epoch == 0 else ():
+            if data is dtrain:
+                note(training_prefix=f"{name}-")
+
+    listen(callback.CallbackContainer, "after_iteration", evaluated)
+
+
 HOOKS = {
+    "xgboost.callback": _watch_xgboost,
     "lightning.pytorch.callbacks": _watch_lightning,
     "pytorch_lightning.callbacks": _watch_lightning,
     "keras.src.callbacks.callback": _watch_keras,
