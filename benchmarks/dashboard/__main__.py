@@ -32,14 +32,23 @@ def seconds_for(work: Callable[[], object]) -> float:
     return round(time.monotonic() - began, 2)
 
 
-def opening(page: Page, address: str) -> dict[str, float]:
+def cpu_seconds(process: psutil.Process) -> float:
+    return sum(process.cpu_times()[:2])
+
+
+def opening(page: Page, address: str, server: psutil.Process) -> dict[str, float]:
     page.goto("about:blank")
-    began = time.monotonic()
+    began, used = time.monotonic(), cpu_seconds(server)
     page.goto(address, wait_until="commit")
     paint = page.wait_for_function("() => window.paintedAt").json_value() / 1000
     page.wait_for_selector("body[data-ready]")
     assert page.locator(".chart svg").count() and page.locator("#trouble").is_hidden()
-    return {"firstPaint": round(paint, 2), "whole": round(time.monotonic() - began, 2)}
+    seconds = {
+        "firstPaint": paint,
+        "whole": time.monotonic() - began,
+        "serverCpu": cpu_seconds(server) - used,
+    }
+    return {name: round(value, 2) for name, value in seconds.items()}
 
 
 def updating(page: Page, place: Place, search: Snapshot) -> float:
@@ -66,14 +75,14 @@ def measure(place: Place, search: Snapshot) -> None:
             page.add_init_script(NOTE_THE_PAINT)
 
             before = server.io_counters().read_chars
-            show(firstVisit=opening(page, f"{address}#{ticket}"))
+            show(firstVisit=opening(page, f"{address}#{ticket}", server))
             whole = server.io_counters().read_chars - before
             seconds = updating(page, place, search)
             each = (server.io_counters().read_chars - before - whole) / UPDATES
             show(update=seconds, readAtFirstMB=round(whole / 1e6, 1), readPerUpdateKB=round(each / 1e3, 1))
-            show(laterVisit=opening(page, address))
+            show(laterVisit=opening(page, address, server))
             for tab in ("individuals", "analysis", "individuals/0"):
-                show(**{tab: opening(page, f"{address}/{tab}")})
+                show(**{tab: opening(page, f"{address}/{tab}", server)})
             show(serverMB=round(server.memory_info().rss / 1e6))
         finally:
             process.terminate()

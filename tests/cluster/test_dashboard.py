@@ -1,5 +1,7 @@
 """The dashboard over a real API server, with the rights that the chart's roles give and no more."""
 
+import re
+import shlex
 from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
@@ -12,34 +14,40 @@ from tests.cluster.searches import apply_search, played, shell
 from tests.cluster.stand_in_kubelet import StandInKubelet
 from tests.cluster.users import kubeconfig_with_role
 from tests.harness.browser import chromium
+from tests.unit.cli.commands import evosearch, numbers
 from tests.unit.dashboard.agreement import agreed
-from tests.unit.dashboard.served import Served, tab
+from tests.unit.dashboard.served import Served, ready, tab
 
 
-def test_a_reader_follows_a_search_and_is_told_why_only_an_editor_steers_it(
-    apply, kubelet, monkeypatch, tmp_path
-):
-    search = apply(played("$(x)"), individuals=2)
-    namespace, path = search.namespace, f"/searches/{search.name}"
-    search.finished()
+@pytest.fixture
+def page():
+    """For one test, since Playwright's event loop must not outlast it."""
+    with chromium() as browser, tab(browser) as page:
+        yield page
+
+
+@pytest.fixture
+def served_to(shared_operator, monkeypatch, tmp_path):
+    """The dashboard of a user with this role. Commands then run as that user too."""
 
     def served_to(role):
+        namespace = shared_operator.namespace
         monkeypatch.setenv("KUBECONFIG", str(kubeconfig_with_role(namespace, role, tmp_path)))
         return Served(open_catalog(namespace=namespace.name))
 
-    with (
-        served_to("view") as reader,
-        served_to("edit") as editor,
-        chromium() as browser,
-        tab(browser) as page,
-    ):
+    return served_to
+
+
+def test_a_reader_follows_a_search_and_is_told_why_only_an_editor_steers_it(apply, kubelet, served_to, page):
+    search = apply(played("$(x)"), individuals=2)
+    namespace, path = search.namespace, f"/searches/{search.name}"
+    search.finished()
+    with served_to("view") as reader, served_to("edit") as editor:
         page.goto(reader.link())
         page.get_by_role("link", name=search.name).click()
         page.get_by_role("link", name="Individuals").click()
-        expect(page.locator("#extent")).to_have_text("1 to 2 of 2", timeout=60_000)
-        expect(page.locator("#read-only")).to_contain_text(
-            "You may not patch evolutionsearches", timeout=60_000
-        )
+        expect(page.locator("#extent")).to_have_text("1 to 2 of 2")
+        expect(page.locator("#read-only")).to_contain_text("You may not patch evolutionsearches")
         expect(page.get_by_role("button", name="Try parameters")).to_be_disabled()
         for action, fields in [("try", {"x": "5"}), ("budget", {"maxIndividuals": "9"})]:
             status, told = reader.act(search.name, action, **fields)
@@ -48,24 +56,20 @@ def test_a_reader_follows_a_search_and_is_told_why_only_an_editor_steers_it(
         assert "Read-only" not in editor.view(path)["html"]
         with mock.patch.object(Cluster, "pages", autospec=True, side_effect=Cluster.pages) as listing:
             assert editor.act(search.name, "try", x="2000")[0] == 200
-            expect(page.locator("#individuals tr", has_text="2000")).to_contain_text(
-                "Succeeded", timeout=60_000
-            )
+            expect(page.locator("#individuals tr", has_text="2000")).to_contain_text("Succeeded")
             namespace.kubectl("delete", "individual", search.individuals()[0]["metadata"]["name"])
-            expect(page.locator("#extent")).to_have_text("1 to 2 of 2", timeout=60_000)
+            expect(page.locator("#extent")).to_have_text("1 to 2 of 2")
         assert not listing.called
         page.locator("#individuals a").first.click()
-        expect(page.locator("#log")).to_contain_text('cannot list resource "pods"', timeout=60_000)
+        expect(page.locator("#log")).to_contain_text('cannot list resource "pods"')
 
 
 def test_an_editor_steers_in_the_page_which_agrees_with_the_report_the_status_and_the_metrics(
-    apply, kubelet, shared_operator, monkeypatch, tmp_path
+    apply, kubelet, shared_operator, served_to, page, tmp_path
 ):
     kubelet.paused = True
     search = apply(played("$(x)"), individuals=3, initial=[{"x": 1}])
     namespace = search.namespace
-    monkeypatch.setenv("KUBECONFIG", str(kubeconfig_with_role(namespace, "edit", tmp_path)))
-    expect.set_options(timeout=60_000)
 
     def press(name):
         page.get_by_role("button", name=name, exact=True).last.click()
@@ -73,11 +77,7 @@ def test_an_editor_steers_in_the_page_which_agrees_with_the_report_the_status_an
     def measured(name, **labels):
         return shared_operator.total(f"evosearch_{name}", search=search.name, **labels)
 
-    with (
-        Served(open_catalog(namespace=namespace.name)) as served,
-        chromium() as browser,
-        tab(browser) as page,
-    ):
+    with served_to("edit") as served:
         page.goto(served.link(f"/searches/{search.name}"))
         press("Stop")
         expect(page.locator("dialog")).to_be_visible()
@@ -102,44 +102,71 @@ def test_an_editor_steers_in_the_page_which_agrees_with_the_report_the_status_an
         assert search.status()["limitReached"] == {"maxIndividuals": 4}
         assert measured("search_phase", phase=told["phase"]) == 1
         assert measured("best_score") == told["best"]["score"]
-        assert measured("gpu_seconds_total") / 3600 == pytest.approx(told["gpuHours"], abs=1e-4)
+        trained = measured("training_seconds_sum")
+        assert trained / 3600 == pytest.approx(told["gpuHours"], abs=1e-4)
+        # A counter cannot take back what it counted between a trainer's end and the news of it.
+        assert trained - 1e-3 < measured("gpu_seconds_total") < trained + 4 * 2
         for phase in ("Succeeded", "Failed", "Stopped"):
             assert measured("individuals_total", outcome=phase) == told["counts"][phase.lower()]
 
 
-def test_a_raised_budget_waits_for_an_operator_that_is_down(operator, namespace, monkeypatch):
+def test_an_editor_takes_the_offer_of_a_wider_range_and_a_reader_cannot(apply, kubelet, served_to, page):
+    fields = {"parameters": numbers(1, 101), "initial": [{"x": 101}], "parallelism": 5}
+    search = apply(played("$(x)"), individuals=10, algorithm={"name": "GP-UCB"}, **fields)
+    path, widen = f"/searches/{search.name}", page.get_by_role("button", name="Widen")
+    search.finished()
+    with served_to("view") as reader:
+        page.goto(reader.link(path))
+        expect(page.locator("#edges")).to_contain_text("The best x, 101, is at the top of its range")
+        expect(page.locator("#read-only")).to_be_visible()
+        widen.click(force=True)
+        expect(page.locator("#outcome")).to_contain_text("You may not patch")
+        command = evosearch("status", search.name, "-n", search.namespace.name, "-o", "json").json["widen"]
+        refused = evosearch(*shlex.split(command)[1:])
+        assert refused.code == 2 and 'cannot patch resource "evolutionsearches"' in refused.err
+    with served_to("edit") as editor:
+        page.goto(editor.link(path))
+        widen.click()
+        expect(page.locator("#title")).to_contain_text("budget.maxIndividuals (15) is reached.")
+    assert search.namespace.search(search.name)["spec"]["parameters"][0]["max"] == 151
+    assert search.status()["best"]["score"] > 101
+
+
+def test_a_change_waits_for_an_operator_that_is_down(operator, namespace, monkeypatch):
     monkeypatch.setenv("KUBECONFIG", str(namespace.kubeconfig))
-    with StandInKubelet(namespace), Served(open_catalog(namespace=namespace.name)) as served:
-        search = apply_search(namespace, played("$(x)"))
-        search.finished()
+    with StandInKubelet(namespace) as kubelet, Served(open_catalog(namespace=namespace.name)) as served:
+        ended = apply_search(namespace, played("$(x)"))
+        ended.finished()
+        kubelet.paused = True
+        training = apply_search(namespace, played("$(x)"))
+        training.until(lambda status: status["counts"]["running"])
         operator.kill()
-        assert served.act(search.name, "budget", maxIndividuals="2")[0] == 200
-        html = served.view(f"/searches/{search.name}")["html"]
+        assert served.act(ended.name, "budget", maxIndividuals="2")[0] == 200
+        html = served.view(f"/searches/{ended.name}")["html"]
         assert "is now 2, and the search waits for the operator" in html and "<b>50%</b>" in html
+        assert served.act(training.name, "suspend")[0] == 200
+        assert "has yet to see the latest change" in served.view(f"/searches/{training.name}")["html"]
 
 
-def test_it_recovers_from_an_outage_and_from_a_search_made_anew(apply, kubelet, cluster, monkeypatch):
+def test_it_recovers_from_an_outage_and_from_a_search_made_anew(apply, kubelet, cluster, served_to, page):
     search = apply(played("$(x)"), individuals=2)
-    namespace, path = search.namespace, f"/searches/{search.name}/individuals"
-    monkeypatch.setenv("KUBECONFIG", str(namespace.kubeconfig))
-
-    def shows(extent):
-        return lambda answer: extent in answer["html"] and not answer["troubles"]
-
-    with Served(open_catalog(namespace=namespace.name)) as served:
-        served.view(path, shows("1 to 2 of 2"))
+    extent, trouble = page.locator("#extent"), page.locator("#trouble")
+    with served_to("edit") as served:
+        page.goto(served.link(f"/searches/{search.name}/individuals"))
+        expect(ready(page).locator("#extent")).to_have_text("1 to 2 of 2")
         with ThreadPoolExecutor() as pool:
-            restart = pool.submit(cluster.restart_api_server, 2)
-            answer = served.view(path, lambda answer: answer["troubles"])
-            assert "cannot be reached" in answer["troubles"][0] and "1 to 2 of 2" in answer["html"]
-            assert answer["age"] > 0
+            restart = pool.submit(cluster.restart_api_server, 5)
+            expect(trouble).to_contain_text(re.compile("cannot be reached.*What you see is from", re.DOTALL))
+            expect(extent).to_have_text("1 to 2 of 2")
             restart.result()
-        search.edit(budget={"maxIndividuals": 3})
-        served.view(path, shows("1 to 3 of 3"))
-        namespace.kubectl("delete", "evs", search.name)
-        served.view(path, lambda answer: "has no search named" in " ".join(answer["troubles"]))
+        expect(trouble).to_be_hidden()
+        assert served.act(search.name, "budget", maxIndividuals="3")[0] == 200
+        expect(extent).to_have_text("1 to 3 of 3")
+        search.namespace.kubectl("delete", "evs", search.name)
+        expect(trouble).to_contain_text("has no search named")
         apply(played("$(x)"), search.name)
-        served.view(path, shows("1 to 1 of 1"))
+        expect(extent).to_have_text("1 to 1 of 1")
+        expect(trouble).to_be_hidden()
 
 
 def test_it_tells_why_a_search_waits_and_shows_the_end_of_a_pods_log(apply, image, monkeypatch):

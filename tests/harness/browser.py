@@ -3,7 +3,7 @@
 import contextlib
 import shutil
 
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 from tests.harness.programs import unavailable
 
@@ -19,6 +19,7 @@ MARKUP = [
 @contextlib.contextmanager
 def chromium():
     """Playwright keeps an event loop in this thread meanwhile, so a fixture must not outlive its module."""
+    expect.set_options(timeout=60_000)
     path = shutil.which("chromium") or shutil.which("google-chrome") or unavailable("install chromium")
     with (
         sync_playwright() as playwright,

@@ -1,11 +1,8 @@
 import pytest
-from playwright.sync_api import expect
 
 from evosearch.sources import open_catalog
 from tests.harness.browser import chromium
 from tests.unit.dashboard.served import Served, tab
-
-expect.set_options(timeout=60_000)
 
 
 @pytest.fixture(scope="module")

@@ -154,7 +154,7 @@ def test_curves_are_drawn_and_a_stopped_individual_shows_its_last_score(opened):
     crosses = page.locator("#curves .scatterlayer .trace:has(.point)").nth(kinds.index("stopped"))
     point_at(page, crosses.locator(".point").last)
     expected = f"{worst.name} Stoppedlast score: {score} at step 3"
-    expect(page.locator("#curves .hoverlayer")).to_contain_text(expected, timeout=30_000)
+    expect(page.locator("#curves .hoverlayer")).to_contain_text(expected)
 
     page.fill("#filter", "earlystopped")
     rows = zip(column(page, "individual"), column(page, "score"), column(page, "note"), strict=True)
