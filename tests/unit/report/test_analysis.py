@@ -9,7 +9,7 @@ from dataclasses import replace
 import pytest
 
 import evosearch as api
-from evosearch.report.analysis.edges import edges_of, widening
+from evosearch.report.analysis.edges import bounds_touched, edges_of, widening
 from evosearch.report.analysis.effects import effect_cards, good_values
 from evosearch.report.analysis.model import ScoreModel
 from evosearch.report.analysis.parallel import names_within, parallel_chart
@@ -103,6 +103,11 @@ def test_the_edge_of_a_parameter_that_matters_far_less_than_another_is_found():
     search = searched(function, "GP-UCB", stops=True, seed=10, individuals=30)
     assert [(edge.parameter, edge.side) for edge in edges_of(search)] == [("width", "top")]
     assert "The best width, 256, is at the top of its range" in page(search)
+
+
+def test_the_end_of_a_level_ridge_is_no_edge():
+    search = searched(FUNCTIONS["three of seven interact"], "GP-UCB", stops=True, seed=10, individuals=30)
+    assert edges_of(search) == [] and "batch" in [edge.parameter for edge in bounds_touched(search, [])]
 
 
 def test_a_bound_that_the_best_touches_by_chance_is_named_but_not_offered(tmp_path):

@@ -31,9 +31,9 @@ from evosearch.sources import Snapshot
 from evosearch.space.codecs import Choice, number_codec
 from evosearch.space.ruled import RuledSpace
 
-# Shares of a range: how near to the edge the best must lie, how near any individual must have come, and how
-# near to that one the model's best value must lie.
-_NEAR, _REACHED, _AT = 0.2, 0.1, 0.02
+# Shares of a range: how near to the edge the best must lie, how near any individual must have come, how near
+# to that one the model's best value must lie, and over what stretch a steep slope shows.
+_NEAR, _REACHED, _AT, _STRETCH = 0.2, 0.1, 0.02, 0.25
 _OUTWARDS = {"bottom": -1, "top": 1}
 
 
@@ -233,4 +233,10 @@ def _improves(model: ScoreModel, span: _Range, edge: Edge) -> bool:
     end = profile.positions[outermost]
     is_reached = span.listed or span.distance(edge.side, profile.values[outermost]) <= _REACHED
     is_the_best = abs(profile.positions[profile.gaps.argmin()] - end) <= _AT
-    return bool(is_reached and is_the_best) and profile.has_a_clear_best
+    if not (is_reached and is_the_best):
+        return False
+    # A gentler slope counts only if it does not hang on the others, as that of a batch size does on the rate.
+    return profile.beats(outermost, end - _OUTWARDS[edge.side] * _STRETCH) or (
+        profile.has_a_clear_best
+        and model.is_better_everywhere(axis, end, profile.positions[profile.gaps.argmax()])
+    )

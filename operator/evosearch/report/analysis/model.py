@@ -22,7 +22,7 @@ from evosearch.report.analysis.evidence import breaks_a_constraint, gaps_of, tel
 from evosearch.sources import Snapshot
 
 _FEWEST, _FOLDS, _DRAWS = 8, 5, 400
-_RELIABLE = 0.5
+_RELIABLE, _NEARLY_ALL = 0.5, 0.99
 # A difference counts from this many of its standard deviations, and this share of the scores' own.
 _SURE, _NOTABLE = 2.5, 0.1
 
@@ -37,12 +37,15 @@ class Profile:
     doubts: Array
     """The standard deviation of each of those."""
 
+    def beats(self, place: int, position: float) -> bool:
+        """Whether the value at this place in the list is surely better than one at that position."""
+        gap, doubt = (np.interp(position, self.positions, each) for each in (self.gaps, self.doubts))
+        return bool(gap - self.gaps[place] > max(_SURE * np.hypot(doubt, self.doubts[place]), _NOTABLE))
+
     @property
     def has_a_clear_best(self) -> bool:
         """Whether the best of these values is surely better than some other."""
-        best = self.gaps.argmin()
-        sure = np.maximum(_SURE * np.hypot(self.doubts, self.doubts[best]), _NOTABLE)
-        return bool((self.gaps - self.gaps[best] > sure).any())
+        return any(self.beats(int(self.gaps.argmin()), position) for position in self.positions)
 
 
 class ScoreModel:
@@ -114,6 +117,14 @@ class ScoreModel:
         rows = np.tile(np.where(np.isnan(anchor), spare, anchor), (len(values), 1))
         rows[:, place] = positions
         return Profile(values, positions, *self._predicted(rows))
+
+    def is_better_everywhere(self, axis: Axis, position: float, other: float) -> bool:
+        """Whether one position on the axis beats another, nearly whatever the other parameters are."""
+        rng = np.random.default_rng(0)
+        rows = np.column_stack([self._drawn(each, rng) for each in self.axes])
+        is_varied = np.arange(len(self.axes)) == self.axes.index(axis)
+        gaps, other_gaps = (self._predicted(np.where(is_varied, at, rows))[0] for at in (position, other))
+        return bool(np.mean(gaps <= other_gaps) >= _NEARLY_ALL)
 
     def _tried(self, axis: Axis, points: Sequence[Parameters] = ()) -> tuple[list[Any], Array]:
         """Return the values of these points, or of all if these have none, with their positions."""
