@@ -4,19 +4,44 @@ import itertools
 import json
 import random
 import re
+import zipfile
 import zlib
 
 import pytest
 
 from evosearch.shipping.data import Data
-from tests.e2e.searches import search, succeeded
+from tests.e2e.searches import individuals, search, succeeded
+from tests.harness.submitting import write_wheel
 from tests.unit.cli.commands import evosearch
+from tests.unit.local.test_saved_models import files_in
+from tests.unit.shipping.test_in_the_pod import wheel
 
 SCRIPT = """
 import pathlib, zlib
 pathlib.Path("scratch").write_text("the working folder is writable")
 assert sorted(path.name for path in pathlib.Path("/data").iterdir()) == ["a", "big", "z"]
 print(f"score={zlib.crc32(pathlib.Path('../corpus/big').read_bytes())}")
+"""
+
+SAVES_UNDER_A_FIXED_NAME = """
+import os, signal, sys, time
+from pathlib import Path
+import hidden
+assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+fate, output = os.environ["its.fate"], Path(os.environ["EVOSEARCH_OUTPUT"])
+Path("data").mkdir()
+for name in ("best.pt", "data/images.npz"):
+    Path(name).write_text("half trained")
+if fate == "evicted" and not (output / "best.pt").exists():
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    (output / "waits").touch()
+    time.sleep(600)
+Path("best.pt").write_text(fate)
+print(f"score={len(fate)}")
+if fate == "locked":
+    output.chmod(0o555)
+if fate == "greedy":
+    b"x" * 2**30
 """
 
 
@@ -101,3 +126,70 @@ def test_a_forgotten_option_takes_nothing_from_the_trainers(
     assert namespace.search("again")["spec"] == before
     assert submit("--requirements=requirements.txt", "--set=trainer.secrets=[]").code == 0
     assert not namespace.search("again")["spec"]["trainer"]["secrets"]
+
+
+@pytest.fixture
+def submit_keeping(shared_operator, image, tmp_path, monkeypatch, request):
+    """Submits a script with an output claim, and returns the folder behind that."""
+    namespace = shared_operator.namespace
+    monkeypatch.setenv("KUBECONFIG", str(namespace.kubeconfig))
+    monkeypatch.chdir(tmp_path)
+
+    def submit(name, script, trainer, *options, **spec):
+        request.addfinalizer(lambda: namespace.kubectl("delete", "evs", name, "--wait=false"))
+        claim = namespace.claim(name)
+        trainer = trainer | {"image": image, "command": ["python", "train.py"], "output": {"claimName": name}}
+        (tmp_path / "search.yaml").write_text(json.dumps(search(name, trainer, **spec)))
+        (tmp_path / "train.py").write_text(script)
+        outcome = evosearch("submit", "search.yaml", "-n", namespace.name, *options)
+        assert outcome.code == 0, outcome.err
+        return claim
+
+    return submit
+
+
+def test_a_model_with_a_fixed_name_is_kept_and_other_ends_stay_what_they_are(
+    shared_operator, submit_keeping, tmp_path
+):
+    namespace, fates = shared_operator.namespace, ["plain", "evicted", "locked", "greedy"]
+    (tmp_path / "requirements.txt").write_text("--no-index\n--find-links .\nouter\n")
+    wheel(tmp_path, "outer", 1)
+    with zipfile.ZipFile(next(tmp_path.glob("outer*.whl")), "a") as file:
+        file.writestr("outer.pth", "deep")
+        file.writestr("deep/hidden.py", "")
+    write_wheel("pip", tmp_path)  # The image may have none.
+    env = {"PYTHONPATH": next(tmp_path.glob("pip*.whl")).name, "its.fate": "$(fate)"}
+    container = {"name": "trainer", "resources": {"limits": {"memory": "128Mi"}}}
+    trainer = {
+        "env": [{"name": name, "value": value} for name, value in env.items()],
+        "jobTemplate": {"spec": {"template": {"spec": {"containers": [container]}}}},
+    }
+    claim = submit_keeping(
+        "fixed",
+        SAVES_UNDER_A_FIXED_NAME,
+        trainer,
+        "--requirements=requirements.txt",
+        parameters=[{"name": "fate", "type": "Choice", "values": fates}],
+        algorithm={"name": "Random"},
+        initial=[{"fate": fate} for fate in fates],
+        budget={"maxIndividuals": 4},
+    )
+    [waits] = namespace.wait_until(lambda: list(claim.glob("*/*/waits")), "a trainer to wait", timeout=240)
+    namespace.kubectl("delete", "pod", f"--selector=evosearch.dev/individual={waits.parent.name}")
+    succeeded(namespace, "fixed")
+
+    plain, evicted, locked, greedy = (each["status"] for each in individuals(namespace, "fixed"))
+    assert files_in(claim / plain["outputPath"]) == {"best.pt": "plain"}
+    assert (evicted["phase"], evicted["retries"]) == ("Succeeded", 1)
+    assert locked["phase"] == "Failed" and re.search("best.pt could not be.*denied", locked["message"])
+    assert greedy["reason"] == "OutOfMemory"
+    assert evosearch("best", "fixed", "-n", namespace.name, "--download", tmp_path / "winner").code == 0
+    assert (tmp_path / "winner/best.pt").read_text() == "evicted"
+
+
+def test_each_node_keeps_its_shard(shared_operator, submit_keeping):
+    script = "import os\nfor name in ('all', os.environ['NODE_RANK']): open(name + '.pt', 'w').write(name)\n"
+    claim = submit_keeping("shards", script + "print('score=1')", {"nodes": 2}, budget={"maxIndividuals": 1})
+    succeeded(shared_operator.namespace, "shards")
+    [folder] = claim.glob("*/*")
+    assert files_in(folder) == {"all.pt": "all", "0.pt": "0", "1.pt": "1"}

@@ -13,13 +13,10 @@ from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 
+from evosearch.contract.model_files import is_a_model, is_data
 from evosearch.local.folder import RunFolder
 from evosearch.local.inputs import is_an_environment
 
-_MODEL_SUFFIXES = (
-    *(".pt", ".pth", ".pth.tar", ".ckpt", ".safetensors", ".bin", ".keras", ".h5", ".hdf5", ".pb", ".onnx"),
-    *(".pkl", ".pickle", ".joblib", ".npz", ".npy", ".msgpack", ".model", ".cbm", ".ubj", ".zip"),
-)
 # The folder may hold a data set of millions of files. Models lie nearer the top, which is listed first.
 _MOST_ENTRIES, _MOST_IN_A_FOLDER = 10_000, 2000
 
@@ -36,7 +33,7 @@ class SavedModels:
         """Copy the models. Where that cannot be done, return a warning."""
         files = sorted(self._written())
         if files and not self._is_alone:
-            suffix = next(file.suffix for file in files if _is_a_model(file.name))
+            suffix = next(file.suffix for file in files if is_a_model(file.name))
             return (
                 f"Trainers that run at once save *{suffix} in the folder that they share, where one may"
                 " overwrite or load another's. To keep each model, save it in EVOSEARCH_OUTPUT or set"
@@ -58,20 +55,16 @@ class SavedModels:
     def _written(self) -> Iterator[Path]:
         """The new models. One that has a folder of its own may need the new files beside it too."""
         for folder, names in _listings(self._directory):
-            models = [name for name in names if _is_a_model(name) and self._is_new(folder / name)]
-            if models and folder != self._directory:
-                models = [name for name in names if self._is_new(folder / name)]
-            yield from (folder / name for name in models)
+            new = [folder / name for name in names if self._is_new(folder / name)]
+            new = [file for file in new if not is_data(file.relative_to(self._directory).as_posix())]
+            models = [file for file in new if is_a_model(file.name)]
+            yield from new if models and folder != self._directory else models
 
     def _is_new(self, file: Path) -> bool:
         try:
             return file.stat().st_mtime_ns >= self._began
         except OSError:
             return False
-
-
-def _is_a_model(name: str) -> bool:
-    return name.lower().endswith(_MODEL_SUFFIXES)
 
 
 def _listings(top: Path) -> Iterator[tuple[Path, list[str]]]:

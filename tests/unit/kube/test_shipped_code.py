@@ -23,7 +23,7 @@ def trainer(part=OLD, requirements=OLD, **fields):
 
 
 def started(**fields):
-    return FakeCluster(Settings(trainer_image="bundled"), parallelism=1, **fields)
+    return FakeCluster(Settings(trainer_image="bundled", operator_image="operator"), parallelism=1, **fields)
 
 
 def container_of(pod):

@@ -7,6 +7,7 @@ here runs the trainer's own image, so nothing else is pulled, and the files belo
 import hashlib
 import json
 import posixpath
+import re
 from pathlib import Path
 
 from evosearch.api import GROUP
@@ -25,6 +26,7 @@ from evosearch.kube.workload.layers import (
     pod_layer,
     trainer_of,
 )
+from evosearch.kube.workload.saved_models import keeping_models
 
 CODE_ANNOTATION = f"{GROUP}/code"
 _PARTS = {"name": "evosearch-parts", "mountPath": "/evosearch/parts", "readOnly": True}
@@ -68,13 +70,33 @@ def with_code(job: Json, owner: Owner, trainer: Trainer, packages: Packages | No
         pod_layer({}, {"workingDir": posixpath.join(_ROOT, trainer.code.working_dir or "").rstrip("/")}),
         {"metadata": {"annotations": {CODE_ANNOTATION: ",".join(trainer.code.parts)}}},
     )
-    if not (trainer.code.requirements and packages):
+    packages = packages if trainer.code.requirements else None
+    container = trainer_of(job["spec"]["template"]["spec"])
+    # An image's entry point is unknown here, so no shell can be put before it.
+    if not (container.get("command") and (packages or trainer.output)):
         return job
+    command = _with_all_variables(container)
+    if packages:
+        job = _with_packages(job, owner, trainer, packages)
+        command = ["sh", "-c", escape(_WITH_PACKAGES), _PACKAGES["mountPath"], *command]
+    if trainer.output:
+        command = keeping_models(command, f"{_WORK['mountPath']}/.began", trainer.metrics_file)
+    return merged(job, pod_layer({}, {"command": command}))
+
+
+def _with_all_variables(container: Json) -> list[str]:
+    """The container's command, for use after a shell, which may drop a variable such as `model.depth`."""
+    names = [each["name"] for each in container["env"] if not re.fullmatch(r"[A-Za-z_]\w*", each["name"])]
+    restoring = ["env", *(f"{name}=$({name})" for name in names)] if names else []
+    return [*restoring, *container["command"]]
+
+
+def _with_packages(job: Json, owner: Owner, trainer: Trainer, packages: Packages) -> Json:
+    assert trainer.code
     pod = job["spec"]["template"]["spec"]
-    command = ["sh", "-c", escape(_WITH_PACKAGES), _PACKAGES["mountPath"], *trainer_of(pod)["command"]]
     if trainer.output:
         place = {"name": OUTPUT_VOLUME, "subPath": _packages_folder(owner, packages.digest), "readOnly": True}
-        return merged(job, pod_layer({}, {"command": command, "volumeMounts": [_PACKAGES | place]}))
+        return merged(job, pod_layer({}, {"volumeMounts": [_PACKAGES | place]}))
     installer = like_the_trainer(pod) | {
         field: value for field, value in trainer_of(pod).items() if field in ("env", "envFrom")
     }
@@ -88,7 +110,7 @@ def with_code(job: Json, owner: Owner, trainer: Trainer, packages: Packages | No
         "initContainers": [*pod["initContainers"], installer],
         "volumes": [{"name": _PACKAGES["name"], "emptyDir": {}}],
     }
-    return merged(job, pod_layer(more, {"command": command, "volumeMounts": [_PACKAGES]}))
+    return merged(job, pod_layer(more, {"volumeMounts": [_PACKAGES]}))
 
 
 def code_of(job: Json) -> tuple[str, ...]:

@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 from evosearch.api.base import Json
 from evosearch.api.reasons import Reason
 from evosearch.api.trainer import CONTAINER
+from evosearch.kube.workload.saved_models import NOT_KEPT
 from evosearch.search.attempt_state import Failure, Lost, bad_exit
 
 # A pod this far past its grace period is on a node that will not answer.
@@ -170,6 +171,8 @@ def _ended(pod: Json, container: str, terminated: Json, now: datetime) -> Exited
         failure = Failure(Reason.TRAINER_FAILED, f"The trainer could not be started: {message}")
     elif code in _SIGNALS_OF_A_SHUTDOWN:
         return lost(pod, f"It was ended by {_SIGNALS_OF_A_SHUTDOWN[code]}, as when a node shuts down.", now)
+    elif code and message.startswith(NOT_KEPT):
+        failure = Failure(Reason.TRAINER_FAILED, message)
     elif container != CONTAINER:
         failure = Failure(Reason.TRAINER_FAILED, f"The init container {container} exited with code {code}.")
     until = _time(terminated, "finishedAt") or now
