@@ -1476,6 +1476,11 @@ spec:
                 format: date-time
                 type: string
                 description: When the search began.
+              renewTime:
+                format: date-time
+                type: string
+                description: 'On a cluster, while trainers run: when the operator last wrote this, as it does each
+                  minute.'
               completionTime:
                 format: date-time
                 type: string

@@ -3,6 +3,7 @@
 import re
 import shlex
 from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 from unittest import mock
 
 import pytest
@@ -146,6 +147,8 @@ def test_a_change_waits_for_an_operator_that_is_down(operator, namespace, monkey
         assert "is now 2, and the search waits for the operator" in html and "<b>50%</b>" in html
         assert served.act(training.name, "suspend")[0] == 200
         assert "has yet to see the latest change" in served.view(f"/searches/{training.name}")["html"]
+        monkeypatch.setattr("evosearch.sources.cluster.search._SILENCE", timedelta(0))
+        served.view(f"/searches/{training.name}", lambda answer: "operator has been silent" in answer["html"])
 
 
 def test_it_recovers_from_an_outage_and_from_a_search_made_anew(apply, kubelet, cluster, served_to, page):

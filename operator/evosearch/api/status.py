@@ -175,6 +175,8 @@ class SearchStatus(Record):
     """How many Individuals of its own it has made, on a cluster."""
     start_time: datetime | None = None
     """When the search began."""
+    renew_time: datetime | None = None
+    """On a cluster, while trainers run: when the operator last wrote this, as it does each minute."""
     completion_time: datetime | None = None
     """When it ended."""
     limit_reached: Annotated[dict[str, float], LEFT_OUT_IF_EMPTY] = {}

@@ -24,6 +24,7 @@ from evosearch.history.budget import raised_limit
 from evosearch.history.front import front_of
 from evosearch.history.ranking import Standing, rank_key, ranked, replaced_by_retries
 from evosearch.history.roles import Role, links_of, role_of
+from evosearch.search.status import with_clocks
 from evosearch.search.stopping import Stopping
 
 # This many failures are hardly chance, if they come in a row or make up this share of the latest results.
@@ -107,6 +108,15 @@ class Snapshot:
         """That of the status, unless an edit of the objective has answered it since."""
         question = self.status.question
         return question if question and question.about.startswith(self.spec.objective.digest) else None
+
+    def silent(self, since: datetime, runner: str, advice: str) -> "Snapshot":
+        """The search as it stood when its runner was last heard of."""
+        when = f"{since.astimezone():%Y-%m-%d %H:%M:%S %Z}"
+        message = f"{runner} has been silent since {when}, and this is how things stood then. {advice}"
+        state = State(self.status.phase, Reason.SILENT, message, "Silent")
+        return replace(
+            self, status=with_clocks(self.status, since, is_open=False), time=since, unattended=state
+        )
 
     def reopened(self, awaited: str) -> "Snapshot":
         """The search as waiting for `awaited`, if it has more to do than its status knows."""

@@ -2,7 +2,7 @@
 
 import json
 
-from evosearch.kube.client import INDIVIDUALS, JOBS, ApiError
+from evosearch.kube.client import INDIVIDUALS, JOBS, SEARCHES, ApiError
 from tests.fakes.cluster import FakeCluster
 
 ONE = {"maxIndividuals": 1}
@@ -107,3 +107,13 @@ def test_an_idle_trainer_costs_no_write():
         before = writes(cluster)
         cluster.wait(3600)
         assert writes(cluster) == before
+
+
+def test_the_status_shows_that_the_operator_is_there_while_a_trainer_runs():
+    with FakeCluster(budget=ONE, trainer={"image": "train", "gpus": 0}) as cluster:
+        cluster.pod().run().print("score=1\n")
+        cluster.wait(3600)
+        assert (cluster.clock() - cluster.status.renew_time).total_seconds() <= 90
+        assert sum(call[:2] == ("patch", SEARCHES) for call in cluster.api.calls) < 70
+        cluster.pod().exit()
+        assert cluster.status.renew_time is None

@@ -18,6 +18,8 @@ from evosearch.kube.context import Context
 # Counts and scores may trail by this much. A change of phase never does.
 _LEAST_APART = timedelta(seconds=2)
 
+_RENEWAL = timedelta(minutes=1)
+
 _MOST_AT_ONCE = 5
 
 
@@ -53,7 +55,8 @@ class StatusWriter:
             await self._store(self._stored.but(**{field: getattr(self.status, field) for field in fields}))
 
     async def write(self, status: SearchStatus, now: datetime) -> None:
-        before, owner, self.status = self._stored, self._context.owner, status
+        before, owner = self._stored, self._context.owner
+        self.status = status = _renewed(status, before, now)
         metrics.show_status(owner, status)
         is_urgent = _decisions(status) != _decisions(before)
         if status == before or (now < self._next_write and not is_urgent):
@@ -71,6 +74,15 @@ class StatusWriter:
         ]
         await self._context.client.patch(SEARCHES, owner.namespace, f"{owner.name}/status", operations)
         self._stored = status
+
+
+def _renewed(status: SearchStatus, stored: SearchStatus, now: datetime) -> SearchStatus:
+    """Readers cannot see the operator's lease, so they tell by this time whether it is there."""
+    if not status.counts.running:
+        return status.but(renew_time=None)
+    is_fresh = stored.renew_time and now - stored.renew_time < _RENEWAL
+    is_the_same = status.but(renew_time=stored.renew_time) == stored
+    return stored if is_fresh and is_the_same else status.but(renew_time=now)
 
 
 def _decisions(status: SearchStatus) -> tuple[object, ...]:

@@ -5,7 +5,7 @@ Steering takes only the right to patch the search, which the role `evosearch-edi
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any
@@ -40,6 +40,8 @@ from evosearch.sources.source import (
 # Fields that have a manager of their own are left alone by `kubectl apply` and by GitOps tools.
 _STEERING = "evosearch-commands"
 _TRIES = 10
+# Several renewals, since this machine's clock may differ from the cluster's.
+_SILENCE = timedelta(minutes=5)
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,8 @@ class SearchObject:
         is_behind = self.status.observed_generation != self.body["metadata"]["generation"]
         now = datetime.now(UTC)
         snapshot = Snapshot(self.owner.name, self.spec, self.status, individuals, now, is_behind=is_behind)
+        if (renewed := self.status.renew_time) and now - renewed > _SILENCE:
+            return snapshot.silent(renewed, "The operator", "Its trainers go on, but no result is taken.")
         return snapshot.reopened("the operator.") if is_behind else snapshot
 
 

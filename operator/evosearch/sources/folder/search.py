@@ -54,10 +54,12 @@ class FolderSource(Source):
         live = Snapshot(stored.name, spec, stored.status, [], now, filed_requests=filed)
         if is_running and (stored.status.completion_time or now - stored.saved_at < _SILENCE):
             return live
+        if is_running:
+            advice = "If it was paused with Ctrl-Z, `fg` lets it go on."
+            return live.silent(stored.saved_at, f"Its {_runner_of(live)}", advice)
         # Nothing is known of the time since, so every clock stands there.
         status = with_clocks(stored.status, stored.saved_at, is_open=False)
-        last = replace(live, status=status, time=stored.saved_at)
-        return _silent(last) if is_running else _without_a_runner(last, self._folder.path)
+        return _without_a_runner(replace(live, status=status, time=stored.saved_at), self._folder.path)
 
     def log(self, individual: Individual, follow: bool = False) -> Iterator[bytes] | None:
         if not self._folder.log(individual.name).exists():
@@ -129,14 +131,6 @@ class FolderSource(Source):
 
 def _runner_of(search: Snapshot) -> str:
     return "`evosearch run`" if search.spec.trainer else "Study"
-
-
-def _silent(search: Snapshot) -> Snapshot:
-    message = (
-        f"Its {_runner_of(search)} has been silent since {search.time.astimezone():%Y-%m-%d %H:%M:%S %Z}, and"
-        " this is how things stood then. If it was paused with Ctrl-Z, `fg` lets it go on."
-    )
-    return replace(search, unattended=State(search.status.phase, Reason.SILENT, message, "Silent"))
 
 
 def _without_a_runner(search: Snapshot, path: Path) -> Snapshot:
