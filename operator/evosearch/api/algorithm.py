@@ -132,7 +132,8 @@ class GpUcbSettings(Model):
     published, is t1 * exp(-distance / t2) on the scores themselves, fitted by scikit-optimize. It takes a
     NucleusGraph for so many loci, and does not move by nuclei and edges."""
     random_starts: Annotated[int, Field(ge=1, le=1000), WHOLE] = 6
-    """Individuals, those of `initial` and `warmStart` included, that come before the model is first used."""
+    """Individuals, those of `initial` and `warmStart` included, that come before the model is first used.
+    A `warmStart` that is not confirmed leaves one, with which its winners are compared."""
 
 
 class Algorithm(Model):

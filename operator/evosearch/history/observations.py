@@ -42,6 +42,10 @@ class Observations:
         """The numbers of those whose point a later individual has taken up again."""
         self.on_another_scale: set[int] = set()
         """The numbers of the warm start's results, unless their scores have been confirmed."""
+        self.control: Individual | None = None
+        """What the winners of unconfirmed searches are compared with, once it has been proposed."""
+        self.refuted: set[int] = set()
+        """Those of `on_another_scale` whose search's winner did no better than the control."""
         self.leading_hints: list[Point] = []
         """The nearest points to this search's best results, where these no longer fit the space."""
         self._indices: list[int] = []
@@ -86,10 +90,14 @@ class Observations:
         """Catches up with the history. True if results that it has shown have changed, so caches must go."""
         history, start = self._history, self._revision.start
         verdicts = {search: search.is_confirmed(next_generation) for search in self._searches}
-        basis = history.replaced_scores, verdicts, sum(index < start for index in history.active)
+        doubted = [search for search, is_confirmed in verdicts.items() if not is_confirmed]
+        self.control = self._find_control() if doubted else None
+        refuted = [search for search in doubted if search.is_refuted_by(self.control)]
+        basis = history.replaced_scores, verdicts, refuted, sum(index < start for index in history.active)
         if has_changed := basis != self._basis:
             self._basis = basis
             self._begin(verdicts)
+            self.refuted = {self._numbers[result.name] for search in refuted for result in search.results}
         for number in list(self.active):
             if self._indices[number] not in history.active:
                 self.individuals[number] = self._shown(history[self._indices[number]], number)
@@ -106,6 +114,15 @@ class Observations:
     def warm_start_leaders(self) -> list[Point]:
         """The warm start's points that are trained first. The earlier searches take turns."""
         return in_turns(search.leaders() for search in self._searches)
+
+    def _find_control(self) -> Individual | None:
+        """The first individual that is no earlier leader, and has a result or may yet get one."""
+        leaders = [point.parameters for point in self.warm_start_leaders]
+        for individual in self._history.individuals:
+            may_tell = not individual.finished or rank_key(self._spec, individual)[0] != Standing.UNSCORED
+            if may_tell and self._history.as_today(individual.spec.parameters) not in leaders:
+                return individual
+        return None
 
     def _begin(self, verdicts: dict[EarlierSearch, bool | None]) -> None:
         own = [i for i in map(self._carried_over, self._before_the_edit()) if i.status is not _NO_RESULT]

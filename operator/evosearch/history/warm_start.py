@@ -1,7 +1,8 @@
 """How far the results of each search in `warmStart` are trusted.
 
 An earlier search may have used other data. Its best point is trained again first, and its results are hints,
-whose order alone says anything, until that new score agrees with the old one.
+whose order alone says anything, until that new score agrees with the old one. Their order may mislead too,
+so the winner is also compared with a control: the first point of this search that no earlier search chose.
 """
 
 import bisect
@@ -63,6 +64,13 @@ class EarlierSearch:
             return None
         scores = [result.status.metrics[metric] for result in self.results]
         return agrees(repeat.status.score, best.status.metrics[metric], scores)
+
+    def is_refuted_by(self, control: Individual | None) -> bool:
+        """Whether its winner has done no better than the control."""
+        repeat = self._best and self._history.original(self._best[1].parameters)
+        if not repeat or not repeat.finished or not control or not control.finished:
+            return False
+        return rank_key(self._spec, repeat)[:-1] >= rank_key(self._spec, control)[:-1]
 
 
 def agrees(new: float | None, old: float, others: Sequence[float]) -> bool:

@@ -125,10 +125,10 @@ def scored(index, score, gene=(0.5, 0.5), **metrics):
     return individual(index, gene, phase="Succeeded", score=score, metrics={"score": score} | metrics)
 
 
-def gp_ucb_of(search):
+def gp_ucb_of(search, next_generation=1):
     """A new GP-UCB that has read the search's results, and what it was shown."""
     observations = Observations(search.history, SpaceRevision(search.spec, search.seed, ()))
-    observations.update(next_generation=1)
+    observations.update(next_generation)
     algorithm = algorithms.create(search.spec, search.space, search.seed)
     algorithm.sample.update(observations)
     return algorithm, observations

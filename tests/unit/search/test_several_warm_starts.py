@@ -153,3 +153,28 @@ def test_each_search_is_confirmed_on_its_own_and_a_restart_changes_nothing(two):
         searches.spec("Random", [real("x"), real("y")], warmStart={"individuals": entries})
     )
     assert len(heir.history.warm_start) == 6 + 19 and heir.history.warm_start[0].status.score < 1
+
+
+def after(earlier, function, individuals, **how):
+    document = searches.spec("GP-UCB", individuals=individuals, warmStart={"individuals": earlier})
+    return searches.drive(document, function, **how)[0]
+
+
+def test_a_search_whose_winner_loses_to_a_random_point_teaches_gp_ucb_nothing(two):
+    backwards = sorted(rescaled(two[0], lambda score: 50 - score), key=lambda entry: -entry["score"])
+    genes = searches.genes(after(backwards, hill, 10))
+    assert genes == searches.genes(after([backwards[0], backwards[-1]], hill, 10))
+    assert genes == searches.genes(after(backwards, hill, 10, restart_every=1))
+
+
+def test_a_misleading_search_is_left_out_and_a_good_one_beside_it_is_kept(two):
+    earlier = together(rescaled(two[0], lambda score: 50 - score), rescaled(two[1], lambda score: 50 + score))
+    algorithm, _ = searches.gp_ucb_of(after(earlier, hill, 3), next_generation=4)
+    assert {o.individual.spec.source for o in algorithm.sample.kept if o.index < 0} == {1}
+
+
+def test_a_control_that_fails_is_replaced(two):
+    trainings = iter([hill, lambda _: {}, hill])
+    search = after(rescaled(two[0], lambda score: 50 - score), lambda values: next(trainings)(values), 3)
+    _, observations = searches.gp_ucb_of(search, next_generation=4)
+    assert observations.control.index == 2 and len(observations.refuted) == 20

@@ -58,8 +58,7 @@ class GpUcb:
     def ask(self, observations: Observations) -> Proposal | None:
         rng = generator(self.seed, len(observations))
         self.sample.update(observations)
-        starting = len(observations) + len(observations.earlier) < self.settings.random_starts
-        if starting or not self.sample.kept or not self.loci.free.any():
+        if self._is_starting(observations) or not self.sample.kept or not self.loci.free.any():
             candidates = self.moves.fresh(self._spread_out(len(observations)))
         else:
             exploration = exploration_for(self.settings, self.sample, observations, self.loci, rng)
@@ -72,6 +71,13 @@ class GpUcb:
                 return Proposal(tuple(candidate.tolist()))
         gene = self.space.sample_unseen(observations.is_new, rng)
         return Proposal(gene) if gene else None
+
+    def _is_starting(self, observations: Observations) -> bool:
+        """An unconfirmed warm start saves all random starts but one, which is the control for its winners."""
+        if observations.on_another_scale and not observations.control:
+            return True
+        known = len(observations) + len(observations.earlier) - len(observations.refuted)
+        return known < self.settings.random_starts
 
     def _score_model(self) -> Model:
         if self.settings.kernel == "Matern52":

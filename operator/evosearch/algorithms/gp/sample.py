@@ -67,7 +67,8 @@ class Sample:
         finished = observations.finished[max(self._read - len(observations.earlier), 0) :]
         self._read += len(earlier) + len(finished)
         arrivals = [Observation(i, rank_key(self.spec, i)) for i in earlier + finished]
-        arrivals = [o for o in arrivals if o.is_telling and o.index not in observations.superseded]
+        left_out = observations.superseded, observations.refuted
+        arrivals = [o for o in arrivals if o.is_telling and not any(o.index in each for each in left_out)]
         if not arrivals:
             return
         self.count += len(arrivals)
