@@ -15,7 +15,6 @@ from evosearch.algorithms.gp.sample import Sample
 from evosearch.algorithms.variation import Array, Loci
 from evosearch.api.algorithm import GpUcbSettings
 from evosearch.history.observations import Observations
-from evosearch.history.ranking import Standing
 from evosearch.space.codecs import position_of
 
 PATIENCE = 10
@@ -47,10 +46,7 @@ def exploration_for(
 ) -> Exploration:
     if settings.exploration == "Decaying":
         return Exploration(math.sqrt(math.log(sample.count) / sample.count), anywhere=True)
-    kappa = settings.kappa
-    # Where poor trainings are stopped early, a wrong guess costs a fraction of one.
-    if any(observation.key[0] == Standing.STOPPED for observation in sample.kept):
-        kappa *= _BOLDER
+    kappa = settings.kappa * (_BOLDER if sample.has_stops else 1)
     if len(observations) % 2 == 1 or _results_since_the_best(sample) < PATIENCE:
         return Exploration(kappa, anywhere=False)
     # A name that was first tried in poor company looks poor for good, since no neighbour speaks for it as

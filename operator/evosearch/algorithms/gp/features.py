@@ -35,6 +35,8 @@ class Features:
         for stretch, _ in self.graphs:
             plain[stretch] = False
         self.plain = np.flatnonzero(plain)
+        self.ranges = np.flatnonzero(fine[self.plain])
+        """The columns of the real numbers, and of the loci that nearly are."""
         self.codes = {int(place): _code(int(loci.levels[place])) for place in np.flatnonzero(coded)}
         # The two values of a bit stand at 0.25 and 0.75.
         self.stretch = np.where(loci.levels == 2, 2.0, 1.0)[self.plain]

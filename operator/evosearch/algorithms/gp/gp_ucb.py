@@ -17,6 +17,7 @@ from evosearch.algorithms.gp.features import Features
 from evosearch.algorithms.gp.gaussian_process import GaussianProcess, Posterior
 from evosearch.algorithms.gp.hypervolume import HypervolumeGain
 from evosearch.algorithms.gp.moves import Moves
+from evosearch.algorithms.gp.penalties import penalty
 from evosearch.algorithms.gp.sample import Sample
 from evosearch.algorithms.variation import Array, Loci
 from evosearch.api.objective import Constraint
@@ -45,6 +46,8 @@ class GpUcb:
         self.founders = self.population_size = spec.algorithm.population_size or 1
         self.loci = Loci(space.loci)
         published = self.settings.kernel == "Matern12"
+        is_default = not published and self.settings.exploration == "Constant"
+        self.is_penalised = is_default and not spec.secondary_objectives
         self.features = Features(space, self.loci, published=published)
         self.moves = Moves(space, published=published)
         self.sample = Sample(spec, self.features)
@@ -109,10 +112,11 @@ class GpUcb:
         score = self.model.posterior(*data, running)
         bounds = zip(self.spec.constraints, self.constraint_models, strict=True)
         chances = [self._log_chance_inside(bound, model, hint_noise, refit) for bound, model in bounds]
+        penalty_of = penalty(sample, running) if self.is_penalised else None
 
         def upper_bound(points: Array) -> Array:
             mean, deviation = score(points)
-            return mean + kappa * deviation
+            return mean + kappa * deviation - (penalty_of(points) if penalty_of else 0)
 
         promise: Callable[[Array], Array] = upper_bound
         if sample.front and len(observations) % _FOR_THE_SCORE_ALONE:

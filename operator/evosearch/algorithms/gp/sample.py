@@ -83,6 +83,11 @@ class Sample:
             rows |= {individual.index: row for individual, row in zip(new, points, strict=True)}
         self.points = np.array([rows[o.index] for o in self.kept])
 
+    @property
+    def has_stops(self) -> bool:
+        """Whether trainings are stopped early, so that a wrong guess costs a fraction of one."""
+        return any(observation.key[0] == Standing.STOPPED for observation in self.kept)
+
     def leaders(self, count: int) -> Array:
         """The genes of the best `count` or, with several goals, of the front."""
         best = self.front or sorted(self.kept, key=lambda observation: observation.key)[:count]
