@@ -68,7 +68,7 @@ def _optuna(study, problem: Problem, train, goals: list[str], evaluations: int, 
     for finished in range(evaluations):
         while len(running) < min(parallelism, evaluations - finished):
             trial = study.ask()
-            running.append((trial, {p["name"]: _suggest(trial, p) for p in problem.parameters}))
+            running.append((trial, {p["name"]: suggested(trial, p) for p in problem.parameters}))
         trial, values = running.popleft()
         metrics = train(values)
         if math.isnan(metrics["loss"]):
@@ -77,7 +77,7 @@ def _optuna(study, problem: Problem, train, goals: list[str], evaluations: int, 
             yield study.tell(trial, [metrics[goal] for goal in goals])
 
 
-def _suggest(trial, parameter: dict):
+def suggested(trial, parameter: dict):
     name, values = parameter["name"], parameter.get("values")
     if not values:
         suggest = trial.suggest_int if parameter["type"] == "Integer" else trial.suggest_float

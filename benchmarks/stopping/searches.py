@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from typing import Protocol
 
+from benchmarks.algorithms.searchers import suggested
 from benchmarks.stopping.tables import START_COST, Table, Training
 from evosearch.contract.readings import Readings
 from evosearch.search import Search, attempt_state, checked_spec
@@ -14,6 +15,7 @@ Progress = Iterator[tuple[float, float]]
 """After each training: the GPU time spent, and the gain of the best individual that ran to its end."""
 
 PRUNERS = {"halving": "SuccessiveHalvingPruner", "Hyperband": "HyperbandPruner", "median": "MedianPruner"}
+_MOST_TRAININGS = 1000
 _START = datetime(2030, 1, 1, tzinfo=UTC)
 
 
@@ -54,12 +56,13 @@ class Ours:
     def __init__(self, table: Table, seed: int, algorithm: str, rule: dict | None, parallelism: int = 1):
         self._table, self._shuffled = table, table.shuffled(seed) if algorithm == "Random" else None
         anything = [{"name": "x", "type": "Real", "min": 0, "max": 1}]
+        most = len(self._shuffled) if self._shuffled else _MOST_TRAININGS
         document = {
             "objective": {"metric": "score", "direction": table.direction, "aggregate": "Best"},
             "parameters": anything if self._shuffled else table.parameters,
             "algorithm": {"name": algorithm},
             "earlyStopping": rule,
-            "budget": {"maxIndividuals": len(table.trainings), "maxFailures": len(table.trainings)},
+            "budget": {"maxIndividuals": most, "maxFailures": most},
             "parallelism": parallelism,
         }
         self.search = Search(checked_spec(document), seed, str)
@@ -70,8 +73,8 @@ class Ours:
         best = self.search.history.best
         return self._table.gain(best.status.score) if best else -math.inf
 
-    def warm_started(self, entries: list[dict]) -> "Ours":
-        self.search.take_warm_start([entries], _START)
+    def warm_started(self, exports: list[list[dict]]) -> "Ours":
+        self.search.take_warm_start(exports, _START)
         return self
 
     def start(self, time: float) -> dict[int, Training]:
@@ -110,7 +113,7 @@ class Optuna:
             pruner=getattr(optuna.pruners, PRUNERS[pruner] if pruner else "NopPruner")(),
         )
         self._running: dict[int, tuple[optuna.Trial, list[float]]] = {}
-        self._left, self.best = len(table.trainings), -math.inf
+        self._left, self.best = len(self._shuffled) if self._shuffled else _MOST_TRAININGS, -math.inf
 
     def start(self, time: float) -> dict[int, Training]:
         started = {}
@@ -138,11 +141,7 @@ class Optuna:
         return False
 
     def _suggested(self, trial) -> Training:
-        suggest = {"Integer": trial.suggest_int, "Real": trial.suggest_float}
-        parameters = self._table.parameters
-        return self._table.nearest(
-            {p["name"]: suggest[p["type"]](p["name"], p["min"], p["max"]) for p in parameters}
-        )
+        return self._table.nearest({p["name"]: suggested(trial, p) for p in self._table.parameters})
 
 
 def _clock(time: float) -> datetime:

@@ -1,7 +1,7 @@
 """Tables of real learning curves, which stand in for a trainer."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -41,6 +41,29 @@ class Table:
             else {"name": column["name"], "type": "Real", "min": 0, "max": 1}
             for column in self.columns
         ]
+
+    def taken_from(self, other: "Table", parameters: dict) -> dict:
+        """The parameters that here mean the values nearest to those that they meant in the other table."""
+        taken = {}
+        for place, (own, theirs) in enumerate(zip(self.columns, other.columns, strict=True)):
+            given = parameters[own["name"]]
+            if "values" not in own:
+                taken[own["name"]] = float(
+                    np.mean(self.configs[:, place] <= np.quantile(other.configs[:, place], given))
+                )
+            elif (value := theirs["values"][given]) in own["values"]:
+                taken[own["name"]] = own["values"].index(value)
+            else:
+                taken[own["name"]] = int(np.abs(np.subtract(own["values"], value)).argmin())
+        return taken
+
+    def without_curves(self) -> "Table":
+        """With only the best score of each training, which is quicker to replay where nobody is stopped."""
+        trainings = [
+            Training(each.step_cost * len(each.scores), [max(each.scores, key=self.gain)])
+            for each in self.trainings
+        ]
+        return replace(self, trainings=trainings)
 
     def nearest(self, parameters: dict) -> Training:
         point = [parameters[column["name"]] for column in self.columns]
