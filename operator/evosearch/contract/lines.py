@@ -78,7 +78,7 @@ _ANNOUNCES_END = re.compile(
     r"`Trainer\.fit` stopped|Signaling Trainer to stop|: early stopping$|'train_runtime'"
 )
 # LightGBM and XGBoost end with such a line, and then print the best round again.
-_ANNOUNCES_BEST = re.compile(r"best \w+(?: is)?:$", re.I)
+ANNOUNCES_BEST = re.compile(r"best \w+(?: is)?:$", re.I)
 _RECORD = f'{{"{TAG}": '
 _MOST_SHAPES, _LONGEST_CACHED, _MOST_IN_A_LINE, _MOST_COLUMNS, _LONGEST_OPEN = 2048, 600, 16, 16, 2000
 
@@ -200,7 +200,7 @@ class Layouts:
             layout.rank = slice(*rank.span(rank.lastindex or 0))
         if not (layout.metrics or layout.loose or layout.scores or layout.needed):
             layout.section = label_of_heading(line[: bar.start()].split("%")[0] if bar else line)
-        if _ANNOUNCES_END.search(line) or _ANNOUNCES_BEST.search(line[-40:]):
+        if _ANNOUNCES_END.search(line) or ANNOUNCES_BEST.search(line[-40:]):
             layout.announces = "best" if line.endswith(":") else "end"
         layout.is_open = len(line) <= _LONGEST_OPEN and (
             line.count("{") > line.count("}")

@@ -9,6 +9,7 @@ import codecs
 import json
 import math
 import re
+import statistics
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
@@ -21,7 +22,7 @@ from evosearch.api.parameters import leaves
 from evosearch.api.spec import SearchSpec
 from evosearch.contract.lines import NUMBER, ZEROS, Layout, Layouts, cells_in
 from evosearch.contract.log_tail import COLOUR, LogTail
-from evosearch.contract.places import LABELS, PARTS, PATTERN, PLAIN, VALIDATION, Place
+from evosearch.contract.places import LABELS, PARTS, PATTERN, PLAIN, VALIDATION, Place, label_after
 from evosearch.contract.readings import MAX_METRICS, Readings, ReadingsState
 from evosearch.contract.records import TAG
 from evosearch.contract.series import Collected, Collector, excerpt
@@ -253,7 +254,7 @@ class LogReader:
         if scores:
             state.scored_at = counters
         if scores or layout.section:
-            state.section = layout.section
+            state.section = label_after(state.section, layout.section)
         return scores
 
     def _counters_in(self, line: str, layout: Layout) -> Counters:
@@ -337,8 +338,10 @@ class LogReader:
     ) -> list[tuple[Place, float]]:
         scores, step = [], self._objective.step or (STEP if STEP in self._pattern.groupindex else EPOCH)
         for name, caught in dict(_caught(self._pattern, line, self._objective)).items():
+            # The mean of a list, such as that of the folds, is the mean of its items.
+            is_averaged = name == self._metric and self._objective.aggregate == "Mean"
             try:
-                number = float(caught.strip().rstrip(",;:%|)]}'\"").removesuffix(".").lstrip("([{'\""))
+                number = statistics.fmean(map(_number, caught.split() if is_averaged else [caught]))
             except ValueError:
                 fault = f"objective.pattern caught `{caught[:80]}`, which is no number."
                 self.readings.note_fault(name, fault)
@@ -369,6 +372,10 @@ class LogReader:
             return True
         is_the_score = is_declared or label in (PLAIN, VALIDATION)
         return bool(is_the_score and curve) and self._objective.aggregate == "Last"
+
+
+def _number(text: str) -> float:
+    return float(text.strip().rstrip(",;:%|)]}'\"").removesuffix(".").lstrip("([{'\""))
 
 
 def _continues(start: str, line: str) -> bool:

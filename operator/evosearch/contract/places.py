@@ -3,6 +3,7 @@
 The words also give it a label, such as validation or training. `series` chooses by the labels.
 """
 
+import functools
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -12,6 +13,8 @@ from evosearch.contract.steps import kinds_of
 VALIDATION, TEST, PLAIN, TRAINING, BEST, REFERENCE = "validation", "test", "", "training", "best", "reference"
 LABELS = (REFERENCE, BEST, TRAINING, PLAIN, TEST, VALIDATION)
 """From the least to the most likely to be the score."""
+EVALUATION = "evaluation"
+"""The label of a heading that names no data."""
 FOLD, PART = "fold", "part"
 """The kinds of counter that say on which part of the data a value was measured."""
 PARTS = {FOLD: FOLD} | dict.fromkeys(["class", "client", "task", "seed", "top"], PART)
@@ -63,6 +66,7 @@ class Place(NamedTuple):
     """Whether neither its line nor its name says on which data it was measured."""
 
     def under(self, section: str) -> "Place":
+        section = VALIDATION if section == EVALUATION else section
         return self._replace(
             full=f"{self.full} ({section})", short=f"{self.short} ({section})", label=section
         )
@@ -74,10 +78,16 @@ PATTERN = Place("pattern", "pattern")
 def label_of_heading(line: str) -> str:
     """The label that a line without metrics, such as `Evaluating on the dev set`, gives to the next score."""
     words = line[-_LONGEST_HEADING:].lower()
-    splits = [] if _REMARK.search(words) else [_split(word) for word in _SPLIT_WORD.finditer(words)]
+    found = () if _REMARK.search(words) else _SPLIT_WORD.finditer(words)
+    splits = [EVALUATION if word[0].startswith("eval") else _split(word) for word in found]
     # "Start training" says nothing of the first score, but "Training results:" does.
     is_idle = splits == [TRAINING] and not words.endswith(":")
-    return splits[-1] if splits and not is_idle else PLAIN
+    return PLAIN if is_idle else functools.reduce(label_after, splits, PLAIN)
+
+
+def label_after(earlier: str, later: str) -> str:
+    """`Eval results` heads a validation, unless it follows `Evaluating on the test set`."""
+    return TEST if (earlier, later) == (TEST, EVALUATION) else later
 
 
 class Context(NamedTuple):

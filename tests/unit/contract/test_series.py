@@ -39,6 +39,10 @@ def read(log, series=None, parameters=None, **objective):
         ('{"evosearch": 1, "acc": 0.7}\nval acc: 0.99\nFinal acc: 0.98', 0.7),
         ('val acc: 0.99\n{"evosearch": 1, "acc": 0.7}', 0.7),
         (FOLDS + "Mean CV acc: 0.6 +/- 0.19", 0.6),
+        (
+            epochs("Evaluating on dev\nEval results\nacc = <s>") + "On test data\nEval results\nacc = 0.1",
+            0.64,
+        ),
         (FOLDS + "acc: 0.60 (+/- 0.19)", 0.6),
         (epochs("Fold <e>\nepoch 1 val acc: 0.1\nepoch 2 val acc: <s>") + "Average acc: 0.6", 0.6),
         (epochs("seed <e> acc: <s>") + "mean acc: 0.6", 0.6),

@@ -156,6 +156,18 @@ SCRIPTS = {
         """,
         (0.635, "Minimize"),
     ),
+    "one function for a validation and the test, whose heading tells which": (
+        """
+        def evaluate(mode, epoch):
+            print("Running evaluation on", mode, "dataset")
+            eval_acc = {"dev": val_set, "test": test_set}[mode][epoch]
+            print(f"Eval results\\n  acc = {eval_acc}")
+        for epoch in range(3):
+            evaluate("dev", epoch)
+        evaluate("test", 0)
+        """,
+        (0.635, "Maximize"),
+    ),
     "splits between slashes": (
         """
         for train_acc, val_acc in zip(train_set, val_set):
@@ -219,7 +231,8 @@ def test_what_gives_no_direction(script):
 def test_one_line_for_two_splits_is_refused_if_the_validation_is_not_the_last(last):
     script = f"""
         def show(data):
-            print("Accuracy:", data[0])
+            eval_acc = data[0]
+            print("Accuracy:", eval_acc)
         show(val_set)
         show({last})
     """

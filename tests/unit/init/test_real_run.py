@@ -121,6 +121,20 @@ LOGS = {
         "Val Accuracy: 0.5\nVal Accuracy: 0.6\nVal Accuracy: 0.9\nMean accuracy: 0.667",
         (0.667, "Maximize", False),
     ),
+    "a list of folds": (
+        "Time train 1.5\nCross-validation scores (MAPE) on trainset:  [0.1  0.25 0.25 ]",
+        (0.2, "Minimize", False),
+    ),
+    "rounds that start again, and a running mean of the folds": (
+        "".join(
+            f"[1]\teval's l2: 9.{k}\n[2]\teval's l2: {k}.5\nmse mean: {k}.25 std: 0.{k}\n" for k in EPOCHS
+        ),
+        (3.25, "Minimize", False),
+    ),
+    "the best round of each fold, and their mean": (
+        "".join(f"Best iteration is:\n[9]\teval's l2: {k}.5\nmse mean: {k}.25 std: 0.{k}\n" for k in EPOCHS),
+        (3.25, "Minimize", False),
+    ),
     "folds alone": (FOLDS, (0.6, "Maximize", False)),
     "epochs within folds": (
         "".join(f"Fold {k}\n" + "".join(f"epoch {n} val_rmse={k}.{n}\n" for n in EPOCHS) for k in (1, 2))
@@ -320,6 +334,23 @@ def test_a_config_that_the_command_does_not_name_is_searched(config, saved, own_
     first, second = received(2)
     assert first == 0.5 != second and len(list(Path("runs").rglob("weights"))) == own_models
     assert {name: Path(name).read_text() for name in files} == files
+
+
+def test_of_a_second_config_for_many_models_only_the_chosen_one_is_searched():
+    script = """
+        import argparse, json
+        parser = argparse.ArgumentParser()
+        parser.add_argument("--config")
+        parser.add_argument("--model")
+        data = json.load(open(parser.parse_args().config))["data"]
+        parser.add_argument("--params", default="params.json")
+        args = parser.parse_args()
+        print("val_loss:", json.load(open(args.params))[data][args.model]["lr"])
+    """
+    models = {"mlp": {"lr": 0.1}, "trees": {"lr": 0.5, "depth": 4}, "knn": {"neighbors": 5}}
+    files = {"c.json": '{"data": "b", "model": "mlp"}', "params.json": json.dumps({"a": models, "b": models})}
+    spec, _ = watched(script, "--config", "c.json", "--model", "trees", files=files)
+    assert spec["initial"] == [{"b.trees.lr": 0.5, "b.trees.depth": 4}] and first_score() == 0.5
 
 
 @pytest.mark.parametrize(

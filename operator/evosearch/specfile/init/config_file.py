@@ -1,7 +1,7 @@
 """A YAML or JSON file of settings. Its text is kept as it is, but for the values that are tuned."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +34,21 @@ class ConfigFile:
 
     def options(self) -> list[Option]:
         return [Option(name, _value(node), prefix="") for name, node in self._scalars.items()]
+
+    def passed_over(self, choices: Collection[str]) -> set[str]:
+        """The options under `models.knn`, if the run chose `svm` and there is a `models.svm` beside it."""
+        groups: dict[tuple[str, ...], dict[str, set[str]]] = {}
+        for path in (tuple(name.split(".")) for name in self._scalars):
+            for depth in range(len(path) - 1):
+                groups.setdefault(path[:depth], {}).setdefault(path[depth], set()).add(path[depth + 1])
+        others: list[str] = []
+        for parent, children in groups.items():
+            if len(chosen := [key for key in children if key in choices]) == 1:
+                keys = children.pop(chosen[0])
+                # Alternatives have settings in common. The top of a file holds other sections as well.
+                alike = [key for key in children if children[key] & keys]
+                others += [".".join([*parent, key, ""]) for key in (children if alike and parent else alike)]
+        return {name for name in self._scalars if name.startswith(tuple(others))}
 
     def neighbours(self) -> list[str]:
         """The other configuration files that it names by a path from its own folder."""

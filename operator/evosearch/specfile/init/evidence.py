@@ -89,7 +89,7 @@ class Evidence:
         followed = {record.direction for record in self._records if self._follows(record, series)}
         kept = [self._monitors[series.metric]] if series.metric in self._monitors else [*followed]
         # A summary such as `Highest Valid:` measures what the curve of that name does.
-        namesakes = (other for other in others if other.metric == series.metric)
+        namesakes = [other for other in others if other.metric == series.metric]
         borrowed = (
             name for other in namesakes for name in _variables_of(other, self._prints_of_series(other))
         )
@@ -100,8 +100,10 @@ class Evidence:
         direction = self._direction(series, name, kept[0] if len(kept) == 1 else None, prints, variables)
 
         split = labelled = names.split_of(series.metric, series.label, series.words, phrase)
-        traced = [_split_shown_by(note, line, variables) for line, note in prints]
-        mixed = frozenset(traced if len(set(traced)) > 1 else ())
+        traced = _splits_shown_by(prints, variables)
+        # Under different headings, the lines of one statement are series of their own.
+        twins = sum(shape_of(other.sample) == shape_of(series.sample) for other in namesakes)
+        mixed = frozenset(traced if len(set(traced)) > 1 and twins < 2 else ())
         if traced and (split == UNLABELLED or (mixed and traced[-1] != UNLABELLED)):
             split = traced[-1]
         if series.metric.startswith(self._training_prefixes):
@@ -181,6 +183,7 @@ def _phrase_before(series: Listed) -> str:
     """`Accuracy on the 500 test images:` for the metric `images`."""
     for number in NUMBERS.finditer("" if series.is_reported else series.sample):
         phrase = _BETWEEN_PHRASES.split(series.sample[: number.start()])[-1]
+        phrase = re.sub(r"[\w.]+\($", "", phrase)  # as in `np.float64(`
         if float(number[0]) == series.last and (series.metric in phrase or "pattern" in series.setting):
             # In `acc (train/val): 0.9/0.8`, the words are not those of one number.
             return phrase.strip() if len(names.splits_in(phrase)) < 2 else ""
@@ -191,6 +194,8 @@ def _name_among(series: Listed, variables: list[str], phrase: str) -> str:
     metric = series.metric
     if names.is_no_score(metric) or (direction_of(metric) and not names.is_vague(metric)):
         return metric
+    if names.is_a_split(metric) and names.is_no_score(phrase):  # as in `Time train 1.5`
+        return phrase
     variables = sorted(filter(names.sounds_like_a_score, variables), key=names.is_derived)
     shared = _BEFORE_THE_SPLITS.search(series.sample) if names.is_a_split(metric) else None
     found = [phrase, shared[1] if shared else ""]
@@ -216,14 +221,28 @@ def _direction_in_its_line(series: Listed, others: list[Listed]) -> Direction | 
     return None
 
 
-def _split_shown_by(note: Json, line: str, variables: list[str]) -> int:
-    """The split that the nearest piece of the script names, if one names a single split."""
-    return next((splits[0] for splits in _splits_near(note, line, variables) if len(splits) == 1), UNLABELLED)
+def _splits_shown_by(prints: Prints, variables: list[str]) -> list[int]:
+    """For each line, the split that the nearest piece of the script names.
+
+    The words inside a function say nothing if its callers give it the data of different splits.
+    """
+
+    def nearest(named: Iterator[list[int]]) -> int:
+        return next((splits[0] for splits in named if len(splits) == 1), UNLABELLED)
+
+    of_callers = [nearest(_splits_of_callers(note)) for _, note in prints]
+    if len(set(of_callers) - {UNLABELLED}) > 1:
+        return of_callers
+    return [nearest(_splits_near(note, line, variables)) for line, note in prints]
 
 
 def _splits_near(note: Json, line: str, variables: list[str]) -> Iterator[list[int]]:
     yield names.splits_in(" ".join(_A_VALUE.sub("", variable) for variable in variables))
     yield from map(_splits_of_value, _sources_of(note, line, variables))
+    yield from _splits_of_callers(note)
+
+
+def _splits_of_callers(note: Json) -> Iterator[list[int]]:
     for (*_, function), (file, _, current_line, _) in itertools.pairwise(note["stack"]):
         # A function called `train` often evaluates as well, so it says nothing of what it prints.
         if TRAINING in names.splits_in(function):

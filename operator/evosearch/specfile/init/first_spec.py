@@ -199,6 +199,7 @@ def _tuning(program: list[str], settings: Settings, script: Path, score: Score, 
     ]
     given = [option for option in options if option.is_among(settings.words)]
     in_file = settings.config.options() if settings.config else []
+    in_file = [option for option in in_file if option.name not in settings.passed_over]
     # Where both have a setting, the file's value is the one in use, unless the command gives another.
     in_file_names, given_names = ({option.last_name for option in group} for group in (in_file, given))
     free = [o for o in options if o not in given and o.last_name not in in_file_names]

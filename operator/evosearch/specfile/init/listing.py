@@ -1,6 +1,7 @@
 """Every series that a finished log holds, each with the setting that makes it the score."""
 
 import re
+import statistics
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -15,11 +16,16 @@ from evosearch.contract.log_tail import COLOUR
 from evosearch.contract.places import LABELS, PLAIN
 from evosearch.contract.series import THEN
 from evosearch.contract.steps import EPOCH
+from evosearch.specfile.init import names
 
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"
 NUMBERS = re.compile(rf"(?:(?<![\w-])-)?{_NUMBER}")
 TAGGED_LINE = re.compile(rb'\{"evosearch": .*\n')
 _HEADING = re.compile(r"^[^\n=:.]{1,200}$(?=\n[ |│┃]*+(?:\d|[-=─]{3}))", re.M)
+# What `print("CV scores:", cross_val_score(...))` gives.
+_FOLDS = re.compile(
+    r"((?=.*(?:cross.?val|\bcv|fold))[^\[]*)\[((?: ?-?\d+\.\d*(?:e[-+]\d+)?,?){2,}) ?\]$", re.I
+)
 UNNAMED = "unnamed"
 """The metric of a series that only a pattern reads."""
 _MOST_SHAPES, _LONGEST_LINE = 100, 160
@@ -39,7 +45,7 @@ class Listed(NamedTuple):
     last: float
     curve: Curve
     starts_again: bool = False
-    """Whether its epochs do, as they would for each of several seeds."""
+    """Whether its epochs or rounds do, as they would for each of several seeds."""
 
     @property
     def words(self) -> str:
@@ -90,6 +96,9 @@ def unnamed_series_in(log: bytes, named: list[Listed]) -> Iterator[Listed]:
             lines_by_shape.setdefault(shape, []).append(" ".join(line.split()))
     for lines in lines_by_shape.values():
         line, rows = lines[-1], [NUMBERS.findall(line) for line in lines]
+        if folds := _FOLDS.match(line):
+            yield _mean_of(folds)
+            continue
         known = {
             value for series in named if series.metric in line for value in (series.last, *series.values)
         }
@@ -100,6 +109,18 @@ def unnamed_series_in(log: bytes, named: list[Listed]) -> Iterator[Listed]:
                 setting = {"metric": UNNAMED, "pattern": _pattern_for(number)}
                 curve = Curve.of(range(len(values)), values)
                 yield Listed(UNNAMED, setting, PLAIN, False, False, line, values[-1], curve)
+
+
+def _mean_of(folds: re.Match[str]) -> Listed:
+    words = sorted(
+        filter(names.sounds_like_a_score, re.findall(r"[A-Za-z]\w*", folds[1])), key=names.is_vague
+    )
+    metric, mean = (
+        f"cv_{words[0] if words else 'score'}",
+        statistics.fmean(map(float, NUMBERS.findall(folds[2]))),
+    )
+    setting = {"metric": metric, "pattern": rf"^\s*{_masked(folds[1])}\[([^\]]+)\]", "aggregate": "Mean"}
+    return Listed(metric, setting, PLAIN, False, False, folds.string, mean, Curve.of((), ()))
 
 
 def shape_of(line: str) -> str:
@@ -114,16 +135,16 @@ def score_under(objective: Json, log: bytes, is_reported: bool) -> float | None:
     return _read(log, objective).readings.metrics().get(objective["metric"])
 
 
+def _masked(text: str) -> str:
+    pieces = (r"\s*".join(map(re.escape, piece.split(" "))) for piece in NUMBERS.split(text))
+    return r"[-+.\de]+".join(pieces)
+
+
 def _pattern_for(number: re.Match[str]) -> str:
     """The words before it tell its line from others. Without any, all of the line has to."""
-
-    def masked(text: str) -> str:
-        pieces = (r"\s*".join(map(re.escape, piece.split(" "))) for piece in NUMBERS.split(text))
-        return r"[-+.\de]+".join(pieces)
-
     before, after = number.string[: number.start()], number.string[number.end() :]
-    ending = "" if re.search("[A-Za-z]{2}", before) else rf"{masked(after)}\s*$"
-    return rf"^\s*{masked(before)}([-+.\de]+|nan){ending}"
+    ending = "" if re.search("[A-Za-z]{2}", before) else rf"{_masked(after)}\s*$"
+    return rf"^\s*{_masked(before)}([-+.\de]+|nan){ending}"
 
 
 def _series_of(name: Candidate, log: bytes) -> Iterator[Listed]:
@@ -136,7 +157,7 @@ def _series_of(name: Candidate, log: bytes) -> Iterator[Listed]:
         label = next((LABELS[each.standing] for each in found), PLAIN)
         is_chosen, curve = series == unnamed.readings.state.series, reader.readings.curve
         state = reader.readings.state
-        again = "backwards" in state.warnings and state.steps.chosen == EPOCH
+        again = "backwards" in state.warnings and state.steps.chosen in (EPOCH, "round")
         if (last := reader.readings.metrics().get(metric)) is not None:
             yield Listed(
                 metric, setting, label, candidate is name, is_chosen, candidate.sample, last, curve, again

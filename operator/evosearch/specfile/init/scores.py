@@ -9,11 +9,12 @@ from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
 from evosearch.api.base import Json
+from evosearch.contract.lines import ANNOUNCES_BEST
 from evosearch.contract.series import are_alike
 from evosearch.errors import UserError
 from evosearch.specfile.init import names
 from evosearch.specfile.init.evidence import Evidence, Measure
-from evosearch.specfile.init.listing import score_under, series_in, unnamed_series_in
+from evosearch.specfile.init.listing import UNNAMED, score_under, series_in, unnamed_series_in
 from evosearch.specfile.init.names import TRAINING, UNLABELLED
 from evosearch.specfile.init.real_run import RealRun
 from evosearch.specfile.init.script import Script
@@ -65,7 +66,7 @@ class Scores:
         ]
         if metric or not any(one.is_held_out and _is_a_score(one) for one in self._measures):
             unnamed = (evidence.measure(series, []) for series in unnamed_series_in(run.log, everything))
-            self._measures += [one for one in unnamed if one.name != one.series.metric and self._is_read(one)]
+            self._measures += [one for one in unnamed if one.name != UNNAMED and self._is_read(one)]
         if metric:
             self._measures = [one for one in self._measures if metric in _answers_for(one)]
         self._candidates = [one for one in self._measures if metric or _is_a_score(one)]
@@ -253,7 +254,8 @@ def _is_a_loss(one: Measure) -> bool:
 def _sums_up(one: Measure) -> bool:
     """Whether its last value is the mean of all folds or runs. A curve may be an average of batches."""
     words = one.series.metric if one.series.is_reported else one.series.sample
-    is_a_mean = one.series.is_single and (one.is_an_average or names.is_an_average(words))
+    is_a_summary = one.series.is_single or re.search(r"\bstd\b", words)
+    is_a_mean = is_a_summary and (one.is_an_average or names.is_an_average(words))
     return bool(is_a_mean or _SPREAD.search(words)) and not _REPETITION.search(words)
 
 
@@ -270,4 +272,5 @@ def _is_noisy(one: Measure) -> bool:
 def _repetitions_in(log: str) -> int:
     """How many times the script trains, as in cross-validation."""
     found = {(word.lower(), int(number)) for word, number in _REPETITION.findall(log)}
-    return max((sum(other == word for other, _ in found) for word, _ in found), default=0)
+    endings = sum(bool(ANNOUNCES_BEST.search(line[-40:])) for line in log.splitlines())
+    return max([endings, *(sum(other == word for other, _ in found) for word, _ in found)])

@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from evosearch.errors import UserError
 from evosearch.specfile.init import declarations, signatures
 from evosearch.specfile.init.config_file import ConfigFile, names_a_config
 from evosearch.specfile.init.hydra import hydra_main, hydra_options
+from evosearch.specfile.init.names import is_a_split
 from evosearch.specfile.init.option import Option
 from evosearch.specfile.init.ranges import count_familiar, is_a_rate
 from evosearch.specfile.init.real_run import RealRun, parsed_in, with_its_writes
@@ -49,6 +51,8 @@ class Settings:
     """The last names of the settings to which the script gives values of its own."""
     unread: frozenset[str] = frozenset()
     """The flags of the options that a real run never used."""
+    passed_over: Collection[str] = ()
+    """The settings that the config has for other models or data than those of the run."""
 
 
 def read_settings(script: Script | None, words: list[str]) -> Settings:
@@ -95,9 +99,13 @@ def watched_settings(script: Script | None, words: list[str], run: RealRun) -> S
     options = [replace(o, kind=kinds.get(o.flag, o.kind)) if o.kind == "str" else o for o in options]
     settings = Settings(words, [with_its_writes(option, run) for option in options])
     if "hydra" not in parsed.parsers:
-        settings = _with_config(_with_default_config(settings))
-        if script and not settings.config:
+        # Of several parsers, only a later one may know the flag of a second config.
+        named = _with_config(settings)
+        settings = named if named.config else _with_config(_with_default_config(settings))
+        if script and not (settings.config and any(map(is_a_rate, settings.config.options()))):
             settings = _with_opened_config(settings, run)
+        if settings.config:
+            settings = replace(settings, passed_over=settings.config.passed_over(_choices_in(settings, run)))
     # An option that the script overwrites from its config can still be searched in that file.
     in_file = {option.last_name for option in settings.config.options()} if settings.config else set()
     overwritten = {option.last_name for option in options if option.name in parsed.overwritten} - in_file
@@ -218,15 +226,13 @@ def _with_opened_config(settings: Settings, run: RealRun) -> Settings:
 
     A file without a rate may describe the data or a pretrained model, so the command line comes before it.
     """
-    found = []
-    for path in run.inputs:
-        if names_a_config(path.name) and path.is_relative_to(Path.cwd()):
-            with contextlib.suppress(UserError):
-                found.append(ConfigFile(path.relative_to(Path.cwd())))
+    found = _configs_in(run)
     with_a_rate = [config for config in found if any(map(is_a_rate, config.options()))]
     fullest = max(found, key=lambda config: count_familiar(config.options()), default=None)
     if with_a_rate:
         config = with_a_rate[-1]
+    elif settings.config:
+        return settings
     elif fullest and count_familiar(fullest.options()) and not count_familiar(settings.options):
         config = fullest
     else:
@@ -237,7 +243,25 @@ def _with_opened_config(settings: Settings, run: RealRun) -> Settings:
         o for o in settings.options if isinstance(o.default, str) and Path(o.default).absolute() == folder
     )
     option = next(naming, None) if is_alone and folder != Path.cwd() else None
-    return replace(settings, config=config, config_folder=option)
+    return replace(settings, config=config, config_position=None, config_folder=option)
+
+
+def _configs_in(run: RealRun) -> list[ConfigFile]:
+    found = []
+    for path in run.inputs:
+        if names_a_config(path.name) and path.is_relative_to(Path.cwd()):
+            with contextlib.suppress(UserError):
+                found.append(ConfigFile(path.relative_to(Path.cwd())))
+    return found
+
+
+def _choices_in(settings: Settings, run: RealRun) -> set[str]:
+    """The words that the run's settings have for values. `--mode train` chooses no section of a config."""
+    given = {word.lstrip("-").partition("=")[0].replace("-", "_") for word in settings.words}
+    in_files = [o for config in _configs_in(run) for o in config.options() if o.last_name not in given]
+    values = [option.default for option in settings.options + in_files]
+    values += [word.rpartition("=")[2] for word in settings.words]
+    return {value for value in values if isinstance(value, str) and not is_a_split(value)}
 
 
 def _flag_of(words: list[str], position: int) -> str:
