@@ -20,24 +20,24 @@ AT_ONCE = {"one": 1, "eight": 8}
 Rows = dict[str, list[float]]
 
 
-def beside_tpe(races: list[Race], at_once: int, seeds: int, pruner_seeds: int) -> str:
+def beside_tpe(races: list[Race], at_once: int, seeds: int, slow_seeds: int) -> str:
     rows = {
         race.table.name: [
-            race.ours(seeds, at_once),
-            race.tpe(None, TARGET_SEEDS, at_once),
-            *(race.tpe(pruner, pruner_seeds, at_once) for pruner in PRUNERS),
+            race.ours(seeds if at_once == 1 else slow_seeds, at_once),
+            race.tpe(None, TARGET_SEEDS if at_once == 1 else slow_seeds, at_once),
+            *(race.tpe(pruner, slow_seeds, at_once) for pruner in PRUNERS),
         ]
         for race in races
     }
     return _table(f"{at_once} at a time", ["evosearch", "TPE", *PRUNERS], rows)
 
 
-def warm(title: str, groups: list[list[Race]], seeds: int) -> str:
+def warm(title: str, groups: list[list[Race]], seeds: int, slow_seeds: int) -> str:
     rows = {
         race.table.name: [
             race.ours(seeds, 1),
-            after_related(race, [other for other in group if other is not race], seeds),
-            after_reversed(race, seeds),
+            after_related(race, [other for other in group if other is not race], slow_seeds),
+            after_reversed(race, slow_seeds),
         ]
         for group in groups
         for race in group
@@ -61,7 +61,7 @@ def main():
     parser.add_argument("--tables", type=Path, help="the folder of NAME.csv.gz tables, for warm-grids")
     parser.add_argument("--out", type=Path, default=Path("runs/gpu-time"))
     parser.add_argument("--seeds", type=int, default=40)
-    parser.add_argument("--pruner-seeds", type=int, help="fewer for TPE with a pruner, which is the slowest")
+    parser.add_argument("--slow-seeds", type=int, help="fewer for pruners, warm starts and eight at a time")
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     options = parser.parse_args()
     if not (options.curves / "index.json").exists():
@@ -69,22 +69,19 @@ def main():
     if "warm-grids" in options.only and not (options.tables and any(options.tables.glob("*.csv.gz"))):
         parser.error("--tables: warm-grids needs a folder that holds .csv.gz files")
     races = {each.name: Race(each, options.out) for each in read_tables(options.curves)}
+    seeds = options.seeds, options.slow_seeds or options.seeds
     with threadpool_limits(1):
         for part in options.only:
             if part in AT_ONCE:
-                in_order, fewer = (
-                    [races[name] for name in sorted(races)],
-                    options.pruner_seeds or options.seeds,
-                )
-                text = beside_tpe(in_order, AT_ONCE[part], options.seeds, fewer)
+                text = beside_tpe([races[name] for name in sorted(races)], AT_ONCE[part], *seeds)
             elif part == "warm":
                 groups = [[races[name] for name in names] for names in SIBLINGS]
-                text = warm("After earlier searches", groups, options.seeds)
+                text = warm("After earlier searches", groups, *seeds)
             else:
                 groups = [
                     [Race(Grid(name, options.tables), options.out) for name in g] for g in GRID_SIBLINGS
                 ]
-                text = warm("After earlier searches, without curves", groups, options.seeds)
+                text = warm("After earlier searches, without curves", groups, *seeds)
             print(text, flush=True)
 
 

@@ -1,7 +1,7 @@
 """One table's race: how soon each entrant's median seed has what TPE has after thirty full trainings."""
 
 import statistics
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,7 +13,7 @@ from benchmarks.stopping.tables import Table
 LIMIT, PRUNED_LIMIT = 60, 30
 """The times at which a search is given up. With a pruner, TPE is slow to replay for longer."""
 TARGET_SEEDS = 80
-"""Of TPE without a pruner, whose median every other figure depends on."""
+"""Of TPE alone and one at a time, whose median every other figure depends on."""
 
 
 @dataclass(frozen=True)
@@ -32,8 +32,8 @@ class Race:
     def ours(self, seeds: int, at_once: int) -> float:
         return self.time("cold", lambda seed: self.default(seed, at_once), seeds, at_once)
 
-    def default(self, seed: int, at_once: int = 1) -> Ours:
-        return Ours(self.table, seed, "GP-UCB", {}, at_once)
+    def default(self, seed: int, at_once: int = 1, exports: Sequence[list[dict]] = ()) -> Ours:
+        return Ours(self.table, seed, "GP-UCB", {}, at_once, exports)
 
     def tpe(self, pruner: str | None, seeds: int, at_once: int) -> float:
         def entrant(seed: int) -> Optuna:

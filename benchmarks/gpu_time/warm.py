@@ -63,7 +63,7 @@ def after_related(race: Race, siblings: list[Race], seeds: int) -> float:
         ]
 
     def entrant(seed: int) -> Ours:
-        return race.default(seed).warm_started([export_of(other, seed) for other in siblings])
+        return race.default(seed, exports=[export_of(other, seed) for other in siblings])
 
     return race.time("warm", entrant, seeds)
 
@@ -71,7 +71,7 @@ def after_related(race: Race, siblings: list[Race], seeds: int) -> float:
 def after_reversed(race: Race, seeds: int) -> float:
     def entrant(seed: int) -> Ours:
         entries = [entry | {"score": -entry["score"]} for entry in _earlier(race, seed)]
-        return race.default(seed).warm_started([entries])
+        return race.default(seed, exports=[entries])
 
     return race.time("reversed", entrant, seeds)
 

@@ -1,4 +1,4 @@
-"""Measure early stopping on tables of learning curves, for docs/benchmarks/early-stopping.md.
+"""Measure early stopping on tables of learning curves, for docs/benchmarks/gpu-time.md.
 
 Results are kept in --out, so a second run goes on where the first ended. After a change to evosearch,
 remove all but the Optuna folders there.

@@ -2,7 +2,7 @@
 
 import heapq
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Protocol
 
@@ -53,7 +53,15 @@ def replay(searcher: Searcher, parallelism: int = 1) -> Progress:
 class Ours:
     """Under Random, a seed gives the same trainings in the same order as it gives Optuna."""
 
-    def __init__(self, table: Table, seed: int, algorithm: str, rule: dict | None, parallelism: int = 1):
+    def __init__(
+        self,
+        table: Table,
+        seed: int,
+        algorithm: str,
+        rule: dict | None,
+        parallelism: int = 1,
+        exports: Sequence[list[dict]] = (),
+    ):
         self._table, self._shuffled = table, table.shuffled(seed) if algorithm == "Random" else None
         anything = [{"name": "x", "type": "Real", "min": 0, "max": 1}]
         most = len(self._shuffled) if self._shuffled else _MOST_TRAININGS
@@ -64,18 +72,17 @@ class Ours:
             "earlyStopping": rule,
             "budget": {"maxIndividuals": most, "maxFailures": most},
             "parallelism": parallelism,
+            "warmStart": {"files": [str(place) for place in range(len(exports))]} if exports else None,
         }
         self.search = Search(checked_spec(document), seed, str)
+        if exports:
+            self.search.take_warm_start(exports, _START)
         self._running: dict[int, attempt_state.Training] = {}
 
     @property
     def best(self) -> float:
         best = self.search.history.best
         return self._table.gain(best.status.score) if best else -math.inf
-
-    def warm_started(self, exports: list[list[dict]]) -> "Ours":
-        self.search.take_warm_start(exports, _START)
-        return self
 
     def start(self, time: float) -> dict[int, Training]:
         started = {}
