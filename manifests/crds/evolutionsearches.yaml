@@ -351,8 +351,8 @@ spec:
                         type: string
                       randomStarts:
                         description: Individuals, those of `initial` and `warmStart` included, that come before
-                          the model is first used. A `warmStart` that is not confirmed leaves one, with which its
-                          winners are compared.
+                          the model is first used. A `warmStart` still leaves one or two, with which its winners
+                          are compared.
                         maximum: 1000
                         minimum: 1
                         type: integer

@@ -133,7 +133,7 @@ class GpUcbSettings(Model):
     NucleusGraph for so many loci, and does not move by nuclei and edges."""
     random_starts: Annotated[int, Field(ge=1, le=1000), WHOLE] = 6
     """Individuals, those of `initial` and `warmStart` included, that come before the model is first used.
-    A `warmStart` that is not confirmed leaves one, with which its winners are compared."""
+    A `warmStart` still leaves one or two, with which its winners are compared."""
 
 
 class Algorithm(Model):

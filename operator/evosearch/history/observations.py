@@ -19,7 +19,14 @@ from evosearch.history.ranking import Standing, merit, rank_key
 from evosearch.history.records import History, newest_networks, point_digest
 from evosearch.history.roles import Links, Role, is_own, links_of, role_of, with_links
 from evosearch.history.space_revision import SpaceRevision
-from evosearch.history.warm_start import LEADING_HINTS, EarlierSearch, as_a_hint, hints_on_one_scale, in_turns
+from evosearch.history.warm_start import (
+    LEADING_HINTS,
+    EarlierSearch,
+    as_a_hint,
+    controls_in,
+    hints_on_one_scale,
+    in_turns,
+)
 from evosearch.space.points import Point, decoded
 
 _NO_RESULT = IndividualStatus(phase="Stopped")
@@ -42,10 +49,10 @@ class Observations:
         """The numbers of those whose point a later individual has taken up again."""
         self.on_another_scale: set[int] = set()
         """The numbers of the warm start's results, unless their scores have been confirmed."""
-        self.control: Individual | None = None
-        """What the winners of unconfirmed searches are compared with, once it has been proposed."""
+        self.needs_a_control = False
+        """Whether the next point must be a random one, with which the warm start's winners are compared."""
         self.refuted: set[int] = set()
-        """Those of `on_another_scale` whose search's winner did no better than the control."""
+        """Those of `on_another_scale` whose search's winner did no better than a control."""
         self.leading_hints: list[Point] = []
         """The nearest points to this search's best results, where these no longer fit the space."""
         self._indices: list[int] = []
@@ -89,10 +96,8 @@ class Observations:
     def update(self, next_generation: int) -> bool:
         """Catches up with the history. True if results that it has shown have changed, so caches must go."""
         history, start = self._history, self._revision.start
-        verdicts = {search: search.is_confirmed(next_generation) for search in self._searches}
-        doubted = [search for search, is_confirmed in verdicts.items() if not is_confirmed]
-        self.control = self._find_control() if doubted else None
-        refuted = [search for search in doubted if search.is_refuted_by(self.control)]
+        refuted = self._refuted_searches()
+        verdicts = {s: s not in refuted and s.is_confirmed(next_generation) for s in self._searches}
         basis = history.replaced_scores, verdicts, refuted, sum(index < start for index in history.active)
         if has_changed := basis != self._basis:
             self._basis = basis
@@ -115,14 +120,12 @@ class Observations:
         """The warm start's points that are trained first. The earlier searches take turns."""
         return in_turns(search.leaders() for search in self._searches)
 
-    def _find_control(self) -> Individual | None:
-        """The first individual that is no earlier leader, and has a result or may yet get one."""
-        leaders = [point.parameters for point in self.warm_start_leaders]
-        for individual in self._history.individuals:
-            may_tell = not individual.finished or rank_key(self._spec, individual)[0] != Standing.UNSCORED
-            if may_tell and self._history.as_today(individual.spec.parameters) not in leaders:
-                return individual
-        return None
+    def _refuted_searches(self) -> list[EarlierSearch]:
+        # The other algorithms breed from the warm start at once, so none of their points is a fair control.
+        if not self._searches or self._spec.algorithm.name != "GP-UCB":
+            return []
+        controls, self.needs_a_control = controls_in(self._history, self.warm_start_leaders)
+        return [search for search in self._searches if search.is_refuted_by(controls)]
 
     def _begin(self, verdicts: dict[EarlierSearch, bool | None]) -> None:
         own = [i for i in map(self._carried_over, self._before_the_edit()) if i.status is not _NO_RESULT]

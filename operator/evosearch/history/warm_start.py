@@ -2,7 +2,8 @@
 
 An earlier search may have used other data. Its best point is trained again first, and its results are hints,
 whose order alone says anything, until that new score agrees with the old one. Their order may mislead too,
-so the winner is also compared with a control: the first point of this search that no earlier search chose.
+and two scores may agree by chance. So under GP-UCB the winner must also beat the controls: random points that
+are trained after the earlier winners.
 """
 
 import bisect
@@ -19,6 +20,7 @@ from evosearch.api.reasons import Reason
 from evosearch.history.front import front_of
 from evosearch.history.ranking import Standing, rank_key
 from evosearch.history.records import History, point_digest
+from evosearch.history.roles import links_of
 from evosearch.space.points import Point
 
 LEADING_HINTS = 3
@@ -65,12 +67,30 @@ class EarlierSearch:
         scores = [result.status.metrics[metric] for result in self.results]
         return agrees(repeat.status.score, best.status.metrics[metric], scores)
 
-    def is_refuted_by(self, control: Individual | None) -> bool:
-        """Whether its winner has done no better than the control."""
+    def is_refuted_by(self, controls: list[Individual]) -> bool:
+        """Whether its winner has done no better than one of them."""
         repeat = self._best and self._history.original(self._best[1].parameters)
-        if not repeat or not repeat.finished or not control or not control.finished:
+        if not repeat or not repeat.finished:
             return False
-        return rank_key(self._spec, repeat)[:-1] >= rank_key(self._spec, control)[:-1]
+        rank = rank_key(self._spec, repeat)[:-1]
+        return any(rank >= rank_key(self._spec, control)[:-1] for control in controls if control.finished)
+
+
+def controls_in(history: History, leaders: list[Point]) -> tuple[list[Individual], bool]:
+    """The first individuals that the algorithm chose, and whether one more control is needed.
+
+    One that failed or was stopped early has told little and cost little, so a second follows it.
+    """
+    earlier, initial, controls = [point.parameters for point in leaders], list(history.spec.initial), []
+    for individual in history.individuals:
+        values = history.as_today(individual.spec.parameters)
+        if (entry := next((each for each in initial if each.items() <= values.items()), None)) is not None:
+            initial.remove(entry)
+        elif values not in earlier and not links_of(individual).request:
+            controls.append(individual)
+            if not individual.finished or individual.status.score is not None or len(controls) > 1:
+                return controls, False
+    return controls, True
 
 
 def agrees(new: float | None, old: float, others: Sequence[float]) -> bool:

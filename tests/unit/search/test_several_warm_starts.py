@@ -8,6 +8,7 @@ import pytest
 import evosearch
 from evosearch.api import API_VERSION
 from evosearch.api.errors import SpecError
+from evosearch.api.reasons import Reason
 from evosearch.kube.client import INDIVIDUALS, SEARCHES
 from evosearch.search.export import export
 from evosearch.sources import backup
@@ -177,4 +178,31 @@ def test_a_control_that_fails_is_replaced(two):
     trainings = iter([hill, lambda _: {}, hill])
     search = after(rescaled(two[0], lambda score: 50 - score), lambda values: next(trainings)(values), 3)
     _, observations = searches.gp_ucb_of(search, next_generation=4)
-    assert observations.control.index == 2 and len(observations.refuted) == 20
+    assert not observations.needs_a_control and len(observations.refuted) == 20
+
+
+def test_a_winner_whose_two_scores_agree_by_chance_does_not_confirm_a_misleading_search(two):
+    worst = min(entry["score"] for entry in two[0])
+    search = after(rescaled(two[0], lambda score: 2 * worst - score), hill, 2)
+    _, observations = searches.gp_ucb_of(search, next_generation=3)
+    assert len(observations.refuted) == len(observations.on_another_scale) == 20
+
+
+def test_a_better_point_of_the_user_s_is_no_control(two):
+    fields = {"warmStart": {"individuals": two[0]}, "initial": [{"x": 0.8, "y": 0.3}]}
+    search, _ = searches.drive(searches.spec("GP-UCB", individuals=2, **fields), hill)
+    _, observations = searches.gp_ucb_of(search, next_generation=3)
+    assert observations.needs_a_control and not observations.on_another_scale
+
+
+def test_a_second_control_follows_one_that_was_stopped_early(two):
+    search, needs = after(two[0], hill, 1), []
+    for index in (1, 2):
+        search.history.put(searches.individual(index, phase="Stopped", reason=Reason.EARLY_STOPPED))
+        needs.append(searches.gp_ucb_of(search)[1].needs_a_control)
+    assert needs == [True, False]
+
+
+def test_an_entry_of_initial_that_names_no_value_stands_for_one_individual(two):
+    document = searches.spec("GP-UCB", individuals=3, warmStart={"individuals": two[0]}, initial=[{}])
+    assert not searches.gp_ucb_of(searches.drive(document, hill)[0])[1].needs_a_control

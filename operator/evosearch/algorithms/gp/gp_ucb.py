@@ -76,11 +76,8 @@ class GpUcb:
         return Proposal(gene) if gene else None
 
     def _is_starting(self, observations: Observations) -> bool:
-        """An unconfirmed warm start saves all random starts but one, which is the control for its winners."""
-        if observations.on_another_scale and not observations.control:
-            return True
         known = len(observations) + len(observations.earlier) - len(observations.refuted)
-        return known < self.settings.random_starts
+        return observations.needs_a_control or known < self.settings.random_starts
 
     def _score_model(self) -> Model:
         if self.settings.kernel == "Matern52":
