@@ -168,6 +168,17 @@ SCRIPTS = {
         """,
         (0.635, "Maximize"),
     ),
+    "the running values of a test, of which only the last is kept": (
+        """
+        best = 0
+        for epoch in range(3):
+            test_loader = [0.99, train_set[epoch]]
+            for acc in test_loader:
+                print(f"Test Acc: {acc}")
+            best = max(best, acc)
+        """,
+        (0.935, "Maximize"),
+    ),
     "splits between slashes": (
         """
         for train_acc, val_acc in zip(train_set, val_set):

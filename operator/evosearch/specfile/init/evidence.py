@@ -102,8 +102,8 @@ class Evidence:
         split = labelled = names.split_of(series.metric, series.label, series.words, phrase)
         traced = _splits_shown_by(prints, variables)
         # Under different headings, the lines of one statement are series of their own.
-        twins = sum(shape_of(other.sample) == shape_of(series.sample) for other in namesakes)
-        mixed = frozenset(traced if len(set(traced)) > 1 and twins < 2 else ())
+        labels = {other.label for other in namesakes if shape_of(other.sample) == shape_of(series.sample)}
+        mixed = frozenset(traced if len(set(traced)) > 1 and len(labels) < 2 else ())
         if traced and (split == UNLABELLED or (mixed and traced[-1] != UNLABELLED)):
             split = traced[-1]
         if series.metric.startswith(self._training_prefixes):

@@ -186,7 +186,7 @@ class Scores:
                 warnings.append("the script trains several times, and only the last counts; print their mean")
         elif is_one_curve and _is_noisy(one):
             objective |= {"aggregate": "Mean", "window": min(WINDOW, max(len(series.values) // 2, 2))}
-        elif is_one_curve and one.is_kept and one.direction:
+        elif is_one_curve and one.is_kept and one.direction and not one.is_of_a_batch:
             best = objective | {"aggregate": "Best"}
             # Where a step has several values, the best of them may be of another kind than the last.
             extreme = (max if one.direction == "Maximize" else min)(series.values)
