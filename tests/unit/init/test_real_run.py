@@ -135,6 +135,12 @@ LOGS = {
         "".join(f"Best iteration is:\n[9]\teval's l2: {k}.5\nmse mean: {k}.25 std: 0.{k}\n" for k in EPOCHS),
         (3.25, "Minimize", False),
     ),
+    "a validation, and the mean of a test's parts": (
+        "".join(f"Epoch {n} Valid MAE: 0.{n}\n" for n in EPOCHS)
+        + "".join(f"horizon {n}, Test MAE: {n}.5\n" for n in EPOCHS)
+        + "On average, Test MAE: 2.5",
+        (0.3, "Minimize", True),
+    ),
     "folds alone": (FOLDS, (0.6, "Maximize", False)),
     "epochs within folds": (
         "".join(f"Fold {k}\n" + "".join(f"epoch {n} val_rmse={k}.{n}\n" for n in EPOCHS) for k in (1, 2))

@@ -132,7 +132,10 @@ class Scores:
 
     def _is_a_mean(self, one: Measure) -> bool:
         """Whether it is the mean of another series of its name, as of folds that the log does not number."""
-        others = (other.series for other in self._candidates if other.name.lower() == one.name.lower())
+        # The mean of a test's parts must not outrank a validation.
+        foremost = min(other.split for other in self._candidates)
+        namesakes = (other for other in self._candidates if other.name.lower() == one.name.lower())
+        others = (other.series for other in namesakes if other.split == foremost)
         means = (statistics.fmean(other.values) for other in others if not other.is_single)
         return any(are_alike(mean, one.series.last) for mean in means)
 
