@@ -649,8 +649,8 @@ spec:
                     maxLength: 4096
                     minLength: 1
                     type: string
-                    description: 'Without a cluster: an earlier run folder, or the output of `evosearch export --format
-                      json`.'
+                    description: 'For `run` and `submit`: an earlier run folder, or the output of `evosearch export
+                      --format json`.'
                   files:
                     items:
                       maxLength: 4096

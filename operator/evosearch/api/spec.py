@@ -72,7 +72,7 @@ class WarmStart(Model):
     searches: Annotated[list[ObjectName], Field(min_length=1, max_length=MAX_EARLIER_SEARCHES)] | None = None
     """Several of those. Their winners are trained first, in this order."""
     file: ExportPath | None = None
-    """Without a cluster: an earlier run folder, or the output of `evosearch export --format json`."""
+    """For `run` and `submit`: an earlier run folder, or the output of `evosearch export --format json`."""
     files: Annotated[list[ExportPath], Field(min_length=1, max_length=MAX_EARLIER_SEARCHES)] | None = None
     """Several of those. Their winners are trained first, in this order."""
     individuals: Annotated[list[Json], Field(max_length=MAX_EARLIER_RESULTS)] | None = None
