@@ -52,7 +52,7 @@ spec:
   # If the script reports its score as it trains, this stops those that trail.
   {no_curve}earlyStopping: {{}}
   trainer:
-    # A cluster needs an image that holds the script.
+    # `evosearch submit` sends the script to a cluster. For `kubectl apply`, name an image that holds it.
     # image: registry.example/train:1
     command: {command}
     # $(name) becomes that parameter's value. No shell is involved.

@@ -13,6 +13,8 @@ MOST_PARAMETERS = 12
 _FEWEST_PARAMETERS = 2
 _MOST_CHOICES = 8
 _UNFAMILIAR = 3
+# BatchNorm fails on a batch of one, which batches of two or three often leave over.
+_SMALLEST_BATCH = 4
 
 
 def _words(*words: str) -> re.Pattern[str]:
@@ -50,6 +52,7 @@ _PENALTY = _words(
 )
 _WIDTH = re.compile(r"hid|width|dim|d_model|d_ff|emb|emsize|units|channels|filters|neurons|(lin|fc|dense)\d")
 _DEPTH = re.compile(r"layer|depth|blocks")
+_BATCH = re.compile(r"batch_?(size|sz)|(^|_)(batch|bsz?)$")
 _HEADS = _words("n?heads?")
 # These may pass 1, whatever their default.
 _FACTOR = re.compile(r"norm|clip|coef|weight$|temp|scale|std|sigma|margin")
@@ -210,7 +213,8 @@ def _integer(name: str, default: int, heads: int) -> Json | None:
         return None
     # The cost of a training grows with the depth, and with the square of the width.
     reach = 2 if _DEPTH.search(name) or (_WIDTH.search(name) and default > 16) else 4
-    return {"type": "Integer", "min": max(default // reach, 1), "max": default * reach, "scale": "Log"}
+    least = min(default, _SMALLEST_BATCH) if _BATCH.search(name) else 1
+    return {"type": "Integer", "min": max(default // reach, least), "max": default * reach, "scale": "Log"}
 
 
 def _layers(default: Any) -> Json | None:
