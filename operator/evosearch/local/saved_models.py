@@ -54,7 +54,7 @@ class SavedModels:
 
     def _written(self) -> Iterator[Path]:
         """The new models. One that has a folder of its own may need the new files beside it too."""
-        for folder, names in _listings(self._directory):
+        for folder, names in listings(self._directory):
             new = [folder / name for name in names if self._is_new(folder / name)]
             new = [file for file in new if not is_data(file.relative_to(self._directory).as_posix())]
             models = [file for file in new if is_a_model(file.name)]
@@ -67,7 +67,7 @@ class SavedModels:
             return False
 
 
-def _listings(top: Path) -> Iterator[tuple[Path, list[str]]]:
+def listings(top: Path) -> Iterator[tuple[Path, list[str]]]:
     """Each folder with the names of its files, less hidden ones, environments and run folders."""
     waiting, listed, left = deque([top]), set(), _MOST_ENTRIES
     while waiting and left > 0:

@@ -17,6 +17,7 @@ from evosearch.contract.calls import loading_the_hook
 from evosearch.errors import UserError
 from evosearch.local.machine import inherited_environment
 from evosearch.local.process import CannotStart, TrainerProcess
+from evosearch.specfile.init.earlier_files import EarlierFiles
 from evosearch.specfile.init.listing import TAGGED_LINE
 from evosearch.specfile.init.option import Option
 from evosearch.specfile.init.script import Script, name_of, nodes_of, replaces
@@ -37,18 +38,32 @@ class RealRun:
     """What the watcher wrote, from all processes."""
     began: float
     """By the clock of the file system."""
+    put_back: frozenset[Path] = frozenset()
+    """The earlier files that the run changed, and that are now as they were."""
+
+    def wrote(self, file: Path) -> bool:
+        # That clock moves in ticks, so a file from just before the run may bear the time of its start.
+        return file.stat().st_mtime > self.began or file.resolve() in self.put_back
 
     @property
     def inputs(self) -> list[Path]:
         """The user's own files that the script read, and that it has not written."""
         read = (Path(os.path.normpath(note["input"])) for note in self.notes if "input" in note)
-        return [path for path in read if path.is_file() and path.stat().st_mtime <= self.began]
+        return [path for path in read if path.is_file() and not self.wrote(path)]
 
 
 def watched(
     command: list[str], has_seen_enough: Callable[[RealRun], bool], show: Callable[[bytes], None]
 ) -> RealRun:
     """Runs the command until it ends, its log holds enough, or the user presses Ctrl-C."""
+    with EarlierFiles(lambda text: show(f"\n{text}\n".encode(errors="replace"))) as earlier:
+        run = _run(command, earlier.store, has_seen_enough, show)
+    return replace(run, put_back=frozenset(earlier.put_back))
+
+
+def _run(
+    command: list[str], store: Path, has_seen_enough: Callable[[RealRun], bool], show: Callable[[bytes], None]
+) -> RealRun:
     with tempfile.TemporaryDirectory(prefix="evosearch-") as name:
         folder = Path(name)
         notes, output = folder / "notes", folder / "output"
@@ -58,6 +73,7 @@ def watched(
         environment |= loading_the_hook(environment) | {
             "EVOSEARCH_WATCHER": str(Path(__file__).with_name("watcher") / "__init__.py"),
             "EVOSEARCH_NOTES": str(notes),
+            "EVOSEARCH_EARLIER": str(store),
             "EVOSEARCH_OUTPUT": str(output),
             "EVOSEARCH_SEED": "0",
         }
@@ -207,8 +223,7 @@ def with_its_writes(option: Option, run: RealRun) -> Option:
     path = Path(option.default)
     if not os.access(path, os.W_OK) or Path.cwd().is_relative_to(path.resolve()):
         return option
-    # That clock moves in ticks, so a file from just before the run may bear the time of its start.
-    are_new = [file.lstat().st_mtime > run.began for file in itertools.islice(_files(path), _MOST_FILES)]
+    are_new = [run.wrote(file) for file in itertools.islice(_files(path), _MOST_FILES)]
     # Under any other name, older files may be what the script reads.
     if any(are_new) and (all(are_new) or _FOR_OUTPUT.search(option.name)):
         return replace(option, is_output_folder=path.is_dir(), is_output_file=path.is_file())

@@ -13,7 +13,7 @@ import sys
 from pathlib import Path
 from typing import Any, Callable  # noqa: UP035 (before 3.9, that of collections.abc takes no subscript)
 
-from . import options, output
+from . import keeping, options, output
 from .notes import note
 
 _MOST_FILES = 1000
@@ -26,7 +26,8 @@ def start() -> dict[str, Callable[[Any], None]]:
     output.watch(sys.stderr)
     if hasattr(sys, "addaudithook"):  # from Python 3.8 on
         sys.addaudithook(_note_an_input)
-    hooks: dict[str, Callable[[Any], None]] = {**options.HOOKS, **output.HOOKS}
+        sys.addaudithook(keeping.hear)
+    hooks: dict[str, Callable[[Any], None]] = {**options.HOOKS, **output.HOOKS, **keeping.HOOKS}
     for name in hooks.keys() & sys.modules.keys():
         hooks[name](sys.modules[name])
     return hooks
