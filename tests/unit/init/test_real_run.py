@@ -61,6 +61,10 @@ LOGS = {
         ),
         (0.9903, "Maximize", True),
     ),
+    "a count out of a total, beside a cost": (
+        "".join(f"Cost on evaluation data: 4.{n}\nAccuracy on evaluation data: 6{n} / 200\n" for n in EPOCHS),
+        (63, "Maximize", True),
+    ),
     "two losses": (
         "".join(f"step {n}0: train loss 1.{n}, val loss 2.{n}\niter {n}0: loss 3.{n}\n" for n in EPOCHS),
         (2.3, "Minimize", True),
@@ -169,6 +173,16 @@ def test_the_search_reads_the_right_score(log, expected):
     score, direction, has_a_curve = expected
     assert (spec["objective"]["direction"], "earlyStopping" in spec) == (direction, has_a_curve)
     assert first_score() == pytest.approx(score) and "report" not in spec["trainer"]
+
+
+def test_a_cell_of_a_report_is_not_taken_for_the_variable_that_it_rounds_to():
+    script = """
+acc = 0.9561
+print(f"Test Accuracy: {acc:.4f}")
+def test(): print("precision recall f1-score support\\n\\nmacro avg 0.96 0.95 0.95 114")
+test()
+"""
+    assert watched(RATE + script)[0]["objective"]["metric"] == "Accuracy"
 
 
 AGENT = """

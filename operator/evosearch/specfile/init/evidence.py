@@ -27,6 +27,8 @@ Prints = list[tuple[str, Json]]
 _BETWEEN_PHRASES = re.compile(r"\d\.\d+|[=:] ?\d+|[,;|]")
 # What is measured on each split, as in `accuracy train: 0.9 test: 0.8`.
 _BEFORE_THE_SPLITS = re.compile(rf"([A-Za-z][\w@-]*)\W{{1,3}}(?:{names.SPLIT_WORDS}) ?[=:]", re.I)
+# In a table's row, as in `macro avg 0.96 0.95 0.95`, some variable may match the first cell by chance.
+_CELLS = r"(\s+\d+\.\d+){3}"
 _MODES: dict[str, Direction] = {"max": "Maximize", "min": "Minimize"}
 _SHORTEST_TREND = 8
 _BATCHES = re.compile(r"loader\b|batches|_dl\b|_iter(ator)?\b", re.I)
@@ -196,6 +198,8 @@ def _name_among(series: Listed, variables: list[str], phrase: str) -> str:
         return metric
     if names.is_a_split(metric) and names.is_no_score(phrase):  # as in `Time train 1.5`
         return phrase
+    if not names.is_a_split(metric) and re.search(re.escape(metric) + _CELLS, series.sample):
+        return metric
     variables = sorted(filter(names.sounds_like_a_score, variables), key=names.is_derived)
     shared = _BEFORE_THE_SPLITS.search(series.sample) if names.is_a_split(metric) else None
     found = [phrase, shared[1] if shared else ""]

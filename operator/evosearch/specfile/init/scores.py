@@ -237,8 +237,9 @@ def _is_a_diagnostic(one: Measure) -> bool:
 
 def _is_a_score(one: Measure) -> bool:
     if names.sounds_like_a_score(one.name):
-        # Only its own name makes a count a score.
-        return names.sounds_like_a_score(one.series.metric) or not one.series.is_a_count
+        # Only its own name makes a count a score, or its total, as in `Accuracy on the test data: 63 / 200`.
+        is_a_share = re.search(rf"\b{one.series.last:.0f} ?/ ?\d+\s*$", one.series.sample)
+        return names.sounds_like_a_score(one.series.metric) or bool(is_a_share) or not one.series.is_a_count
     is_a_curve_of_a_split = names.is_a_split(one.series.metric) and not one.series.is_single
     return (one.is_kept or is_a_curve_of_a_split) and _may_be_a_score(one)
 
