@@ -80,6 +80,20 @@ def test_mlflow():
     assert sorted(json.loads(rest[-1])) == [0.25, 0.5, 0.625, 0.75, 1]
 
 
+def test_what_mlflow_logs_again_with_a_model_is_not_heard_again():
+    records, _ = printed("""
+        import mlflow, types
+        flavor = types.SimpleNamespace(__name__="flavor", save_model=lambda path, mlflow_model: (
+            __import__("os").mkdir(path), mlflow_model.save(path + "/MLmodel")
+        ))
+        with mlflow.start_run():
+            for step, loss in enumerate([0.9, 0.1]):
+                mlflow.log_metric("loss", loss, step=step)
+            mlflow.models.Model.log(None, flavor, name="model")
+    """)
+    assert [record["loss"] for record in records] == [0.9, 0.1]
+
+
 @pytest.mark.parametrize("library", ["torch.utils.tensorboard", "tensorboardX"])
 def test_tensorboard(library):
     records, rest = printed(f"""

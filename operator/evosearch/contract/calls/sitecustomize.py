@@ -178,6 +178,8 @@ _LISTENERS: dict[str, dict[str, Listener]] = {
         "MlflowClient.log_metric": _of_a_method(_mlflow_client_metric),
         "MlflowClient.log_batch": _of_a_method(_mlflow_batch),
     },
+    # With a model, MLflow logs the metrics of step 0 again. Calls within a wrapped one are not heard.
+    "mlflow.models.model": {"Model.log": lambda *args, **keywords: None},
     "torch.utils.tensorboard.writer": _WRITER,
     "tensorboardX.writer": _WRITER,
     "tensorflow.python.ops.summary_ops_v2": {"create_file_writer_v2": _new_tensorflow_writer},
