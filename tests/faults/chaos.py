@@ -82,7 +82,7 @@ class Chaos:
         self.broken, self.absences = [], []
         self._world, self._client, self._rng = world, world.client, random.Random(seed)
         self._hits, self._searches = defaultdict(list), {}
-        self._undoing, self._is_over = {}, False
+        self._undoing, self._over_at = {}, None
 
     async def disturb(self, kinds, faults):
         schedule = list(Counter(faults).elements())
@@ -97,12 +97,12 @@ class Chaos:
             if count % 100 == 0:
                 print(f"{count} faults after {self._world.now() - began:.0f} s", flush=True)
         await asyncio.gather(*self._undoing.values())
-        self._is_over = True
+        self._over_at = self._world.now()
         return [outcome for lane in lanes for outcome in await lane]
 
     async def _one_after_another(self, kind):
         outcomes = []
-        while not (outcomes and self._is_over):
+        while not (outcomes and self._over_at):
             number = len(outcomes)
             outcomes.append(await self.see_through(kind, f"{kind}-{number}", number % _SEEDS + 1))
         return outcomes
@@ -113,6 +113,7 @@ class Chaos:
         owner = Owner.of(await world.apply(search_of(kind, name, seed, world.image), KINDS[kind].code))
         self._searches[name] = owner
         while not (body := await self._if_finished(name)):
+            assert not self._over_at or world.now() < self._over_at + _PATIENCE, f"{name} stands still"
             await asyncio.sleep(1)
         del self._searches[name]
         assert body["status"]["phase"] == "Succeeded", body["status"]["conditions"]

@@ -2,7 +2,9 @@
 
 import json
 
-from evosearch.kube.client import INDIVIDUALS, JOBS, SEARCHES, ApiError
+import pytest
+
+from evosearch.kube.client import EVENTS, INDIVIDUALS, JOBS, SEARCHES, ApiError
 from tests.fakes.cluster import FakeCluster
 
 ONE = {"maxIndividuals": 1}
@@ -117,3 +119,27 @@ def test_the_status_shows_that_the_operator_is_there_while_a_trainer_runs():
         assert sum(call[:2] == ("patch", SEARCHES) for call in cluster.api.calls) < 70
         cluster.pod().exit()
         assert cluster.status.renew_time is None
+
+
+@pytest.mark.parametrize(
+    ("is_taken_up", "event", "is_made_again"),
+    [(True, None, True), (True, "Normal", True), (True, "Warning", False), (False, None, False)],
+    ids=["forgotten", "forgotten after a pod", "refused by a quota", "the controller is behind"],
+)
+def test_a_job_that_its_controller_has_forgotten_is_made_again(is_taken_up, event, is_made_again):
+    cluster = FakeCluster(budget=ONE)
+    control_jobs = cluster.api.watchers.pop()
+    with cluster:
+        [job] = cluster.jobs
+        if is_taken_up:
+            cluster.api.put(JOBS, job | {"status": {"startTime": cluster.clock().isoformat()}})
+        if event:
+            about = {"type": event, "reason": "R", "message": "M", "involvedObject": job["metadata"]}
+            cluster.api.put(EVENTS, {"metadata": {"generateName": "event-"}} | about)
+        cluster.api.watchers.append(control_jobs)
+        cluster.wait(50)
+        assert not cluster.pods
+        cluster.wait(50)
+        assert bool(cluster.pods) == is_made_again
+        assert (cluster.jobs[0]["metadata"]["uid"] != job["metadata"]["uid"]) == is_made_again
+        assert not cluster.individuals[0].status.retries

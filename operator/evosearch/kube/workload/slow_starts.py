@@ -1,7 +1,7 @@
 """Pods that hold a node's GPUs but do not begin to train, and the nodes that are avoided for that.
 
-Only a Job that holds GPUs in vain is withdrawn. One that waits in a queue or for a node would lose its place,
-and one that pulls its image would have to begin again.
+A Job is withdrawn only if it holds GPUs in vain, or will never get a pod. One that waits in a queue or for a
+node would lose its place, and one that pulls its image would have to begin again.
 """
 
 from collections.abc import Iterator
@@ -39,7 +39,7 @@ class SlowStarts:
         self._last_start: tuple[datetime, str | None] | None = None
         """When the pod that started last was given which node."""
         self._events: dict[str, tuple[datetime, Json]] = {}
-        """By a slow pod's UID, when to ask about it again, and its last event."""
+        """By a slow pod's or Job's UID, when to ask about it again, and its last event."""
 
     def note_start(self, launch: Launch, since: datetime) -> None:
         if bound := pods.bound_at(launch.pods[0]):
@@ -55,9 +55,11 @@ class SlowStarts:
         self._limited_since, self._paused_until, self._pauses = None, None, 0
 
     async def to_withdraw(self, waiting: list[Launch], now: datetime) -> set[int | None]:
-        """Return the indices of the Jobs that hold GPUs in vain."""
+        """Return the indices of the Jobs that wait in vain."""
         placed = [launch for launch in waiting if not launch.is_suspended and _first_bound(launch)]
-        await self._ask_about_slow_pods(placed, now)
+        podless = dict(_jobs_without_a_pod(waiting, now))
+        await self._ask_about(dict(_silent_pods(placed, now)) | podless, now)
+        forgotten = [launch for launch in waiting if self._is_forgotten(launch.job, podless)]
         in_part = [launch for launch in placed if self._is_placed_in_part(launch, now)]
         stuck = [launch for launch in placed if any(self._is_stuck(pod, now) for pod in launch.pods)]
         if in_part and not self._is_paused(now):
@@ -70,7 +72,8 @@ class SlowStarts:
         elif self._last_start and self._limited_since and now >= self._limited_since + _UNTIL_ANOTHER_TRY:
             # Pods have started before, so the one that waits may only be unlucky in its node.
             self._limited_since = now if self._pauses else None
-        return {launch.index for launch in in_part + sorted(stuck, key=lambda launch: launch.index or 0)[1:]}
+        stuck.sort(key=lambda launch: launch.index or 0)
+        return {launch.index for launch in forgotten + in_part + stuck[1:]}
 
     def most_waiting(self, now: datetime) -> int | None:
         """No Job is made while this many wait, if that is limited."""
@@ -101,18 +104,24 @@ class SlowStarts:
     def _is_paused(self, now: datetime) -> bool:
         return self._paused_until is not None and now < self._paused_until
 
-    async def _ask_about_slow_pods(self, placed: list[Launch], now: datetime) -> None:
+    async def _ask_about(self, slow: dict[str, datetime], now: datetime) -> None:
         """Only its events tell a pod that pulls from one that cannot mount, or that a node is on its way."""
-        slow = dict(_silent_pods(placed, now))
         self._events = {uid: known for uid, known in self._events.items() if uid in slow}
         due = [uid for uid in slow if uid not in self._events or now >= self._events[uid][0]]
         for uid in due[:_PODS_ASKED_ABOUT_IN_A_PASS]:
             self._events[uid] = now + (now - slow[uid]), await last_event(self._context, uid)
 
-    def _event_of(self, pod: Json) -> Json | None:
+    def _event_of(self, body: Json) -> Json | None:
         """None if nobody has asked yet."""
-        known = self._events.get(pod["metadata"]["uid"])
+        known = self._events.get(body["metadata"]["uid"])
         return known[1] if known else None
+
+    def _is_forgotten(self, job: Json, podless: dict[str, datetime]) -> bool:
+        """The Job controller expects pods by their Job's name. If a Job is deleted while its pod is being
+        made, the next of that name waits for ever. A quota, in contrast, leaves a warning.
+        """
+        event = self._event_of(job)
+        return job["metadata"]["uid"] in podless and event is not None and event.get("type") != "Warning"
 
     def _is_stuck(self, pod: Json, now: datetime) -> bool:
         if not (bound := pods.bound_at(pod)) or pods.started_at(pod):
@@ -139,6 +148,16 @@ class SlowStarts:
 
 def _first_bound(launch: Launch) -> datetime | None:
     return min(filter(None, map(pods.bound_at, launch.pods)), default=None)
+
+
+def _jobs_without_a_pod(waiting: list[Launch], now: datetime) -> Iterator[tuple[str, datetime]]:
+    """Yield each Job that its controller took up a while ago and gave no pod, and when that was."""
+    for launch in waiting:
+        status = launch.job.get("status", {})
+        if "startTime" in status and not (launch.is_suspended or launch.all_pods or status.get("active")):
+            since = datetime.fromisoformat(status["startTime"])
+            if now >= since + _WITHOUT:
+                yield launch.job["metadata"]["uid"], since
 
 
 def _silent_pods(placed: list[Launch], now: datetime) -> Iterator[tuple[str, datetime]]:
