@@ -116,8 +116,11 @@ ACTIONS: dict[str, Callable[[Source, Fields], str]] = {
 
 
 def form(source: Source, action: str, individual: str) -> str:
-    search = source.snapshot() if action == "try" else source.overview()
-    values = _values_to_try(search, individual) if action == "try" else {}
+    if action == "try":
+        search = source.snapshot()
+        values = _values_to_try(search, individual)
+    else:
+        search, values = source.overview(), {}
     return render(f"forms/{action}.html", search=search, individual=individual, values=values)
 
 

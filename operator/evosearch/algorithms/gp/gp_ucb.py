@@ -49,7 +49,7 @@ class GpUcb:
         is_default = not published and self.settings.exploration == "Constant"
         self.is_penalised = is_default and not spec.secondary_objectives
         self.features = Features(space, self.loci, published=published)
-        self.moves = Moves(space, published=published)
+        self.moves = Moves(space, self.loci, published=published)
         self.sample = Sample(spec, self.features)
         self.model = self._score_model()
         self.constraint_models = [

@@ -18,9 +18,9 @@ class Moves:
     seldom adds a layer. The published algorithm nevertheless treats its loci as any others.
     """
 
-    def __init__(self, space: Space, *, published: bool) -> None:
+    def __init__(self, space: Space, loci: Loci, *, published: bool) -> None:
         self.graphs = [] if published else graph_edits.graphs_of(space)
-        self.loci = Loci(space.loci)
+        self.loci = loci
         self.outside_graphs = Loci(space.loci)
         for stretch, _ in self.graphs:
             self.outside_graphs.free[stretch] = False
