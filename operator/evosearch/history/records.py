@@ -84,6 +84,10 @@ class History:
         return self.trained - len(self.cut_short)
 
     @property
+    def is_training(self) -> bool:
+        return any(individual.status.phase == "Running" for individual in self.active.values())
+
+    @property
     def finalists(self) -> list[Finalist]:
         """Best first. They are worked out again only after an edit, or when a final changes its phase."""
         if self._finalists is None:

@@ -113,7 +113,7 @@ class Driver:
     @property
     def only_asks(self) -> bool:
         """Whether nothing will happen until the search's question is answered."""
-        return not self._is_training and asking.open_question(self.search.history) is not None
+        return not self.search.history.is_training and asking.open_question(self.search.history) is not None
 
     def train_again(self) -> None:
         """Let the individuals that wait for an answer train again, since their trainer may have changed."""
@@ -124,7 +124,9 @@ class Driver:
 
     def note_edits(self, names: list[str]) -> None:
         """Name these in the status, if anything was trained with them as they were before."""
-        if names and (self._is_training or any(i.status.metrics for i in self.search.history.finished)):
+        if names and (
+            self.search.history.is_training or any(i.status.metrics for i in self.search.history.finished)
+        ):
             self.status = _with_edits(self.status, names)
 
     def submit(self, request: Request) -> None:
@@ -181,12 +183,8 @@ class Driver:
     def _set_clock(self, now: datetime) -> None:
         search, is_at_work = self.search, self.is_active and not self.last_plan.verdict
         is_open = is_at_work and not (search.spec.suspend or asking.open_question(search.history))
-        is_training = is_at_work and self._is_training
+        is_training = is_at_work and self.search.history.is_training
         self.status = with_clocks(self.status, now, is_open, search.is_in_finals, is_training)
-
-    @property
-    def _is_training(self) -> bool:
-        return any(individual.status.phase == "Running" for individual in self.search.history.active.values())
 
 
 def open_folder(

@@ -233,7 +233,7 @@ class Reconciler:
         metrics.show_gpus(self._context.owner, self._gpu_use.held, self._gpu_use.training)
 
     async def _why_nothing_trains(self, now: datetime) -> Obstacle | None:
-        if self._is_training():
+        if self._search.history.is_training:
             return None
         obstacle = await self._obstacles.of(self._trainers.waiting, now)
         if obstacle and obstacle.reason == Reason.POD_REFUSED:
@@ -250,7 +250,9 @@ class Reconciler:
 
     def _seconds_until_due(self, plan: Plan) -> float:
         now = self._context.clock()
-        is_calm = self._search.spec.suspend or (self._is_training() and not self._trainers.waiting)
+        is_calm = self._search.spec.suspend or (
+            self._search.history.is_training and not self._trainers.waiting
+        )
         times = [
             plan.wake_at,
             self._trainers.wake_at(now),
@@ -259,8 +261,3 @@ class Reconciler:
         ]
         waits = [(time - now).total_seconds() for time in times if time]
         return min([RESYNC_SECONDS if is_calm else LOOK_AGAIN_SECONDS, *waits])
-
-    def _is_training(self) -> bool:
-        return any(
-            individual.status.phase == "Running" for individual in self._search.history.active.values()
-        )
