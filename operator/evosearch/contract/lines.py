@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from evosearch.contract.places import PARTS, Context, Place, label_of_heading
-from evosearch.contract.records import TAG, AmbiguousName, is_a_list, path_meant_by
+from evosearch.contract.records import AmbiguousName, is_a_list, path_meant_by
 from evosearch.contract.steps import EPOCH, NAMED, PREFIX, SPELLINGS, STEP, kinds_of
 
 ZEROS = bytes.maketrans(b"123456789", b"000000000")
@@ -35,6 +35,7 @@ _LOOSE = (
     rf"(?: (?:is|was|of):?)?[ \t|│┃]{{1,64}}+(?P<loose>{_DECIMAL}){_END}(?![ \t|│┃]++[\d.]++[ \t|│┃]*+$)"
     rf"|[ \t|│┃]{{2,}}+(?P<cell>{NUMBER})[ \t|│┃]*+$"
 )
+_SIGN = re.compile(_EQUALS)
 _LIST = re.compile(rf"{_EQUALS}(?:[\w.]{{1,20}}\()?[\[(]++\s*+(?:[\w.]{{1,20}}\()?{NUMBER}")
 _BRACE = re.compile(r"""(?:["']([^"'{}]{1,63})["']\s{0,8}:\s{0,8})?\{|\}""")
 _MEAN = re.compile(rf"\s{{0,8}}\(\s{{0,8}}({_DECIMAL})\)")
@@ -62,10 +63,10 @@ _BARE_COUNTERS = {
 }
 _BATCH = re.compile(r"(?:\[|\b[Bb]atch:? ) {0,8}(\d{1,12}) ?/ {0,8}(\d{1,12})")
 _TQDM = re.compile(
-    r"(?:[|%] ?(?P<done>[\d.]{1,12}+[kMG]?)/(?P<total>[\d.?]{1,12}+[kMG]?)|\dit) "
+    r"(?:[|%] ?([\d.]{1,12}+[kMG]?)/([\d.?]{1,12}+[kMG]?)|\dit) "
     r"\[\d\d?:\d\d[^,\]]{0,24}+,[^,\]]{0,32}+(?:[^\[\]]++|\[[^\[\]]{0,99}+\])*+\]?"
 )
-_KERAS = re.compile(r" {0,12}(?P<done>\d{1,12})/(?P<total>\d{1,12}|Unknown) (?:━|\[[=>.]|(?<=n )[-\d])")
+_KERAS = re.compile(r" {0,12}(\d{1,12})/(\d{1,12}|Unknown) (?:━|\[[=>.]|(?<=n )[-\d])")
 _RICH = re.compile(r"[━╸╺] {1,12}\d{1,12}/(?:\d{1,12}|--) {1,12}\d{1,3}:\d\d")
 # As torchrun, mpirun, srun and loggers label the lines of each process.
 _RANK = re.compile(
@@ -79,8 +80,8 @@ _ANNOUNCES_END = re.compile(
 )
 # LightGBM and XGBoost end with such a line, and then print the best round again.
 ANNOUNCES_BEST = re.compile(r"best \w+(?: is)?:$", re.I)
-_RECORD = f'{{"{TAG}": '
-_MOST_SHAPES, _LONGEST_CACHED, _MOST_IN_A_LINE, _MOST_COLUMNS, _LONGEST_OPEN = 2048, 600, 16, 16, 2000
+_MOST_SHAPES, _MOST_IN_A_LINE, _MOST_COLUMNS = 2048, 16, 16
+_LONGEST_CACHED, _LONGEST_OPEN, _LONGEST_ROW = 600, 2000, 120
 
 
 class Mention(NamedTuple):
@@ -90,28 +91,13 @@ class Mention(NamedTuple):
     place: Place
     digits: slice | None
     """None if what follows the name is no number, and then `fault` gives the reason."""
+    is_loose: bool
     divisor: slice | None = None
     fault: str = ""
 
     def value_in(self, line: str) -> float:
         value = float(line[self.digits or slice(0)])
         return value / (float(line[self.divisor]) or math.nan) if self.divisor else value
-
-
-class Pass(NamedTuple):
-    """A progress bar or a batch's number, which shows that the line's values may not be final."""
-
-    done: slice = slice(0)
-    total: slice = slice(0)
-    keeps_values: bool = False
-    """Whether a value stays on it until it is replaced, as on the bars of tqdm and Rich."""
-
-    def done_in(self, line: str) -> float:
-        """How many batches are done. Infinite if it is not known."""
-        return float(line[self.done]) if line[self.done].isdecimal() else math.inf
-
-    def is_full_in(self, line: str) -> bool:
-        return line[self.done] == line[self.total] != ""
 
 
 @dataclass(slots=True)
@@ -128,7 +114,10 @@ class Layout:
     """Of the counters that say where they will end, as `Epoch 2/3` does."""
     is_heading: bool = False
     """Whether it only announces a counter, as `Epoch 3` does."""
-    within: Pass | None = None
+    on_bar: bool = False
+    """Whether it is a bar of tqdm or Rich, on which a value stays until it is replaced."""
+    batch: tuple[slice, slice] | None = None
+    """How far a pass over the data has come, and its length. Until its end, the line's values may change."""
     rank: slice | None = None
     section: str = ""
     """The label that it gives to the next score, as a heading."""
@@ -138,8 +127,6 @@ class Layout:
     """Whether it says nothing at all, as most lines of a flood."""
     is_whole: bool = True
     """False if the line is not one statement, and one of the following fields says why."""
-    record: int | None = None
-    """Where a record of `report()` begins."""
     cuts: list[int] = field(default_factory=list)
     """Where further statements begin that were printed into the same line."""
     is_open: bool = False
@@ -148,6 +135,9 @@ class Layout:
     """The name in a boxed or indented row, whose step may stand in a later row."""
     columns: list[str] = field(default_factory=list)
     """The names in the heading of a table that has a column for the score."""
+
+    def ends_pass_in(self, line: str) -> bool:
+        return self.batch is not None and line[self.batch[0]] == line[self.batch[1]]
 
 
 def cells_in(line: str) -> list[str]:
@@ -188,10 +178,13 @@ class Layouts:
         return self.known.get(key) or self.known.setdefault(key, self._analysed(line))
 
     def _analysed(self, line: str) -> Layout:
-        if (start := line.find(_RECORD)) >= 0:
-            return Layout(is_whole=False, record=start)
         line, layout = line.rstrip(), Layout()
-        bar = self._read_bar(line, layout)
+        bar = _TQDM.search(line) or _KERAS.match(line) or _RICH.search(line)
+        layout.on_bar = bool(bar and bar.re is not _KERAS)
+        if bar and bar.lastindex:
+            # Backspaces show that a line is about to be drawn again, even at the end of its pass.
+            is_redrawn = line.endswith("\b") or "ETA:" in line
+            layout.batch = slice(*bar.span(1)), slice(0) if is_redrawn else slice(*bar.span(2))
         layout.cuts = [bar.end()] if bar and bar.re is _TQDM and bar.end() < len(line) else _repetitions(line)
         if any(digit in line for digit in "0123456789") or self._mention.search(line):
             self._read_counters(line, layout)
@@ -199,7 +192,8 @@ class Layouts:
         if rank := _RANK.search(line):
             layout.rank = slice(*rank.span(rank.lastindex or 0))
         if not (layout.metrics or layout.loose or layout.scores or layout.needed):
-            layout.section = label_of_heading(line[: bar.start()].split("%")[0] if bar else line)
+            heading = line[: bar.start()].split("%")[0] if bar else line
+            layout.section = label_of_heading(heading, self._needed[0])
         if _ANNOUNCES_END.search(line) or ANNOUNCES_BEST.search(line[-40:]):
             layout.announces = "best" if line.endswith(":") else "end"
         layout.is_open = len(line) <= _LONGEST_OPEN and (
@@ -207,7 +201,7 @@ class Layouts:
             or line.endswith(tuple(f"{name}:" for name in self._needed))
             or bool(bar and bar.re is _RICH)
         )
-        if not bar and (row := _ROW.fullmatch(line)):
+        if not (bar or layout.is_open) and len(line) <= _LONGEST_ROW and (row := _ROW.fullmatch(line)):
             layout.row = row["name"].strip()
         elif "=" not in line and self._needed[0] in (cells := cells_in(line)):
             are_names = all(cell[:1].isalpha() and len(cell) < 64 for cell in cells)
@@ -215,15 +209,6 @@ class Layouts:
         layout.is_whole = not (layout.cuts or layout.is_open or layout.row or layout.columns)
         layout.is_empty = layout == Layout()
         return layout
-
-    def _read_bar(self, line: str, layout: Layout) -> re.Match[str] | None:
-        bar = _TQDM.search(line) or _KERAS.match(line) or _RICH.search(line)
-        # Backspaces show that a line is about to be drawn again. Rich draws into a pipe only once.
-        if bar and bar.re is not _RICH and bar["done"] and not line.endswith("\b") and "ETA:" not in line:
-            layout.within = Pass(slice(*bar.span("done")), slice(*bar.span("total")), bar.re is _TQDM)
-        elif bar:
-            layout.within = Pass(keeps_values=bar.re is not _KERAS)
-        return bar
 
     def _read_counters(self, line: str, layout: Layout) -> None:
         counters, step_name = layout.counters, self._step_name
@@ -254,8 +239,8 @@ class Layouts:
         kinds = [kind for kind in layout.counters if kind != NAMED]
         batch = next((batch for batch in _BATCH.finditer(line) if batch.start(1) not in taken), None)
         if batch and not bar and (EPOCH in kinds or any(_MEAN.match(line, pair.end()) for _, pair in pairs)):
-            layout.within = Pass(slice(*batch.span(1)), slice(*batch.span(2)))
-        context = Context(line, kinds, bool(layout.within), bar and bar.start(), self._values)
+            layout.batch = slice(*batch.span(1)), slice(*batch.span(2))
+        context = Context(line, kinds, bool(bar or layout.batch), bar and bar.start(), self._values)
         meant, faults = self._meanings(pairs)
         mentions: list[Mention] = []
         for path, pair in pairs:
@@ -268,17 +253,16 @@ class Layouts:
             if name in self._needed and len(mentions) < _MOST_IN_A_LINE:
                 # In the middle of a pass, `0.4 (0.9)` is a batch's value and the mean so far.
                 mean = _MEAN.match(line, pair.end()) if batch else None
-                place = context.place_of(pair.start(), (mean or pair).end(), name, path * (path != name))
+                place = context.place_of(pair.start(), (mean or pair).end(), path)
                 digits = slice(*mean.span(1)) if mean else digits
                 divisor = slice(*pair.span("of")) if pair["of"] else None
-                mentions.append(Mention(name, place._replace(is_loose=group == "loose"), digits, divisor))
+                mentions.append(Mention(name, place, digits, group == "loose", divisor))
         read = {mention.name for mention in mentions} | {pair["name"] for _, pair in pairs}
         for match in itertools.islice(self._mention.finditer(line), _MOST_IN_A_LINE):
             name = match[1]
             if fault := faults.get(name) or (name not in read and _fault_at(match)):
-                is_loose = not re.match(_EQUALS, line[match.end() :])
-                place = context.place_of(*match.span(), name)._replace(is_loose=is_loose)
-                mentions.append(Mention(name, place, None, None, fault))
+                place, is_loose = context.place_of(*match.span(), name), not _SIGN.match(line, match.end())
+                mentions.append(Mention(name, place, None, is_loose, fault=fault))
         for mention in mentions:
             (layout.scores if mention.name == self._needed[0] else layout.needed).append(mention)
 

@@ -30,7 +30,8 @@ from evosearch.contract.steps import EPOCH, NAMED, STEP, Counters, Steps, counte
 
 REPORTED = "report()"
 """The name of the series that `report()` gives."""
-_LONGEST_LINE, _MOST_ROWS, _LONGEST_ROW, _MOST_SAMPLES = 16_384, 48, 120, 128
+_LONGEST_LINE, _MOST_ROWS, _MOST_SAMPLES = 16_384, 48, 128
+_RECORD, _REPORTED_STANDING = f'{{"{TAG}": ', len(LABELS)
 _NO_NUMBERS = str.maketrans("", "", "0123456789.e- ")
 _JSON = json.JSONDecoder()
 _GOES_ON = re.compile(r"\s*[-+.\d\[]\S*$|\s+[-+.\d\[]")
@@ -40,8 +41,8 @@ _GOES_ON = re.compile(r"\s*[-+.\d\[]\S*$|\s+[-+.\d\[]")
 class ReaderState:
     """What a reader knows between two lines. It is stored while a trainer runs, so add fields only."""
 
-    version: Literal[2]
-    """The state of 0.2.0 has none. It knows no series, so such a log is read again from its start."""
+    version: Literal[3]
+    """A log whose state has another version, or none as in 0.2.0, is read again from its start."""
     known_start: tuple[float, float] | None = None
     """The first point that the individual's curve had before this reader began."""
     readings: ReadingsState = field(default_factory=ReadingsState)
@@ -49,18 +50,13 @@ class ReaderState:
     beside_score: list[str] = field(default_factory=list)
     """The metrics that came with the latest score."""
     standings: dict[str, int] = field(default_factory=dict)
-    """Of the places that are read, for the needed metrics other than the score."""
-    reported: list[str] = field(default_factory=list)
-    """The needed metrics that `report()` has given. Their printed values are not read."""
+    """Of the source that is read for each needed metric. `report()` outranks every place in the log."""
     reported_at: Counters = field(default_factory=dict)
     """The counters in the records before the first with a score."""
     number: int = 0
     """The running number of the last record."""
     lacks_records: bool = False
     may_lack_start: bool = False
-    totals: Counters = field(default_factory=dict)
-    """Where each counter will end."""
-    from_zero: list[str] = field(default_factory=list)
     scored_at: Counters = field(default_factory=dict)
     """The counters on the last line that had the score's name."""
     rank: int | None = None
@@ -68,8 +64,8 @@ class ReaderState:
     section: str = PLAIN
     """The label that a heading gave to the next score."""
     best_comes_next: bool = False
-    unfinished: str = ""
-    rows: list[str] = field(default_factory=list)
+    held: list[str] = field(default_factory=list)
+    """The rows of a box so far, or a statement that may go on in the next line."""
     columns: list[str] = field(default_factory=list)
 
 
@@ -90,7 +86,7 @@ class LogReader:
         chosen. Nonsense is a ValueError."""
         start = next(stored.points(), None) if stored else None
         begun = ReadingsState(expected=series or (None if spec.objective.pattern else spec.objective.series))
-        self._state = _STATE.validate_json(saved) if saved else ReaderState(2, start, begun)
+        self._state = _STATE.validate_json(saved) if saved else ReaderState(3, start, begun)
         self.readings = Readings(spec, self._state.readings, stored)
         self.collector = Collector(self._state.collected, self.readings)
         objective = self._objective = spec.objective
@@ -108,7 +104,7 @@ class LogReader:
     @property
     def reads_records(self) -> bool:
         """Whether `report()` has given the score, which takes precedence over every other source."""
-        return self._metric in self._state.reported
+        return self._metric in self._state.standings
 
     def feed(self, data: bytes) -> None:
         self._tail.feed(data)
@@ -117,21 +113,25 @@ class LogReader:
         self._unfinished_line = rest[-_LONGEST_LINE:]
         if "\x1b" in text:
             text = COLOUR.sub("", text)
+        text = text.replace(_RECORD, f"\n{_RECORD}")  # a record may follow a bar that has no line break
         state, layouts, known = self._state, self._layouts, self._layouts.known.get
         for line, shape in zip(text.split("\n"), text.encode().translate(ZEROS).split(b"\n"), strict=True):
-            if not line:
-                continue
-            layout = known(shape) or layouts.of(line := line[-_LONGEST_LINE:])
-            if not layout.is_whole or state.unfinished or state.rows or state.columns:
-                self._join(line, layout)
-            elif self._pattern or not layout.is_empty:
-                self._read(line, layout)
+            line = line[-_LONGEST_LINE:]
+            if line.startswith(_RECORD):
+                self._read_record(line)
+            elif line and not line.isspace():
+                layout = known(shape) or layouts.of(line)
+                if not layout.is_whole or state.held or state.columns:
+                    self._join(line, layout)
+                elif self._pattern or not layout.is_empty:
+                    self._read(line, layout)
 
     def note_gap(self, message: str | None) -> None:
         """Part of the log is missing here. Without a message, it is only possible that its start is."""
-        state = self._state
-        state.unfinished, state.rows, state.collected.running = "", [], None
-        state.may_lack_start |= not message
+        self._state.held = []
+        for series in self.collector.all_series:
+            series.waiting = None
+        self._state.may_lack_start |= not message
         if message:
             self.readings.note_gap(message)
 
@@ -167,21 +167,14 @@ class LogReader:
     def _join(self, line: str, layout: Layout) -> None:
         """Find what one call of `print` said, whether it took several lines or shared one."""
         state = self._state
-        if line.isspace():
-            return
-        if state.unfinished and layout.record is None and _continues(state.unfinished, line):
-            line, state.unfinished = f"{state.unfinished} {line.strip()}", ""
+        held = [self._layouts.of(earlier) for earlier in state.held]
+        if held and held[-1].is_open and _continues(state.held[-1], line):
+            line = f"{state.held.pop().rstrip()} {line.strip()}"
             layout = self._layouts.of(line)
-        is_row = layout.row and not layout.is_open and len(line) <= _LONGEST_ROW
-        names = (self._layouts.of(row).row for row in state.rows)
-        if state.unfinished or not is_row or len(state.rows) >= _MOST_ROWS or layout.row in names:
+        elif not layout.row or len(held) >= _MOST_ROWS or any(row.row in (None, layout.row) for row in held):
             self._flush()
-        if layout.record is not None:
-            self._read_record(line[layout.record :])
-        elif layout.is_open and not self._pattern:
-            state.unfinished = line.rstrip()
-        elif is_row:
-            state.rows.append(line)
+        if layout.row or (layout.is_open and not self._pattern):
+            state.held.append(line)
         elif layout.columns and not self._pattern:
             state.columns = layout.columns
         elif state.columns and len(cells := cells_in(line)) == len(state.columns) and cells[0][:1].isdigit():
@@ -193,14 +186,12 @@ class LogReader:
                 self._read(piece, self._layouts.of(piece))
 
     def _flush(self) -> None:
-        state = self._state
-        lines, state.unfinished, state.rows = [*state.rows, *filter(None, [state.unfinished])], "", []
-        layouts = [self._layouts.of(line) for line in lines]
+        rows, self._state.held = [(line, self._layouts.of(line)) for line in self._state.held], []
         # The rows of a box are one record, so a score has the step of its box wherever that stands.
         counters: Counters = {}
-        for line, layout in zip(lines, layouts, strict=True):
+        for line, layout in rows:
             counters = self._counters_in(line, layout) | counters
-        for line, layout in zip(lines, layouts, strict=True):
+        for line, layout in rows:
             self._read(line, layout, counters)
 
     def _read(self, line: str, layout: Layout, counters: Counters | None = None) -> None:
@@ -210,7 +201,7 @@ class LogReader:
             counters = self._counters_in(line, layout) if layout.counters else {}
         if layout.needed:
             self._read_needed(line, layout, metrics)
-        if self._metric in state.reported:
+        if self.reads_records:
             scores, counters = [], {}
         elif self._pattern:
             scores = self._read_pattern(line, metrics, counters)
@@ -224,16 +215,14 @@ class LogReader:
             if steps.at.get(EPOCH) != epoch:
                 readings.state.has_announced_end = False
                 self.collector.end_pass()
-        is_read, is_summary = False, state.best_comes_next
+        is_read = False
         for place, value in scores:
-            is_read |= self.collector.add(place, value, line, layout.within, metrics, counters, is_summary)
+            together = metrics | {self._metric: value}
+            is_read |= self.collector.add(place, line, layout, together, counters, state.best_comes_next)
         if is_read:
             state.beside_score = list(metrics)[:MAX_METRICS]
         else:
             self._read_beside(line, layout, metrics, counters, bool(scores))
-        if state.totals and steps.chosen:
-            is_known = steps.chosen not in steps.carried
-            readings.state.last_step = state.totals.get(steps.chosen) if is_known else None
         state.best_comes_next = layout.announces == "best"
         if layout.announces == "end":
             readings.state.has_announced_end = True
@@ -242,15 +231,17 @@ class LogReader:
         state, scores = self._state, []
         # A heading does not reach a line with a counter, unless that line repeats the one before the heading.
         if layout.counters and state.section and not line[0].isspace():
-            is_repeated = layout.scores and counters == state.scored_at and not layout.within
-            state.section = state.section if is_repeated else PLAIN
+            repeats = layout.scores and counters == state.scored_at and not (layout.on_bar or layout.batch)
+            state.section = state.section if repeats else PLAIN
         for mention in layout.scores:
             place = mention.place
-            place = place.under(state.section) if state.section and place.takes_heading else place
+            place = place.under(state.section) if state.section and not place.label else place
             if mention.digits:
                 scores.append((place, mention.value_in(line)))
             else:
-                self.collector.add_fault(place, mention.fault)
+                self.readings.note_fault(self._metric, mention.fault)
+                if not mention.is_loose:
+                    self.collector.add_fault(place, mention.fault)
         if scores:
             state.scored_at = counters
         if scores or layout.section:
@@ -258,14 +249,12 @@ class LogReader:
         return scores
 
     def _counters_in(self, line: str, layout: Layout) -> Counters:
-        state = self._state
+        totals = self.readings.state.steps.totals
         counters = {kind: float(line[digits].replace(",", "")) for kind, digits in layout.counters.items()}
         for kind, digits in layout.totals.items():
-            if counters[kind] == 0 and kind not in state.from_zero:
-                state.from_zero.append(kind)
             # With `Epoch 0/10` the last may be 9 or 10, and the earlier is the safe guess.
             if (end := float(line[digits].replace(",", ""))) >= counters[kind]:
-                state.totals[kind] = end - (kind in state.from_zero)
+                totals[kind] = end - (counters[kind] == 0 or totals.get(kind) == end - 1)
         return counters
 
     def _read_needed(self, line: str, layout: Layout, metrics: dict[str, float]) -> None:
@@ -273,19 +262,19 @@ class LogReader:
         state = self._state
         for mention in layout.needed:
             name, place = mention.name, mention.place
-            standing = min(LABELS.index(place.label), LABELS.index(PLAIN)) - len(LABELS) * place.is_loose
+            standing = min(LABELS.index(place.label), LABELS.index(PLAIN)) - len(LABELS) * mention.is_loose
             if not mention.digits:
                 self.readings.note_fault(name, mention.fault)
-            elif name not in state.reported and standing >= state.standings.get(name, standing):
+            elif standing >= state.standings.get(name, standing):
                 state.standings[name], metrics[name] = standing, mention.value_in(line)
 
     def _read_beside(
         self, line: str, layout: Layout, metrics: dict[str, float], counters: Counters, has_namesake: bool
     ) -> None:
         state = self._state
-        if layout.within and not metrics and not has_namesake:
+        if layout.on_bar and not metrics and not has_namesake:
             state.collected.bar_is_new = True
-        if has_namesake or state.reported:
+        if has_namesake or self.reads_records:
             # The other metrics of a line about training must not replace those of the evaluation.
             metrics = {name: value for name, value in metrics.items() if name not in state.beside_score}
         if metrics:
@@ -311,6 +300,8 @@ class LogReader:
 
     def _read_record(self, line: str) -> None:
         state, readings = self._state, self.readings
+        if state.held:
+            self._flush()
         try:
             record = _JSON.raw_decode(line)[0]
             number = int(record.pop(TAG))
@@ -325,10 +316,10 @@ class LogReader:
                 # What was printed so far has no say, not even in the step.
                 self.collector.forget()
                 readings.state.steps = Steps(dict(state.reported_at), chosen=readings.state.steps.chosen)
-                readings.state.series, readings.state.last_step, state.totals = REPORTED, None, {}
+                readings.state.series = REPORTED
                 if (chosen := readings.state.expected) not in (None, REPORTED, self._objective.series):
                     readings.state.doubt = f"The search reads the series `{chosen}`, but it called report()."
-        state.reported += [name for name in self._needed if name in metrics and name not in state.reported]
+        state.standings |= {name: _REPORTED_STANDING for name in self._needed if name in metrics}
         if self._metric in metrics:
             state.beside_score = list(metrics)[:MAX_METRICS]
         readings.add(metrics)
@@ -363,8 +354,8 @@ class LogReader:
     def _is_safe_from_gap(self) -> bool:
         """Whether the missing part can hold no better series, nor earlier scores that count."""
         lead, curve, steps = self.collector.lead, self.readings.curve, self.readings.state.steps
-        label = lead.label if lead else None
-        is_declared = self.reads_records or self._pattern or self.collector.expected
+        label = lead.place.label if lead else None
+        is_declared = self.reads_records or self._pattern or self.readings.state.expected
         if self.readings.state.gap_at is not None:
             return bool(is_declared) or label == VALIDATION
         has_start = steps.chosen in steps.at and len(curve) > 1 and 2 * curve.steps[0] <= curve.steps[1]

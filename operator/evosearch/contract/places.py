@@ -29,7 +29,7 @@ _SPLIT_WORD = re.compile(
 _SPLIT_FIELD = re.compile(rf"""\b(?:split|mode|phase|stage|subset)["']? ?[=:] ?["']?{_SPLITS}\b""")
 _SPLIT_AFTER = re.compile(rf"%? ?(?:[(\[]|on (?:the )?){_SPLITS}\b")
 _SPLIT_FIRST = re.compile(rf"(?<![\d%] )(?<![\d%])[(\[]{_SPLITS}[)\]]")
-_SPLIT_IN_NAME = re.compile(r"train|val|test|dev|learn")
+_SPLIT_IN_NAME = re.compile(r"train|val|test|dev|learn", re.I)
 _BEST = {"best", "max", "min", "maximum", "minimum", "highest", "lowest"}
 _REFERENCE = re.compile(
     r"\b(?:target|goal|threshold|required|expected|prev|previous|baseline|chance|worst|std"
@@ -61,9 +61,6 @@ class Place(NamedTuple):
     """Whether it is printed in the middle of an epoch or an evaluation."""
     is_reference: bool = False
     """Whether it is called a target, a baseline or the like."""
-    is_loose: bool = False
-    takes_heading: bool = False
-    """Whether neither its line nor its name says on which data it was measured."""
 
     def under(self, section: str) -> "Place":
         section = VALIDATION if section == EVALUATION else section
@@ -75,10 +72,10 @@ class Place(NamedTuple):
 PATTERN = Place("pattern", "pattern")
 
 
-def label_of_heading(line: str) -> str:
+def label_of_heading(line: str, name: str) -> str:
     """The label that a line without metrics, such as `Evaluating on the dev set`, gives to the next score."""
     words = line[-_LONGEST_HEADING:].lower()
-    found = () if _REMARK.search(words) else _SPLIT_WORD.finditer(words)
+    found = () if _REMARK.search(words) or _SPLIT_IN_NAME.search(name) else _SPLIT_WORD.finditer(words)
     splits = [EVALUATION if word[0].startswith("eval") else _split(word) for word in found]
     # "Start training" says nothing of the first score, but "Training results:" does.
     is_idle = splits == [TRAINING] and not words.endswith(":")
@@ -100,27 +97,25 @@ class Context(NamedTuple):
     values: frozenset[str]
     """The words that differ from one individual to the next."""
 
-    def place_of(self, start: int, end: int, name: str, path: str = "") -> Place:
-        """The place of the metric between `start` and `end`. `path` is its whole name, if it is nested."""
+    def place_of(self, start: int, end: int, name: str) -> Place:
+        """The place of the metric between `start` and `end`."""
         before, after = self.line[:start][-_LOOK_BACK:].lower(), self.line[end:][:_LOOK_BACK].lower()
         own = self._words_in((_OWN_WORDS.search(before[-60:]) or [""])[0])
-        has_no_split = not path and not _SPLIT_IN_NAME.search(name.lower())
-        split = _split_of(before, after) if has_no_split else PLAIN
+        split = PLAIN if _SPLIT_IN_NAME.search(name) else _split_of(before, after)
         is_running = self.is_running or bool(_OF_A_BATCH.search(before))
         marks = [f"{kind} N" for kind in self.counters] + ["N/N"] * is_running
         said = [split] if split and not _SPLIT_WORD.search(" ".join(own)) else []
         later = [word for pair in _AFTER.findall(after) for word in pair if not _REMARK.search(word)]
         # The values on a bar come and go, so only its description counts.
         opening = before if self.bar_start is None else " ".join([self.line[: self.bar_start].lower(), *own])
-        whole = [*marks, *self._words_in(opening), path or name, *self._words_in(" ".join(later)), *said]
+        whole = [*marks, *self._words_in(opening), name, *self._words_in(" ".join(later)), *said]
         return Place(
             full="^" + " ".join(whole)[-_LONGEST_NAME:],
-            short=" ".join([*marks, *said, *own, path or name])[-_LONGEST_NAME:],
+            short=" ".join([*marks, *said, *own, name])[-_LONGEST_NAME:],
             label=BEST if _BEST.intersection(own) else split,
             words=tuple(own),
             is_running=is_running,
             is_reference=bool(_REFERENCE.search(" ".join(own)) or _BEFORE_TRAINING.search(before)),
-            takes_heading=has_no_split and not split and not _BEST.intersection(own),
         )
 
     def _words_in(self, text: str) -> list[str]:

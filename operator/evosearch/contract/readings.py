@@ -22,7 +22,15 @@ from evosearch.contract.steps import COUNT, NAMED, Counters, FirstScore, Steps, 
 
 MAX_METRICS = 32
 MAX_CURVE_POINTS = 10_000
-_MAX_WARNINGS, _LONGEST_WARNING, _RECENT_POINTS = 4, 500, 4
+_MAX_WARNINGS, _LONGEST_WARNING = 4, 500
+_BACKWARDS = (
+    "The step went back from {:g} to {:g}, so the output seems to hold several trainings, and the curve"
+    " follows the latest. If the trainer prints another step that only rises, name it in objective.step."
+)
+_CROWDED = (
+    "It gave several scores at one step, such as {:g}, and the curve keeps one. If each is an evaluation,"
+    ' name a finer step in objective.step, or "" to count them. Otherwise choose with objective.pattern.'
+)
 
 
 @dataclass
@@ -43,8 +51,6 @@ class ReadingsState:
     scores_seen: int = 0
     count: int = 0
     """The evaluations on the curve, which is the step where the trainer gives none."""
-    recent: list[tuple[float, float]] = field(default_factory=list)
-    """The latest points, by which a repetition is known."""
     replaced: int = 0
     """How many scores gave way to another at the same step."""
     window: list[float] = field(default_factory=list)
@@ -54,8 +60,6 @@ class ReadingsState:
     latest_step: float = 0
     first_step: float | None = None
     """From here on, the individual's curve is this attempt's."""
-    last_step: float | None = None
-    """Where training will end, if the trainer has said so, as in `Epoch 2/3`."""
     has_announced_end: bool = False
     meanings: dict[str, str] = field(default_factory=dict)
     """The path that each bare name has stood for."""
@@ -73,6 +77,11 @@ class ReadingsState:
     """By kind."""
     improved_goals: list[str] = field(default_factory=list)
     """Under `earlyStopping`: the secondary goals that have got better since they were first reported."""
+
+    @property
+    def last_step(self) -> float | None:
+        kind = self.steps.chosen or COUNT
+        return None if kind in self.steps.carried else self.steps.totals.get(kind)
 
 
 class Readings:
@@ -181,10 +190,11 @@ class Readings:
         elif not steps.chosen and steps.begin(score, own, at, self._objective.step).at and not steps.chosen:
             self._hold(metrics)
             return
-        step, recent = at.get(steps.chosen or COUNT), state.recent
-        if step is None:
+        if (step := at.get(steps.chosen or COUNT)) is None:
             step = state.count + 1
-        elif recent and step <= recent[-1][0] and not self._is_mean and not self._is_new(step, metrics):
+        elif self._steps and step <= self._steps[-1] and self._is_on_curve(step, score):
+            # Another rank has printed it, or a summary repeats the best epoch.
+            self._keep(metrics)
             return
         self._place(step, self._hold(metrics))
 
@@ -215,10 +225,10 @@ class Readings:
         elif math.isfinite(metrics.get(self._metric, math.nan)) and not self._is_mean:
             self._keep(metrics)
             self._note_if_best(metrics, self._steps[-1])
-        elif self._metric in self.last and self._is_mean:
-            self.add_beside_score(metrics | {self._metric: self.last[self._metric]})
         else:
-            self.add_beside_score(metrics)
+            self.add_beside_score(
+                {n: v for n, v in metrics.items() if n != self._metric or not self._is_mean}
+            )
 
     def add_termination_message(self, message: str) -> None:
         with contextlib.suppress(ValueError, RecursionError):
@@ -260,12 +270,12 @@ class Readings:
         steps = self.state.steps
         if steps.first and not steps.chosen:
             is_step = steps.first.is_stepped or steps.first.times == 1
-            self._choose(steps.first, steps.preferred() if is_step else COUNT)
+            self._choose(steps.first, steps.preferred(steps.first)[0] if is_step else COUNT)
 
     def withdraw(self) -> None:
         """The scores so far turned out to be something else."""
         state = self.state
-        state.best, state.best_is_latest, state.recent, state.window = {}, False, [], []
+        state.best, state.best_is_latest, state.window = {}, False, []
         state.count = state.replaced = state.steps_not_finite = 0
         state.steps.first, state.steps.chosen = None, COUNT if self._objective.counts_steps else None
         state.last.pop(self._metric, None)
@@ -300,11 +310,11 @@ class Readings:
     def _is_second(self, first: FirstScore, score: float, own: Collection[str], at: Counters) -> bool:
         """Whether this is another evaluation than the first. If so, it settles what the first was."""
         steps = self.state.steps
-        kind = steps.kind_that_moved(own, at, self._objective.step)
+        kind = steps.kind_that_moved(first, own, at, self._objective.step)
         if not kind and repr(score) == repr(first.score) and not self._is_mean:
             return False
-        kind = kind or (steps.preferred() if first.is_stepped else COUNT)
-        if first.was_a_check(at, kind) and not (self._is_mean and kind in first.at):
+        kind = kind or steps.chosen or (steps.preferred(first)[0] if first.is_stepped else COUNT)
+        if kind != COUNT and first.was_a_check(at, kind) and not (self._is_mean and kind in first.at):
             self.withdraw()
         elif not steps.chosen:
             self._choose(first, kind)
@@ -320,25 +330,10 @@ class Readings:
             for step in range(1, first.times + 1) if kind == COUNT else [first.at[kind]]:
                 self._place(step, first.score)
 
-    def _is_new(self, step: float, metrics: dict[str, float]) -> bool:
-        """Whether a score at a step that has been reached before is news, rather than a repetition."""
-        state, score = self.state, metrics[self._metric]
-        last_step, last_score = state.recent[-1]
-        if (step, score) in state.recent and self._metric in state.last:
-            if step == last_step and score == last_score:
-                self.add_beside_score(metrics, state.steps.at)
-            else:  # from a rank that lags, or a summary that repeats the best epoch
-                self.add_final(metrics)
-            return False
-        state.replaced += step == last_step and not math.isclose(score, last_score, rel_tol=0.01)
-        if state.replaced == 2:
-            self.warn(
-                "crowded",
-                f"It gave several scores at one step, such as {step:g}, and the curve keeps one."
-                ' If each is an evaluation, name a finer step in objective.step, or "" to count them.'
-                " If some are not, choose with objective.pattern.",
-            )
-        return True
+    def _is_on_curve(self, step: float, score: float) -> bool:
+        place = bisect.bisect_left(self._steps, step)
+        is_known = (step, score) == (self._steps[place], self._scores[place])
+        return is_known and self._metric in self.last and not self._is_mean
 
     def _hold(self, metrics: dict[str, float]) -> float:
         """Let an evaluation count for the result. Returns the score that belongs on the curve."""
@@ -401,8 +396,6 @@ class Readings:
             state.latest_step = step
             return
         state.latest_step, state.steps_not_finite = step, 0
-        state.recent.append((step, score))
-        del state.recent[:-_RECENT_POINTS]
         if state.best_is_latest:
             state.best_step = step
         if steps and step <= steps[-1]:
@@ -417,14 +410,13 @@ class Readings:
     def _make_room(self, step: float, score: float) -> float:
         """Remove the points from `step` on, and return the score that takes their place."""
         if step < self._steps[-1]:
-            self.warn(
-                "backwards",
-                f"The step went back from {self._steps[-1]:g} to {step:g}, so the output seems to hold"
-                " several trainings, and the curve follows the latest. If the trainer prints another step"
-                " that only rises, name it in objective.step.",
-            )
-        elif self._objective.aggregate == "Best":
-            score = max(score, self._scores[-1], key=self._objective.gain)
+            self.warn("backwards", _BACKWARDS.format(self._steps[-1], step))
+        elif not self._is_mean:
+            self.state.replaced += not math.isclose(score, self._scores[-1], rel_tol=0.01)
+            if self.state.replaced == 2:
+                self.warn("crowded", _CROWDED.format(step))
+            if self._objective.aggregate == "Best":
+                score = max(score, self._scores[-1], key=self._objective.gain)
         replaced = bisect.bisect_left(self._steps, step)
         del self._steps[replaced:], self._scores[replaced:]
         return score

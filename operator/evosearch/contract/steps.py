@@ -53,7 +53,6 @@ class FirstScore:
     """The counters that could be its step."""
     is_stepped: bool
     """Whether one of those is sure to be a step, and no setting."""
-    prefers_step: bool
     has_trained: bool
     """Whether it came with a count of updates above 0."""
     times: int = 1
@@ -61,8 +60,6 @@ class FirstScore:
 
     def was_a_check(self, at: Counters, kind: str) -> bool:
         """Whether the next score shows that this one was measured before training, as in a sanity check."""
-        if kind == COUNT:
-            return False
         if kind not in self.at or (at[kind] < self.at[kind] and not self.is_stepped):
             return True
         if at[kind] <= self.at[kind]:
@@ -80,8 +77,8 @@ class Steps:
     carried: Counters = field(default_factory=dict)
     epoch_of: Counters = field(default_factory=dict)
     """The epoch in which each counter was last reported."""
-    latest: str = ""
-    """The kind that was reported last."""
+    totals: Counters = field(default_factory=dict)
+    """Where each will end, if the trainer has said so, as in `Epoch 2/3`."""
     announced: str = ""
     """The kind whose value came as a heading, such as `Epoch 3`, so that all that follows belongs to it."""
     chosen: str | None = None
@@ -98,7 +95,6 @@ class Steps:
                 at[kind] = value
                 if is_heading or self.announced == kind:
                     self.announced = kind if is_heading else ""
-            self.latest = kind
 
     def begin(self, score: float, own: Collection[str], at: Counters, step_name: str | None) -> FirstScore:
         """Note the first score, and choose the step if it leaves no doubt. `own` came with the score."""
@@ -107,29 +103,24 @@ class Steps:
         is_stepped = any(kind in own or kind == NAMED or kind == self.announced == EPOCH for kind in kinds)
         if is_stepped and (len(kinds) == 1 or EPOCH not in kinds):
             self.chosen = kinds[0]
-        prefers_step = STEP in kinds and (STEP in own or self.latest == STEP)
         has_trained = any(at.get(kind) for kind in own if kind in SPELLINGS and kind != EPOCH)
-        self.first = FirstScore(
-            score, {kind: at[kind] for kind in kinds}, is_stepped, prefers_step, has_trained
-        )
+        self.first = FirstScore(score, {kind: at[kind] for kind in kinds}, is_stepped, has_trained)
         return self.first
 
-    def kind_that_moved(self, own: Collection[str], at: Counters, step_name: str | None) -> str | None:
-        """The step, if a counter has moved since the first score."""
-        assert self.first
-        was = self.first.at
-        kinds = [self.chosen] if self.chosen else [NAMED] if step_name or NAMED in at else list(SPELLINGS)
-        moved = [kind for kind in kinds if kind in at and at[kind] != was.get(kind)]
-        if not was and moved and moved[0] not in (*own, NAMED) and self.announced not in moved:
-            return COUNT  # the counter follows its score, as in `epoch 1 done`
-        if STEP in moved and self.preferred() == STEP:
-            return STEP
-        return next((kind for kind in moved if kind in was), moved[0] if moved else None)
+    def preferred(self, first: FirstScore) -> list[str]:
+        """The kinds that could be the step, the likeliest first. A `step` that keeps rising leads."""
+        return [*sorted(first.at, key=lambda kind: kind != STEP or kind in self.carried), COUNT]
 
-    def preferred(self) -> str:
-        assert self.first
-        rises = self.first.prefers_step and STEP not in self.carried
-        return self.chosen or (STEP if rises else next(iter(self.first.at), COUNT))
+    def kind_that_moved(
+        self, first: FirstScore, own: Collection[str], at: Counters, name: str | None
+    ) -> str | None:
+        """The step, if a counter has moved since the first score."""
+        usual = [NAMED] if name or NAMED in at else [*self.preferred(first), *SPELLINGS]
+        kinds = [self.chosen] if self.chosen else usual
+        moved = [kind for kind in kinds if kind in at and at[kind] != first.at.get(kind)]
+        if moved and not first.at and moved[0] not in (*own, NAMED) and self.announced not in moved:
+            return COUNT  # the counter follows its score, as in `epoch 1 done`
+        return moved[0] if moved else None
 
     def _carried(self, kind: str, value: float, epoch: float, must_rise: bool) -> float:
         carried = self.carried.get(kind, 0)

@@ -200,6 +200,12 @@ LOGS = {
     "ranks with dicts in one line": Log(epochs(2 * "{'acc': <s>, 'step': <k>}" + "\n"), HUNDREDS),
     "ranks with labels": Log(epochs("[rank0]: acc=<s>\n[rank1]: acc=0.99")),
     "a rank that lags": Log(epochs("epoch <e> acc=<s>", SCORES[:2]) + epochs("epoch <e> acc=<s>")),
+    "a rank that lags far": Log(
+        2 * epochs("epoch <e> acc=<s>", 2 * SCORES), (1, 2, 3, 4, 5, 6), scores=2 * SCORES
+    ),
+    "running means with a count of their own": Log(
+        epochs("Test: iter 1 [ 1/40] acc: 0.99 (0.99)\nTest: iter 30 [30/40] acc: 0.10 (<s>)"), step=""
+    ),
     "settings in a dict": Log("{'epoch': 50, 'step': 10}\n" + epochs("acc=<s>")),
     "settings in YAML": Log("epoch: 50\nstep: 10\n" + epochs("acc=<s>")),
     "settings, then epochs": Log("step: 10\n" + epochs("Epoch <e>\nacc=<s>")),

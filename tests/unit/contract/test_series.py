@@ -29,6 +29,8 @@ def read(log, series=None, parameters=None, **objective):
         (CURVE + "Final train acc: 0.99", 0.64),
         (CURVE + "saved a model with acc 0.64", 0.64),
         ("Loaded a checkpoint with acc: 0.99\n" + CURVE, 0.64),
+        ("Loaded a checkpoint with acc: 0.99\n" + epochs("Epoch <e> [80/80] acc: <s>"), 0.64),
+        (epochs("epoch <e> acc: <s>", (0.3, 0.5, 0.8, 0.6)) + "Best acc: 0.5", 0.5),
         ("Namespace(acc=0.99)\nacc=0.5", 0.5),
         (VALIDATED + "Final test acc: 0.1", 0.64),
         (VALIDATED + "Final acc: 0.93", 0.64),
@@ -71,6 +73,7 @@ def test_the_choice_is_certain(log, score):
         (epochs("epoch <e> val acc: <s>\nepoch <e> val ood acc: 0.9<e>"), {0.93, 0.64}),
         ("acc: 0.9\n" + epochs("class <e> acc: <s>"), {0.9, 0.64, 0.6}),
         (FOLDS, {0.64, 0.6}),
+        (epochs("epoch <e> acc: 0.1 val target acc: <s>", (0.5, 0.5, 0.5, 0.7)), {0.1, 0.7}),
         ("target acc: 0.99", {0.99}),
     ],
 )
