@@ -21,6 +21,8 @@ def write_first_spec(command: list[str], metric: str | None, file: Path, should_
         notice("Running the command once, until it has given a few scores. Ctrl-C ends it sooner.")
         spec = spec_from_run(command, metric, name, _show, _ask)
         notice(f"\nThe score is {spec.score.description}.")
+        if spec.score.alternatives:
+            notice("\n  ".join(["For another score, run init with one of:", *spec.score.alternatives]))
     else:
         spec = spec_from_source(command, metric, name)
     for warning in spec.warnings:
@@ -44,12 +46,20 @@ def _show(printed: bytes) -> None:
     sys.stderr.buffer.flush()
 
 
-def _ask(question: str, answers: list[str]) -> int | None:
+def _ask(question: str, answers: list[str], has_a_default: bool) -> int | None:
     if not somebody_can_type():
         return None
     places = {str(place + 1): place for place in range(len(answers))}
     notice("\n".join([f"\n{question}", *(f"{number:>3}. {answers[at]}" for number, at in places.items())]))
+    if has_a_default:
+        places[""] = 0
     while True:
-        notice("Type its number and press Enter.")
-        if not (typed := sys.stdin.readline()) or typed.strip() in places:
-            return places.get(typed.strip())
+        notice(
+            "Press Enter for the first, or type a number."
+            if has_a_default
+            else "Type its number and press Enter."
+        )
+        if not (typed := sys.stdin.readline()):
+            return None
+        if typed.strip() in places:
+            return places[typed.strip()]

@@ -47,7 +47,7 @@ SCRIPTS = {
     "an evaluation with no name": (
         """
         def eval_policy(epoch):
-            avg_reward = -100 * train_set[epoch]
+            avg_reward = -91.5 - epoch
             print(f"Over 10 episodes: {avg_reward:.3f}")
         for epoch in range(3):
             print(f"Episode Num: {epoch} Reward: {epoch + 0.25}")
@@ -181,7 +181,7 @@ SCRIPTS = {
     ),
     "splits between slashes": (
         """
-        for train_acc, val_acc in zip(train_set, val_set):
+        for epoch, (train_acc, val_acc) in enumerate(zip(train_set, val_set)):
             print(f"acc (train/val): {train_acc}/{val_acc}")
         """,
         (0.635, "Maximize"),
@@ -248,7 +248,7 @@ def test_one_line_for_two_splits_is_refused_if_the_validation_is_not_the_last(la
         show({last})
     """
     outcome = init(RATE + DATA + textwrap.dedent(script))
-    assert outcome.code == 2 and "accept the last with --metric Accuracy" in outcome.err
+    assert outcome.code == 2 and "several splits" in outcome.err and "--metric Accuracy" in outcome.err
 
 
 def test_one_line_for_two_splits_is_no_curve_to_stop_by_or_to_take_the_best_of():

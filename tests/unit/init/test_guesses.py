@@ -101,6 +101,6 @@ def test_of_very_many_options_the_familiar_ones_are_kept():
 
 
 @pytest.mark.parametrize("name", ["batch_size", "train-batchSize", "bs"])
-@pytest.mark.parametrize(("default", "least"), [(1, 1), (2, 2), (5, 4), (64, 16)])
+@pytest.mark.parametrize(("default", "least"), [(1, 1), (2, 2), (5, 5), (64, 16)])
 def test_a_batch_is_never_made_too_small_for_batch_norm(name, default, least):
-    assert parameters_for([Option(name, default, "int")])[0][1]["min"] == least
+    assert parameters_for([Option(name, default, "int")])[0][1]["values"][0] == least

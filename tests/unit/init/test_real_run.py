@@ -17,6 +17,7 @@ from evosearch.specfile.documents import documents_in
 from evosearch.specfile.init import real_run
 from tests.unit.cli.commands import evosearch, start
 from tests.unit.init import test_command_lines as scripts
+from tests.unit.init.logs import EPOCHS, LOGS
 from tests.unit.init.projects import received, spec_for, write
 
 RATE = """
@@ -48,123 +49,6 @@ def first_score():
 
 def printing(log):
     return f"{RATE}print({log!r})"
-
-
-EPOCHS = (1, 2, 3)
-FOLDS = "".join(f"Fold {n} val accuracy: 0.{n + 4}\n" for n in EPOCHS)
-LOGS = {
-    "a fraction": (
-        "".join(
-            f"Train Epoch: {n} [0/400 (0%)]\tLoss: 2.{n}\n\n"
-            f"Test set: Average loss: 0.{9 - n}, Accuracy: {9900 + n}/10000 (99%)\n\n"
-            for n in EPOCHS
-        ),
-        (0.9903, "Maximize", True),
-    ),
-    "a count out of a total, beside a cost": (
-        "".join(f"Cost on evaluation data: 4.{n}\nAccuracy on evaluation data: 6{n} / 200\n" for n in EPOCHS),
-        (63, "Maximize", True),
-    ),
-    "two losses": (
-        "".join(f"step {n}0: train loss 1.{n}, val loss 2.{n}\niter {n}0: loss 3.{n}\n" for n in EPOCHS),
-        (2.3, "Minimize", True),
-    ),
-    "validation before a test": (
-        "".join(f"epoch {n} acc_train: 0.9{n} loss_val: 1.{n} acc_val: 0.{n}\n" for n in EPOCHS)
-        + "Test set results: accuracy= 0.77",
-        (0.3, "Maximize", True),
-    ),
-    "an unusual word for validation": (
-        "".join(f"Epoch: {n} | Train Loss: 0.{n} Vali Loss: 1.{n} Test Loss: 2.{n}\n" for n in EPOCHS),
-        (1.3, "Minimize", True),
-    ),
-    "a tracker that gets each batch": (
-        "".join(
-            "".join(f'{{"evosearch": {2 * n + k}, "acc/valid": 0.9, "step": {2 * n + k}}}\n' for k in (-1, 0))
-            + f"epoch {n} val_acc: 0.{n}\n"
-            for n in EPOCHS
-        ),
-        (0.3, "Maximize", True),
-    ),
-    "a measure before its splits, on a curve that gets worse": (
-        "".join(f"accuracy train: 0.9{n} test: 0.{9 - n}\n" for n in EPOCHS),
-        (0.6, "Maximize", True),
-    ),
-    "the sizes of the splits, and a step before each value": (
-        "#train: 900\n#valid: 24\n"
-        + "".join(f"Training loss at step {n}0: 1.{n}\nValid MRR at step {n}0: 0.{n}\n" for n in EPOCHS)
-        + "Test MRR at step 30: 0.7",
-        (0.3, "Maximize", True),
-    ),
-    "splits for names, of which the first gets steadily better": (
-        "".join(f"{n}:\tlearn: 0.{90 - n}\ttest: 0.{50 + n}\n" for n in range(9)),
-        (0.58, "Minimize", True),
-    ),
-    "a split for a name, beside its best value": (
-        "0:\ttest: 0.7\tbest: 0.7 (0)\n1:\ttest: 0.8\tbest: 0.8 (1)\n2:\ttest: 0.6\tbest: 0.8 (1)\n",
-        (0.6, "Maximize", True),
-    ),
-    "a loss and its terms, and an evaluation of the training data": (
-        "".join(f"eval/train_acc=0.9{n} eval/KLD=0.{n} eval/loss=1.{n}\n" for n in EPOCHS),
-        (1.3, "Minimize", True),
-    ),
-    "a sentence": (
-        "[1, 2000] loss: 2.2\nAccuracy of the network on the 10000 test images: 53 %",
-        (53, "Maximize", False),
-    ),
-    "a spelling that needs a pattern": (
-        "".join(f"Epoch {n} loss 0.{9 - n}\nEpoch {n} test accuracy (%) -> 6{n}.5\n" for n in EPOCHS),
-        (63.5, "Maximize", True),
-    ),
-    "the best so far": (
-        "".join(f"epoch={n} best_val_acc=0.9 val_time=3.{n} val_acc=0.{n}\n" for n in EPOCHS),
-        (0.3, "Maximize", True),
-    ),
-    "folds and their mean": (FOLDS + "Mean CV accuracy: 0.61", (0.61, "Maximize", False)),
-    "folds without numbers": (
-        "Val Accuracy: 0.5\nVal Accuracy: 0.6\nVal Accuracy: 0.9\nMean accuracy: 0.667",
-        (0.667, "Maximize", False),
-    ),
-    "a list of folds": (
-        "Time train 1.5\nCross-validation scores (MAPE) on trainset:  [0.1  0.25 0.25 ]",
-        (0.2, "Minimize", False),
-    ),
-    "rounds that start again, and a running mean of the folds": (
-        "".join(
-            f"[1]\teval's l2: 9.{k}\n[2]\teval's l2: {k}.5\nmse mean: {k}.25 std: 0.{k}\n" for k in EPOCHS
-        ),
-        (3.25, "Minimize", False),
-    ),
-    "the best round of each fold, and their mean": (
-        "".join(f"Best iteration is:\n[9]\teval's l2: {k}.5\nmse mean: {k}.25 std: 0.{k}\n" for k in EPOCHS),
-        (3.25, "Minimize", False),
-    ),
-    "a validation, and the mean of a test's parts": (
-        "".join(f"Epoch {n} Valid MAE: 0.{n}\n" for n in EPOCHS)
-        + "".join(f"horizon {n}, Test MAE: {n}.5\n" for n in EPOCHS)
-        + "On average, Test MAE: 2.5",
-        (0.3, "Minimize", True),
-    ),
-    "folds alone": (FOLDS, (0.6, "Maximize", False)),
-    "epochs within folds": (
-        "".join(f"Fold {k}\n" + "".join(f"epoch {n} val_rmse={k}.{n}\n" for n in EPOCHS) for k in (1, 2))
-        + "average rmse: 1.8",
-        (1.8, "Minimize", False),
-    ),
-    "seeds without numbers": (
-        "".join(f"epoch {n} val acc 0.{k}{n}\n" for k in (1, 2) for n in EPOCHS) + "Average accuracy: 0.15",
-        (0.15, "Maximize", False),
-    ),
-    "a table with short words for its splits": (
-        "epoch   tr_acc   va_acc   te_acc\n" + "".join(f"  {n}   0.9{n}   0.{n}   0.8{n}\n" for n in EPOCHS),
-        (0.3, "Maximize", True),
-    ),
-    "a score that is a loss, and an accuracy": (
-        "Test score: 0.03\nTest accuracy: 0.9",
-        (0.9, "Maximize", False),
-    ),
-    "a setting that sounds like a score": ("target_acc=0.99\nrmse=3.5", (3.5, "Minimize", False)),
-}
 
 
 @pytest.mark.parametrize(("log", "expected"), LOGS.values(), ids=LOGS)

@@ -35,8 +35,11 @@ class ConfigFile:
     def options(self) -> list[Option]:
         return [Option(name, _value(node), prefix="") for name, node in self._scalars.items()]
 
-    def passed_over(self, choices: Collection[str]) -> set[str]:
-        """The options under `models.knn`, if the run chose `svm` and there is a `models.svm` beside it."""
+    def passed_over(self, choices: Collection[str], others_known: Collection[str]) -> set[str]:
+        """The options under `models.knn`, if the run chose `svm` and there is a `models.svm` beside it.
+
+        `others_known` are the words that the script compares a choice with.
+        """
         groups: dict[tuple[str, ...], dict[str, set[str]]] = {}
         for path in (tuple(name.split(".")) for name in self._scalars):
             for depth in range(len(path) - 1):
@@ -46,7 +49,7 @@ class ConfigFile:
             if len(chosen := [key for key in children if key in choices]) == 1:
                 keys = children.pop(chosen[0])
                 # Alternatives have settings in common. The top of a file holds other sections as well.
-                alike = [key for key in children if children[key] & keys]
+                alike = [key for key in children if children[key] & keys or key in others_known]
                 others += [".".join([*parent, key, ""]) for key in (children if alike and parent else alike)]
         return {name for name in self._scalars if name.startswith(tuple(others))}
 

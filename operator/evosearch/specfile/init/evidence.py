@@ -18,22 +18,24 @@ from evosearch.api.base import Json
 from evosearch.api.direction import Direction, direction_of
 from evosearch.contract.log_tail import COLOUR
 from evosearch.specfile.init import names
-from evosearch.specfile.init.listing import NUMBERS, Listed, shape_of
+from evosearch.specfile.init.listing import NUMBERS, Lines, Listed, shape_of, shapes_like
+from evosearch.specfile.init.loops import Over, loop_of, loops_around
 from evosearch.specfile.init.names import TRAINING, UNLABELLED
-from evosearch.specfile.init.script import Script, name_of, nodes_of
+from evosearch.specfile.init.script import Script, name_of, nodes_of, owner_of
 
 Prints = list[tuple[str, Json]]
 """Lines, each with the watcher's note of where it was printed."""
-_BETWEEN_PHRASES = re.compile(r"\d\.\d+|[=:] ?\d+|[,;|]")
+_BETWEEN_PHRASES = re.compile(r"\d\.\d+(?:e[-+]\d+)?|[=:] ?-?\d+(?:\.\d+)?(?:e[-+]\d+)?|[,;|\uff0c\uff1b]")
 # What is measured on each split, as in `accuracy train: 0.9 test: 0.8`.
 _BEFORE_THE_SPLITS = re.compile(rf"([A-Za-z][\w@-]*)\W{{1,3}}(?:{names.SPLIT_WORDS}) ?[=:]", re.I)
 # In a table's row, as in `macro avg 0.96 0.95 0.95`, some variable may match the first cell by chance.
 _CELLS = r"(\s+\d+\.\d+){3}"
 _MODES: dict[str, Direction] = {"max": "Maximize", "min": "Minimize"}
-_SHORTEST_TREND = 8
-_BATCHES = re.compile(r"loader\b|batches|_dl\b|_iter(ator)?\b", re.I)
+_SHORTEST_TREND, _LONGEST_TRAIL = 8, 3
 # In `meter.val` and `for key, val in ...`, the word stands for a value.
 _A_VALUE = re.compile(r"(^|\.)vals?$")
+_DATA = re.compile(r"loader|data|set\b|_dl\b|_iter", re.I)
+_COUNTER = re.compile(r"(epoch|step|iteration|round) N")
 _ENVIRONMENTS = {"gym", "gymnasium", "pettingzoo", "dm_control", "envpool"}
 
 
@@ -44,21 +46,43 @@ class Measure:
     series: Listed
     name: str
     """What it measures, by the first of its metric, its variables and the words before it that tells."""
+    title: str
+    """The words with which it is printed, such as `teacher accuracy`."""
+    is_named: bool
+    """Whether its name, or the script's use of it, shows it to be a measure of a model."""
+    is_no_score: bool
+    """Whether it is shown to be a duration, a learning rate or the like."""
+    is_derived: bool
+    """Whether it describes a score, as the best so far or a deviation does."""
     split: int
     direction: Direction | None
     is_kept: bool
     """Whether the script keeps its best value, or saves or stops by it."""
     mixed: frozenset[int]
-    """The splits, if one line of the script printed it for several. `split` is then the last of them."""
+    """The splits, if one line of the script printed it for several. `split` is then the best of them."""
     is_an_average: bool
-    is_labelled: bool
-    """Whether its printed words name its split, which is otherwise inferred from the script's code."""
-    is_of_a_batch: bool
-    """Whether it is reported from within the loop over an evaluation's batches."""
+    over: Over
+    """What its values are measured over."""
+    is_a_part: bool
+    """Whether its last value may be less than a whole evaluation of the trained model."""
+    times: int
+    """How often it was printed."""
+    span: tuple[int, int]
+    """The numbers of its first and last line."""
+    sums_up: bool = False
+    """Whether it is the mean of several trainings."""
 
     @property
     def is_held_out(self) -> bool:
         return self.split < UNLABELLED
+
+    @property
+    def spelling(self) -> str:
+        return (
+            self.title.strip(" :=")
+            if any(map(str.isalpha, self.title))
+            else f"the number {self.series.last:g}"
+        )
 
 
 class Record(NamedTuple):
@@ -69,7 +93,8 @@ class Record(NamedTuple):
 
 
 class Evidence:
-    def __init__(self, notes: list[Json], script: Script | None) -> None:
+    def __init__(self, notes: list[Json], script: Script | None, lines: Lines) -> None:
+        self._lines, self._notes = lines, [note for note in notes if "lines" in note]
         self._monitors = {note["monitor"]: _MODES.get(note["mode"]) for note in notes if "monitor" in note}
         self._records = list(_records_in(script)) if script else []
         self._script = script
@@ -77,7 +102,7 @@ class Evidence:
         self._prints: list[tuple[str, str, Json]] = []
         """Each noted line, between its shape and its note."""
         self._values_of: dict[str, set[float]] = {}
-        for note in (note for note in notes if "lines" in note):
+        for note in self._notes:
             for line in (COLOUR.sub("", line) for line in note["lines"]):
                 self._prints.append((shape_of(line), line, note))
             for name, value in note["variables"].items():
@@ -87,7 +112,7 @@ class Evidence:
 
     def measure(self, series: Listed, others: list[Listed]) -> Measure:
         prints = self._prints_of_series(series)
-        variables, phrase = _variables_of(series, prints), _phrase_before(series)
+        variables, phrase = _variables_of(series, prints), names.in_english(_phrase_before(series))
         followed = {record.direction for record in self._records if self._follows(record, series)}
         kept = [self._monitors[series.metric]] if series.metric in self._monitors else [*followed]
         # A summary such as `Highest Valid:` measures what the curve of that name does.
@@ -101,20 +126,47 @@ class Evidence:
             name += " (a return)"
         direction = self._direction(series, name, kept[0] if len(kept) == 1 else None, prints, variables)
 
-        split = labelled = names.split_of(series.metric, series.label, series.words, phrase)
+        split = names.split_of(series.metric, series.label, series.words, phrase)
         traced = _splits_shown_by(prints, variables)
         # Under different headings, the lines of one statement are series of their own.
         labels = {other.label for other in namesakes if shape_of(other.sample) == shape_of(series.sample)}
         mixed = frozenset(traced if len(set(traced)) > 1 and len(labels) < 2 else ())
-        if traced and (split == UNLABELLED or (mixed and traced[-1] != UNLABELLED)):
-            split = traced[-1]
+        ends_on_another = (
+            bool(mixed) and min(mixed) < min(traced[-1], UNLABELLED) and traced[-1] != UNLABELLED
+        )
+        if traced and (split == UNLABELLED or min(mixed, default=UNLABELLED) < UNLABELLED):
+            split = min(mixed) if ends_on_another else traced[-1] if traced[-1] != UNLABELLED else split
         if series.metric.startswith(self._training_prefixes):
             split = TRAINING
-        is_an_average = any(map(names.is_an_average, [series.metric, series.words, *variables]))
+        is_an_average = any(map(names.is_an_average, [series.metric, series.words, phrase, *variables]))
         direction = direction or _direction_in_its_line(series, others)
-        is_labelled, is_of_a_batch = labelled != UNLABELLED, bool(prints) and _is_in_a_batch(prints[-1][1])
+        title = phrase or (series.metric if "pattern" not in series.setting else "")
+        is_no_score = names.is_no_score(name) or (
+            not direction_of(name) and any(map(names.is_no_score, [title, *variables]))
+        )
+        own = [note for line, note in prints if series.metric in line or "pattern" in series.setting]
+        over, (times, *span) = (
+            loop_of(own, self._notes, bool(kept or _COUNTER.search(series.words))),
+            self._lines.of(series),
+        )
+        # The last running value of an evaluation is its result, if the script treats it so.
+        is_running = bool(kept) or any(map(names.is_an_average, variables))
         return Measure(
-            series, name, split, direction, bool(kept), mixed, is_an_average, is_labelled, is_of_a_batch
+            series=series,
+            name=name,
+            title=title,
+            is_named=not is_no_score and _is_named(series, name, bool(kept)),
+            is_no_score=is_no_score,
+            is_derived=series.label == "best" or names.is_derived(title),
+            split=split,
+            direction=direction,
+            is_kept=bool(kept),
+            mixed=mixed,
+            is_an_average=is_an_average,
+            over=over,
+            is_a_part=ends_on_another or over == Over.PARTS or (over == Over.BATCHES and not is_running),
+            times=times,
+            span=(span[0], span[1]),
         )
 
     def _direction(
@@ -145,10 +197,7 @@ class Evidence:
 
     def _prints_of_series(self, series: Listed) -> Prints:
         """The noted lines that its statement printed, in their order."""
-        shape = shape_of(series.sample)
-        shapes = {other for other, _, _ in self._prints if shape in other}
-        # The sample of a long line is only a part of it.
-        shapes = {shape} if shape in shapes else shapes
+        shapes = shapes_like(series, {shape for shape, _, _ in self._prints})
         return [(line, note) for other, line, note in self._prints if other in shapes]
 
     def _follows(self, record: Record, series: Listed) -> bool:
@@ -158,6 +207,15 @@ class Evidence:
             if 2 * shared >= len(values):
                 return True
         return False
+
+
+def _is_named(series: Listed, name: str, is_kept: bool) -> bool:
+    if direction_of(name):
+        # Only its own name makes a count a score, or its total, as in `Accuracy on the test data: 63 / 200`.
+        is_a_share = re.search(rf"\b{series.last:.0f} ?/ ?\d+\s*$", series.sample)
+        return bool(direction_of(series.metric) or is_a_share) or not series.is_a_count
+    is_a_curve_of_a_split = names.is_a_split(series.metric) and len(set(series.values)) > 1
+    return (is_kept or is_a_curve_of_a_split) and not series.is_a_count
 
 
 def _closeness(series: Listed) -> Callable[[float, float], bool]:
@@ -234,7 +292,7 @@ def _splits_shown_by(prints: Prints, variables: list[str]) -> list[int]:
     def nearest(named: Iterator[list[int]]) -> int:
         return next((splits[0] for splits in named if len(splits) == 1), UNLABELLED)
 
-    of_callers = [nearest(_splits_of_callers(note)) for _, note in prints]
+    of_callers = [nearest(iter([*_splits_of_callers(note), _splits_of_loader(note)])) for _, note in prints]
     if len(set(of_callers) - {UNLABELLED}) > 1:
         return of_callers
     return [nearest(_splits_near(note, line, variables)) for line, note in prints]
@@ -243,7 +301,52 @@ def _splits_shown_by(prints: Prints, variables: list[str]) -> list[int]:
 def _splits_near(note: Json, line: str, variables: list[str]) -> Iterator[list[int]]:
     yield names.splits_in(" ".join(_A_VALUE.sub("", variable) for variable in variables))
     yield from map(_splits_of_value, _sources_of(note, line, variables))
+    # A script may evaluate in the midst of its training batches.
+    yield [split for split in _splits_of_loader(note) if split != TRAINING]
     yield from _splits_of_callers(note)
+    yield _splits_behind(note, variables)
+
+
+def _splits_of_loader(note: Json) -> list[int]:
+    over = [loop.iter for _, loop, _ in itertools.islice(loops_around(note), 1)]
+    return _splits_in_names(each for each in over if "loader" in ast.unparse(each).lower())
+
+
+def _splits_behind(note: Json, variables: list[str]) -> list[int]:
+    """Follows the variables back: from `correct / total` to the loop over `test_loader`."""
+    for file, first_line, current_line, _ in note["stack"]:
+        nodes = [node for node in nodes_of(file) if first_line <= getattr(node, "lineno", 0) < current_line]
+        wanted = {variable.partition(".")[0] for variable in variables}
+        for _ in range(_LONGEST_TRAIL):
+            values = [value for name in wanted for value in _last_put_into(name, nodes)]
+            if splits := sorted({split for value in values for split in _splits_of_value(value)}):
+                return splits
+            parts = [part for value in values for part in ast.walk(value)]
+            # A model that is called was trained on other data than it is given.
+            called = {
+                name_of(getattr(part.func, "value", part.func))
+                for part in parts
+                if isinstance(part, ast.Call) and part.args
+            }
+            wanted = {part.id for part in parts if isinstance(part, ast.Name)} - called
+    return []
+
+
+def _last_put_into(name: str, nodes: list[ast.AST]) -> list[ast.expr]:
+    """The value that the variable was last given or added, and the data of the loop in which it was."""
+    found: list[ast.expr] = []
+    for node in nodes:
+        if isinstance(node, ast.Assign | ast.AugAssign):
+            target = node.targets[0] if isinstance(node, ast.Assign) else node.target
+            found += [node.value] * (name in map(name_of, ast.walk(target)))
+        elif isinstance(node, ast.Call) and name_of(node) in ("append", "extend") and owner_of(node) == name:
+            found += node.args
+    if not found:
+        return []
+    value = max(found, key=lambda value: value.lineno)
+    loops = [n for n in nodes if isinstance(n, ast.For) and n.lineno < value.lineno <= (n.end_lineno or 0)]
+    over = [loop.iter for loop in sorted(loops, key=lambda loop: loop.lineno)[-1:]]
+    return [value, *(each for each in over if _DATA.search(ast.unparse(each)))]
 
 
 def _splits_of_callers(note: Json) -> Iterator[list[int]]:
@@ -273,22 +376,15 @@ def _sources_of(note: Json, line: str, variables: list[str]) -> Iterator[ast.exp
         yield ast.Tuple(call.args, ast.Load())
 
 
-def _is_in_a_batch(note: Json) -> bool:
-    loops = (
-        ast.unparse(node.iter)
-        for file, _, current_line, _ in note["stack"]
-        for node in nodes_of(file)
-        if isinstance(node, ast.For) and node.lineno < current_line <= (node.end_lineno or 0)
-    )
-    return any(_BATCHES.search(loop) and names.split_of(loop) < UNLABELLED for loop in loops)
-
-
 def _splits_of_value(value: ast.expr) -> list[int]:
     """In `evaluate(model, test_loader)` the data says more than the function, unless that trains."""
     if not isinstance(value, ast.Call):
         return _splits_in_names([value])
     of_function = names.splits_in(name_of(value))
-    of_data = _splits_in_names([*value.args, *(keyword.value for keyword in value.keywords)])
+    arguments = [*value.args, *(keyword.value for keyword in value.keywords)]
+    of_data = _splits_in_names(
+        [each for each in arguments if _DATA.search(name_of(each))]
+    ) or _splits_in_names(arguments)
     return of_function if TRAINING in of_function or len(of_data) != 1 else of_data
 
 

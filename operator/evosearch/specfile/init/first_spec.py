@@ -23,8 +23,9 @@ from evosearch.specfile.init.settings import Settings, read_settings, watched_se
 from evosearch.specfile.init.source_score import score_in_source
 from evosearch.specfile.kubectl_yaml import in_flow
 
-Ask = Callable[[str, list[str]], int | None]
-"""Takes a question and its answers, and gives the position of the user's, or None if nobody can answer."""
+Ask = Callable[[str, list[str], bool], int | None]
+"""Takes a question, its answers, and whether Enter accepts the first. Gives the position of the user's
+answer, or None if nobody can answer."""
 _EXAMPLE = Option("lr", 0.001, "float")
 
 _TEMPLATE = """\
@@ -132,16 +133,20 @@ def spec_from_run(
 
 def _chosen(scores: Scores, ask: Ask) -> Score:
     choices = scores.choices()
-    score, descriptions = choices[0], [choice.description for choice in choices]
-    if len(choices) > 1 or not scores.has_a_named_score:
-        if (answer := ask("Which of these is the score?", descriptions)) is None:
-            listing = "".join(f"\n--metric {shlex.quote(one.answer)}  # {one.origin}" for one in choices)
-            raise UserError(f"The run does not show which is the score. Run init again with one of:{listing}")
-        score = choices[answer]
+    score, descriptions = choices.scores[0], [choice.description for choice in choices.scores]
+    flags = [f"--metric {shlex.quote(one.answer)}  # {one.origin}" for one in choices.scores]
+    doubt = f"The run does not show which is the score: {choices.doubt}." if choices.doubt else ""
+    if doubt or len(flags) > 1:
+        if (answer := ask(f"{doubt} Which is the score?".lstrip(), descriptions, not doubt)) is not None:
+            score = choices.scores[answer]
+        elif doubt:
+            raise UserError("\n".join([f"{doubt} Run init again with one of:", *flags]))
+        else:
+            score = replace(score, alternatives=flags[1:])
     if "direction" in score.objective:
         return score
     metric = score.objective["metric"]
-    if (answer := ask(f"Which way is {metric} better?", ["higher", "lower"])) is not None:
+    if (answer := ask(f"Which way is {metric} better?", ["higher", "lower"], False)) is not None:
         return replace(score, objective=score.objective | {"direction": ("Maximize", "Minimize")[answer]})
     warning = f"the run does not show which way {metric} is better; choose in objective.direction"
     return replace(
@@ -205,10 +210,17 @@ def _tuning(program: list[str], settings: Settings, script: Path, score: Score, 
     free = [o for o in options if o not in given and o.last_name not in in_file_names]
     in_file = [option for option in in_file if option.last_name not in given_names]
 
-    guesses = parameters_for(in_file + free + given, score.objective.get("metric", ""))
+    guesses = parameters_for(
+        in_file + free + given, score.measure or score.objective.get("metric", ""), settings.loaders
+    )
     lost = [option.name for option, _ in guesses if option.last_name in settings.overwritten]
+    # An option that only another value of a choice uses is searched together with that choice.
+    choices = {option.name for option, _ in most_promising(guesses) if option not in given}
     unread = [
-        option.name for option, _ in guesses if option.flag in settings.unread and option.name not in lost
+        option.name
+        for option, _ in guesses
+        if option.flag in settings.unread and option.name not in lost
+        if not (option.when and option.when.keys() <= choices)
     ]
     guesses = [guess for guess in guesses if guess[0].name not in lost + unread]
     open_ones = [
@@ -363,7 +375,13 @@ def _files_field(files: dict[str, str]) -> str:
 
 
 def _defaults(tuning: Tuning) -> Json:
-    held = ((o.default, parameter) for o, parameter in tuning.parameters if holds(parameter, o.default))
+    chosen = {option.name: option.default for option, _ in tuning.parameters}
+    held = (
+        (option.default, parameter)
+        for option, parameter in tuning.parameters
+        if holds(parameter, option.default)
+        and all(chosen.get(n) in values for n, values in option.when.items())
+    )
     return {
         parameter["name"]: list(value) if isinstance(value, tuple) else value for value, parameter in held
     }

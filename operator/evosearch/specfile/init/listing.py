@@ -1,8 +1,9 @@
 """Every series that a finished log holds, each with the setting that makes it the score."""
 
+import functools
 import re
 import statistics
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
 from evosearch.api.base import Json
@@ -28,7 +29,16 @@ _FOLDS = re.compile(
 )
 UNNAMED = "unnamed"
 """The metric of a series that only a pattern reads."""
-_MOST_SHAPES, _LONGEST_LINE = 100, 160
+_MOST_SHAPES, _LONGEST_LINE = 300, 200
+_BAR = re.compile(r"\d+%\|[^|]*\| *[\d.]+\w?/[\d.]+\w? \[[^,\]]*,[^,\]]*")
+_ZEROS = str.maketrans("123456789", "000000000")
+_NO_MEASURES = re.compile(
+    # Clocks, versions and files.
+    r"\d+:\d\d:\d\d[.,]\d+|\d+(?:\.\d+){2,}|\S\.[a-z]{2,4}:\d+:.*|(?<!\S)\S*\d\S*\.[a-z]{2,5}\b"
+    r"|\d ?\(\s*[\d.]+ ?%\)|[\d.]+%\||\[\d+:\d\d[^,\]]*,[^,\]]*"  # progress
+    r"|(?:±|\+/?-) ?[-+.\de]+"  # a spread
+    r"|[\d.]+ ?(?:[mµun]?s|sec|second|min|minute|h|hour|[kKMG]i?B?|\w+/s(?:ec)?|秒|초)s?(?![A-Za-z_=:])"
+)
 
 
 class Listed(NamedTuple):
@@ -67,6 +77,32 @@ class Listed(NamedTuple):
         return all(value.is_integer() for value in self.values) and "%" not in self.sample
 
 
+class Lines:
+    """The lines of a log, by their shape."""
+
+    def __init__(self, log: bytes) -> None:
+        self.by_shape: dict[str, list[tuple[int, str]]] = {}
+        text = COLOUR.sub("", log.decode(errors="replace")).replace('{"evosearch": ', '\n{"evosearch": ')
+        lines = text.splitlines()
+        for number, line in enumerate(lines):
+            self.by_shape.setdefault(shape_of(line), []).append((number, line))
+        self._length = len(lines)
+
+    def of(self, series: Listed) -> tuple[int, int, int]:
+        """How many show it, and the numbers of the first and the last."""
+        numbers = [
+            number for shape in shapes_like(series, self.by_shape) for number, _ in self.by_shape[shape]
+        ]
+        times = max(len(numbers), len(series.values))
+        return times, min(numbers, default=self._length), max(numbers, default=self._length)
+
+
+def shapes_like(series: Listed, shapes: Collection[str]) -> set[str]:
+    shape = shape_of(series.sample)
+    # The sample of a long line is only a part of it.
+    return {shape} if shape in shapes else {other for other in shapes if shape in other}
+
+
 def series_in(log: bytes) -> list[Listed]:
     """Every series of every name in a log. A tracker's records do not hide a printed series of their name."""
     records = b"".join(TAGGED_LINE.findall(log))
@@ -87,25 +123,32 @@ def _names_in(log: bytes) -> list[Candidate]:
     return list(found.values())
 
 
-def unnamed_series_in(log: bytes, named: list[Listed]) -> Iterator[Listed]:
+def unnamed_series_in(log: Lines, named: list[Listed]) -> Iterator[Listed]:
     """The decimal numbers in a spelling that the reader does not know, each with a pattern that reads it."""
-    lines_by_shape: dict[str, list[str]] = {}
-    for line in COLOUR.sub("", TAGGED_LINE.sub(b"", log).decode(errors="replace")).splitlines():
-        shape = shape_of(line) if len(line) <= _LONGEST_LINE and ("." in line or "%" in line) else ""
-        if shape in lines_by_shape or (shape and len(lines_by_shape) < _MOST_SHAPES):
-            lines_by_shape.setdefault(shape, []).append(" ".join(line.split()))
-    for lines in lines_by_shape.values():
+    groups = [
+        [" ".join(line.split()) for _, line in group]
+        for group in log.by_shape.values()
+        if len(last := group[-1][1]) <= _LONGEST_LINE and ("." in last or "%" in last)
+        if not last.startswith('{"evosearch": ')
+    ]
+    for lines in groups[-_MOST_SHAPES:]:
         line, rows = lines[-1], [NUMBERS.findall(line) for line in lines]
+        rows = [row for row in rows if len(row) == len(rows[-1])]
         if folds := _FOLDS.match(line):
             yield _mean_of(folds)
             continue
         known = {
             value for series in named if series.metric in line for value in (series.last, *series.values)
         }
+        others = {at for match in _NO_MEASURES.finditer(line) for at in range(*match.span())}
         for number, column in zip(NUMBERS.finditer(line), zip(*rows, strict=False), strict=False):
             values = list(map(float, column))
             is_a_percentage = re.match(r" ?%(?!\|)", line[number.end() :])
-            if ("." in number[0] or is_a_percentage) and values[-1] not in known:
+            if (
+                ("." in number[0][:-1] or is_a_percentage)
+                and values[-1] not in known
+                and number.start() not in others
+            ):
                 setting = {"metric": UNNAMED, "pattern": _pattern_for(number)}
                 curve = Curve.of(range(len(values)), values)
                 yield Listed(UNNAMED, setting, PLAIN, False, False, line, values[-1], curve)
@@ -125,6 +168,12 @@ def _mean_of(folds: re.Match[str]) -> Listed:
 
 def shape_of(line: str) -> str:
     """What the lines that one statement prints have in common."""
+    return _shape_of(line.translate(_ZEROS))
+
+
+@functools.lru_cache(4096)
+def _shape_of(line: str) -> str:
+    line = _BAR.sub("0%|", line)
     return NUMBERS.sub(
         "0", " ".join("".join(filter(str.isprintable, word)) for word in line.split())
     ).replace(" ", "")

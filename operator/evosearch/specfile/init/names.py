@@ -20,12 +20,44 @@ _NO_SCORE = re.compile(
 )
 # Numbers that describe a score, or that are only one side or one term of one.
 _DERIVED = re.compile(r"best|highest|lowest|(?<![a-z])(max|min|std|stdev|var|len|length|target)(?![a-z])")
+_TERM = re.compile(r"(?<![a-z])(kl|mmd|recon|bce|reg|penalty)|divergence")
 _SECONDARY = re.compile(
-    r"precision|recall|(top|acc|prec)\W?5\b|class|[_/]step(?![a-z])|(?<![a-z])(kl|mmd|recon)|divergence"
+    r"(?<!average.)(precision|recall)(?!\w*.?(@|at.)?.?\d)|(top|acc|prec)\W?5\b|class(?!if)|[_/]step(?![a-z])"
+    r"|(?<![a-z])(kl|mmd|recon)|divergence"
 )
-_WAYS_TO_AVERAGE = {"micro", "macro", "weighted"}
+_LOSS = re.compile(r"loss|(?<![a-z])(cost|ce|xent\w*|nll|n?elbo)(?![a-z])|cross.?entropy")
+# These say how or when a measure is taken, and not of what.
+_FILLERS = re.compile(
+    r"micro|macro|weighted|total|epochs?|episod(e|es|ic)|ep|final|last|current|top|set|data(set)?|model|network"
+    r"|images|samples|the|of|on|is|at|for|in|after|metrics?|charts|rollout|results?|info|scores?|roc|percent"
+)
 _RETURN = re.compile("rew|return", re.I)
 _AVERAGE = re.compile(r"(?<![a-z])(mean|avg|ave|average|running|cv|oof|overall)(?![a-z])", re.I)
+
+
+# Chinese, Japanese, Korean, Russian, Spanish, Portuguese, French and German. An earlier word wins.
+_TRANSLATIONS = {
+    "learning rate": r"学习率|學習率|学習率|학습률|скорость обучения|tasa de aprendizaje",
+    "time": r"时间|時間|耗时|用时|시간|врем\w+|tiempo|\btempo\b|\btemps\b|\bzeit\b",
+    "cv": r"交叉验证|交差検証|교차 ?검증|кросс.?валид\w+",
+    "validation": r"[验驗][证證]集?|検証|검증|валид\w+",
+    "test": r"[测測][试試]集?|テスト|테스트|тест\w*|prueba",
+    "training": r"[训訓][练練]集?|学習|훈련|학습|обуч\w+|трениров\w+|entrenamiento|trein\w+|entra[iî]nement",
+    "accuracy": r"准确[率度]|準確[率度]|正确率|精度|正解率|정확[도률]|точность"
+    r"|exactitud\w*|precisión|acurácia|genauigkeit",
+    "loss": r"损失|損失|손실|потер\w+|pérdida|\bperda\b|\bperte\b|verlust",
+    "error": r"误差|誤差|错误率|오차|ошибк\w+|erreur|\berro\b|fehler",
+    "reward": r"奖励|回报|報酬|보상|наград\w+|recompensa|récompense",
+    "mean": r"平均|평균|средн\w+|promedio|média|moyenne",
+    "std": r"标准差|標準偏差|표준 ?편차",
+    "best": r"最[佳好优良高]|최고|лучш\w+|mejor|melhor|meilleure?",
+}
+
+
+def in_english(text: str) -> str:
+    for word, others in _TRANSLATIONS.items():
+        text = re.sub(others, f" {word} ", text, flags=re.I)
+    return " ".join(text.split())
 
 
 def is_no_score(name: str) -> bool:
@@ -75,11 +107,34 @@ def is_secondary(name: str) -> bool:
     return bool(_SECONDARY.search(name.lower()))
 
 
-def differ_in_subject(one: str, other: str) -> bool:
-    """Whether they are one measure of two things, as `acc` and `vacc` are, but not `f1` and `macro_f1`."""
-    first, second = (set(re.findall("[a-z]+", name.lower())) - _WAYS_TO_AVERAGE for name in (one, other))
-    measures = [word for word in first if direction_of(word) and not is_vague(word)]
-    return first != second and any(word.endswith(measure) for word in second for measure in measures)
+def is_a_loss(name: str) -> bool:
+    return bool(_LOSS.search(name.lower()))
+
+
+def is_a_term(name: str) -> bool:
+    """Whether it is a loss, or one of the usual terms of one."""
+    return is_a_loss(name) or bool(_TERM.search(name.lower()))
+
+
+def measure_the_same(one: str, other: str) -> bool:
+    """As `acc`, `vacc` and `teacher accuracy` do."""
+    first, second = (
+        {word for word in _words_of(name) if not is_vague(word)} or {*_words_of(name)}
+        for name in (one, other)
+    )
+    return any(word in another or another in word for word in first for another in second)
+
+
+def subject_of(title: str) -> frozenset[str]:
+    """What it is a measure of: `policy` for `policy_loss`, and nothing for `val/total_loss`."""
+    words = (word for word in _words_of(title) if not (direction_of(word) or _FILLERS.fullmatch(word)))
+    return frozenset(
+        word for word in words if not (splits_in(word) or is_an_average(word) or is_derived(word))
+    )
+
+
+def _words_of(name: str) -> list[str]:
+    return re.findall(r"f1|[rl]2|[^\W\d_]+", name.lower())
 
 
 def is_a_return(name: str) -> bool:
@@ -92,14 +147,6 @@ def is_an_average(name: str) -> bool:
 
 def is_of_one_episode(name: str) -> bool:
     return is_a_return(name) and not is_an_average(name)
-
-
-def is_plain(name: str) -> bool:
-    """True for `val/total_loss`, and false for `policy_loss`, which may be only a part."""
-    words = re.findall("[a-z]{2,}", name.lower())
-    return (
-        sum(not (splits_in(word) or is_an_average(word) or word in ("total", "epoch")) for word in words) < 2
-    )
 
 
 def as_a_metric(name: str) -> str:

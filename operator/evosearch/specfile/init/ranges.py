@@ -2,10 +2,12 @@
 
 import math
 import re
-from typing import Any
+from collections.abc import Collection
+from typing import Any, NamedTuple
 
 from evosearch.api.base import Json
 from evosearch.api.parameters import Parameter
+from evosearch.specfile.init.names import is_a_loss
 from evosearch.specfile.init.option import Option
 
 MOST_PARAMETERS = 12
@@ -15,6 +17,7 @@ _MOST_CHOICES = 8
 _UNFAMILIAR = 3
 # BatchNorm fails on a batch of one, which batches of two or three often leave over.
 _SMALLEST_BATCH = 4
+_NARROWEST = 8
 
 
 def _words(*words: str) -> re.Pattern[str]:
@@ -26,7 +29,7 @@ _NOT_TUNED = _words(
     r"\w*seed|random_state|n?epochs?|n?iters?|iterations|(max|total|num|n|train|training)_(time)?steps|^steps$",
     r"workers|threads|jobs|n?gpus?|cpus?|devices?|cuda|accelerator|nodes|(local|global|node)_rank|world_size",
     r"port|backend|precision|dtype|timeout|log|logging|logger|wandb|verbose|verbosity|debug|print|version",
-    r"bar|interval|every|freq|save|checkpoint|ckpt|resume|callbacks|patience|early_stop\w*|eval|val|valid|validation|test",
+    r"bar|interval|every|freq|save|checkpoint|ckpt|resume|callbacks|patience|early_stop\w*|eval|(val|valid|validation|test|dev)(set|size|ratio)?|holdout",
     r"classes|labels|vocab|dataset|task|mode|splits?|k?folds?|samples|limit|id|idx|index|sample_rate|sr",
     r"(in|input|out|output)_(dim|size|features|channels)|obs_dim|action_dim|timesteps",
     r"(max|seq|sequence|context|source|target|answer)_len(gth)?|block_size|(img|image|crop)_size|resolution",
@@ -42,6 +45,7 @@ _PENALTY = _words(
     "wdecay",
     "l1",
     "l2",
+    "l2reg",
     "reg",
     "regularization",
     "lambda",
@@ -50,8 +54,10 @@ _PENALTY = _words(
     "penalty",
     "noise",
 )
-_WIDTH = re.compile(r"hid|width|dim|d_model|d_ff|emb|emsize|units|channels|filters|neurons|(lin|fc|dense)\d")
-_DEPTH = re.compile(r"layer|depth|blocks")
+_WIDTH = re.compile(
+    r"hid|width|layer_?size|dim|d_model|d_ff|emb|emsize|units|channels|filters|neurons|(lin|fc|dense)\d"
+)
+_DEPTH = re.compile(r"layer(?!s?_?(size|dim|width|units|neurons))|depth|blocks")
 _BATCH = re.compile(r"batch_?(size|sz)|(^|_)(batch|bsz?)$")
 _HEADS = _words("n?heads?")
 # These may pass 1, whatever their default.
@@ -68,14 +74,24 @@ _PART_OF_THE_LOSS = re.compile(
 )
 
 
-def parameters_for(options: list[Option], metric: str = "") -> list[tuple[Option, Json]]:
+class Loader(NamedTuple):
+    """One of PyTorch's, as a real run made it."""
+
+    samples: int
+    batch_size: int
+    drops_last: bool
+
+
+def parameters_for(
+    options: list[Option], metric: str = "", loaders: Collection[Loader] = ()
+) -> list[tuple[Option, Json]]:
     """A parameter for each option that can be tuned. `metric` is the name of the score."""
     # Attention needs a width that the number of heads divides.
     heads = [o.default for o in options if _HEADS.search(_spelt(o.last_name)) and type(o.default) is int]
     guesses: dict[str, tuple[Option, Json]] = {}
     for option in options:
-        changes_the_score = "loss" in metric.lower() and _PART_OF_THE_LOSS.search(_spelt(option.last_name))
-        if not changes_the_score and (parameter := _parameter(option, math.lcm(*heads) or 1)) is not None:
+        changes_the_score = is_a_loss(metric) and _PART_OF_THE_LOSS.search(_spelt(option.last_name))
+        if not changes_the_score and (parameter := _parameter(option, math.lcm(*heads) or 1, loaders)):
             guesses.setdefault(parameter["name"], (option, parameter))
     return list(guesses.values())
 
@@ -128,8 +144,8 @@ def _unfamiliarity(option: Option) -> int:
     return 2 if any(kind.search(name) for kind in kinds) else _UNFAMILIAR
 
 
-def _parameter(option: Option, heads: int) -> Json | None:
-    if not is_tunable(option) or not (guess := _range(option, heads)):
+def _parameter(option: Option, heads: int, loaders: Collection[Loader]) -> Json | None:
+    if not is_tunable(option) or not (guess := _range(option, heads, loaders)):
         return None
     name = re.sub(r"[^\w.-]", "_", option.name, flags=re.ASCII)[-62:]
     parameter = {"name": re.sub(r"^(?![A-Za-z_])", "_", name)} | _within_bounds(guess, option)
@@ -142,7 +158,7 @@ def _parameter(option: Option, heads: int) -> Json | None:
     return parameter
 
 
-def _range(option: Option, heads: int) -> Json | None:
+def _range(option: Option, heads: int, loaders: Collection[Loader]) -> Json | None:
     name, default = _spelt(option.last_name), option.default
     # A search cannot leave an option unset, so the default would be lost.
     if option.kind == "bool" or (default is None and not option.is_required):
@@ -154,6 +170,8 @@ def _range(option: Option, heads: int) -> Json | None:
         # A long list is a library's catalogue, of which many entries need more settings or packages.
         is_handy = len(values) > 1 and not (is_text and option.prefix and len(values) > _MOST_CHOICES)
         return {"type": "Choice", "values": values} if can_be_passed and is_handy else None
+    if isinstance(default, str) and (_WIDTH.search(name) or "layer" in name):
+        return _widths_in_text(default)
     if option.kind not in (None, "int", "float"):
         return None
     if option.takes_several:
@@ -169,7 +187,7 @@ def _range(option: Option, heads: int) -> Json | None:
         or (sounds_real and not option.kind and default < 2)
     ):
         return _real(name, default)
-    return _integer(name, default, heads)
+    return _batch_sizes(default, loaders) if _BATCH.search(name) else _integer(name, default, heads)
 
 
 def _real(name: str, default: float) -> Json:
@@ -196,7 +214,7 @@ def _integer(name: str, default: int, heads: int) -> Json | None:
     if default == 0:
         # Anywhere else, 0 stands for "off" or "work it out", and says nothing of the size.
         return {"type": "Integer", "min": 0, "max": 500} if re.search("warmup_(step|iter)", name) else None
-    if "channels" in name and default <= 4:  # those of an image
+    if re.search("channels|dim", name) and default <= 4:  # those of an image, or the classes
         return None
     if _WIDTH.search(name) and (heads > 1 or default % 32 == 0) and default % heads == 0:
         # Heads and groups must divide a width, and rotary positions need each head's share to be even.
@@ -213,8 +231,34 @@ def _integer(name: str, default: int, heads: int) -> Json | None:
         return None
     # The cost of a training grows with the depth, and with the square of the width.
     reach = 2 if _DEPTH.search(name) or (_WIDTH.search(name) and default > 16) else 4
-    least = min(default, _SMALLEST_BATCH) if _BATCH.search(name) else 1
-    return {"type": "Integer", "min": max(default // reach, least), "max": default * reach, "scale": "Log"}
+    return {"type": "Integer", "min": max(default // reach, 1), "max": default * reach, "scale": "Log"}
+
+
+def _batch_sizes(default: int, loaders: Collection[Loader]) -> Json | None:
+    """Halves and doubles keep the factors that a script may count on, such as the number of its GPUs."""
+
+    def fits(size: int, loader: Loader) -> bool:
+        left, left_by_default = loader.samples % size, loader.samples % default
+        if size > loader.samples >= default:
+            return False
+        # A size such as 100 that leaves no sample over was probably chosen for that.
+        must_divide = not left_by_default and default.bit_count() > 1
+        return loader.drops_last or (not left if must_divide else left != 1 or left_by_default == 1)
+
+    sizes = [default * quarters // 4 for quarters in (1, 2, 4, 8, 16) if default * quarters % 4 == 0]
+    own = [loader for loader in loaders if loader.batch_size == default]
+    sizes = [size for size in sizes if size >= min(default, _SMALLEST_BATCH) and size]
+    sizes = [size for size in sizes if all(fits(size, loader) for loader in own)]
+    return {"type": "Choice", "values": sizes} if len(sizes) > 1 else None
+
+
+def _widths_in_text(default: str) -> Json | None:
+    """As in `--hidden "256,128"`, which the script splits itself."""
+    widths = list(map(int, re.findall(r"\d+", default)))
+    if not re.fullmatch(r"[\[(]?[\d, -]+[\])]?", default) or min(widths, default=0) < _NARROWEST:
+        return None
+    halved, doubled = (re.sub(r"\d+", lambda width: str(int(width[0]) * n // 2), default) for n in (1, 4))  # noqa: B023
+    return {"type": "Choice", "values": [halved, default, doubled]}
 
 
 def _layers(default: Any) -> Json | None:

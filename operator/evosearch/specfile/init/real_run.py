@@ -20,6 +20,7 @@ from evosearch.local.process import CannotStart, TrainerProcess
 from evosearch.specfile.init.earlier_files import EarlierFiles
 from evosearch.specfile.init.listing import TAGGED_LINE
 from evosearch.specfile.init.option import Option
+from evosearch.specfile.init.ranges import Loader
 from evosearch.specfile.init.script import Script, name_of, nodes_of, replaces
 
 # A shorter run is left to end by itself, since its last lines may hold the score that counts.
@@ -44,6 +45,10 @@ class RealRun:
     def wrote(self, file: Path) -> bool:
         # That clock moves in ticks, so a file from just before the run may bear the time of its start.
         return file.stat().st_mtime > self.began or file.resolve() in self.put_back
+
+    @property
+    def loaders(self) -> set[Loader]:
+        return {Loader(*note["loader"]) for note in self.notes if "loader" in note}
 
     @property
     def inputs(self) -> list[Path]:

@@ -12,10 +12,16 @@ from evosearch.specfile.init.config_file import ConfigFile, names_a_config
 from evosearch.specfile.init.hydra import hydra_main, hydra_options
 from evosearch.specfile.init.names import is_a_split
 from evosearch.specfile.init.option import Option
-from evosearch.specfile.init.ranges import count_familiar, is_a_rate
+from evosearch.specfile.init.ranges import Loader, count_familiar, is_a_rate
 from evosearch.specfile.init.real_run import RealRun, parsed_in, with_its_writes
 from evosearch.specfile.init.script import Script, argument
 from evosearch.specfile.init.signatures import hugging_face_options, without_rivals, words_for_a_score
+from evosearch.specfile.init.unread import (
+    compared_words,
+    keys_in_no_source,
+    of_other_choices,
+    under_its_choice,
+)
 from evosearch.specfile.kubectl_yaml import bare_word
 
 _READERS = (
@@ -53,6 +59,7 @@ class Settings:
     """The flags of the options that a real run never used."""
     passed_over: Collection[str] = ()
     """The settings that the config has for other models or data than those of the run."""
+    loaders: Collection[Loader] = ()
 
 
 def read_settings(script: Script | None, words: list[str]) -> Settings:
@@ -105,14 +112,24 @@ def watched_settings(script: Script | None, words: list[str], run: RealRun) -> S
         if script and not (settings.config and any(map(is_a_rate, settings.config.options()))):
             settings = _with_opened_config(settings, run)
         if settings.config:
-            settings = replace(settings, passed_over=settings.config.passed_over(_choices_in(settings, run)))
+            others = compared_words(script) if script else set()
+            passed_over = settings.config.passed_over(_choices_in(settings, run), others)
+            settings = replace(settings, passed_over=passed_over)
     # An option that the script overwrites from its config can still be searched in that file.
     in_file = {option.last_name for option in settings.config.options()} if settings.config else set()
     overwritten = {option.last_name for option in options if option.name in parsed.overwritten} - in_file
+    unread = {option.flag for option in options if option.name in parsed.unread}
+    unread |= of_other_choices(options)
+    if script:
+        options = [under_its_choice(o, options, script) if o.flag in unread else o for o in settings.options]
+        keys = settings.config.options() if settings.config else [o for o in options if not o.prefix]
+        unread |= keys_in_no_source(keys, script) if keys else set()
+        settings = replace(settings, options=options)
     settings = replace(
         settings,
+        loaders=run.loaders,
         overwritten=frozenset(overwritten.union(script.overwritten() if script else ())),
-        unread=frozenset(option.flag for option in options if option.name in parsed.unread),
+        unread=frozenset(unread),
     )
     return _in_its_file_alone(settings) if script and any(script.calls("HfArgumentParser")) else settings
 

@@ -237,7 +237,18 @@ def _of_a_mapping(config: Any, group: str, prefix: str) -> Iterator[dict[str, An
             yield {"name": f"{group}{key}", "default": value, "kind": kind, "prefix": prefix}
 
 
+def _watch_loaders(torch_loaders: Any) -> None:
+    """The sizes of the data say which batch sizes fit."""
+
+    def made(_: None, loader: Any, *rest: Any, **more: Any) -> None:
+        if loader.batch_size and not isinstance(loader.dataset, torch_loaders.IterableDataset):
+            note(loader=[len(loader.sampler), loader.batch_size, loader.drop_last])
+
+    listen(torch_loaders.DataLoader, "__init__", made)
+
+
 HOOKS = {
+    "torch.utils.data.dataloader": _watch_loaders,
     "argparse": _watch_argparse,
     "click.core": _watch_click,
     "typer._click.core": _watch_click,

@@ -37,6 +37,9 @@ def watch(stream: Any) -> None:
 
     def written(_: None, text: str) -> None:
         *lines, rest = re.split("[\r\n]", unfinished[0] + text)
+        # A progress bar is drawn whole, and ends only when the script has gone on to something else.
+        if text.startswith("\r") and "%|" in rest:
+            lines, rest = [*lines, rest], ""
         unfinished[0] = rest[:_LONGEST_LINE]
         hear(lines)
 

@@ -1,0 +1,93 @@
+"""What the source shows of settings that a run did not use."""
+
+import ast
+import itertools
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from evosearch.specfile.init.option import Option
+from evosearch.specfile.init.script import Script, name_of
+
+_MOST_FILES, _MOST_FOLDERS = 500, 5000
+_OF_A_MODEL = re.compile(r"model|algo|classifier|estimator|arch|optim", re.I)
+_FOR_A_LIBRARY = re.compile(r"params|kwargs|args")
+
+
+def keys_in_no_source(keys: list[Option], script: Script) -> set[str]:
+    """The keys of a config that no file of the project names, in a section that is read key by key.
+
+    A dict does not tell who reads it, and one that did would no longer be a dict to `yaml.safe_dump`.
+    """
+    folder = Path() if script.path.resolve().is_relative_to(Path.cwd()) else script.path.parent
+    if len(files := list(itertools.islice(_sources_in(folder), _MOST_FILES))) == _MOST_FILES:
+        return set()
+    source = "\n".join(file.read_text("utf-8", "replace") for file in files)
+    # Another value may follow it, as in `${model.lr}`.
+    words = set(re.findall(r"\w+", " ".join([source, *(str(key.default) for key in keys)])))
+    unpacked = set(re.findall(r"\w+", " ".join(re.findall(r"[(,{]\s*\*\*[^,)]+", source))))
+    sections: dict[str, list[Option]] = {}
+    for key in keys:
+        sections.setdefault(key.name.rpartition(".")[0], []).append(key)
+    found: set[str] = set()
+    for path, section in sections.items():
+        name, missing = path.rpartition(".")[2], {key.name for key in section if key.last_name not in words}
+        is_passed_on = name in unpacked or _FOR_A_LIBRARY.search(name) or f"{path}._target_" in missing
+        if 3 * len(missing) <= len(section) and not is_passed_on:
+            found |= missing
+    return found
+
+
+def _sources_in(folder: Path) -> Iterator[Path]:
+    for parent, folders, names in itertools.islice(os.walk(folder), _MOST_FOLDERS):
+        folders[:] = [name for name in folders if name[0] != "." and "pyvenv.cfg" not in names]
+        files = (Path(parent, name) for name in names if name.endswith(".py"))
+        yield from (file for file in files if os.access(file, os.R_OK))
+
+
+def of_other_choices(options: list[Option]) -> set[str]:
+    """The flags such as `--knn-neighbors`, if `knn` is a model that the run did not take."""
+    chosen = {str(option.default).lower() for option in options}
+    models = (option for option in options if _OF_A_MODEL.search(option.name))
+    others = {str(value).lower() for option in models for value in option.choices or ()} - chosen
+    named = ((option, option.last_name.lower().partition("_")) for option in options if not option.choices)
+    return {option.flag for option, (first, _, rest) in named if rest and first in others}
+
+
+def compared_words(script: Script) -> set[str]:
+    """The values that the script tells apart, as in `if model == "knn"`."""
+    tests = (node for node in script.nodes if isinstance(node, ast.Compare))
+    return {word for test in tests for word in _words_in(test.comparators[0])}
+
+
+def under_its_choice(option: Option, options: list[Option], script: Script) -> Option:
+    """With a `when`, if the script reads it under some values of a choice, as it may a momentum."""
+    for choice in (choice for choice in options if choice.choices and choice.kind == "str"):
+        values = [str(value) for value in choice.choices or ()]
+        reading = [value for value in values if _is_read(script, option.last_name, choice.last_name, value)]
+        if reading and choice.default not in reading:
+            return replace(option, when={choice.name: reading})
+    return option
+
+
+def _is_read(script: Script, key: str, choice: str, value: str) -> bool:
+    skipped: set[ast.AST] = set()
+    for node in script.nodes:
+        if not (isinstance(node, ast.If | ast.IfExp) and isinstance(test := node.test, ast.Compare)):
+            continue
+        if choice in map(name_of, ast.walk(test.left)) and (words := _words_in(test.comparators[0])):
+            holds = (value.lower() in map(str.lower, words)) == isinstance(test.ops[0], ast.Eq | ast.In)
+            branch = node.orelse if holds else node.body
+            parts = branch if isinstance(branch, list) else [branch]
+            skipped.update(inner for part in parts for inner in ast.walk(part))
+    return any(
+        isinstance(node, ast.Attribute) and node.attr == key and node not in skipped for node in script.nodes
+    )
+
+
+def _words_in(node: ast.AST) -> list[str]:
+    return [
+        each.value for each in ast.walk(node) if isinstance(each, ast.Constant) and type(each.value) is str
+    ]
