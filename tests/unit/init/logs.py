@@ -1,4 +1,4 @@
-"""Logs that need no question, each with its score, its direction, and whether it has a curve."""
+"""Logs of trainers. Those in `LOGS` come with their score, its direction, and whether it has a curve."""
 
 EPOCHS = (1, 2, 3)
 FOLDS = "".join(f"Fold {n} val accuracy: 0.{n + 4}\n" for n in EPOCHS)
@@ -105,5 +105,60 @@ LOGS = {
         "Test score: 0.03\nTest accuracy: 0.9",
         (0.9, "Maximize", False),
     ),
+    "two ways to average, and two errors": (
+        "Test Macro F1: 0.61 Micro F1: 0.72\nTest Mean Absolute Error: 2.5\nTest Mean Squared Error: 9.5",
+        (0.61, "Maximize", False),
+    ),
+    "two errors": ("Test Mean Absolute Error: 2.5\nTest Mean Squared Error: 9.5", (2.5, "Minimize", False)),
+    "the classes, and their mean": (
+        "val IoU_1: 0.31 val IoU_2: 0.92 val mIoU: 0.615",
+        (0.615, "Maximize", False),
+    ),
+    "ranks": ("test P@5: 0.31 test P@10: 0.22 test R@5: 0.13", (0.31, "Maximize", False)),
+    "a loss among clocks, durations, spreads and its own terms": (
+        "".join(
+            f"10:11:0{n}.25 epoch {n} val_loss 0.{n} +/- 0.0{n} val_kl 1.{n} ({n}.5 sec) to m_{n}.5.pt\n"
+            for n in EPOCHS
+        ),
+        (0.3, "Minimize", True),
+    ),
+    "Chinese": (
+        "".join(f"第{n}轮 训练损失\uff1a1.{n}\uff0c验证集准确率\uff1a6{n}.5%\n" for n in EPOCHS)
+        + "测试集准确率: 70.5%",
+        (63.5, "Maximize", True),
+    ),
+    "Russian": ("Точность, обучение: 0.9\nОшибка при тестировании: 0.25", (0.25, "Minimize", False)),  # noqa: RUF001
     "a setting that sounds like a score": ("target_acc=0.99\nrmse=3.5", (3.5, "Minimize", False)),
+}
+
+# Each needs a question, and comes with a flag that the question offers.
+DOUBTFUL = {
+    "a loss beside an unfamiliar measure": ("val_loss 0.4 val_las 0.81", "val_las"),
+    "a loss beside one side of a score": ("val_loss 0.4 val_recall 0.81", "val_recall"),
+    "a loss beside a measure with no label": ("valid_loss: 0.4\naccuracy: 0.81", "accuracy"),
+    "a test beside a measure that may be the validation": (
+        "Mean accuracy: 0.72\nTest accuracy: 0.6",
+        "Mean accuracy",
+    ),
+    "a test beside an unfamiliar validation": ("test acc: 0.6\nval spread: 0.25", "spread"),
+    "no label": ("epoch 1 loss 0.4 acc 0.9\nepoch 2 loss 0.3 acc 0.95", "acc"),
+    "a loss, and a test that is no number": ("loss 0.4\nloss 0.3\nGot 160/200 right on the test set", "loss"),
+    "two domains": ("source val acc 0.6 target val acc 0.3\nsource val acc 0.7 target val acc 0.4", "target"),
+    "two classes": ("val IoU_1: 0.31 val IoU_2: 0.92", "IoU_2"),
+    "a plain name that may be a baseline": ("Test RMSE: 0.5\nTest LSTM RMSE: 0.3", "lstm"),
+    "the luckiest episode": ("eval max reward 9.5 train reward 3.5", "train reward"),
+    "the last of several trainings": (
+        "".join(f"Fold {k}\n" + "".join(f"epoch {n} val_acc=0.{k}{n}\n" for n in EPOCHS) for k in (1, 2)),
+        "val_acc",
+    ),
+    "a validation of the untrained model": (
+        "val acc: 0.1\nepoch 1 loss 0.9\nepoch 2 loss 0.8\ntest acc: 0.7",
+        "val",
+    ),
+    "a tracker that disagrees with the log": (
+        "".join(
+            f'{{"evosearch": {n}, "acc/valid": 0.9, "step": {n}}}\nepoch {n} val_acc: 0.{n}\n' for n in EPOCHS
+        ),
+        "val_acc",
+    ),
 }

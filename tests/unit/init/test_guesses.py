@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from evosearch.specfile.init.option import Option
-from evosearch.specfile.init.ranges import parameters_for
+from evosearch.specfile.init.ranges import Loader, parameters_for
 from tests.unit.cli.commands import evosearch
 from tests.unit.init.projects import init, spec_for, write
 
@@ -104,3 +104,36 @@ def test_of_very_many_options_the_familiar_ones_are_kept():
 @pytest.mark.parametrize(("default", "least"), [(1, 1), (2, 2), (5, 5), (64, 16)])
 def test_a_batch_is_never_made_too_small_for_batch_norm(name, default, least):
     assert parameters_for([Option(name, default, "int")])[0][1]["values"][0] == least
+
+
+@pytest.mark.parametrize(
+    ("loader", "sizes"),
+    [
+        (Loader(1000, 100, False), [25, 50, 100, 200]),
+        (Loader(129, 48, False), [12, 24, 48, 96]),
+        (Loader(97, 20, False), [5, 10, 20, 40, 80]),
+        (Loader(161, 64, False), [64, 128]),
+        (Loader(161, 64, True), [16, 32, 64, 128]),
+    ],
+)
+def test_a_batch_fits_into_the_data_and_leaves_no_single_sample(loader, sizes):
+    assert (
+        parameters_for([Option("batch_size", loader.batch_size, "int")], "", [loader])[0][1]["values"]
+        == sizes
+    )
+
+
+def test_widths_in_a_text_are_halved_and_doubled():
+    assert parameters_for([Option("layers", "[64,32]", "str")])[0][1]["values"] == [
+        "[32,16]",
+        "[64,32]",
+        "[128,64]",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "default", "is_tuned"),
+    [("valset_ratio", 0.2, False), ("label_dim", 3, False), ("layer_size", 500, True)],
+)
+def test_a_width_is_tuned_but_no_split_and_no_number_of_classes(name, default, is_tuned):
+    assert bool(parameters_for([Option(name, default)])) == is_tuned

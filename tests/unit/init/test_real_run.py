@@ -51,10 +51,12 @@ def printing(log):
     return f"{RATE}print({log!r})"
 
 
-@pytest.mark.parametrize(("log", "expected"), LOGS.values(), ids=LOGS)
-def test_the_search_reads_the_right_score(log, expected):
+@pytest.mark.parametrize(
+    "name", ["a fraction", "a spelling that needs a pattern", "a list of folds", "folds alone"]
+)
+def test_the_search_reads_the_right_score(name):
+    log, (score, direction, has_a_curve) = LOGS[name]
     spec, _ = watched(printing(log))
-    score, direction, has_a_curve = expected
     assert (spec["objective"]["direction"], "earlyStopping" in spec) == (direction, has_a_curve)
     assert first_score() == pytest.approx(score) and "report" not in spec["trainer"]
 
@@ -284,6 +286,80 @@ def test_an_option_that_the_run_never_uses_is_not_searched(use, tuned):
     assert list(spec["initial"][0]) == tuned.split() and ("never used" in said) == ("dropout" not in tuned)
 
 
+def test_an_option_that_another_choice_uses_is_searched_under_that_choice():
+    script = """
+        import argparse, json
+        parser = argparse.ArgumentParser()
+        parser.add_argument("--optimizer", choices=["sgd", "heavy", "adam"], default="sgd")
+        parser.add_argument("--momentum", type=float, default=0.9)
+        parser.add_argument("--adam_beta1", type=float, default=0.9)
+        args = parser.parse_args()
+        if args.optimizer == "sgd":
+            used = None
+        elif args.optimizer in ("adam",):
+            used = args.adam_beta1
+        else:
+            used = args.momentum
+        print(json.dumps(used), "\\nval_acc: 0.5")
+    """
+    spec, said = watched(script)
+    conditions = {parameter["name"]: parameter.get("when") for parameter in spec["parameters"]}
+    assert conditions["momentum"] == {"optimizer": ["heavy"]} and conditions["adam_beta1"] == {
+        "optimizer": ["adam"]
+    }
+    assert spec["initial"] == [{"optimizer": "sgd"}] and "never used" not in said and received() == [None]
+    Path("search.yaml").unlink()
+    assert "never used these" in init(script, "--optimizer", "sgd").err
+
+
+def test_the_keys_of_a_config_that_nothing_reads_are_not_searched():
+    script = """
+        import json
+        config = json.load(open("c.json"))
+        own, name = config["train"], config["train"]["model"]
+        trees = dict(**config["trees"]) if name == "trees" else {}
+        model = dict(**config[name]) if name != "knn" else None
+        print("val_loss:", own["lr"] * own["batch_size"], "max_depth, subsample")
+    """
+    config = {
+        "train": {"model": "trees", "lr": 0.1, "batch_size": 8, "momentum": 0.9},
+        "trees": {"max_depth": 4, "subsample": 0.8, "num_leaves": 9},
+        "knn": {"neighbors": 5},
+    }
+    spec, said = watched(script, files={"c.json": json.dumps(config)})
+    assert "not searched: train.momentum" in said
+    tuned = "train.lr train.batch_size trees.max_depth trees.subsample trees.num_leaves"
+    assert list(spec["initial"][0]) == tuned.split()
+
+
+def test_the_options_of_a_model_that_was_not_chosen_are_not_searched():
+    script = """
+        import click
+        @click.command()
+        @click.option("--model", type=click.Choice(["tree", "knn"]))
+        @click.option("--knn-neighbors", default=5)
+        @click.option("--tree-depth", default=4)
+        def main(**options): print("acc=0.5")
+        main()
+    """
+    assert watched(script, "--model", "tree")[0]["initial"] == [{"tree-depth": 4}]
+
+
+def test_a_batch_size_fits_the_loaders_that_the_run_made():
+    loaders = """
+        class IterableDataset: pass
+        class DataLoader:
+            def __init__(self, dataset, batch_size):
+                self.dataset = self.sampler = dataset
+                self.batch_size, self.drop_last = batch_size, False
+    """
+    script = RATE.replace("args =", "parser.add_argument('--batch_size', type=int, default=16)\nargs =")
+    script += "from torch.utils.data.dataloader import DataLoader\nprint('acc=1')\n"
+    script += "DataLoader(range(905), args.batch_size), DataLoader(range(40), args.batch_size)"
+    spec, _ = watched(script, files={"torch/__init__.py": "", "torch/utils/data/dataloader.py": loaders})
+    assert spec["parameters"][1]["values"] == [16, 32]
+
+
 def test_a_launcher_and_its_options_are_looked_through():
     launcher = """
         import argparse, subprocess, sys
@@ -357,18 +433,38 @@ def test_a_shell_script_must_pass_its_words_on():
     assert "--lr=$(lr)" in evosearch("init", "--run", "-f", "-", "sh", "open.sh").out
 
 
-def test_a_terminal_is_asked_what_the_run_does_not_show():
-    write({"train.py": printing("".join(f"epoch {n} loss: 1.{n} spread: 0.{n}\n" for n in EPOCHS))})
+@pytest.mark.parametrize(
+    ("names", "typed", "chosen"),
+    [
+        (("loss", "spread"), b"\n7\n2\n2\n", ("spread", "Minimize")),
+        (("val_acc", "val_loss"), b"\n", ("val_acc", "Maximize")),
+        (("val_acc", "val_loss"), b"2\n", ("val_loss", "Minimize")),
+    ],
+    ids=["what the run does not show", "Enter", "another score"],
+)
+def test_a_terminal_is_asked(names, typed, chosen):
+    write({"train.py": printing("".join(f"epoch {n} {names[0]}: 1.{n} {names[1]}: 0.{n}\n" for n in EPOCHS))})
     keyboard, terminal = os.openpty()
-    os.write(keyboard, b"7\n2\n2\n")
+    os.write(keyboard, typed)
     words = ["init", "--run", "--", sys.executable, "train.py"]
     options = {"start_new_session": True, "preexec_fn": lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0)}
     with start(*words, stdin=terminal, **options) as process:
-        assert "  2. spread, as in 'epoch 3 loss: 1.3 spread: 0.3'" in process.stderr.read()
+        assert f"  2. {names[1]}, as in 'epoch 3 " in process.stderr.read()
     os.close(keyboard)
     os.close(terminal)
     objective = documents_in(Path("search.yaml"))[0]["spec"]["objective"]
-    assert (objective["metric"], objective["direction"]) == ("spread", "Minimize")
+    assert (objective["metric"], objective["direction"]) == chosen
+
+
+def test_with_nobody_to_ask_a_certain_score_is_taken_and_the_others_are_named():
+    script = printing("val accuracy: 0.7\ntrain accuracy: 0.9\ntest accuracy: 0.6")
+    spec, said = watched(script)
+    [flags] = re.findall("^  (--metric .*)", said, re.M)
+    assert spec["objective"]["series"] == "val accuracy"
+    Path("search.yaml").unlink()
+    assert (
+        watched(script, flags=shlex.split(flags, comments=True))[0]["objective"]["series"] == "test accuracy"
+    )
 
 
 @pytest.mark.parametrize(

@@ -9,12 +9,14 @@ import enum
 from evosearch.contract.series import are_alike
 from evosearch.specfile.init import names
 from evosearch.specfile.init.evidence import Measure
-from evosearch.specfile.init.names import TRAINING, UNLABELLED
+from evosearch.specfile.init.names import TEST, TRAINING, UNLABELLED
 
 
 class Kind(enum.IntEnum):
     """What is measured, from the best score to the worst."""
 
+    RETURN = enum.auto()
+    """An agent's goal, even while it trains."""
     KEPT = enum.auto()
     """What the script itself goes by, other than a loss."""
     GAIN = enum.auto()
@@ -33,6 +35,8 @@ class Kind(enum.IntEnum):
 def kind_of(one: Measure) -> Kind:
     if not one.is_named:
         return Kind.UNKNOWN
+    if names.is_a_return(one.name):
+        return Kind.RETURN
     if one.is_kept and not one.is_derived:
         return Kind.KEPT_LOSS if names.is_a_loss(one.name) else Kind.KEPT
     if names.is_secondary(f"{one.title} {one.name}"):
@@ -43,28 +47,17 @@ def kind_of(one: Measure) -> Kind:
 
 
 def likeliest_first(measures: list[Measure]) -> list[Measure]:
-    def merits(one: Measure) -> tuple[int, ...]:
-        is_a_return = names.is_a_return(one.name)
-        # An agent's return is its goal, even while it trains.
-        split = min(one.split, UNLABELLED) if is_a_return else one.split
-        subject = names.subject_of(one.title)
-        # The rest only chooses among the forms of one measure. A tracker gets every digit.
-        form = bool(subject), not one.sums_up, one.series.is_single, not one.series.is_reported
-        return (
-            not one.is_named,
-            one.is_a_part,
-            split,
-            bool(one.mixed),
-            one.is_derived,
-            not is_a_return,
-            kind_of(one),
-            *form,
-        )
+    def order(one: Measure) -> tuple[int, ...]:
+        split = min(one.split, UNLABELLED) if kind_of(one) == Kind.RETURN else one.split
+        is_sound = one.is_named, one.is_held_out, not one.is_a_part
+        # Of the forms of one measure, the plainest. A tracker gets every digit.
+        form = not names.subject_of(one.title), one.sums_up, not one.series.is_single, one.series.is_reported
+        return *is_sound, -split, not (one.is_derived or one.mixed), -kind_of(one), *form
 
-    return sorted(measures, key=merits)
+    return sorted(measures, key=order, reverse=True)
 
 
-def doubt_about(best: Measure, others: list[Measure]) -> str | None:
+def doubt_about(best: Measure, others: list[Measure], speaks_of_held_out_data: bool) -> str | None:
     """What the run fails to show of the likeliest series, in words that follow its name."""
     named, kind = [best, *(other for other in others if other.is_named)], kind_of(best)
     others = [
@@ -72,15 +65,15 @@ def doubt_about(best: Measure, others: list[Measure]) -> str | None:
         for other in others
         if not any(_repeats(other, one) for one in ([best] if other.is_named else named))
     ]
-    if kind >= Kind.SIDE:
+    if kind >= Kind.SIDE or (best.is_derived and not names.is_a_record(best.title, best.direction)):
         return "is not known as a measure of a whole model"
     if best.is_a_part and best.mixed:
         return "is printed in the same words for several splits, and the last is not the one to tune by"
     if best.is_a_part:
         return "may be of one batch, class or fold, or of the untrained model"
-    is_a_goal = names.is_a_return(best.name) or (kind == Kind.KEPT and best.split == UNLABELLED)
-    is_alone = all(other.split == TRAINING != best.split and names.is_a_loss(other.name) for other in others)
-    if not (best.is_held_out or is_a_goal or not others or (is_alone and best.series.is_single)):
+    is_its_goal = kind == Kind.RETURN or (kind == Kind.KEPT and best.split == UNLABELLED)
+    is_the_only_one = not others and not (speaks_of_held_out_data and names.is_a_loss(best.name))
+    if not (best.is_held_out or is_its_goal or is_the_only_one):
         return "is not shown to be measured on held-out data"
     if rival := next((other for other in others if _may_be_better(other, best)), None):
         return f"may not be as good a score as {rival.spelling}"
@@ -89,19 +82,11 @@ def doubt_about(best: Measure, others: list[Measure]) -> str | None:
 
 def namesakes_of(best: Measure, others: list[Measure]) -> list[Measure]:
     """Either of two measures, such as F1 and AUC, will do. One measure of two models will not."""
-    subject = names.subject_of(best.title)
     return [
         other
         for other in others
-        if (other.split, other.is_a_part, kind_of(other)) == (best.split, best.is_a_part, kind_of(best))
-        if other.is_derived == best.is_derived and not _repeats(other, best)
-        if names.measure_the_same(best.name, other.name)
-        # `val_loss` is the whole of `val_kl_loss`, and a curve's closing value is of the same model.
-        if (
-            (subject or (not best.is_held_out and not names.is_a_return(best.name)))
-            and subject != names.subject_of(other.title)
-        )
-        or (subject == names.subject_of(other.title) and _are_two_of_a_kind(best, other))
+        if _rank_of(other) == _rank_of(best) and names.measure_the_same(best.name, other.name)
+        if not _repeats(other, best) and _may_be_of_another_model(other, best)
     ]
 
 
@@ -109,54 +94,63 @@ def alternatives_to(best: Measure, others: list[Measure]) -> list[Measure]:
     """The other measures that a user may well prefer, each once."""
     found = [best]
     for other in others:
-        is_sound = (
-            kind_of(other) < Kind.SIDE and other.is_held_out and not (other.is_a_part or other.is_derived)
-        )
-        if is_sound and not any(_repeats(other, one) for one in found):
+        is_sound = kind_of(other) < Kind.SIDE and other.is_held_out and not other.is_a_part
+        if is_sound and not other.is_derived and not any(_repeats(other, one) for one in found):
             found.append(other)
     return found[1:]
 
 
 def _may_be_better(other: Measure, best: Measure) -> bool:
-    if other.split == TRAINING:
+    if other.split == TRAINING or (other.is_held_out and other.split > best.split):
         return False
     # As with a validation that could not be named, or that is only known in parts.
-    if other.split < best.split:
-        return other.is_held_out
-    if namesakes_of(best, [other]):
+    if (other.is_held_out and other.split < best.split) or namesakes_of(best, [other]):
         return True
-    # What comes far more often than the score describes the training.
-    is_an_evaluation = other.times <= 2 * best.times and not other.is_a_part
-    if other.split > best.split and other.is_held_out:
+    if other.is_derived or names.is_a_term(other.name):
         return False
-    if other.split == UNLABELLED and other.is_kept and not best.is_kept and not other.is_derived:
-        return not names.is_a_loss(other.name)
-    if names.is_a_loss(best.name) and not names.is_a_term(other.name):
-        is_passed_over = other.split == best.split and kind_of(other) > Kind.LOSS
-        return is_an_evaluation and (is_passed_over or not other.is_named)
-    return False
+    # What comes far more often than the score describes the training.
+    is_an_evaluation = not (other.is_a_part or other.times > 2 * best.times > 2)
+    may_be_held_out = other.split == UNLABELLED and is_an_evaluation and not other.is_beside_a_loss
+    if names.is_a_loss(best.name):
+        if other.is_held_out and other.is_named:
+            return kind_of(other) != Kind.ERROR or kind_of(best) != Kind.KEPT_LOSS
+        return may_be_held_out or (is_an_evaluation and not other.is_named)
+    return may_be_held_out and (
+        (other.is_kept and not best.is_kept) or (other.is_named and best.split == TEST)
+    )
 
 
-def _are_two_of_a_kind(best: Measure, other: Measure) -> bool:
-    is_in_other_words = best.series.metric != other.series.metric and not any(
-        map(str.isalpha, set(best.title) ^ set(other.title))
-    )  # as with Hits@1 and Hits@10
-    is_smoothed = best.is_an_average != other.is_an_average or names.is_a_return(best.name)
-    forms = {(one.series.is_single, "pattern" in one.series.setting) for one in (best, other)}
-    return len(forms) == 1 and not (is_in_other_words or is_smoothed)
+def _rank_of(one: Measure) -> tuple[int, ...]:
+    return one.split, one.is_a_part, one.is_derived, kind_of(one)
+
+
+def _may_be_of_another_model(other: Measure, best: Measure) -> bool:
+    subject, are_single = names.subject_of(best.title), {best.series.is_single, other.series.is_single}
+    if subject != names.subject_of(other.title):
+        # `val_loss` is the whole of `val_kl_loss`, but `RMSE` may be a baseline for a later `LSTM RMSE`.
+        is_the_whole = best.is_held_out or names.is_a_return(best.name)
+        return bool(subject) or not is_the_whole or (are_single == {True} and other.span > best.span)
+    return _form_of(other) == _form_of(best) and not names.is_a_return(best.name)
+
+
+def _form_of(one: Measure) -> tuple[object, ...]:
+    return (
+        one.series.is_single,
+        "pattern" in one.series.setting,
+        one.is_an_average,
+        names.variant_of(one.title),
+    )
 
 
 def _repeats(other: Measure, best: Measure) -> bool:
     """Whether it is the same measurement, printed again, perhaps as a percentage or as the best so far."""
     if (
         other.is_named
-        and not names.measure_the_same(best.name, other.name)
         and other.direction != best.direction
+        and not names.measure_the_same(best.name, other.name)
     ):
         return False
-    values = best.series.values
-    known = [
-        best.series.last,
-        *([min(values), max(values)] if other.series.is_single or other.is_derived else []),
-    ]
+    known = [best.series.last]
+    if other.series.is_single or other.is_derived:
+        known += [min(best.series.values), max(best.series.values)]
     return any(are_alike(other.series.last * scale, value) for value in known for scale in (1, 100, 0.01))

@@ -9,7 +9,7 @@ import itertools
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import NamedTuple
@@ -19,23 +19,20 @@ from evosearch.api.direction import Direction, direction_of
 from evosearch.contract.log_tail import COLOUR
 from evosearch.specfile.init import names
 from evosearch.specfile.init.listing import NUMBERS, Lines, Listed, shape_of, shapes_like
-from evosearch.specfile.init.loops import Over, loop_of, loops_around
-from evosearch.specfile.init.names import TRAINING, UNLABELLED
-from evosearch.specfile.init.script import Script, name_of, nodes_of, owner_of
+from evosearch.specfile.init.loops import Over, loop_of
+from evosearch.specfile.init.names import TEST, TRAINING, UNLABELLED, VALIDATION
+from evosearch.specfile.init.script import Script, name_of
+from evosearch.specfile.init.tracing import Prints, sources_of, splits_shown_by
 
-Prints = list[tuple[str, Json]]
-"""Lines, each with the watcher's note of where it was printed."""
 _BETWEEN_PHRASES = re.compile(r"\d\.\d+(?:e[-+]\d+)?|[=:] ?-?\d+(?:\.\d+)?(?:e[-+]\d+)?|[,;|\uff0c\uff1b]")
 # What is measured on each split, as in `accuracy train: 0.9 test: 0.8`.
 _BEFORE_THE_SPLITS = re.compile(rf"([A-Za-z][\w@-]*)\W{{1,3}}(?:{names.SPLIT_WORDS}) ?[=:]", re.I)
 # In a table's row, as in `macro avg 0.96 0.95 0.95`, some variable may match the first cell by chance.
 _CELLS = r"(\s+\d+\.\d+){3}"
 _MODES: dict[str, Direction] = {"max": "Maximize", "min": "Minimize"}
-_SHORTEST_TREND, _LONGEST_TRAIL = 8, 3
-# In `meter.val` and `for key, val in ...`, the word stands for a value.
-_A_VALUE = re.compile(r"(^|\.)vals?$")
-_DATA = re.compile(r"loader|data|set\b|_dl\b|_iter", re.I)
+_SHORTEST_TREND = 8
 _COUNTER = re.compile(r"(epoch|step|iteration|round) N")
+_EVALUATION = re.compile(r"(?i)eval[a-z]*|\((validation|test)\)")
 _ENVIRONMENTS = {"gym", "gymnasium", "pettingzoo", "dm_control", "envpool"}
 
 
@@ -69,6 +66,8 @@ class Measure:
     """How often it was printed."""
     span: tuple[int, int]
     """The numbers of its first and last line."""
+    is_beside_a_loss: bool = False
+    """Whether it has no label, and shares its line with the training's loss, as Keras's `accuracy` does."""
     sums_up: bool = False
     """Whether it is the mean of several trainings."""
 
@@ -113,44 +112,23 @@ class Evidence:
     def measure(self, series: Listed, others: list[Listed]) -> Measure:
         prints = self._prints_of_series(series)
         variables, phrase = _variables_of(series, prints), names.in_english(_phrase_before(series))
+        sources = [value for line, note in prints[-1:] for value in sources_of(note, line, variables)]
         followed = {record.direction for record in self._records if self._follows(record, series)}
         kept = [self._monitors[series.metric]] if series.metric in self._monitors else [*followed]
-        # A summary such as `Highest Valid:` measures what the curve of that name does.
         namesakes = [other for other in others if other.metric == series.metric]
-        borrowed = (
-            name for other in namesakes for name in _variables_of(other, self._prints_of_series(other))
-        )
-        name = _name_among(series, variables or list(borrowed), phrase)
-        is_an_agent = self._script and self._script.packages & _ENVIRONMENTS
-        if is_an_agent and names.is_vague(name) and direction_of(name):
-            name += " (a return)"
-        direction = self._direction(series, name, kept[0] if len(kept) == 1 else None, prints, variables)
 
-        split = names.split_of(series.metric, series.label, series.words, phrase)
-        traced = _splits_shown_by(prints, variables)
-        # Under different headings, the lines of one statement are series of their own.
-        labels = {other.label for other in namesakes if shape_of(other.sample) == shape_of(series.sample)}
-        mixed = frozenset(traced if len(set(traced)) > 1 and len(labels) < 2 else ())
-        ends_on_another = (
-            bool(mixed) and min(mixed) < min(traced[-1], UNLABELLED) and traced[-1] != UNLABELLED
-        )
-        if traced and (split == UNLABELLED or min(mixed, default=UNLABELLED) < UNLABELLED):
-            split = min(mixed) if ends_on_another else traced[-1] if traced[-1] != UNLABELLED else split
-        if series.metric.startswith(self._training_prefixes):
-            split = TRAINING
-        is_an_average = any(map(names.is_an_average, [series.metric, series.words, phrase, *variables]))
-        direction = direction or _direction_in_its_line(series, others)
+        name = self._name(series, namesakes, variables, phrase, sources)
         title = phrase or (series.metric if "pattern" not in series.setting else "")
-        is_no_score = names.is_no_score(name) or (
-            not direction_of(name) and any(map(names.is_no_score, [title, *variables]))
-        )
+        hints = [name] if direction_of(name) else [name, title, *variables]
+        is_no_score = any(map(names.is_no_score, hints))
+        direction = self._direction(series, name, kept[0] if len(kept) == 1 else None, sources)
+        split, mixed, ends_on_another = self._split(series, namesakes, prints, variables, phrase)
+
         own = [note for line, note in prints if series.metric in line or "pattern" in series.setting]
-        over, (times, *span) = (
-            loop_of(own, self._notes, bool(kept or _COUNTER.search(series.words))),
-            self._lines.of(series),
-        )
+        over = loop_of(own, self._notes, bool(kept or _COUNTER.search(series.words)))
         # The last running value of an evaluation is its result, if the script treats it so.
-        is_running = bool(kept) or any(map(names.is_an_average, variables))
+        is_of_a_batch = over == Over.BATCHES and not (kept or any(map(names.is_an_average, variables)))
+        times, first, last = self._lines.of(series)
         return Measure(
             series=series,
             name=name,
@@ -159,24 +137,68 @@ class Evidence:
             is_no_score=is_no_score,
             is_derived=series.label == "best" or names.is_derived(title),
             split=split,
-            direction=direction,
+            direction=direction or _direction_in_its_line(series, others),
             is_kept=bool(kept),
             mixed=mixed,
-            is_an_average=is_an_average,
+            is_an_average=any(map(names.is_an_average, [series.metric, series.words, phrase, *variables])),
             over=over,
-            is_a_part=ends_on_another or over == Over.PARTS or (over == Over.BATCHES and not is_running),
+            is_a_part=ends_on_another or is_of_a_batch or over == Over.PARTS,
             times=times,
-            span=(span[0], span[1]),
+            span=(first, last),
         )
 
+    def _name(
+        self,
+        series: Listed,
+        namesakes: list[Listed],
+        variables: list[str],
+        phrase: str,
+        sources: list[ast.expr],
+    ) -> str:
+        # A summary such as `Highest Valid:` measures what the curve of that name does.
+        borrowed = (name for one in namesakes for name in _variables_of(one, self._prints_of_series(one)))
+        name = _name_among(series, variables or list(borrowed), phrase)
+        if not names.is_vague(name) or names.is_no_score(name):
+            return name
+        if self._script and self._script.packages & _ENVIRONMENTS and direction_of(name):
+            return f"{name} (a return)"
+        # As in `print(accuracy_score(y, guesses))`. Of several numbers, any may be the call's.
+        calls = [each for value in sources[:1] for each in getattr(value, "elts", [value])]
+        functions = [name_of(call) for call in calls if isinstance(call, ast.Call)]
+        is_plain = len(functions) == len(re.findall(r"\d\.\d", series.sample)) == 1
+        return functions[0] if is_plain and not names.is_vague(functions[0]) else name
+
+    def _split(
+        self, series: Listed, namesakes: list[Listed], prints: Prints, variables: list[str], phrase: str
+    ) -> tuple[int, frozenset[int], bool]:
+        """Its best split, all of them if it has several, and whether its last value is of another."""
+        if series.metric.startswith(self._training_prefixes):
+            return TRAINING, frozenset(), False
+        words = [series.metric, series.label, series.words, phrase]
+        split, traced = names.split_of(*words), splits_shown_by(prints, variables) or [UNLABELLED]
+        # Under different headings, the lines of one statement are series of their own.
+        labels = {other.label for other in namesakes if shape_of(other.sample) == shape_of(series.sample)}
+        mixed = frozenset(traced if len(set(traced)) > 1 and len(labels) < 2 else ())
+        foremost, last = min(mixed, default=UNLABELLED), traced[-1]
+        # Transformers calls the test an evaluation too. Of the same data, it would repeat a value.
+        is_news = not any(series.last in map(float, NUMBERS.findall(line)) for line, _ in prints[:-1])
+        if mixed and (split, last) == (VALIDATION, TEST) and foremost == TEST:
+            return (VALIDATION, mixed, True) if is_news else (VALIDATION, frozenset(), False)
+        if last != UNLABELLED and foremost < UNLABELLED:
+            return foremost, mixed, last != foremost
+        # A heading, or the word `eval`, does not say on which data.
+        is_said = names.splits_in(_EVALUATION.sub("", f"{series.metric} {series.words} {phrase}"))
+        if last in (TEST, TRAINING) and variables and split < UNLABELLED and not is_said:
+            return TEST if last == TEST else UNLABELLED, mixed, False
+        return last if split == UNLABELLED else split, mixed, False
+
     def _direction(
-        self, series: Listed, name: str, kept: Direction | None, prints: Prints, variables: list[str]
+        self, series: Listed, name: str, kept: Direction | None, sources: list[ast.expr]
     ) -> Direction | None:
         """None where the name and the script disagree, or where neither tells."""
         named = direction_of(name)
         if not names.is_vague(name) and not names.has_the_wrong_sign(name, series.values):
             return named if kept in (None, named) else None
-        sources = (value for line, note in prints[-1:] for value in _sources_of(note, line, variables))
         computed = next(filter(None, map(self._direction_computed_by, sources)), None)
         # A score in whole points is that of a game.
         return kept or computed or (named if series.is_a_count and names.is_vague(name) else None)
@@ -281,128 +303,6 @@ def _direction_in_its_line(series: Listed, others: list[Listed]) -> Direction | 
             if rises + falls >= _SHORTEST_TREND and max(rises, falls) >= 3 * min(rises, falls):
                 return "Maximize" if rises > falls else "Minimize"
     return None
-
-
-def _splits_shown_by(prints: Prints, variables: list[str]) -> list[int]:
-    """For each line, the split that the nearest piece of the script names.
-
-    The words inside a function say nothing if its callers give it the data of different splits.
-    """
-
-    def nearest(named: Iterator[list[int]]) -> int:
-        return next((splits[0] for splits in named if len(splits) == 1), UNLABELLED)
-
-    of_callers = [nearest(iter([*_splits_of_callers(note), _splits_of_loader(note)])) for _, note in prints]
-    if len(set(of_callers) - {UNLABELLED}) > 1:
-        return of_callers
-    return [nearest(_splits_near(note, line, variables)) for line, note in prints]
-
-
-def _splits_near(note: Json, line: str, variables: list[str]) -> Iterator[list[int]]:
-    yield names.splits_in(" ".join(_A_VALUE.sub("", variable) for variable in variables))
-    yield from map(_splits_of_value, _sources_of(note, line, variables))
-    # A script may evaluate in the midst of its training batches.
-    yield [split for split in _splits_of_loader(note) if split != TRAINING]
-    yield from _splits_of_callers(note)
-    yield _splits_behind(note, variables)
-
-
-def _splits_of_loader(note: Json) -> list[int]:
-    over = [loop.iter for _, loop, _ in itertools.islice(loops_around(note), 1)]
-    return _splits_in_names(each for each in over if "loader" in ast.unparse(each).lower())
-
-
-def _splits_behind(note: Json, variables: list[str]) -> list[int]:
-    """Follows the variables back: from `correct / total` to the loop over `test_loader`."""
-    for file, first_line, current_line, _ in note["stack"]:
-        nodes = [node for node in nodes_of(file) if first_line <= getattr(node, "lineno", 0) < current_line]
-        wanted = {variable.partition(".")[0] for variable in variables}
-        for _ in range(_LONGEST_TRAIL):
-            values = [value for name in wanted for value in _last_put_into(name, nodes)]
-            if splits := sorted({split for value in values for split in _splits_of_value(value)}):
-                return splits
-            parts = [part for value in values for part in ast.walk(value)]
-            # A model that is called was trained on other data than it is given.
-            called = {
-                name_of(getattr(part.func, "value", part.func))
-                for part in parts
-                if isinstance(part, ast.Call) and part.args
-            }
-            wanted = {part.id for part in parts if isinstance(part, ast.Name)} - called
-    return []
-
-
-def _last_put_into(name: str, nodes: list[ast.AST]) -> list[ast.expr]:
-    """The value that the variable was last given or added, and the data of the loop in which it was."""
-    found: list[ast.expr] = []
-    for node in nodes:
-        if isinstance(node, ast.Assign | ast.AugAssign):
-            target = node.targets[0] if isinstance(node, ast.Assign) else node.target
-            found += [node.value] * (name in map(name_of, ast.walk(target)))
-        elif isinstance(node, ast.Call) and name_of(node) in ("append", "extend") and owner_of(node) == name:
-            found += node.args
-    if not found:
-        return []
-    value = max(found, key=lambda value: value.lineno)
-    loops = [n for n in nodes if isinstance(n, ast.For) and n.lineno < value.lineno <= (n.end_lineno or 0)]
-    over = [loop.iter for loop in sorted(loops, key=lambda loop: loop.lineno)[-1:]]
-    return [value, *(each for each in over if _DATA.search(ast.unparse(each)))]
-
-
-def _splits_of_callers(note: Json) -> Iterator[list[int]]:
-    for (*_, function), (file, _, current_line, _) in itertools.pairwise(note["stack"]):
-        # A function called `train` often evaluates as well, so it says nothing of what it prints.
-        if TRAINING in names.splits_in(function):
-            return
-        if call := _call_at(file, current_line):
-            yield _splits_of_value(call)
-
-
-def _sources_of(note: Json, line: str, variables: list[str]) -> Iterator[ast.expr]:
-    """The expressions that may have computed the number, from the innermost function outwards."""
-    roots = {variable.partition(".")[0] for variable in variables}
-    for file, first_line, current_line, _ in note["stack"]:
-        assignments = [
-            node
-            for node in nodes_of(file)
-            if isinstance(node, ast.Assign) and first_line <= node.lineno < current_line
-            if roots.intersection(map(name_of, ast.walk(node.targets[0])))
-        ]
-        if assignments:
-            yield max(assignments, key=lambda node: node.lineno).value
-    file, _, current_line, _ = note["stack"][0]
-    # As in `print("Accuracy:", model.score(X_test, y_test))`. Of several numbers, any may be meant.
-    if not variables and len(re.findall(r"\d\.\d", line)) == 1 and (call := _call_at(file, current_line)):
-        yield ast.Tuple(call.args, ast.Load())
-
-
-def _splits_of_value(value: ast.expr) -> list[int]:
-    """In `evaluate(model, test_loader)` the data says more than the function, unless that trains."""
-    if not isinstance(value, ast.Call):
-        return _splits_in_names([value])
-    of_function = names.splits_in(name_of(value))
-    arguments = [*value.args, *(keyword.value for keyword in value.keywords)]
-    of_data = _splits_in_names(
-        [each for each in arguments if _DATA.search(name_of(each))]
-    ) or _splits_in_names(arguments)
-    return of_function if TRAINING in of_function or len(of_data) != 1 else of_data
-
-
-def _splits_in_names(values: Iterable[ast.expr]) -> list[int]:
-    words = (
-        node.value if isinstance(node, ast.Constant) and names.is_a_split(str(node.value)) else name_of(node)
-        for value in values
-        for node in ast.walk(value)
-        if not (isinstance(node, ast.Attribute) and _A_VALUE.search(node.attr))
-    )
-    # A batch or its size is found on every split.
-    return names.splits_in(" ".join(map(str, words)).replace("batch", ""))
-
-
-def _call_at(file: str, line: int) -> ast.Call | None:
-    """The outermost."""
-    calls = (node for node in nodes_of(file) if isinstance(node, ast.Call))
-    return next((call for call in calls if call.lineno <= line <= (call.end_lineno or 0)), None)
 
 
 def _records_in(script: Script) -> Iterator[Record]:

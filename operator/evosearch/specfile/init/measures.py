@@ -30,6 +30,12 @@ def measures_in(run: RealRun, script: Script | None) -> list[Measure]:
     listed = [series for series in everything if series.is_reported or series.metric not in hidden]
     measures = [evidence.measure(series, listed) for series in listed]
     measures += [evidence.measure(series, []) for series in unnamed_series_in(lines, everything)]
+    losses = {one.series.sample for one in measures if names.is_a_loss(one.name) and not one.is_held_out}
+    losses -= {one.series.sample for one in measures if one.is_held_out}
+    measures = [
+        replace(one, is_beside_a_loss=one.split == UNLABELLED and one.series.sample in losses)
+        for one in measures
+    ]
     return _with_their_trainings(measures, trainings_in(run.log))
 
 
@@ -71,13 +77,15 @@ def _is_a_setting(one: Measure, settings: Collection[str]) -> bool:
 def _with_their_trainings(measures: list[Measure], trainings: int) -> list[Measure]:
     """Of several trainings only the mean is a whole score, which the script prints or the search takes."""
     means, found = [one for one in measures if one.is_named and _is_a_mean(one)], []
-    for one in measures:
+    # A nameless loop trains anew if the epochs start again within it.
+    turns = Over.TRAININGS if any(one.series.starts_again for one in measures) else Over.TIME
+    for one in (replace(one, over=turns) if one.over == Over.TURNS else one for one in measures):
         series = one.series
         is_once_for_each = not (series.starts_again or series.is_single) and (
             one.over == Over.TRAININGS or len(series.values) == trainings == one.times
         )
         is_repeated = series.starts_again or (trainings > 1 and one.times > 1)
-        if one in means and not series.starts_again:
+        if one.is_named and _is_a_mean(one) and not series.starts_again:
             found.append(replace(one, is_a_part=one.is_a_part and one.over != Over.TRAININGS))
         elif is_once_for_each or is_repeated or any(_is_the_mean(mean, one) for mean in means):
             is_averaged = is_once_for_each and not one.is_a_part

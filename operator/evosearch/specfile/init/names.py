@@ -19,18 +19,20 @@ _NO_SCORE = re.compile(
     r"|(?<![a-z])(lr|eps|epsilon|eta|norm|mfu)(?![a-z])|learning.?rate"
 )
 # Numbers that describe a score, or that are only one side or one term of one.
-_DERIVED = re.compile(r"best|highest|lowest|(?<![a-z])(max|min|std|stdev|var|len|length|target)(?![a-z])")
+_DERIVED = re.compile(r"best|highest|lowest|(?<![a-z])(max|min|std|stdev|var|len|length)(?![a-z])")
 _TERM = re.compile(r"(?<![a-z])(kl|mmd|recon|bce|reg|penalty)|divergence")
 _SECONDARY = re.compile(
-    r"(?<!average.)(precision|recall)(?!\w*.?(@|at.)?.?\d)|(top|acc|prec)\W?5\b|class(?!if)|[_/]step(?![a-z])"
+    r"(?<!average.)(precision|recall)(?!\w*.?(@|at.)?.?\d)|(top|acc|prec|err)\W?5\b|class(?!if)|[_/]step(?![a-z])"
     r"|(?<![a-z])(kl|mmd|recon)|divergence"
 )
 _LOSS = re.compile(r"loss|(?<![a-z])(cost|ce|xent\w*|nll|n?elbo)(?![a-z])|cross.?entropy")
+_VARIANTS = "micro|macro|weighted|balanced|absolute|squared?|root|percentage|median|relative|normalized|log"
 # These say how or when a measure is taken, and not of what.
 _FILLERS = re.compile(
-    r"micro|macro|weighted|total|epochs?|episod(e|es|ic)|ep|final|last|current|top|set|data(set)?|model|network"
+    rf"{_VARIANTS}|total|epochs?|episod(e|es|ic)|ep|final|last|current|top|set|data(set)?|model|network"
     r"|images|samples|the|of|on|is|at|for|in|after|metrics?|charts|rollout|results?|info|scores?|roc|percent"
 )
+_RANKING = re.compile(r"recall|precision|ndcg|hit|hr|map|mrr|top|rouge|bleu|at_")
 _RETURN = re.compile("rew|return", re.I)
 _AVERAGE = re.compile(r"(?<![a-z])(mean|avg|ave|average|running|cv|oof|overall)(?![a-z])", re.I)
 
@@ -49,6 +51,7 @@ _TRANSLATIONS = {
     "error": r"误差|誤差|错误率|오차|ошибк\w+|erreur|\berro\b|fehler",
     "reward": r"奖励|回报|報酬|보상|наград\w+|recompensa|récompense",
     "mean": r"平均|평균|средн\w+|promedio|média|moyenne",
+    "r2": r"R²|R\^2|r.squared",
     "std": r"标准差|標準偏差|표준 ?편차",
     "best": r"最[佳好优良高]|최고|лучш\w+|mejor|melhor|meilleure?",
 }
@@ -96,11 +99,17 @@ def split_of(*texts: str) -> int:
 
 def doubts(name: str) -> tuple[bool, bool, bool]:
     """Among scores of one split, an accuracy comes before a loss, and both before a precision."""
-    return is_derived(name), is_secondary(name), direction_of(name) != "Maximize"
+    return is_derived(name) or "target" in name, is_secondary(name), direction_of(name) != "Maximize"
 
 
 def is_derived(name: str) -> bool:
     return bool(_DERIVED.search(name.lower()))
+
+
+def is_a_record(name: str, direction: str | None) -> bool:
+    """Whether it is a score's best value so far. The highest of several returns is only a lucky episode."""
+    word = "" if is_a_return(name) else "|max|highest" if direction == "Maximize" else "|min|lowest"
+    return bool(re.search(f"best{word}", name, re.I))
 
 
 def is_secondary(name: str) -> bool:
@@ -119,18 +128,25 @@ def is_a_term(name: str) -> bool:
 def measure_the_same(one: str, other: str) -> bool:
     """As `acc`, `vacc` and `teacher accuracy` do."""
     first, second = (
-        {word for word in _words_of(name) if not is_vague(word)} or {*_words_of(name)}
-        for name in (one, other)
+        {word for word in _words_of(name) if not is_vague(word)} or subject_of(name) for name in (one, other)
     )
-    return any(word in another or another in word for word in first for another in second)
+    long = [(a, b) for a in first for b in second if min(len(a), len(b)) > 2]
+    return first == second or any(a.endswith(b) or b.endswith(a) or a[:3] == b[:3] for a, b in long)
 
 
 def subject_of(title: str) -> frozenset[str]:
     """What it is a measure of: `policy` for `policy_loss`, and nothing for `val/total_loss`."""
     words = (word for word in _words_of(title) if not (direction_of(word) or _FILLERS.fullmatch(word)))
-    return frozenset(
+    # In `iou_2` the number is a class, and in `ndcg_10` it is not.
+    numbers = [] if _RANKING.search(title.lower()) else re.findall(r"[A-Za-z][_/](\d+)\W*$", title)
+    return frozenset(numbers) | frozenset(
         word for word in words if not (splits_in(word) or is_an_average(word) or is_derived(word))
     )
+
+
+def variant_of(title: str) -> list[str]:
+    """How the measure is defined, as by `macro` or `@10`."""
+    return sorted(re.findall(rf"{_VARIANTS}|(?<=[a-z@_-])\d+|(?<=top )\d+|\bm(?=iou|ap)", title.lower()))
 
 
 def _words_of(name: str) -> list[str]:

@@ -14,13 +14,13 @@ from evosearch.specfile.init.evidence import Measure
 from evosearch.specfile.init.listing import UNNAMED, score_under
 from evosearch.specfile.init.loops import Over
 from evosearch.specfile.init.measures import is_read, measures_in, possible_scores, trainings_in
-from evosearch.specfile.init.names import TRAINING
+from evosearch.specfile.init.names import TRAINING, UNLABELLED
 from evosearch.specfile.init.real_run import RealRun
 from evosearch.specfile.init.script import Script
 
 WINDOW = 20
 """How many of the last episodes are averaged."""
-_FEWEST_POINTS, _MOST_CHOICES = 3, 10
+_FEWEST_POINTS, _MOST_CHOICES, _LONGEST_ENDING = 3, 10, 100_000
 
 
 @dataclass(frozen=True)
@@ -81,12 +81,17 @@ class Scores:
             others = namesakes_of(best, others)
             doubt = "is the name of several series" if others else None
         else:
-            doubt = doubt_about(best, others) or self._misreading(best)
+            doubt = doubt_about(best, others, self._speaks_of_held_out_data(best)) or self._misreading(best)
             others = others if doubt else alternatives_to(best, others)
         found = itertools.islice((one for one in [best, *others] if is_read(one, self._log)), _MOST_CHOICES)
         if not (scores := [replace(self._score(one), answer=self._answer_for(one)) for one in found]):
             raise self._no_score()
         return Choices(scores, doubt and f"{best.spelling} {doubt}")
+
+    def _speaks_of_held_out_data(self, one: Measure) -> bool:
+        """Whether any line does once the series has begun, even with no number that could be listed."""
+        later = self._log[max(self._log.find(one.series.metric.encode()), 0) :][-_LONGEST_ENDING:]
+        return names.split_of(names.in_english(later.decode(errors="replace"))) < UNLABELLED
 
     def _misreading(self, one: Measure) -> str | None:
         """The finished objective must give, from this run's log, the value that is meant."""
