@@ -21,7 +21,7 @@ PARTS = {FOLD: FOLD} | dict.fromkeys(["class", "client", "task", "seed", "top"],
 
 _SPLITS = (
     r"(?:(?P<training>train(?:ing)?(?! (?:is |has )?(?:finished|complete|done|ended))(?<!after training))"
-    r"|(?P<test>test(?:ing)?)|(?P<validation>val|vali|valid|validation|validating|dev|eval|evaluation|evaluating))"
+    r"|(?P<test>test(?:ing)?)|(?P<validation>val|vali|valid|validat(?:ion|ing|e)|dev|eval|evaluation|evaluating))"
 )
 _SPLIT_WORD = re.compile(
     rf"(?<![\w/.-]){_SPLITS}(?:_\d+'s|_inner|_set|_data)?(?![\w/-]|\.\w|[=:] ?[\d.]++(?! \[))"

@@ -93,7 +93,7 @@ SCRIPTS = {
         print("Accuracy of the network on the test images: 53 %")
         classes = ["plane", "car", "cat"]
         for i in range(3):
-            print("Accuracy of %s : %.1f %%" % (classes[i], 100 * val_loader[i]))
+            print("Accuracy of %s : %.1f %%" % (classes[i], 60.5 + i))
         """,
         53,
     ),

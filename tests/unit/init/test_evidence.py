@@ -228,7 +228,7 @@ def test_a_whole_percentage_in_a_spelling_of_its_own():
 @pytest.mark.parametrize(
     "script",
     [
-        "for value in test_set: print('Val:', value)",
+        "for epoch in range(3): print('Val:', test_set[epoch])",
         "best = 9\nfor acc in val_set:\n    best = min(best, acc)\n    print('val acc:', acc)",
     ],
     ids=["a short curve", "an accuracy of which it keeps the lowest"],

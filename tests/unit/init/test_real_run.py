@@ -292,19 +292,19 @@ def test_an_option_that_another_choice_uses_is_searched_under_that_choice():
         parser = argparse.ArgumentParser()
         parser.add_argument("--optimizer", choices=["sgd", "heavy", "adam"], default="sgd")
         parser.add_argument("--momentum", type=float, default=0.9)
-        parser.add_argument("--adam_beta1", type=float, default=0.9)
+        parser.add_argument("--adam_decay", type=float, default=0.9)
         args = parser.parse_args()
         if args.optimizer == "sgd":
             used = None
         elif args.optimizer in ("adam",):
-            used = args.adam_beta1
+            used = args.adam_decay
         else:
             used = args.momentum
         print(json.dumps(used), "\\nval_acc: 0.5")
     """
     spec, said = watched(script)
     conditions = {parameter["name"]: parameter.get("when") for parameter in spec["parameters"]}
-    assert conditions["momentum"] == {"optimizer": ["heavy"]} and conditions["adam_beta1"] == {
+    assert conditions["momentum"] == {"optimizer": ["heavy"]} and conditions["adam_decay"] == {
         "optimizer": ["adam"]
     }
     assert spec["initial"] == [{"optimizer": "sgd"}] and "never used" not in said and received() == [None]

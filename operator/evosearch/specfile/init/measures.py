@@ -71,7 +71,8 @@ def trainings_in(log: bytes) -> int:
 
 
 def _is_a_setting(one: Measure, settings: Collection[str]) -> bool:
-    return one.series.label == "reference" or (one.series.metric in settings and one.series.is_single)
+    is_named_so = one.series.metric in settings or "target" in one.series.metric
+    return one.series.label == "reference" or (is_named_so and one.series.is_single)
 
 
 def _with_their_trainings(measures: list[Measure], trainings: int) -> list[Measure]:
