@@ -119,6 +119,37 @@ def test_tensorboard(library):
     assert rest == ["[13.0]"]
 
 
+@pytest.mark.parametrize("package", ["lightning/pytorch", "pytorch_lightning"])
+def test_lightning_is_heard_once_whichever_loggers_it_has(package, tmp_path):
+    """Lightning is too large to install for this, so a stand-in has its one method."""
+    module = f"{package}/trainer/connectors/logger_connector/logger_connector"
+    (tmp_path / module).parent.mkdir(parents=True)
+    (tmp_path / f"{module}.py").write_text(
+        "class _LoggerConnector:\n"
+        "    def log_metrics(self, metrics, step=None):\n"
+        "        for logger in self.trainer.loggers: logger(metrics)\n"
+    )
+    records, _ = printed(f"""
+        import tensorboardX
+        from types import SimpleNamespace as Of
+        from {module.replace("/", ".")} import _LoggerConnector
+        connector, loop = _LoggerConnector(), Of(epoch_loop=Of(_batches_that_stepped=40))
+        connector.trainer = trainer = Of(loggers=[], current_epoch=3, fit_loop=loop, is_global_zero=True)
+        connector.log_metrics(dict(acc=0.25))
+        connector.log_metrics(dict())
+        connector.log_metrics(dict(acc=0.375, step=5))
+        trainer.loggers = [lambda metrics: tensorboardX.SummaryWriter().add_scalar("acc", metrics["acc"])]
+        connector.log_metrics(dict(acc=0.5), step=7)
+        trainer.is_global_zero = False
+        connector.log_metrics(dict(acc=0.75))
+    """)
+    assert records == [
+        {"epoch": 3, "acc": 0.25, "step": 40},
+        {"acc": 0.375, "step": 5},
+        {"acc": 0.5, "step": 7},
+    ]
+
+
 def test_only_the_first_rank_speaks():
     assert printed("import tensorboardX; tensorboardX.SummaryWriter().add_scalar('a', 1)", RANK="1")[0] == []
 

@@ -1,4 +1,4 @@
-"""Prints the numbers that a trainer passes to W&B, MLflow or TensorBoard, as lines that evosearch reads.
+"""Prints the numbers that a trainer passes to W&B, MLflow, TensorBoard or Lightning, as lines for evosearch.
 
 Python runs this file at its start if the file's folder is on PYTHONPATH. It imports no tracker, but wraps a
 tracker's calls when the script imports it, and each call then goes on unchanged. It runs in the trainer's
@@ -156,6 +156,16 @@ def _tensorflow_scalar(_: Any, name: str, data: Any, step: Any = None, *rest: An
     _print_scalars(state.writer, {name: data}, state.step if step is None else step)
 
 
+def _lightning_metrics(_: Any, connector: Any, metrics: Any, step: Any = None) -> None:
+    """What `self.log` has gathered, whichever loggers get it, with the counters that Lightning gives them."""
+    trainer = connector.trainer
+    if step is None and "step" not in metrics:
+        step = trainer.fit_loop.epoch_loop._batches_that_stepped
+        metrics = metrics and {"epoch": trainer.current_epoch, **metrics}
+    if trainer.is_global_zero:
+        _print(metrics, step)
+
+
 def _of_a_method(listener: Listener) -> Listener:
     """For a method whose object is of no interest."""
     return lambda result, _, *args, **keywords: listener(result, *args, **keywords)
@@ -167,6 +177,7 @@ _WRITER: dict[str, Listener] = {
     "SummaryWriter.add_scalars": _add_scalars,
     "SummaryWriter.add_hparams": _add_hparams,
 }
+_LIGHTNING: dict[str, Listener] = {"_LoggerConnector.log_metrics": _lightning_metrics}
 _LISTENERS: dict[str, dict[str, Listener]] = {
     # `wandb.log` is rebound by each `wandb.init`, to this method of the run.
     "wandb.sdk.wandb_run": {"Run.log": _of_a_method(_wandb_log)},
@@ -184,6 +195,8 @@ _LISTENERS: dict[str, dict[str, Listener]] = {
     "tensorboardX.writer": _WRITER,
     "tensorflow.python.ops.summary_ops_v2": {"create_file_writer_v2": _new_tensorflow_writer},
     "tensorboard.plugins.scalar.summary_v2": {"scalar": _tensorflow_scalar},
+    "lightning.pytorch.trainer.connectors.logger_connector.logger_connector": _LIGHTNING,
+    "pytorch_lightning.trainer.connectors.logger_connector.logger_connector": _LIGHTNING,
 }
 
 
