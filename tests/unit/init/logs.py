@@ -122,6 +122,20 @@ LOGS = {
         ),
         (0.3, "Minimize", True),
     ),
+    "a loss, and printed predictions": (
+        "val_loss 0.4\ntensor([[0.11, 0.25,\n  0.5],\n [0.37, 0.12,\n  0.75]])\n[0.13 0.14\n 0.15\n 0.17]",
+        (0.4, "Minimize", False),
+    ),
+    "a table whose heading has commas, and a line of fewer numbers": (
+        "epoch, training loss, RMSE of test data\n-----\n"
+        + "".join(f"{n} 9.{n} 0.{n}5\n" for n in EPOCHS)
+        + "12345678",
+        (0.35, "Minimize", True),
+    ),
+    "a table as pandas prints it": (
+        "train_mae test_mae model\n 0.125000 0.250000   XGB",
+        (0.25, "Minimize", False),
+    ),
     "Chinese": (
         "".join(f"第{n}轮 训练损失\uff1a1.{n}\uff0c验证集准确率\uff1a6{n}.5%\n" for n in EPOCHS)
         + "测试集准确率: 70.5%",
@@ -143,6 +157,8 @@ DOUBTFUL = {
     "a test beside an unfamiliar validation": ("test acc: 0.6\nval spread: 0.25", "spread"),
     "no label": ("epoch 1 loss 0.4 acc 0.9\nepoch 2 loss 0.3 acc 0.95", "acc"),
     "a loss, and a test that is no number": ("loss 0.4\nloss 0.3\nGot 160/200 right on the test set", "loss"),
+    "a loss, and a list that may hold scores": ("val_loss 0.4\n[0.31, 0.89]", "nan"),
+    "a sentence above as many numbers": ("Computing the test_accuracy\n0.5 0.25 0.125", "nan"),
     "two domains": ("source val acc 0.6 target val acc 0.3\nsource val acc 0.7 target val acc 0.4", "target"),
     "two classes": ("val IoU_1: 0.31 val IoU_2: 0.92", "IoU_2"),
     "a plain name that may be a baseline": ("Test RMSE: 0.5\nTest LSTM RMSE: 0.3", "lstm"),

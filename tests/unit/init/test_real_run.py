@@ -485,3 +485,30 @@ def test_with_nobody_to_ask_each_candidate_comes_with_the_flag_that_chooses_it(l
         Path("search.yaml").unlink()
         shutil.rmtree("runs")
     assert found == {0.93, 0.3}
+
+
+def test_a_rate_whose_default_is_kept_outside_the_parser():
+    script = RATE.replace(", default=0.1", "") + "print('val_loss', rate or 0.25)"
+    spec, _ = watched(script)
+    assert spec["trainer"]["args"] == ["--lr=$(lr)"] and 1e-5 <= first_score() <= 0.1
+
+
+@pytest.mark.parametrize("section", ["test", "debug"])
+def test_the_name_of_the_chosen_section_does_not_keep_it_from_being_tuned(section):
+    script = f"""
+        import argparse, json
+        parser = argparse.ArgumentParser()
+        parser.add_argument("--config", default="{section}")
+        print("val_loss", json.load(open("all.json"))[parser.parse_args().config]["lr"])
+    """
+    config = {section: {"lr": 0.25, "nfolds": 5}, "full": {"lr": 0.5}}
+    spec, _ = watched(script, files={"all.json": json.dumps(config)})
+    assert spec["initial"] == [{f"{section}.lr": 0.25}]
+
+
+@pytest.mark.parametrize(("flag", "is_moved"), [("--experiment_root", True), ("--train_root", False)])
+def test_a_root_is_moved_only_if_it_is_that_of_the_results(flag, is_moved):
+    script = RATE.replace("args =", f"parser.add_argument('{flag}', dest='root', default='new')\nargs =")
+    script += "import os; os.mkdir(args.root); open(args.root + '/file', 'w'); print('val_loss', rate)"
+    spec, _ = watched(script)
+    assert (f"{flag}=$(EVOSEARCH_OUTPUT)" in spec["trainer"]["args"]) == is_moved

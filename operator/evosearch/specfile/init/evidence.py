@@ -111,7 +111,8 @@ class Evidence:
 
     def measure(self, series: Listed, others: list[Listed]) -> Measure:
         prints = self._prints_of_series(series)
-        variables, phrase = _variables_of(series, prints), names.in_english(_phrase_before(series))
+        variables = _variables_of(series, prints)
+        phrase = names.in_english(series.column or _phrase_before(series))
         sources = [value for line, note in prints[-1:] for value in sources_of(note, line, variables)]
         followed = {record.direction for record in self._records if self._follows(record, series)}
         kept = [self._monitors[series.metric]] if series.metric in self._monitors else [*followed]

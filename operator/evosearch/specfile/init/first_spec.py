@@ -204,15 +204,18 @@ def _tuning(program: list[str], settings: Settings, script: Path, score: Score, 
     ]
     given = [option for option in options if option.is_among(settings.words)]
     in_file = settings.config.options() if settings.config else []
-    in_file = [option for option in in_file if option.name not in settings.passed_over]
+    variants = frozenset(settings.choices)
+    in_file = [replace(o, variants=variants) for o in in_file if o.name not in settings.passed_over]
     # Where both have a setting, the file's value is the one in use, unless the command gives another.
     in_file_names, given_names = ({option.last_name for option in group} for group in (in_file, given))
     free = [o for o in options if o not in given and o.last_name not in in_file_names]
     in_file = [option for option in in_file if option.last_name not in given_names]
 
-    guesses = parameters_for(
-        in_file + free + given, score.measure or score.objective.get("metric", ""), settings.loaders
-    )
+    measure = score.measure or score.objective.get("metric", "")
+    guesses = parameters_for(in_file + free + given, measure, settings.loaders)
+    if has_run and not guesses:
+        # The script has the values of its unset options elsewhere. A rate's range can do without them.
+        guesses = parameters_for([replace(o, is_required=True) for o in free if o.kind == "float"], measure)
     lost = [option.name for option, _ in guesses if option.last_name in settings.overwritten]
     # An option that only another value of a choice uses is searched together with that choice.
     choices = {option.name for option, _ in most_promising(guesses) if option not in given}

@@ -27,6 +27,9 @@ _HEADING = re.compile(r"^[^\n=:.]{1,200}$(?=\n[ |│┃]*+(?:\d|[-=─]{3}))", r
 _FOLDS = re.compile(
     r"((?=.*(?:cross.?val|\bcv|fold))[^\[]*)\[((?: ?-?\d+\.\d*(?:e[-+]\d+)?,?){2,}) ?\]$", re.I
 )
+# A printed tensor or array. A flat list on one line may be a few scores, as Keras's `evaluate` gives them.
+_ARRAY = re.compile(r"\[\[(?:[-+.\de,\s\[]|\](?!\]))*+\]\]|\[[-+.\de, ]*+\n[-+.\de,\s]*+\]")
+_COUNTER = re.compile(r"epoch|step|iter|round|episode", re.I)
 UNNAMED = "unnamed"
 """The metric of a series that only a pattern reads."""
 _MOST_SHAPES, _LONGEST_LINE = 300, 200
@@ -56,6 +59,8 @@ class Listed(NamedTuple):
     curve: Curve
     starts_again: bool = False
     """Whether its epochs or rounds do, as they would for each of several seeds."""
+    column: str = ""
+    """The words above it, if it is a cell of a table that only a pattern reads."""
 
     @property
     def words(self) -> str:
@@ -83,10 +88,9 @@ class Lines:
     def __init__(self, log: bytes) -> None:
         self.by_shape: dict[str, list[tuple[int, str]]] = {}
         text = COLOUR.sub("", log.decode(errors="replace")).replace('{"evosearch": ', '\n{"evosearch": ')
-        lines = text.splitlines()
-        for number, line in enumerate(lines):
+        self._lines = _ARRAY.sub("[]", text).splitlines()
+        for number, line in enumerate(self._lines):
             self.by_shape.setdefault(shape_of(line), []).append((number, line))
-        self._length = len(lines)
 
     def of(self, series: Listed) -> tuple[int, int, int]:
         """How many show it, and the numbers of the first and the last."""
@@ -94,7 +98,23 @@ class Lines:
             number for shape in shapes_like(series, self.by_shape) for number, _ in self.by_shape[shape]
         ]
         times = max(len(numbers), len(series.values))
-        return times, min(numbers, default=self._length), max(numbers, default=self._length)
+        return times, min(numbers, default=len(self._lines)), max(numbers, default=len(self._lines))
+
+    def columns_of(self, row: int) -> list[str]:
+        """A name for each of the line's cells, if the line above it is a heading that has as many."""
+        above = [line for line in self._lines[max(row - 2, 0) : row] if any(map(str.isalnum, line))]
+        cells = _cells_of(self._lines[row])
+        if above and cells and NUMBERS.fullmatch(cells[0]) and not re.search(r"\d\.\d", heading := above[-1]):
+            for columns in (heading.split(","), cells_in(heading), _cells_of(heading)):
+                # A sentence may have as many words by chance.
+                known = sum(bool(direction_of(name) or _COUNTER.search(name)) for name in columns)
+                if len(columns) == len(cells) and known > 1:
+                    return [name.strip() for name in columns]
+        return []
+
+
+def _cells_of(row: str) -> list[str]:
+    return re.findall(r"[^\s,|│┃]+", row)
 
 
 def shapes_like(series: Listed, shapes: Collection[str]) -> set[str]:
@@ -126,12 +146,12 @@ def _names_in(log: bytes) -> list[Candidate]:
 def unnamed_series_in(log: Lines, named: list[Listed]) -> Iterator[Listed]:
     """The decimal numbers in a spelling that the reader does not know, each with a pattern that reads it."""
     groups = [
-        [" ".join(line.split()) for _, line in group]
+        (group[0][0], [" ".join(line.split()) for _, line in group])
         for group in log.by_shape.values()
         if len(last := group[-1][1]) <= _LONGEST_LINE and ("." in last or "%" in last)
         if not last.startswith('{"evosearch": ')
     ]
-    for lines in groups[-_MOST_SHAPES:]:
+    for first, lines in groups[-_MOST_SHAPES:]:
         line, rows = lines[-1], [NUMBERS.findall(line) for line in lines]
         rows = [row for row in rows if len(row) == len(rows[-1])]
         if folds := _FOLDS.match(line):
@@ -141,6 +161,7 @@ def unnamed_series_in(log: Lines, named: list[Listed]) -> Iterator[Listed]:
             value for series in named if series.metric in line for value in (series.last, *series.values)
         }
         others = {at for match in _NO_MEASURES.finditer(line) for at in range(*match.span())}
+        columns = dict(enumerate(log.columns_of(first), 1))
         for number, column in zip(NUMBERS.finditer(line), zip(*rows, strict=False), strict=False):
             values = list(map(float, column))
             is_a_percentage = re.match(r" ?%(?!\|)", line[number.end() :])
@@ -151,7 +172,8 @@ def unnamed_series_in(log: Lines, named: list[Listed]) -> Iterator[Listed]:
             ):
                 setting = {"metric": UNNAMED, "pattern": _pattern_for(number)}
                 curve = Curve.of(range(len(values)), values)
-                yield Listed(UNNAMED, setting, PLAIN, False, False, line, values[-1], curve)
+                name = columns.get(len(_cells_of(line[: number.end()])), "")
+                yield Listed(UNNAMED, setting, PLAIN, False, False, line, values[-1], curve, column=name)
 
 
 def _mean_of(folds: re.Match[str]) -> Listed:
@@ -186,7 +208,8 @@ def score_under(objective: Json, log: bytes, is_reported: bool) -> float | None:
 
 def _masked(text: str) -> str:
     pieces = (r"\s*".join(map(re.escape, piece.split(" "))) for piece in NUMBERS.split(text))
-    return r"[-+.\de]+".join(pieces)
+    # Without the space between them, two numbers would match the halves of one.
+    return r"[-+.\de]+".join(r"\s+" if piece == r"\s*" else piece for piece in pieces)
 
 
 def _pattern_for(number: re.Match[str]) -> str:

@@ -29,6 +29,8 @@ class Option:
     subcommand: str | None = None
     when: dict[str, list[str]] = field(default_factory=dict)
     """It exists only while these options have one of these values."""
+    variants: frozenset[str] = frozenset()
+    """The groups in its name that the run chose among others, so that their names say nothing of it."""
 
     @property
     def flag(self) -> str:

@@ -27,10 +27,10 @@ def _words(*words: str) -> re.Pattern[str]:
 # These set the length of a training, its hardware, its records, or the task itself.
 _NOT_TUNED = _words(
     r"\w*seed|random_state|n?epochs?|n?iters?|iterations|(max|total|num|n|train|training)_(time)?steps|^steps$",
-    r"workers|threads|jobs|n?gpus?|cpus?|devices?|cuda|accelerator|nodes|(local|global|node)_rank|world_size",
+    r"workers|n?threads?|jobs|n?gpus?|cpus?|devices?|cuda|accelerator|nodes|(local|global|node)_rank|world_size",
     r"port|backend|precision|dtype|timeout|log|logging|logger|wandb|verbose|verbosity|debug|print|version",
     r"bar|interval|every|freq|save|checkpoint|ckpt|resume|callbacks|patience|early_stop\w*|eval|(val|valid|validation|test|dev)(set|size|ratio)?|holdout",
-    r"classes|labels|vocab|dataset|task|mode|splits?|k?folds?|samples|limit|id|idx|index|sample_rate|sr",
+    r"classes|labels|vocab|dataset|task|mode|splits?|[kn]?folds?|samples|limit|id|idx|index|sample_rate|sr",
     r"(in|input|out|output)_(dim|size|features|channels)|obs_dim|action_dim|timesteps",
     r"(max|seq|sequence|context|source|target|answer)_len(gth)?|block_size|(img|image|crop)_size|resolution",
     r"(img|image|input)_(width|height)|train(ing)?_(size|ratio|frac|fraction|rate|percent)|runs|trials",
@@ -114,7 +114,8 @@ def is_a_rate(option: Option) -> bool:
 
 
 def is_tunable(option: Option) -> bool:
-    name = _spelt(option.name)
+    *groups, last = option.name.split(".")
+    name = _spelt(".".join([*(group for group in groups if group not in option.variants), last]))
     # In `dataset.batch_size`, the group says nothing of the setting.
     name = re.sub(r"^(data|dataset|task)_", "", name) if "." in option.name else name
     return bool(_TUNED_EVEN_SO.search(name)) or not (_NOT_TUNED.search(name) or _HEADS.search(name))

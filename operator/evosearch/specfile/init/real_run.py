@@ -27,7 +27,7 @@ from evosearch.specfile.init.script import Script, name_of, nodes_of, replaces
 SHORTEST_SECONDS = 30.0
 _MOST_LOG_BYTES = 32 * 2**20
 _MOST_FILES = 10_000
-_FOR_INPUT = re.compile(r"data|cache|root|pretrain|vocab|tokenizer|input|load|resume", re.I)
+_FOR_INPUT = re.compile(r"data|cache|pretrain|vocab|tokenizer|input|load|resume", re.I)
 _FOR_OUTPUT = re.compile(r"out|save|log|ckpt|checkpoint|snapshot|result|run|exp", re.I)
 _TURNS_SAVING_ON = re.compile(r"(out|output|save)_?(dir|directory|folder)", re.I)
 
@@ -223,7 +223,11 @@ def with_its_writes(option: Option, run: RealRun) -> Option:
     if not option.default and option.kind in (None, "str", "NoneType"):
         is_for_saving = bool(_TURNS_SAVING_ON.fullmatch(option.last_name))
         return replace(option, is_output_folder=option.is_output_folder or is_for_saving)
-    if not isinstance(option.default, str) or option.choices or _FOR_INPUT.search(option.name):
+    # A `root` holds the data, unless it is that of the results.
+    is_read = _FOR_INPUT.search(option.name) or (
+        "root" in option.name.lower() and not _FOR_OUTPUT.search(option.name)
+    )
+    if not isinstance(option.default, str) or option.choices or is_read:
         return option
     path = Path(option.default)
     if not os.access(path, os.W_OK) or Path.cwd().is_relative_to(path.resolve()):

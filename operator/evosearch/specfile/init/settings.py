@@ -59,6 +59,8 @@ class Settings:
     """The flags of the options that a real run never used."""
     passed_over: Collection[str] = ()
     """The settings that the config has for other models or data than those of the run."""
+    choices: Collection[str] = ()
+    """The words with which the run may have chosen a section of its config."""
     loaders: Collection[Loader] = ()
 
 
@@ -113,8 +115,10 @@ def watched_settings(script: Script | None, words: list[str], run: RealRun) -> S
             settings = _with_opened_config(settings, run)
         if settings.config:
             others = compared_words(script) if script else set()
-            passed_over = settings.config.passed_over(_choices_in(settings, run), others)
-            settings = replace(settings, passed_over=passed_over)
+            choices = _choices_in(settings, run)
+            settings = replace(
+                settings, passed_over=settings.config.passed_over(choices, others), choices=choices
+            )
     # An option that the script overwrites from its config can still be searched in that file.
     in_file = {option.last_name for option in settings.config.options()} if settings.config else set()
     overwritten = {option.last_name for option in options if option.name in parsed.overwritten} - in_file
@@ -273,12 +277,13 @@ def _configs_in(run: RealRun) -> list[ConfigFile]:
 
 
 def _choices_in(settings: Settings, run: RealRun) -> set[str]:
-    """The words that the run's settings have for values. `--mode train` chooses no section of a config."""
+    """The words among the settings' values. `--mode test` chooses no section, but `--config test` does."""
     given = {word.lstrip("-").partition("=")[0].replace("-", "_") for word in settings.words}
     in_files = [o for config in _configs_in(run) for o in config.options() if o.last_name not in given]
     values = [option.default for option in settings.options + in_files]
     values += [word.rpartition("=")[2] for word in settings.words]
-    return {value for value in values if isinstance(value, str) and not is_a_split(value)}
+    named = {str(option.default) for option in settings.options if _CONFIG_FLAG.fullmatch(option.flag)}
+    return named | {value for value in values if isinstance(value, str) and not is_a_split(value)}
 
 
 def _flag_of(words: list[str], position: int) -> str:
