@@ -11,6 +11,7 @@ import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from evosearch.api.direction import direction_of
 from evosearch.contract.places import PARTS, Context, Place, label_of_heading
 from evosearch.contract.records import AmbiguousName, is_a_list, path_meant_by
 from evosearch.contract.steps import EPOCH, NAMED, PREFIX, SPELLINGS, STEP, kinds_of
@@ -37,6 +38,8 @@ _LOOSE = (
 )
 _SIGN = re.compile(_EQUALS)
 _LIST = re.compile(rf"{_EQUALS}(?:[\w.]{{1,20}}\()?[\[(]++\s*+(?:[\w.]{{1,20}}\()?{NUMBER}")
+_EARLIER_NAME = re.compile(r"([A-Za-z][\w@-]*)(?:, ?| and )(?:[A-Za-z]+ )?$")
+_NEXT_VALUE = re.compile(rf"%?(?:, ?| +){_DECIMAL}")
 _BRACE = re.compile(r"""(?:["']([^"'{}]{1,63})["']\s{0,8}:\s{0,8})?\{|\}""")
 _MEAN = re.compile(rf"\s{{0,8}}\(\s{{0,8}}({_DECIMAL})\)")
 _ROW = re.compile(r"(?:\s*[|│┃]\s*|\s+)(?P<name>[^\W\d][^|│┃=:,]{0,62}+)[|│┃=:]\s*+[^\s|│┃]*+[\s|│┃]*+")
@@ -234,7 +237,7 @@ class Layouts:
                     layout.totals[kind] = slice(*match.span("total"))
 
     def _read_metrics(self, line: str, layout: Layout, bar: re.Match[str] | None) -> None:
-        pairs = _with_paths(line, list(self._pair.finditer(line)))
+        pairs = _with_paths(line, [pair for pair in self._pair.finditer(line) if not _joins_two_lists(pair)])
         taken = {digits.start for digits in layout.counters.values()}
         kinds = [kind for kind in layout.counters if kind != NAMED]
         batch = next((batch for batch in _BATCH.finditer(line) if batch.start(1) not in taken), None)
@@ -276,6 +279,14 @@ class Layouts:
             except AmbiguousName as error:
                 faults[name] = str(error)
         return meant, faults
+
+
+def _joins_two_lists(pair: re.Match[str]) -> bool:
+    """In `loss, acc: 0.3, 0.9`, the last name stands before the first value."""
+    if not _NEXT_VALUE.match(pair.string, pair.end()):
+        return False
+    earlier = _EARLIER_NAME.search(pair.string[max(pair.start() - 80, 0) : pair.start()])
+    return bool(earlier and direction_of(earlier[1]))
 
 
 def _fault_at(mention: re.Match[str]) -> str | None:

@@ -25,6 +25,7 @@ _SPLITS = (
 )
 _SPLIT_WORD = re.compile(
     rf"(?<![\w/.-]){_SPLITS}(?:_\d+'s|_inner|_set|_data)?(?![\w/-]|\.\w|[=:] ?[\d.]++(?! \[))"
+    r"""(?!["']? *[=:] *(?:true|false|none|null)\b)"""  # a printed setting
 )
 _SPLIT_FIELD = re.compile(rf"""\b(?:split|mode|phase|stage|subset)["']? ?[=:] ?["']?{_SPLITS}\b""")
 _SPLIT_AFTER = re.compile(rf"%? ?(?:[(\[]|on (?:the )?){_SPLITS}\b")

@@ -142,3 +142,9 @@ def test_doubtful_steps_are_told(text, warning):
 )
 def test_a_log_may_say_that_training_is_over(text, is_trained):
     assert read(text).is_trained == is_trained
+
+
+@pytest.mark.parametrize("line", ["test loss, acc: 0.31, 0.92", "loss and test acc = 0.31 0.92"])
+def test_the_last_of_several_names_does_not_get_the_first_of_their_values(line):
+    assert "acc" not in read(line).metrics()
+    assert read("done, acc: 0.31, 0.92 seconds").metrics()["acc"] == 0.31

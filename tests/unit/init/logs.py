@@ -136,6 +136,27 @@ LOGS = {
         "train_mae test_mae model\n 0.125000 0.250000   XGB",
         (0.25, "Minimize", False),
     ),
+    "names, and then their values": ("test loss, acc: 0.31, 0.92", (0.92, "Maximize", False)),
+    "the same in brackets": ("Test set loss, accuracy (%): (2.28, 11.50)", (11.5, "Maximize", False)),
+    "the same in words": ("Test accuracy and loss: 0.92 0.31", (0.92, "Maximize", False)),
+    "the same with slashes": ("val precision/recall/f1: 0.5/0.6/0.55", (0.55, "Maximize", False)),
+    "ranks after a space, under headings": (
+        "".join(
+            f"Validation:\nHits @10: 0.{n}5\nHits @1: 0.0{n}\nTest:\nHits @10: 0.{n}7\nHits @1: 0.0{n}7\n"
+            for n in EPOCHS
+        ),
+        (0.35, "Maximize", True),
+    ),
+    "a printed setting that is named like a split": (
+        "TEST=False\n" + "".join(f"acc: 0.9{n}\nEvaluation - acc: 0.{n}\n" for n in EPOCHS),
+        (0.3, "Maximize", True),
+    ),
+    "a loss among LightGBM's notices": (
+        "[LightGBM] [Info] Start training from score -0.77\n"
+        + "".join(f"[{n}]\tvalid_0's binary_logloss: 0.{9 - n}\n" for n in EPOCHS)
+        + "[LightGBM] [Info] the overhead of testing was 0.000022 seconds.",
+        (0.6, "Minimize", True),
+    ),
     "Chinese": (
         "".join(f"第{n}轮 训练损失\uff1a1.{n}\uff0c验证集准确率\uff1a6{n}.5%\n" for n in EPOCHS)
         + "测试集准确率: 70.5%",

@@ -1,6 +1,7 @@
 """Every series that a finished log holds, each with the setting that makes it the score."""
 
 import functools
+import itertools
 import re
 import statistics
 from collections.abc import Collection, Iterator
@@ -29,6 +30,8 @@ _FOLDS = re.compile(
 )
 # A printed tensor or array. A flat list on one line may be a few scores, as Keras's `evaluate` gives them.
 _ARRAY = re.compile(r"\[\[(?:[-+.\de,\s\[]|\](?!\]))*+\]\]|\[[-+.\de, ]*+\n[-+.\de,\s]*+\]")
+_TWO_LISTS = re.compile(r"([^:=.]+)[:=] ?[\[(]?(-?\d+\.\d+%?(?:(?:, ?| ?/ ?| )-?\d+\.\d+%?)+)")
+_AT_A_RANK = re.compile(r"\b[A-Za-z]+ @ ?\d+\b")
 _COUNTER = re.compile(r"epoch|step|iter|round|episode", re.I)
 UNNAMED = "unnamed"
 """The metric of a series that only a pattern reads."""
@@ -60,7 +63,7 @@ class Listed(NamedTuple):
     starts_again: bool = False
     """Whether its epochs or rounds do, as they would for each of several seeds."""
     column: str = ""
-    """The words above it, if it is a cell of a table that only a pattern reads."""
+    """Its name in a table's heading or in a list of names, if only a pattern reads it."""
 
     @property
     def words(self) -> str:
@@ -135,11 +138,12 @@ def series_in(log: bytes) -> list[Listed]:
 
 
 def _names_in(log: bytes) -> list[Candidate]:
-    """The reader follows a table only if it knows a name in its heading."""
+    """The reader follows a table, or a name with a space such as `Hits @10`, only if it is told the name."""
     found = {name.setting["metric"]: name for name in _read(log, {"metric": "\0"}).other_names()}
-    for line in dict.fromkeys(_HEADING.findall(COLOUR.sub("", log.decode(errors="replace")))):
-        for cell in filter(direction_of, cells) if len(cells := cells_in(line)) > 1 else ():
-            found.setdefault(cell[:63], Candidate.of({"metric": cell[:63]}, line, 0))
+    text = COLOUR.sub("", log.decode(errors="replace"))
+    rows = [cells for cells in map(cells_in, dict.fromkeys(_HEADING.findall(text))) if len(cells) > 1]
+    for name in filter(direction_of, itertools.chain(*rows, dict.fromkeys(_AT_A_RANK.findall(text)))):
+        found.setdefault(name[:63], Candidate.of({"metric": name[:63]}, name, 0))
     return list(found.values())
 
 
@@ -172,8 +176,20 @@ def unnamed_series_in(log: Lines, named: list[Listed]) -> Iterator[Listed]:
             ):
                 setting = {"metric": UNNAMED, "pattern": _pattern_for(number)}
                 curve = Curve.of(range(len(values)), values)
-                name = columns.get(len(_cells_of(line[: number.end()])), "")
+                name = _listed_name_of(number) or columns.get(len(_cells_of(line[: number.end()])), "")
                 yield Listed(UNNAMED, setting, PLAIN, False, False, line, values[-1], curve, column=name)
+
+
+def _listed_name_of(number: re.Match[str]) -> str:
+    """`test acc` for the 0.9 of `test loss, acc: 0.3, 0.9`."""
+    for lists in _TWO_LISTS.finditer(number.string):
+        starts = [value.start() for value in NUMBERS.finditer(number.string, *lists.span(2))]
+        listed = [name.strip() for name in re.split("[,/]| and ", lists[1])][-len(starts) :]
+        if number.start() in starts and len(listed) == len(starts) and all(map(direction_of, listed)):
+            name = listed[starts.index(number.start())]
+            shared = [] if names.splits_in(name) else filter(names.splits_in, listed[0].split())
+            return " ".join([*shared, name])
+    return ""
 
 
 def _mean_of(folds: re.Match[str]) -> Listed:

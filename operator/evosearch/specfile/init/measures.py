@@ -17,6 +17,8 @@ from evosearch.specfile.init.script import Script
 _REPETITION = re.compile(
     r"(?<![a-z_-])(fold|run|trial|repeat|split|seed)[ :=#_\[]{1,3}(\d{1,2})(?![\d.]\d)", re.I
 )
+# What it says of its data and its threads.
+_LIGHTGBM = re.compile(r"\[LightGBM\] \[\w+\] (?!Iteration)")
 _SPREAD = re.compile(r"±|\+/?-")
 
 
@@ -41,6 +43,7 @@ def measures_in(run: RealRun, script: Script | None) -> list[Measure]:
 
 def possible_scores(measures: list[Measure], settings: Collection[str]) -> list[Measure]:
     """Without what is shown to be something else. `settings` name the script's options."""
+    measures = [one for one in measures if not _LIGHTGBM.match(one.series.sample)]
     named = [one for one in measures if one.is_named and not _is_a_setting(one, settings)]
     first = min((one.span[0] for one in named), default=0)
     training = [
