@@ -161,6 +161,32 @@ SCRIPTS = {
         """,
         None,
     ),
+    "the bare mean of the folds": (
+        """
+        found = []
+        for fold in range(3):
+            fit()
+            found.append(val_loader[fold])
+            print("fold", fold, "valid logloss:", found[-1])
+        result = sum(found) / 3
+        print(result)
+        """,
+        0.724,
+    ),
+    "a number that scikit-learn measured on the test": (
+        """
+        import pickle
+        from sklearn.metrics import get_scorer, make_scorer, mean_absolute_error
+        pickle.dumps([make_scorer(mean_absolute_error), get_scorer("neg_mean_absolute_error")])
+        def measure(truth): return {"a": mean_absolute_error(truth, [0, 0, 0])}
+        results = {}
+        results.update(measure(train_loader))
+        print("one %.4f" % results["a"])
+        results.update(measure(test_loader))
+        print("other %.4f" % results["a"])
+        """,
+        0.424,
+    ),
     "a library that calls the test an evaluation too": (
         """
         def log(data, at): print({"eval_accuracy": data[at]})

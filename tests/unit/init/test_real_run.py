@@ -251,7 +251,8 @@ def test_of_a_second_config_for_many_models_only_the_chosen_one_is_searched():
         data = json.load(open(parser.parse_args().config))["data"]
         parser.add_argument("--params", default="params.json")
         args = parser.parse_args()
-        print("val_loss:", json.load(open(args.params))[data][args.model]["lr"])
+        params = json.load(open(args.params))[data][args.model]
+        print("val_loss:", params["lr"] if params["depth"] else 0)
     """
     models = {"mlp": {"lr": 0.1}, "trees": {"lr": 0.5, "depth": 4}, "knn": {"neighbors": 5}}
     files = {"c.json": '{"data": "b", "model": "mlp"}', "params.json": json.dumps({"a": models, "b": models})}
@@ -512,3 +513,28 @@ def test_a_root_is_moved_only_if_it_is_that_of_the_results(flag, is_moved):
     script += "import os; os.mkdir(args.root); open(args.root + '/file', 'w'); print('val_loss', rate)"
     spec, _ = watched(script)
     assert (f"{flag}=$(EVOSEARCH_OUTPUT)" in spec["trainer"]["args"]) == is_moved
+
+
+@pytest.mark.parametrize(
+    ("config", "tuned"),
+    [
+        ({"use_lora": False, "lora_dropout": 0.1}, []),
+        ({"use_lora": True, "lora_dropout": 0.1}, ["lora_dropout"]),
+        ({"lora": {"enabled": False, "dropout": 0.1}}, []),
+        ({"batch_norm": False, "batch_size": 8}, ["batch_size"]),
+    ],
+)
+def test_the_settings_of_a_feature_that_is_off_are_not_searched(config, tuned):
+    script = f"import json; json.load(open('c.json')); print('val_acc: 0.5')  # lr, wd, {config}"
+    spec, _ = watched(script, files={"c.json": json.dumps({"lr": 0.1, "wd": 0.01} | config)})
+    assert list(spec["initial"][0]) == ["lr", "wd", *tuned]
+
+
+@pytest.mark.parametrize(
+    ("name", "model", "highest"),
+    [("alpha", "ElasticNet", 9), ("alpha", "RMSprop", 0.99), ("l2", "Net", 9), ("l1_ratio", "Lasso", 0.99)],
+)
+def test_the_weight_of_a_penalty_is_no_share(name, model, highest):
+    script = RATE.replace("--lr", f"--{name}").replace("0.1", "0.9").replace(".lr", f".{name}")
+    spec, _ = watched(f"{script}{model} = dict\n{model}(alpha=rate)\nprint('val_acc: 0.5')")
+    assert spec["parameters"][0]["max"] == highest

@@ -12,13 +12,15 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from decimal import Decimal
+from pathlib import Path
 from typing import NamedTuple
 
 from evosearch.api.base import Json
 from evosearch.api.direction import Direction, direction_of
 from evosearch.contract.log_tail import COLOUR
 from evosearch.specfile.init import names
-from evosearch.specfile.init.listing import NUMBERS, Lines, Listed, shape_of, shapes_like
+from evosearch.specfile.init.computed import Computed, Origin
+from evosearch.specfile.init.listing import NUMBERS, UNNAMED, Lines, Listed, shape_of, shapes_like
 from evosearch.specfile.init.loops import Over, loop_of
 from evosearch.specfile.init.names import TEST, TRAINING, UNLABELLED, VALIDATION
 from evosearch.specfile.init.script import Script, name_of
@@ -70,6 +72,10 @@ class Measure:
     """Whether it has no label, and shares its line with the training's loss, as Keras's `accuracy` does."""
     sums_up: bool = False
     """Whether it is the mean of several trainings."""
+    last_terms: tuple[float, ...] = ()
+    """The last member of each list of the script's whose mean it is."""
+    file: Path | None = None
+    """Where the script wrote it, if it did not print it."""
 
     @property
     def is_held_out(self) -> bool:
@@ -96,7 +102,7 @@ class Evidence:
         self._lines, self._notes = lines, [note for note in notes if "lines" in note]
         self._monitors = {note["monitor"]: _MODES.get(note["mode"]) for note in notes if "monitor" in note}
         self._records = list(_records_in(script)) if script else []
-        self._script = script
+        self._script, self._computed = script, Computed(notes)
         self._training_prefixes = tuple(filter(None, (note.get("training_prefix") for note in notes)))
         self._prints: list[tuple[str, str, Json]] = []
         """Each noted line, between its shape and its note."""
@@ -118,12 +124,17 @@ class Evidence:
         kept = [self._monitors[series.metric]] if series.metric in self._monitors else [*followed]
         namesakes = [other for other in others if other.metric == series.metric]
 
+        origin, is_close = self._origin(series), _closeness(series)
         name = self._name(series, namesakes, variables, phrase, sources)
+        if origin.function and names.is_vague(name) and not names.is_no_score(name):
+            name = origin.function
         title = phrase or (series.metric if "pattern" not in series.setting else "")
         hints = [name] if direction_of(name) else [name, title, *variables]
         is_no_score = any(map(names.is_no_score, hints))
         direction = self._direction(series, name, kept[0] if len(kept) == 1 else None, sources)
         split, mixed, ends_on_another = self._split(series, namesakes, prints, variables, phrase)
+        split = origin.split if split == UNLABELLED and not mixed else split
+        means = [pair for _, note in prints[-1:] for pair in note["means"]]
 
         own = [note for line, note in prints if series.metric in line or "pattern" in series.setting]
         over = loop_of(own, self._notes, bool(kept or _COUNTER.search(series.words)))
@@ -141,12 +152,21 @@ class Evidence:
             direction=direction or _direction_in_its_line(series, others),
             is_kept=bool(kept),
             mixed=mixed,
-            is_an_average=any(map(names.is_an_average, [series.metric, series.words, phrase, *variables])),
+            is_an_average=origin.is_a_mean
+            or any(map(names.is_an_average, [series.metric, series.words, phrase, *variables])),
             over=over,
             is_a_part=ends_on_another or is_of_a_batch or over == Over.PARTS,
             times=times,
             span=(first, last),
+            last_terms=tuple(term for mean, term in means if is_close(mean, series.last)),
         )
+
+    def _origin(self, series: Listed) -> Origin:
+        is_close = _closeness(series)
+        # A whole number, such as an accuracy of 1, is too likely to match by chance.
+        if series.last.is_integer() and "%" not in series.sample:
+            return Origin()
+        return self._computed.origin_of(lambda value: is_close(value, series.last))
 
     def _name(
         self,
@@ -281,12 +301,13 @@ def _name_among(series: Listed, variables: list[str], phrase: str) -> str:
         return phrase
     if not names.is_a_split(metric) and re.search(re.escape(metric) + _CELLS, series.sample):
         return metric
+    plain = variables[0] if metric == UNNAMED and len(variables) == 1 and not phrase else metric
     variables = sorted(filter(names.sounds_like_a_score, variables), key=names.is_derived)
     shared = _BEFORE_THE_SPLITS.search(series.sample) if names.is_a_split(metric) else None
     found = [phrase, shared[1] if shared else ""]
     found += variables if len(set(map(direction_of, variables))) == 1 else []
     telling = sorted(filter(names.sounds_like_a_score, found), key=names.is_vague)
-    return telling[0] if telling else metric
+    return telling[0] if telling else plain
 
 
 def _direction_in_its_line(series: Listed, others: list[Listed]) -> Direction | None:

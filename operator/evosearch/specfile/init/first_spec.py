@@ -1,5 +1,8 @@
 """A commented spec for a command, from its script's source or from one real run of it."""
 
+import ast
+import glob
+import os
 import re
 import shlex
 import textwrap
@@ -18,7 +21,7 @@ from evosearch.specfile.init.option import OUTPUT, Option, is_an_output_folder, 
 from evosearch.specfile.init.ranges import holds, is_tunable, most_promising, parameters_for
 from evosearch.specfile.init.real_run import watched
 from evosearch.specfile.init.scores import Score, Scores
-from evosearch.specfile.init.script import Script, module_file
+from evosearch.specfile.init.script import Script, module_file, name_of
 from evosearch.specfile.init.settings import Settings, read_settings, watched_settings
 from evosearch.specfile.init.source_score import score_in_source
 from evosearch.specfile.kubectl_yaml import in_flow
@@ -64,19 +67,24 @@ spec:
 """
 _CALLS = "    report: Calls  # the score is what the script passes to W&B, MLflow or TensorBoard\n"
 _COPYING = ["sh", "-c", 'cp "$EVOSEARCH_FILES"/* "$EVOSEARCH_OUTPUT" && exec "$@"', "sh"]
-_LAUNCHER_NAME = "with_config.py"
+_LAUNCHER_NAME = "with_own_files.py"
 _LAUNCHER = """\
-# Runs the script. When that opens its config, it gets this individual's copy.
-import builtins, functools, io, os, runpy, sys
-config, copy = os.path.realpath({config!r}), os.path.join(os.environ["EVOSEARCH_FILES"], {copy!r})
+# Runs the script. When that opens one of these files, it gets this individual's own.
+import builtins, fnmatch, functools, io, os, runpy, sys
+own, start = {own!r}, os.getcwd()
 def redirected(real_open, file, *args, **keywords):
-    is_config = isinstance(file, (str, os.PathLike)) and os.path.realpath(file) == config
-    return real_open(copy if is_config else file, *args, **keywords)
+    if isinstance(file, (str, os.PathLike)):
+        for glob, (folder, name) in own.items():
+            if fnmatch.fnmatch(os.path.relpath(os.path.realpath(file), start), glob):
+                return real_open(os.path.join(os.environ[folder], name), *args, **keywords)
+    return real_open(file, *args, **keywords)
 builtins.open = io.open = functools.partial(redirected, open)
 del sys.argv[0]
 sys.path[0] = os.path.dirname(os.path.realpath(sys.argv[0]))
 runpy.run_path(sys.argv[0], run_name="__main__")
 """
+# In a file's path, a number may be the time or a setting's value.
+_VARYING = re.compile(r"\d(?:[-+:._\de]*\d)?")
 # No search starts with this, as it would with no direction and a name that suggests one.
 _EITHER_WAY = "Maximize or Minimize"
 _COMMENTS = {
@@ -109,7 +117,7 @@ def spec_from_source(command: list[str], metric: str | None, file: str) -> First
         )
         settings.options.append(_EXAMPLE)
     score = score_in_source(script, metric)
-    tuning = _tuning(command[: position + 1], settings, path, score, has_run=False)
+    tuning = _tuning(command[: position + 1], settings, path, script, score, has_run=False)
     text = _text(path, tuning, score, file)
     return FirstSpec(text, score, [*settings.warnings, *tuning.warnings, *warnings, *score.warnings])
 
@@ -126,7 +134,7 @@ def spec_from_run(
     settings = watched_settings(script, command[position + 1 :], run)
     options = [*settings.options, *(settings.config.options() if settings.config else [])]
     score = _chosen(Scores(run, script, metric, {option.last_name for option in options}), ask)
-    tuning = _tuning(command[: position + 1], settings, path, score, has_run=True)
+    tuning = _tuning(command[: position + 1], settings, path, script, score, has_run=True)
     text = _text(path, tuning, score, file)
     return FirstSpec(text, score, [*settings.warnings, *tuning.warnings, *warnings, *score.warnings])
 
@@ -166,6 +174,9 @@ class Tuning:
     args: list[str] = field(default_factory=list)
     files: dict[str, str] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
+    own_files: dict[str, tuple[str, str]] = field(default_factory=dict)
+    """For the paths that the launcher redirects, the variable that names the new folder, and the new name."""
+    metrics_file: str = ""
 
 
 def _text(script: Path, tuning: Tuning, score: Score, file: str) -> str:
@@ -188,7 +199,7 @@ def _text(script: Path, tuning: Tuning, score: Score, file: str) -> str:
         command=in_flow([*tuning.program, *tuning.words]),
         args="".join(f"\n      - {kubectl_yaml.dump([arg])[2:].rstrip()}" for arg in tuning.args) or " []",
         files=_files_field(tuning.files),
-        report=_CALLS if score.comes_from_calls else "",
+        report=_CALLS if score.comes_from_calls else _metrics_file_field(tuning.metrics_file),
     )
     # A command or a config may be more than a spec can hold. What the user has yet to fill in is no mistake.
     search = written_search(kubectl_yaml.load_all(text.encode(), file)[0])
@@ -197,7 +208,9 @@ def _text(script: Path, tuning: Tuning, score: Score, file: str) -> str:
     return text
 
 
-def _tuning(program: list[str], settings: Settings, script: Path, score: Score, has_run: bool) -> Tuning:
+def _tuning(
+    program: list[str], settings: Settings, script: Path, source: Script | None, score: Score, has_run: bool
+) -> Tuning:
     # The config is copied to the trainer's own folder, which then takes the place of the one that holds it.
     options = [
         replace(o, is_output_folder=True) if o == settings.config_folder else o for o in settings.options
@@ -212,7 +225,8 @@ def _tuning(program: list[str], settings: Settings, script: Path, score: Score, 
     in_file = [option for option in in_file if option.last_name not in given_names]
 
     measure = score.measure or score.objective.get("metric", "")
-    guesses = parameters_for(in_file + free + given, measure, settings.loaders)
+    calls = {name_of(node) for node in source.nodes if isinstance(node, ast.Call)} if source else set()
+    guesses = parameters_for(in_file + free + given, measure, settings.loaders, calls)
     if has_run and not guesses:
         # The script has the values of its unset options elsewhere. A rate's range can do without them.
         guesses = parameters_for([replace(o, is_required=True) for o in free if o.kind == "float"], measure)
@@ -257,6 +271,8 @@ def _tuning(program: list[str], settings: Settings, script: Path, score: Score, 
             _pass_in_place(tuning, option, _quoted_for(option, own))
         elif own:
             tuning.warnings.append(f"all trainers would share {option.flag}; set it to {own} in the spec")
+    if score.file:
+        _read_from_file(tuning, score.file, in_file + free + given)
     return tuning
 
 
@@ -314,11 +330,29 @@ def _pass_as_file(tuning: Tuning, config: ConfigFile, settings: Settings, tuned:
             )
     elif settings.config_folder:
         tuning.program[:0] = map(escape, _COPYING)
-    elif tuning.program[-1].endswith(".py"):
-        tuning.files[_LAUNCHER_NAME] = escape(_LAUNCHER.format(config=str(config.path), copy=name))
-        tuning.program.insert(-1, f"$(EVOSEARCH_FILES)/{_LAUNCHER_NAME}")
     else:
-        raise UserError(f"{config.path}: is not named in the command; run the script by its path, without -m")
+        _redirect(tuning, config.path, glob.escape(os.path.relpath(config.path.resolve())), "FILES", name)
+
+
+def _read_from_file(tuning: Tuning, file: Path, options: list[Option]) -> None:
+    """The search reads only what is written into the individual's own folder."""
+    for option in (o for o in options if isinstance(o.default, str) and o.default and own_output(o)):
+        place, own = Path(os.path.relpath(option.default)), str(own_output(option))
+        if file.is_relative_to(place):
+            inside = _VARYING.sub("*", glob.escape(str(file.relative_to(place))))
+            tuning.metrics_file = os.path.normpath(f"{own}/{inside}")
+            return
+    tuning.metrics_file = f"scores{file.suffix}"
+    _redirect(tuning, file, _VARYING.sub("*", glob.escape(str(file))), "OUTPUT", tuning.metrics_file)
+
+
+def _redirect(tuning: Tuning, file: Path, pattern: str, folder: str, name: str) -> None:
+    if not tuning.program[-1].endswith(".py"):
+        raise UserError(f"{file}: is not named in the command; run the script by its path, without -m")
+    if not tuning.own_files:
+        tuning.program.insert(-1, f"$(EVOSEARCH_FILES)/{_LAUNCHER_NAME}")
+    tuning.own_files[pattern] = f"EVOSEARCH_{folder}", name
+    tuning.files[_LAUNCHER_NAME] = escape(_LAUNCHER.format(own=tuning.own_files))
 
 
 def _nothing_to_tune(script: Path, settings: Settings, warnings: list[str], has_run: bool) -> UserError:
@@ -369,6 +403,10 @@ def _refuse_a_closed_shell_script(command: list[str]) -> None:
     for file in (Path(word) for word in command[:2] if word.endswith(".sh") and Path(word).is_file()):
         if not re.search(rb"\$\{?[@*]", file.read_bytes()):
             raise UserError(f'{file}: passes no options on; end its training command with "$@"')
+
+
+def _metrics_file_field(file: str) -> str:
+    return f"    metricsFile: {in_flow(file)}  # the score is read from here\n" if file else ""
 
 
 def _files_field(files: dict[str, str]) -> str:

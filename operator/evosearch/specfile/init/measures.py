@@ -97,7 +97,18 @@ def _with_their_trainings(measures: list[Measure], trainings: int) -> list[Measu
         else:
             found.append(one)
     parts = [one for one in found if one.over == Over.TRAININGS and one.is_named and not _is_a_mean(one)]
+    found = [_named_after_its_terms(one, parts) for one in found]
     return [_as_a_summary(one, parts) if parts and _is_a_mean(one) else one for one in found]
+
+
+def _named_after_its_terms(mean: Measure, parts: list[Measure]) -> Measure:
+    """The mean of a list that holds the trainings' scores measures what they do, whatever it is called."""
+    terms = [one for one in parts if any(are_alike(one.series.last, term) for term in mean.last_terms)]
+    if len({(one.direction, one.split) for one in terms}) != 1 or mean.times > 1:
+        return mean
+    if names.is_vague(mean.name):
+        mean = replace(mean, name=terms[0].name, direction=terms[0].direction, is_named=True)
+    return replace(mean, is_an_average=True, split=terms[0].split if mean.split == UNLABELLED else mean.split)
 
 
 def _as_a_summary(mean: Measure, parts: list[Measure]) -> Measure:

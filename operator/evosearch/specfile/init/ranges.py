@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Collection
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from evosearch.api.base import Json
@@ -62,6 +63,8 @@ _BATCH = re.compile(r"batch_?(size|sz)|(^|_)(batch|bsz?)$")
 _HEADS = _words("n?heads?")
 # These may pass 1, whatever their default.
 _FACTOR = re.compile(r"norm|clip|coef|weight$|temp|scale|std|sigma|margin")
+_STRENGTH = _words("l1", "l2", "l2reg", "reg", "regularization", "penalty", "c")
+_PENALISED_MODEL = re.compile(r"ElasticNet|Lasso|Ridge|(SGD|MLP)(Classifier|Regressor)|NB$")
 _FAMILIAR = re.compile(
     r"batch_?size|^(rate|beta\d|batch|c|tau|model|arch|act|kernel)$|(^|_)bsz?$|warmup|optim|sched|activation|gamma|discount"
     r"|clip|coef|grad_norm|estimators|leaves|min_child|min_samples|neighbors|max_features"
@@ -83,15 +86,16 @@ class Loader(NamedTuple):
 
 
 def parameters_for(
-    options: list[Option], metric: str = "", loaders: Collection[Loader] = ()
+    options: list[Option], metric: str = "", loaders: Collection[Loader] = (), calls: Collection[str] = ()
 ) -> list[tuple[Option, Json]]:
-    """A parameter for each option that can be tuned. `metric` is the name of the score."""
+    """A parameter for each option that can be tuned. `metric` names the score, `calls` the script's."""
     # Attention needs a width that the number of heads divides.
     heads = [o.default for o in options if _HEADS.search(_spelt(o.last_name)) and type(o.default) is int]
     guesses: dict[str, tuple[Option, Json]] = {}
     for option in options:
         changes_the_score = is_a_loss(metric) and _PART_OF_THE_LOSS.search(_spelt(option.last_name))
-        if not changes_the_score and (parameter := _parameter(option, math.lcm(*heads) or 1, loaders)):
+        parameter = _parameter(_as_a_strength(option, calls), math.lcm(*heads) or 1, loaders)
+        if parameter and not changes_the_score:
             guesses.setdefault(parameter["name"], (option, parameter))
     return list(guesses.values())
 
@@ -107,6 +111,12 @@ def most_promising(guesses: list[tuple[Option, Json]]) -> list[tuple[Option, Jso
 def count_familiar(options: list[Option]) -> int:
     """How many of them can be tuned, and have a name that is known to matter."""
     return sum(_unfamiliarity(option) < _UNFAMILIAR for option, _ in parameters_for(options))
+
+
+def _as_a_strength(option: Option, calls: Collection[str]) -> Option:
+    """An `alpha` of 0.9 is mostly a share, but scikit-learn's models take it as the weight of a penalty."""
+    is_one = option.last_name == "alpha" and option.high is None and any(map(_PENALISED_MODEL.search, calls))
+    return replace(option, high=math.inf) if is_one else option
 
 
 def is_a_rate(option: Option) -> bool:
@@ -187,13 +197,14 @@ def _range(option: Option, heads: int, loaders: Collection[Loader]) -> Json | No
         or isinstance(default, float)
         or (sounds_real and not option.kind and default < 2)
     ):
-        return _real(name, default)
+        return _real(name, default, option.high == math.inf or bool(_STRENGTH.search(name)))
     return _batch_sizes(default, loaders) if _BATCH.search(name) else _integer(name, default, heads)
 
 
-def _real(name: str, default: float) -> Json:
+def _real(name: str, default: float, is_a_strength: bool) -> Json:
     is_rate = _RATE.search(name) and not re.search("decay|gamma|factor", name)
-    is_a_share = not is_rate and not _FACTOR.search(name) and (_SHARE.search(name) or 0.5 <= default < 1)
+    looks_like_a_share = _SHARE.search(name) or (0.5 <= default < 1 and not is_a_strength)
+    is_a_share = looks_like_a_share and not is_rate and not _FACTOR.search(name)
     if is_a_share and 0.9 < default < 1 - 1e-9:
         gap = 1 - default
         return {"type": "Real", "min": round(max(1 - 10 * gap, 0.5), 12), "max": round(1 - gap / 10, 12)}

@@ -9,7 +9,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from evosearch.api.base import Json
@@ -26,7 +26,9 @@ from evosearch.specfile.init.script import Script, name_of, nodes_of, replaces
 # A shorter run is left to end by itself, since its last lines may hold the score that counts.
 SHORTEST_SECONDS = 30.0
 _MOST_LOG_BYTES = 32 * 2**20
-_MOST_FILES = 10_000
+_MOST_FILES, _MOST_RESULTS, _LARGEST_RESULT = 10_000, 30, 2**20
+_TABLES = (".json", ".jsonl", ".csv", ".tsv")
+_NOT_THE_SCRIPTS = re.compile(r"(^|/)(wandb|mlruns|\.\.)/")
 _FOR_INPUT = re.compile(r"data|cache|pretrain|vocab|tokenizer|input|load|resume", re.I)
 _FOR_OUTPUT = re.compile(r"out|save|log|ckpt|checkpoint|snapshot|result|run|exp", re.I)
 _TURNS_SAVING_ON = re.compile(r"(out|output|save)_?(dir|directory|folder)", re.I)
@@ -41,6 +43,8 @@ class RealRun:
     """By the clock of the file system."""
     put_back: frozenset[Path] = frozenset()
     """The earlier files that the run changed, and that are now as they were."""
+    results: dict[Path, bytes] = field(default_factory=dict)
+    """What it wrote into text files that may hold its scores."""
 
     def wrote(self, file: Path) -> bool:
         # That clock moves in ticks, so a file from just before the run may bear the time of its start.
@@ -99,7 +103,20 @@ def _run(
                 has_exited.wait(0.1)
         finally:
             process.end()
-        return run_with(log)
+        run = run_with(log)
+        return replace(run, results=dict(itertools.islice(_results_in(run.notes), _MOST_RESULTS)))
+
+
+def _results_in(notes: list[Json]) -> Iterator[tuple[Path, bytes]]:
+    for note in (note for note in notes if "output" in note):
+        path, start = Path(os.path.relpath(note["output"])), note["start"]
+        # A table that every training adds to gets its heading only once.
+        is_text = path.suffix in (".log", ".txt") or (path.suffix in _TABLES and not start)
+        is_own = not _NOT_THE_SCRIPTS.search(str(path))
+        if is_text and is_own and path.is_file() and path.stat().st_size - start <= _LARGEST_RESULT:
+            with path.open("rb") as file:
+                file.seek(start)
+                yield path, file.read()
 
 
 def _log_of(

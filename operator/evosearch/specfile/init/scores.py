@@ -4,6 +4,7 @@ import itertools
 import statistics
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from evosearch.api.base import Json
 from evosearch.contract.series import are_alike
@@ -16,6 +17,7 @@ from evosearch.specfile.init.loops import Over
 from evosearch.specfile.init.measures import is_read, measures_in, possible_scores, trainings_in
 from evosearch.specfile.init.names import TRAINING, UNLABELLED
 from evosearch.specfile.init.real_run import RealRun
+from evosearch.specfile.init.result_files import measures_in_files
 from evosearch.specfile.init.script import Script
 
 WINDOW = 20
@@ -38,6 +40,8 @@ class Score:
     """What `--metric` takes to choose it."""
     alternatives: list[str] = field(default_factory=list)
     """The flags that choose the other plausible scores, if the user was not shown those."""
+    file: Path | None = None
+    """Where the run wrote it, if it is to be read from a file."""
 
     @property
     def description(self) -> str:
@@ -58,9 +62,27 @@ class Scores:
     ) -> None:
         """`metric` is the user's choice. `settings` name the script's options, whose values it may print."""
         self._log, self._metric = run.log, metric
-        self._measures = measures_in(run, script)
-        chosen = [one for one in self._measures if metric in _answers_for(one)]
-        self._ranked = likeliest_first(chosen if metric else possible_scores(self._measures, settings))
+        self._measures, self._files = measures_in(run, script), dict[tuple[Path | None, str], bytes]()
+        self._ranked = self._ranking(self._measures, settings)
+        # What is printed or tracked needs no place of its own for each trainer, so files come second.
+        if not any(metric or one.is_held_out or names.is_a_return(one.name) for one in self._ranked):
+            self._add_files(run, script, settings)
+
+    def _ranking(self, measures: list[Measure], settings: Collection[str]) -> list[Measure]:
+        chosen = [one for one in measures if self._metric in _answers_for(one)]
+        return likeliest_first(chosen if self._metric else possible_scores(measures, settings))
+
+    def _add_files(self, run: RealRun, script: Script | None, settings: Collection[str]) -> None:
+        found = list(measures_in_files(run, script))
+        self._files = {(one.file, one.series.metric): log for one, log in found}
+        self._measures += [one for one, _ in found]
+        ranked = self._ranking([one for one, _ in found], settings)
+        is_all_there_is = not any(one.is_named and one.split != TRAINING for one in self._ranked)
+        if any(self._metric or (one.is_named and (one.is_held_out or is_all_there_is)) for one in ranked):
+            self._ranked = likeliest_first(self._ranked + ranked)
+
+    def _log_of(self, one: Measure) -> bytes:
+        return self._files.get((one.file, one.series.metric), self._log)
 
     def are_enough(self) -> bool:
         """Whether more of the run could no longer change the choice."""
@@ -83,7 +105,9 @@ class Scores:
         else:
             doubt = doubt_about(best, others, self._speaks_of_held_out_data(best)) or self._misreading(best)
             others = others if doubt else alternatives_to(best, others)
-        found = itertools.islice((one for one in [best, *others] if is_read(one, self._log)), _MOST_CHOICES)
+        found = itertools.islice(
+            (one for one in [best, *others] if is_read(one, self._log_of(one))), _MOST_CHOICES
+        )
         if not (scores := [replace(self._score(one), answer=self._answer_for(one)) for one in found]):
             raise self._no_score()
         return Choices(scores, doubt and f"{best.spelling} {doubt}")
@@ -96,7 +120,7 @@ class Scores:
     def _misreading(self, one: Measure) -> str | None:
         """The finished objective must give, from this run's log, the value that is meant."""
         objective = self._score(one).objective
-        read = score_under(objective, self._log, one.series.is_reported)
+        read = score_under(objective, self._log_of(one), one.series.is_reported)
         # The curve has one value for each step, and a window may hold several.
         is_right = read is not None and ("window" in objective or are_alike(read, _meant(one, objective)))
         return None if is_right else "is not read back from the log as it was printed"
@@ -127,13 +151,16 @@ class Scores:
         elif is_one_curve and one.is_kept and one.direction and one.over == Over.TIME:
             best = objective | {"aggregate": "Best"}
             # Where a step has several values, the best of them may be of another kind than the last.
-            is_meant = score_under(best, self._log, series.is_reported) == _meant(one, best)
+            is_meant = score_under(best, self._log_of(one), series.is_reported) == _meant(one, best)
             objective = best if is_meant else objective
         has_a_curve = is_one_curve and len(series.curve) >= _FEWEST_POINTS and one.over != Over.PARTS
         origin = "which the script passes to a tracker" if series.is_reported else f"as in {series.sample!r}"
         if "pattern" in objective:
             origin = f"the {series.last:g} of {series.sample!r}"
-        return Score(objective, warnings, has_a_curve, series.is_reported, origin, one.name)
+        if one.file:
+            origin = f"which the script writes to {one.file}" + ("" if series.is_reported else f", {origin}")
+        from_calls = series.is_reported and not one.file
+        return Score(objective, warnings, has_a_curve, from_calls, origin, one.name, file=one.file)
 
     def _answer_for(self, one: Measure) -> str:
         short, exact = _answers_for(one)
@@ -158,7 +185,8 @@ def _answers_for(one: Measure) -> list[str]:
     setting = one.series.setting
     if "pattern" in setting:
         return [names.as_a_metric(one.name) or UNNAMED, setting["pattern"]]
-    return [setting["metric"], f"{setting['metric']} in {setting.get('series', 'the tracker')}"]
+    places = filter(None, [setting.get("series"), str(one.file or "")])
+    return [setting["metric"], f"{setting['metric']} in {' of '.join(places) or 'the tracker'}"]
 
 
 def _is_noisy(one: Measure) -> bool:

@@ -19,7 +19,7 @@ from evosearch.specfile.init.signatures import hugging_face_options, without_riv
 from evosearch.specfile.init.unread import (
     compared_words,
     keys_in_no_source,
-    of_other_choices,
+    switched_off,
     under_its_choice,
 )
 from evosearch.specfile.kubectl_yaml import bare_word
@@ -123,7 +123,7 @@ def watched_settings(script: Script | None, words: list[str], run: RealRun) -> S
     in_file = {option.last_name for option in settings.config.options()} if settings.config else set()
     overwritten = {option.last_name for option in options if option.name in parsed.overwritten} - in_file
     unread = {option.flag for option in options if option.name in parsed.unread}
-    unread |= of_other_choices(options)
+    unread |= switched_off([*options, *(settings.config.options() if settings.config else [])])
     if script:
         options = [under_its_choice(o, options, script) if o.flag in unread else o for o in settings.options]
         keys = settings.config.options() if settings.config else [o for o in options if not o.prefix]

@@ -35,6 +35,14 @@ def splits_shown_by(prints: Prints, variables: list[str]) -> list[int]:
     return [nearest(_splits_near(note, line, variables)) for line, note in prints]
 
 
+def split_of_call(note: Json) -> int:
+    """That of the data which a noted call got, if neither its callers nor its loop say otherwise."""
+    calls = filter(None, (_call_at(file, line) for file, _, line, _ in note["stack"][:1]))
+    named = [*map(_splits_of_value, calls), *_splits_of_callers(note), _splits_of_loader(note)]
+    found = {splits[0] for splits in named if len(splits) == 1}
+    return found.pop() if len(found) == 1 else UNLABELLED
+
+
 def _splits_near(note: Json, line: str, variables: list[str]) -> Iterator[list[int]]:
     yield names.splits_in(" ".join(_A_VALUE.sub("", variable) for variable in variables))
     yield from map(_splits_of_value, sources_of(note, line, variables))

@@ -35,7 +35,7 @@ def keys_in_no_source(keys: list[Option], script: Script) -> set[str]:
     for path, section in sections.items():
         name, missing = path.rpartition(".")[2], {key.name for key in section if key.last_name not in words}
         is_passed_on = name in unpacked or _FOR_A_LIBRARY.search(name) or f"{path}._target_" in missing
-        if 3 * len(missing) <= len(section) and not is_passed_on:
+        if 2 * len(missing) <= len(section) and not is_passed_on:
             found |= missing
     return found
 
@@ -47,13 +47,39 @@ def _sources_in(folder: Path) -> Iterator[Path]:
         yield from (file for file in files if os.access(file, os.R_OK))
 
 
-def of_other_choices(options: list[Option]) -> set[str]:
-    """The flags such as `--knn-neighbors`, if `knn` is a model that the run did not take."""
+def switched_off(options: list[Option]) -> set[str]:
+    """The flags that are named after a model which the run did not take, or after a switch that is off.
+
+    Such are `--knn-neighbors` under `--model tree`, and `lora.rank` under `use_lora: false`.
+    """
     chosen = {str(option.default).lower() for option in options}
     models = (option for option in options if _OF_A_MODEL.search(option.name))
-    others = {str(value).lower() for option in models for value in option.choices or ()} - chosen
-    named = ((option, option.last_name.lower().partition("_")) for option in options if not option.choices)
-    return {option.flag for option, (first, _, rest) in named if rest and first in others}
+    off = {
+        f"{str(value).lower()}_"
+        for o in models
+        for value in o.choices or ()
+        if str(value).lower() not in chosen
+    }
+    features = [(_feature_of(option), option.default) for option in options if type(option.default) is bool]
+    off |= {name for name, is_on in features if not is_on} - {name for name, is_on in features if is_on}
+    return {
+        option.flag
+        for option in options
+        if not option.choices
+        and any(name.startswith(tuple(off)) for name in (_plain(option.name), _plain(option.last_name)))
+    }
+
+
+def _feature_of(switch: Option) -> str:
+    """`model_lora_` for `model.use_lora`, `model.lora` and `model.lora.enabled`."""
+    group, dot, _ = switch.name.rpartition(".")
+    if group and re.fullmatch("enabled?|use|active", switch.last_name):
+        return f"{_plain(group)}_"
+    return _plain(group + dot + re.sub("^(use|enable|with|apply)_", "", switch.last_name)) + "_"
+
+
+def _plain(name: str) -> str:
+    return re.sub("[-.]", "_", name).lower()
 
 
 def compared_words(script: Script) -> set[str]:

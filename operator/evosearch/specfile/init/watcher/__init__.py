@@ -25,7 +25,7 @@ def start() -> dict[str, Callable[[Any], None]]:
     output.watch(sys.stdout)
     output.watch(sys.stderr)
     if hasattr(sys, "addaudithook"):  # from Python 3.8 on
-        sys.addaudithook(_note_an_input)
+        sys.addaudithook(_note_a_file)
         sys.addaudithook(keeping.hear)
     hooks: dict[str, Callable[[Any], None]] = {**options.HOOKS, **output.HOOKS, **keeping.HOOKS}
     for name in hooks.keys() & sys.modules.keys():
@@ -33,7 +33,7 @@ def start() -> dict[str, Callable[[Any], None]]:
     return hooks
 
 
-def _note_an_input(event: str, arguments: tuple[Any, ...]) -> None:
+def _note_a_file(event: str, arguments: tuple[Any, ...]) -> None:
     """Only the first opening of a file counts, so one that the script has made itself is no input."""
     if event != "open" or not isinstance(arguments[0], (str, os.PathLike)) or len(_opened) >= _MOST_FILES:
         return
@@ -43,3 +43,6 @@ def _note_an_input(event: str, arguments: tuple[Any, ...]) -> None:
             _opened.add(path)
             if "r" in mode:
                 note(input=path)
+            elif mode:
+                is_continued = "a" in mode and Path(path).exists()
+                note(output=path, start=Path(path).stat().st_size if is_continued else 0)

@@ -7,11 +7,13 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import functools
 import itertools
 import os
 import re
 import sys
 import threading
+import traceback
 from collections.abc import Iterator
 from types import FrameType, ModuleType
 from typing import Any
@@ -21,9 +23,10 @@ from .notes import attributes_of, listen, note
 _LIBRARY = re.compile(rf"^(?:<|/proc/|/sys/|/dev/|{re.escape(os.__file__[: -len('os.py')])})|-packages/")
 _WATCHER = re.compile(r"evosearch/(?:specfile/init/watcher|contract/calls)/")
 _SCORE = re.compile(r"\d\.\d|\d ?%")
+_MEASURE = re.compile(r"_(score|error|loss|corrcoef)$")
 _FIRST_LINES, _MOST_LINES, _LONGEST_LINE, _MOST_VARIABLES, _MOST_MEMBERS = 16, 5000, 2000, 200, 50
 _lines_from: collections.Counter[Any] = collections.Counter()
-_noted_lines = itertools.count()
+_noted_lines, _noted_measures = itertools.count(), itertools.count()
 _inside = threading.local()
 
 
@@ -58,7 +61,7 @@ def hear(lines: list[str]) -> None:
 
 
 def _note_lines(lines: list[str]) -> None:
-    frames = [frame for frame in _frames() if is_the_users(frame.f_code.co_filename)]
+    frames = _users_frames()
     stack = tuple(map(_place_of, frames))
     _lines_from[stack] += 1
     # A place that prints often is noted ever more rarely.
@@ -68,7 +71,8 @@ def _note_lines(lines: list[str]) -> None:
         found = (pair for scope in scopes for name in list(scope) for pair in _numbers_in(name, scope[name]))
         # An inner variable hides an outer one of its name.
         variables = dict(reversed(list(itertools.islice(found, _MOST_VARIABLES))))
-        note(lines=lines[:_MOST_MEMBERS], stack=stack, variables=variables)
+        means = [pair for scope in scopes for value in list(scope.values()) for pair in _mean_of(value)]
+        note(lines=lines[:_MOST_MEMBERS], stack=stack, variables=variables, means=means)
 
 
 def _place_of(frame: FrameType) -> tuple[str, int, int, str]:
@@ -76,11 +80,16 @@ def _place_of(frame: FrameType) -> tuple[str, int, int, str]:
     return code.co_filename, code.co_firstlineno, frame.f_lineno, code.co_name
 
 
-def _frames() -> Iterator[FrameType]:
-    frame: FrameType | None = sys._getframe()
-    while frame:
-        yield frame
-        frame = frame.f_back
+def _users_frames() -> list[FrameType]:
+    frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
+    return [frame for frame in frames if is_the_users(frame.f_code.co_filename)]
+
+
+def _mean_of(values: Any) -> Iterator[tuple[float, float]]:
+    """That of a short list of numbers, such as the folds' scores, with the last of them."""
+    is_short = type(values) is list and len(values) <= _MOST_MEMBERS
+    if is_short and all(isinstance(value, float) for value in values) and len(set(values)) > 1:
+        yield sum(values) / len(values), values[-1]
 
 
 def _numbers_in(name: str, value: Any, is_a_member: bool = False) -> Iterator[tuple[str, float]]:
@@ -122,7 +131,21 @@ def _watch_xgboost(callback: Any) -> None:
     listen(callback.CallbackContainer, "after_iteration", evaluated)
 
 
+def _watch_sklearn(metrics: Any) -> None:
+    """A number that one of its measures returned can be recognised wherever the script then puts it."""
+
+    def computed(name: str, value: Any, *rest: Any, **more: Any) -> None:
+        if isinstance(value, float) and next(_noted_measures) < _MOST_LINES:
+            note(computed=name, value=value, stack=list(map(_place_of, _users_frames())))
+
+    for name in filter(_MEASURE.search, metrics.__all__):
+        listen(metrics, name, functools.partial(computed, name))
+        # So pickle finds the wrapper under this name, and the original under its own.
+        getattr(metrics, name).__module__ = metrics.__name__
+
+
 HOOKS = {
+    "sklearn.metrics": _watch_sklearn,
     "xgboost.callback": _watch_xgboost,
     "lightning.pytorch.callbacks": _watch_lightning,
     "pytorch_lightning.callbacks": _watch_lightning,
