@@ -169,6 +169,7 @@ SCRIPTS = {
             found.append(val_loader[fold])
             print("fold", fold, "valid logloss:", found[-1])
         result = sum(found) / 3
+        print(found)
         print(result)
         """,
         0.724,
@@ -186,6 +187,17 @@ SCRIPTS = {
         print("other %.4f" % results["a"])
         """,
         0.424,
+    ),
+    "a validation beside a forest's own estimate": (
+        """
+        from sklearn.ensemble import RandomForestClassifier
+        rows, labels = [[n] for n in range(21)], [n % 3 == 0 for n in range(21)]
+        model = RandomForestClassifier(30, oob_score=True, random_state=0)
+        model.fit(rows, labels)
+        print("OOB Score:", model.oob_score_)
+        print("Validation accuracy:", val_loader[2])
+        """,
+        0.635,
     ),
     "a library that calls the test an evaluation too": (
         """

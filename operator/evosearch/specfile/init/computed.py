@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from evosearch.api.base import Json
 from evosearch.specfile.init.names import UNLABELLED
-from evosearch.specfile.init.tracing import split_of_call
+from evosearch.specfile.init.script import name_of
+from evosearch.specfile.init.tracing import call_of, split_of_call
 
 
 class Origin(NamedTuple):
@@ -22,7 +23,8 @@ class Computed:
         places: dict[str, list[Json]] = {}
         for note in (note for note in notes if "computed" in note):
             places.setdefault(f"{note['computed']} {note['stack']}", []).append(note)
-        self._places = list(places.values())
+        # What a model measures while it is fitted, as out of the bag, is its own business.
+        self._places = [calls for calls in places.values() if name_of(call_of(calls[0])) != "fit"]
 
     def origin_of(self, matches: Callable[[float], bool]) -> Origin:
         """What all the places agree on whose last value, or mean, matches."""

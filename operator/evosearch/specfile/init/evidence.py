@@ -72,8 +72,8 @@ class Measure:
     """Whether it has no label, and shares its line with the training's loss, as Keras's `accuracy` does."""
     sums_up: bool = False
     """Whether it is the mean of several trainings."""
-    last_terms: tuple[float, ...] = ()
-    """The last member of each list of the script's whose mean it is."""
+    terms: tuple[float, ...] = ()
+    """A list of the script's whose mean it is."""
     file: Path | None = None
     """Where the script wrote it, if it did not print it."""
 
@@ -134,7 +134,8 @@ class Evidence:
         direction = self._direction(series, name, kept[0] if len(kept) == 1 else None, sources)
         split, mixed, ends_on_another = self._split(series, namesakes, prints, variables, phrase)
         split = origin.split if split == UNLABELLED and not mixed else split
-        means = [pair for _, note in prints[-1:] for pair in note["means"]]
+        lists = [each for _, note in prints[-1:] for each in note["lists"]]
+        averaged = (each for each in lists if is_close(sum(each) / len(each), series.last))
 
         own = [note for line, note in prints if series.metric in line or "pattern" in series.setting]
         over = loop_of(own, self._notes, bool(kept or _COUNTER.search(series.words)))
@@ -158,7 +159,7 @@ class Evidence:
             is_a_part=ends_on_another or is_of_a_batch or over == Over.PARTS,
             times=times,
             span=(first, last),
-            last_terms=tuple(term for mean, term in means if is_close(mean, series.last)),
+            terms=tuple(next(averaged, ())),
         )
 
     def _origin(self, series: Listed) -> Origin:

@@ -98,12 +98,17 @@ def _with_their_trainings(measures: list[Measure], trainings: int) -> list[Measu
             found.append(one)
     parts = [one for one in found if one.over == Over.TRAININGS and one.is_named and not _is_a_mean(one)]
     found = [_named_after_its_terms(one, parts) for one in found]
+    terms = {term for one in found if one.is_named and _is_a_mean(one) for term in one.terms}
+    found = [
+        replace(one, is_a_part=True) if one.series.last in terms and not one.is_named else one
+        for one in found
+    ]
     return [_as_a_summary(one, parts) if parts and _is_a_mean(one) else one for one in found]
 
 
 def _named_after_its_terms(mean: Measure, parts: list[Measure]) -> Measure:
     """The mean of a list that holds the trainings' scores measures what they do, whatever it is called."""
-    terms = [one for one in parts if any(are_alike(one.series.last, term) for term in mean.last_terms)]
+    terms = [one for one in parts if any(are_alike(one.series.last, term) for term in mean.terms[-1:])]
     if len({(one.direction, one.split) for one in terms}) != 1 or mean.times > 1:
         return mean
     if names.is_vague(mean.name):

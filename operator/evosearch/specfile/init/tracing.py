@@ -35,10 +35,18 @@ def splits_shown_by(prints: Prints, variables: list[str]) -> list[int]:
     return [nearest(_splits_near(note, line, variables)) for line, note in prints]
 
 
+def call_of(note: Json) -> ast.Call | None:
+    """The script's innermost call at the time of the note."""
+    return next((_call_at(file, line) for file, _, line, _ in note["stack"]), None)
+
+
 def split_of_call(note: Json) -> int:
     """That of the data which a noted call got, if neither its callers nor its loop say otherwise."""
-    calls = filter(None, (_call_at(file, line) for file, _, line, _ in note["stack"][:1]))
-    named = [*map(_splits_of_value, calls), *_splits_of_callers(note), _splits_of_loader(note)]
+    named = [
+        *map(_splits_of_value, filter(None, [call_of(note)])),
+        *_splits_of_callers(note),
+        _splits_of_loader(note),
+    ]
     found = {splits[0] for splits in named if len(splits) == 1}
     return found.pop() if len(found) == 1 else UNLABELLED
 
@@ -121,8 +129,7 @@ def sources_of(note: Json, line: str, variables: list[str]) -> Iterator[ast.expr
 
 def _printed_by(note: Json, line: str) -> list[ast.expr]:
     """As in `print("Accuracy:", model.score(X_test, y_test))`. Of several numbers, any may be meant."""
-    file, _, current_line, _ = note["stack"][0]
-    call = _call_at(file, current_line)
+    call = call_of(note)
     return call.args if call and len(re.findall(r"\d\.\d", _SPREAD.sub("", line))) == 1 else []
 
 

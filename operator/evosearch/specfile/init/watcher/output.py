@@ -71,8 +71,8 @@ def _note_lines(lines: list[str]) -> None:
         found = (pair for scope in scopes for name in list(scope) for pair in _numbers_in(name, scope[name]))
         # An inner variable hides an outer one of its name.
         variables = dict(reversed(list(itertools.islice(found, _MOST_VARIABLES))))
-        means = [pair for scope in scopes for value in list(scope.values()) for pair in _mean_of(value)]
-        note(lines=lines[:_MOST_MEMBERS], stack=stack, variables=variables, means=means)
+        lists = [value for scope in scopes for value in list(scope.values()) if _may_hold_scores(value)]
+        note(lines=lines[:_MOST_MEMBERS], stack=stack, variables=variables, lists=lists[:_MOST_MEMBERS])
 
 
 def _place_of(frame: FrameType) -> tuple[str, int, int, str]:
@@ -85,11 +85,10 @@ def _users_frames() -> list[FrameType]:
     return [frame for frame in frames if is_the_users(frame.f_code.co_filename)]
 
 
-def _mean_of(values: Any) -> Iterator[tuple[float, float]]:
-    """That of a short list of numbers, such as the folds' scores, with the last of them."""
+def _may_hold_scores(values: Any) -> bool:
+    """As a short list with one for each fold does."""
     is_short = type(values) is list and len(values) <= _MOST_MEMBERS
-    if is_short and all(isinstance(value, float) for value in values) and len(set(values)) > 1:
-        yield sum(values) / len(values), values[-1]
+    return is_short and all(isinstance(value, float) for value in values) and len(set(values)) > 1
 
 
 def _numbers_in(name: str, value: Any, is_a_member: bool = False) -> Iterator[tuple[str, float]]:
