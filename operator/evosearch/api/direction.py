@@ -55,6 +55,7 @@ _PHRASES = {
     r"true (positive|negative)s?|fowlkes mallows|word info(rmation)? preserved": "accuracy",
     r"(p|r|pre|ams|hr|pass) at|(c|rand|dunn) index|panoptic quality|reciprocal rank": "accuracy",
     r"cross entropy": "crossentropy",
+    r"(ep|episode) ret": "return",
     r"false (positive|negative|alarm|discovery)s?|miss rate|fall out|word info(rmation)? lost": "error",
     r"neg(ative)? ?(log ?)?(lik(elihood)?|prob|elbo)|ranked probability": "nll",
     r"log cosh|edit rate|survival aft|pair logit$|structure and texture similarity": "error",

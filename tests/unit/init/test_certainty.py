@@ -199,6 +199,42 @@ SCRIPTS = {
         """,
         0.635,
     ),
+    "only the best so far, with the epoch that reached it": (
+        """
+        best = [0, 0]
+        for epoch, hit in enumerate([0.75, 0.5, 0.25, 0.625]):
+            if hit >= best[0]:
+                best[0] = hit
+            print("Loss:", 1.5 - epoch / 4)
+            print("Recall@20: %.4f Epoch: 0" % best[0])
+        """,
+        0.75,
+    ),
+    "an agent's table, from a logger that calls each cell val": (
+        """
+        import sys
+        for epoch in range(3):
+            for key, number in (("AverageEpRet", 20.5), ("MaxEpRet", 50.5), ("LossPi", -0.1234567)):
+                val = str(number + epoch)
+                valstr = "%8.3g" % float(val)
+                print("| %15s | %15s |" % (key, valstr))
+        """,
+        22.5,
+    ),
+    "the mean of runs that came out alike": (
+        """
+        for run in range(2):
+            for epoch in range(3):
+                fit()
+                valid_acc = val_loader[epoch]
+                print(f"Run: {run}, Epoch: {epoch}, Valid: {valid_acc}")
+            valid_acc = None
+            valid = max(val_loader)
+            print(f"Highest Valid: {valid}")
+        print(f"Highest Valid: {valid} ± 0.00")
+        """,
+        0.824,
+    ),
     "a library that calls the test an evaluation too": (
         """
         def log(data, at): print({"eval_accuracy": data[at]})
@@ -220,3 +256,10 @@ def test_what_the_code_shows(source, expected, tmp_path):
     choices = Scores(run, Script(tmp_path / "train.py"), None).choices()
     score = None if choices.doubt else score_under(choices.scores[0].objective, run.log, False)
     assert score == pytest.approx(expected)
+
+
+def test_the_score_of_a_batch_is_no_rival_of_that_of_the_epoch():
+    names = ["VAL/batch/accuracy"] * 2 + ["VAL/epoch/accuracy"]
+    log = "".join(f'{{"evosearch": {n}, "{names[n % 3]}": 0.{n + 1}}}\n' for n in range(9))
+    choices = Scores(RealRun(log.encode(), [], 0), None, None).choices()
+    assert not choices.doubt and choices.scores[0].objective["metric"] == "VAL/epoch/accuracy"

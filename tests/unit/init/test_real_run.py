@@ -538,3 +538,13 @@ def test_the_weight_of_a_penalty_is_no_share(name, model, highest):
     script = RATE.replace("--lr", f"--{name}").replace("0.1", "0.9").replace(".lr", f".{name}")
     spec, _ = watched(f"{script}{model} = dict\n{model}(alpha=rate)\nprint('val_acc: 0.5')")
     assert spec["parameters"][0]["max"] == highest
+
+
+@pytest.mark.parametrize(
+    ("file", "is_searched"), [("config.json", False), ("glove.6B.48d.txt", False), ("sizes.txt", True)]
+)
+def test_a_width_that_a_pretrained_model_fixes_is_not_searched(file, is_searched):
+    script = RATE.replace("args =", "parser.add_argument('--dim', type=int, default=48)\nargs =")
+    script += f"open('{file}').read(args.dim)\nprint('val_acc: 0.5')"
+    spec, _ = watched(script, files={file: '{"model_type": "bert", "hidden_size": 48}'})
+    assert list(spec["initial"][0]) == ["lr"] + ["dim"] * is_searched

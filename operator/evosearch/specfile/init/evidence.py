@@ -141,6 +141,7 @@ class Evidence:
         over = loop_of(own, self._notes, bool(kept or _COUNTER.search(series.words)))
         # The last running value of an evaluation is its result, if the script treats it so.
         is_of_a_batch = over == Over.BATCHES and not (kept or any(map(names.is_an_average, variables)))
+        is_of_a_batch |= names.split_of(series.metric) < UNLABELLED and names.is_of_one_batch(series.metric)
         times, first, last = self._lines.of(series)
         return Measure(
             series=series,
@@ -179,7 +180,8 @@ class Evidence:
     ) -> str:
         # A summary such as `Highest Valid:` measures what the curve of that name does.
         borrowed = (name for one in namesakes for name in _variables_of(one, self._prints_of_series(one)))
-        name = _name_among(series, variables or list(borrowed), phrase)
+        is_telling = any(map(names.sounds_like_a_score, variables))
+        name = _name_among(series, variables if is_telling else [*variables, *borrowed], phrase)
         if not names.is_vague(name) or names.is_no_score(name):
             return name
         if self._script and self._script.packages & _ENVIRONMENTS and direction_of(name):
@@ -246,9 +248,13 @@ class Evidence:
 
     def _follows(self, record: Record, series: Listed) -> bool:
         is_close = _closeness(series)
+        is_repeated = self._lines.of(series)[0] > len(set(series.values)) == 1
         for values in filter(None, map(self._values_of.get, record.variables)):
             shared = sum(any(is_close(value, score) for score in series.values if score) for value in values)
-            if 2 * shared >= len(values):
+            # A line that repeats the best value so far shows few of the others.
+            best = max if record.direction == "Maximize" else min
+            is_the_record = is_repeated and len(values) > 1 and is_close(best(values), series.last)
+            if 2 * shared >= len(values) or is_the_record:
                 return True
         return False
 

@@ -239,7 +239,8 @@ def _tuning(
         if option.flag in settings.unread and option.name not in lost
         if not (option.when and option.when.keys() <= choices)
     ]
-    guesses = [guess for guess in guesses if guess[0].name not in lost + unread]
+    fixed = [option.name for option, _ in guesses if option.flag in settings.fixed]
+    guesses = [guess for guess in guesses if guess[0].name not in lost + unread + fixed]
     open_ones = [
         guess for guess in guesses if guess[0] not in given or (has_run and _is_a_fraction(guess[0]))
     ]
@@ -250,6 +251,10 @@ def _tuning(
         tuning.warnings.append(f"the script overwrites these, so they are not searched: {', '.join(lost)}")
     if unread:
         tuning.warnings.append(f"the run never used these, so they are not searched: {', '.join(unread)}")
+    if fixed:
+        tuning.warnings.append(
+            f"these match a pretrained width, so they are not searched: {', '.join(fixed)}"
+        )
     if left := ", ".join(guess[0].name for guess in open_ones if guess not in tuning.parameters):
         tuning.warnings.append(f"to keep the search small, these keep their values: {left}")
     names = {option.flag: parameter["name"] for option, parameter in tuning.parameters}

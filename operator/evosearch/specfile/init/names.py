@@ -8,7 +8,9 @@ VALIDATION, TEST, UNLABELLED, TRAINING = range(4)
 """The splits of the data, from the one that gives the best score to the worst."""
 SPLIT_WORDS = r"val|valid|validation|dev|eval|test|train|training"
 _SPLITS = {
-    VALIDATION: re.compile(r"(?<![a-z])(e?val(?!ue)|dev(?!i)|vali|oo[bf]|h[eo]ld.?out|(cv|va|vld)(?![a-z]))"),
+    VALIDATION: re.compile(
+        r"(?<![a-z])(e?val(?!ue|_?str)|dev(?!i)|vali|oo[bf]|h[eo]ld.?out|(cv|va|vld)(?![a-z]))"
+    ),
     TEST: re.compile(r"(?<!la)test|(?<![a-z])(te|tst)(?![a-z])"),
     TRAINING: re.compile(r"train|(?<![a-z])(trn?|batch)(?![a-z])"),
 }
@@ -33,7 +35,8 @@ _FILLERS = re.compile(
     r"|images|samples|the|of|on|is|at|for|in|after|metrics?|charts|rollout|results?|info|scores?|roc|percent"
 )
 _RANKING = re.compile(r"recall|precision|ndcg|hit|hr|map|mrr|top|rouge|bleu|at_")
-_RETURN = re.compile("rew|return", re.I)
+_RETURN = re.compile("rew|return|ep_?ret", re.I)
+_BATCH = re.compile(r"(?<![a-z])(mini)?batch(?![a-z]|\W*\d)")
 _AVERAGE = re.compile(r"(?<![a-z])(mean|avg|ave|average|running|cv|oof|overall)(?![a-z])", re.I)
 
 
@@ -103,7 +106,7 @@ def doubts(name: str) -> tuple[bool, bool, bool]:
 
 
 def is_derived(name: str) -> bool:
-    return bool(_DERIVED.search(name.lower()))
+    return bool(_DERIVED.search(_spaced(name)))
 
 
 def is_a_record(name: str, direction: str | None) -> bool:
@@ -149,6 +152,11 @@ def variant_of(title: str) -> list[str]:
     return sorted(re.findall(rf"{_VARIANTS}|(?<=[a-z@_-])\d+|(?<=top )\d+|\bm(?=iou|ap)", title.lower()))
 
 
+def _spaced(name: str) -> str:
+    """`max ep ret` for `MaxEpRet`."""
+    return re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", name).lower()
+
+
 def _words_of(name: str) -> list[str]:
     return re.findall(r"f1|[rl]2|[^\W\d_]+", name.lower())
 
@@ -158,7 +166,11 @@ def is_a_return(name: str) -> bool:
 
 
 def is_an_average(name: str) -> bool:
-    return bool(_AVERAGE.search(name))
+    return bool(_AVERAGE.search(_spaced(name)))
+
+
+def is_of_one_batch(name: str) -> bool:
+    return bool(_BATCH.search(_spaced(name))) and not is_an_average(name)
 
 
 def is_of_one_episode(name: str) -> bool:

@@ -123,6 +123,10 @@ def is_a_rate(option: Option) -> bool:
     return bool(_RATE.search(_spelt(option.last_name))) and type(option.default) is float
 
 
+def is_a_width(option: Option) -> bool:
+    return bool(_WIDTH.search(_spelt(option.last_name))) and type(option.default) is int
+
+
 def is_tunable(option: Option) -> bool:
     *groups, last = option.name.split(".")
     name = _spelt(".".join([*(group for group in groups if group not in option.variants), last]))

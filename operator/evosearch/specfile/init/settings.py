@@ -18,6 +18,7 @@ from evosearch.specfile.init.script import Script, argument
 from evosearch.specfile.init.signatures import hugging_face_options, without_rivals, words_for_a_score
 from evosearch.specfile.init.unread import (
     compared_words,
+    fixed_by_inputs,
     keys_in_no_source,
     switched_off,
     under_its_choice,
@@ -57,6 +58,8 @@ class Settings:
     """The last names of the settings to which the script gives values of its own."""
     unread: frozenset[str] = frozenset()
     """The flags of the options that a real run never used."""
+    fixed: Collection[str] = ()
+    """The flags of the widths that the run's inputs dictate."""
     passed_over: Collection[str] = ()
     """The settings that the config has for other models or data than those of the run."""
     choices: Collection[str] = ()
@@ -123,7 +126,8 @@ def watched_settings(script: Script | None, words: list[str], run: RealRun) -> S
     in_file = {option.last_name for option in settings.config.options()} if settings.config else set()
     overwritten = {option.last_name for option in options if option.name in parsed.overwritten} - in_file
     unread = {option.flag for option in options if option.name in parsed.unread}
-    unread |= switched_off([*options, *(settings.config.options() if settings.config else [])])
+    everything = [*options, *(settings.config.options() if settings.config else [])]
+    unread |= switched_off(everything)
     if script:
         options = [under_its_choice(o, options, script) if o.flag in unread else o for o in settings.options]
         keys = settings.config.options() if settings.config else [o for o in options if not o.prefix]
@@ -134,6 +138,7 @@ def watched_settings(script: Script | None, words: list[str], run: RealRun) -> S
         loaders=run.loaders,
         overwritten=frozenset(overwritten.union(script.overwritten() if script else ())),
         unread=frozenset(unread),
+        fixed=fixed_by_inputs(everything, run.inputs),
     )
     return _in_its_file_alone(settings) if script and any(script.calls("HfArgumentParser")) else settings
 

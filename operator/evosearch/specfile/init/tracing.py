@@ -158,10 +158,18 @@ def _splits_in_names(values: Iterable[ast.expr]) -> list[int]:
         node.value if isinstance(node, ast.Constant) and names.is_a_split(str(node.value)) else name_of(node)
         for value in values
         for node in ast.walk(value)
-        if not (isinstance(node, ast.Attribute) and _A_VALUE.search(node.attr))
+        if not (_A_VALUE.search(name_of(node)) and (isinstance(node, ast.Attribute) or _makes_text(value)))
     )
     # A batch or its size is found on every split.
     return names.splits_in(" ".join(map(str, words)).replace("batch", ""))
+
+
+def _makes_text(value: ast.expr) -> bool:
+    """What is put into a text is a number, and no data."""
+    return any(
+        isinstance(node, ast.JoinedStr) or (isinstance(node, ast.Constant) and "%" in str(node.value))
+        for node in ast.walk(value)
+    )
 
 
 def _call_at(file: str, line: int) -> ast.Call | None:

@@ -1,7 +1,9 @@
-"""What the source shows of settings that a run did not use."""
+"""The settings that a search gains nothing from: those that a run did not use, or that its inputs fix."""
 
 import ast
+import contextlib
 import itertools
+import json
 import os
 import re
 from collections.abc import Iterator
@@ -9,11 +11,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from evosearch.specfile.init.option import Option
+from evosearch.specfile.init.ranges import is_a_width
 from evosearch.specfile.init.script import Script, name_of
 
 _MOST_FILES, _MOST_FOLDERS = 500, 5000
 _OF_A_MODEL = re.compile(r"model|algo|classifier|estimator|arch|optim", re.I)
-_FOR_A_LIBRARY = re.compile(r"params|kwargs|args")
+_OF_VECTORS = re.compile(r"[._-](\d+)d[._]")
+_FOR_A_LIBRARY = re.compile(r"params|parameters|kwargs|args")
 
 
 def keys_in_no_source(keys: list[Option], script: Script) -> set[str]:
@@ -80,6 +84,16 @@ def _feature_of(switch: Option) -> str:
 
 def _plain(name: str) -> str:
     return re.sub("[-.]", "_", name).lower()
+
+
+def fixed_by_inputs(options: list[Option], inputs: list[Path]) -> set[str]:
+    """The flags of the widths that must match a pretrained model, or vectors such as glove.6B.300d.txt."""
+    widths: set[object] = {int(found) for path in inputs for found in _OF_VECTORS.findall(path.name)}
+    for path in (path for path in inputs if path.name == "config.json"):
+        with contextlib.suppress(ValueError, TypeError):
+            if "model_type" in (config := json.loads(path.read_bytes())):
+                widths |= {config.get(key) for key in ("hidden_size", "d_model", "dim", "n_embd")}
+    return {o.flag for o in options if is_a_width(o) and o.default in widths}
 
 
 def compared_words(script: Script) -> set[str]:
