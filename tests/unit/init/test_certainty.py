@@ -235,6 +235,18 @@ SCRIPTS = {
         """,
         0.824,
     ),
+    "a line that redraws itself, and that the evaluation ends": (
+        """
+        import sys
+        def evaluate(data, at):
+            print("\\nEvaluation - acc: %.3f" % data[at])
+        for epoch in range(3):
+            for batch in train_loader:
+                sys.stdout.write("\\rBatch[%d] - acc: %.3f" % (epoch, batch))
+            evaluate(val_loader, epoch)
+        """,
+        0.635,
+    ),
     "a library that calls the test an evaluation too": (
         """
         def log(data, at): print({"eval_accuracy": data[at]})
@@ -263,3 +275,8 @@ def test_the_score_of_a_batch_is_no_rival_of_that_of_the_epoch():
     log = "".join(f'{{"evosearch": {n}, "{names[n % 3]}": 0.{n + 1}}}\n' for n in range(9))
     choices = Scores(RealRun(log.encode(), [], 0), None, None).choices()
     assert not choices.doubt and choices.scores[0].objective["metric"] == "VAL/epoch/accuracy"
+
+
+def test_a_layers_size_is_no_rival_of_a_loss():
+    log = "│ 0 │ l1 │ Linear │ 100 K │\n│ 1 │ l2 │ Linear │ 1.3 K │\nvalid_loss: 0.5\n"
+    assert Scores(RealRun(log.encode(), [], 0), None, None).choices().doubt is None

@@ -137,3 +137,13 @@ def test_widths_in_a_text_are_halved_and_doubled():
 )
 def test_a_width_is_tuned_but_no_split_and_no_number_of_classes(name, default, is_tuned):
     assert bool(parameters_for([Option(name, default)])) == is_tuned
+
+
+@pytest.mark.parametrize(("name", "default"), [("gamma", 0.99), ("subsample", 1)])
+def test_a_fraction_that_is_declared_an_integer_is_left_alone(name, default):
+    assert parameters_for([Option(name, default, "int")]) == []
+
+
+@pytest.mark.parametrize(("default", "highest"), [(0.01, 0.1), (0.5, 1), (1.0, 10)])
+def test_a_rate_passes_1_only_if_its_default_reaches_it(default, highest):
+    assert parameters_for([Option("eta", default, "float")])[0][1]["max"] == highest

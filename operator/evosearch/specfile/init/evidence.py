@@ -131,6 +131,7 @@ class Evidence:
         title = phrase or (series.metric if "pattern" not in series.setting else "")
         hints = [name] if direction_of(name) else [name, title, *variables]
         is_no_score = any(map(names.is_no_score, hints))
+        is_no_score |= series.has_a_unit and not direction_of(series.metric)
         direction = self._direction(series, name, kept[0] if len(kept) == 1 else None, sources)
         split, mixed, ends_on_another = self._split(series, namesakes, prints, variables, phrase)
         split = origin.split if split == UNLABELLED and not mixed else split

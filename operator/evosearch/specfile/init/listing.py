@@ -38,12 +38,15 @@ UNNAMED = "unnamed"
 _MOST_SHAPES, _LONGEST_LINE = 300, 200
 _BAR = re.compile(r"\d+%\|[^|]*\| *[\d.]+\w?/[\d.]+\w? \[[^,\]]*,[^,\]]*")
 _ZEROS = str.maketrans("123456789", "000000000")
+_WITH_A_UNIT = (
+    r"[\d.]+ ?(?:[mµun]?s|sec|second|min|minute|h|hour|[kKMG]i?B?|\w+/s(?:ec)?|秒|초)s?(?![A-Za-z_=:])"
+)
 _NO_MEASURES = re.compile(
     # Clocks, versions and files.
     r"\d+:\d\d:\d\d[.,]\d+|\d+(?:\.\d+){2,}|\S\.[a-z]{2,4}:\d+:.*|(?<!\S)\S*\d\S*\.[a-z]{2,5}\b"
     r"|\d ?\(\s*[\d.]+ ?%\)|[\d.]+%\||\[\d+:\d\d[^,\]]*,[^,\]]*"  # progress
     r"|(?:±|\+/?-) ?[-+.\de]+"  # a spread
-    r"|[\d.]+ ?(?:[mµun]?s|sec|second|min|minute|h|hour|[kKMG]i?B?|\w+/s(?:ec)?|秒|초)s?(?![A-Za-z_=:])"
+    rf"|{_WITH_A_UNIT}"
 )
 
 
@@ -79,6 +82,12 @@ class Listed(NamedTuple):
     @property
     def is_single(self) -> bool:
         return len(self.values) < 2
+
+    @property
+    def has_a_unit(self) -> bool:
+        """As a duration or a number of parameters has."""
+        found = (NUMBERS.match(text) for text in re.findall(_WITH_A_UNIT, self.sample))
+        return any(float(number[0]) == self.last for number in found if number)
 
     @property
     def is_a_count(self) -> bool:

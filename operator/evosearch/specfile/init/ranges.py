@@ -195,6 +195,9 @@ def _range(option: Option, heads: int, loaders: Collection[Loader]) -> Json | No
         return {"type": "Real", "min": 1e-5, "max": 0.1, "scale": "Log"} if _RATE.search(name) else None
     if type(default) not in (int, float) or not 0 <= default < 1e15:
         return None
+    # Its parser would refuse the fractions that it needs, as under `type=int, default=0.99`.
+    if option.kind == "int" and (isinstance(default, float) or (default == 1 and _SHARE.search(name))):
+        return None
     sounds_real = any(kind.search(name) for kind in (_RATE, _SHARE, _PENALTY)) and "step" not in name
     if (
         option.kind == "float"
@@ -223,7 +226,13 @@ def _real(name: str, default: float, is_a_strength: bool) -> Json:
         return {"type": "Choice", "values": [0.0, 1e-5, 1e-4, 1e-3, 0.01, 0.1]}
     reach = 4 if _FACTOR.search(name) and default >= 0.1 else 10
     low, high = (float(f"{default * factor:.2g}") for factor in (1 / reach, reach))
-    return {"type": "Real", "min": low, "max": high, "scale": "Log"}
+    # A step of more than the whole way diverges.
+    return {
+        "type": "Real",
+        "min": low,
+        "max": min(high, 1.0) if is_rate and default < 1 else high,
+        "scale": "Log",
+    }
 
 
 def _integer(name: str, default: int, heads: int) -> Json | None:

@@ -36,14 +36,16 @@ def is_the_users(path: str) -> bool:
 
 def watch(stream: Any) -> None:
     """`print` writes each of its arguments apart, so the pieces are joined into lines."""
-    unfinished = [""]
+    unfinished, heard = [""], [""]
 
     def written(_: None, text: str) -> None:
         *lines, rest = re.split("[\r\n]", unfinished[0] + text)
-        # A progress bar is drawn whole, and ends only when the script has gone on to something else.
-        if text.startswith("\r") and "%|" in rest:
-            lines, rest = [*lines, rest], ""
+        if lines and lines[0].rstrip() == heard[0]:
+            lines, heard[0] = lines[1:], ""
         unfinished[0] = rest[:_LONGEST_LINE]
+        # A line that redraws itself ends only when the script has gone on to something else.
+        if text.startswith("\r") and rest:
+            lines, heard[0] = [*lines, rest], unfinished[0].rstrip()
         hear(lines)
 
     listen(stream, "write", written, is_before=True)
