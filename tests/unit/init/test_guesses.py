@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from evosearch.specfile.init.option import Option
@@ -82,6 +82,7 @@ def test_an_option_that_the_script_always_overwrites_is_not_searched():
 )
 def test_a_range_holds_its_default_and_something_else(name, default, is_typed):
     option = Option(name, default, type(default).__name__ if is_typed else None)
+    assume(not (name in ("dropout", "momentum") and default == 1 and option.kind == "int"))
     [(_, parameter)] = parameters_for([option, Option("n_heads", 4, "int")])
     values = parameter.get("values") or [parameter["min"], parameter["max"]]
     assert min(values) <= default <= max(values) and min(values) < max(values)
@@ -139,7 +140,7 @@ def test_a_width_is_tuned_but_no_split_and_no_number_of_classes(name, default, i
     assert bool(parameters_for([Option(name, default)])) == is_tuned
 
 
-@pytest.mark.parametrize(("name", "default"), [("gamma", 0.99), ("subsample", 1)])
+@pytest.mark.parametrize(("name", "default"), [("gamma", 0.99), ("subsample", 1), ("dropout", 1)])
 def test_a_fraction_that_is_declared_an_integer_is_left_alone(name, default):
     assert parameters_for([Option(name, default, "int")]) == []
 
