@@ -247,6 +247,16 @@ SCRIPTS = {
         """,
         0.635,
     ),
+    "a class whose precision rounds to a measured accuracy": (
+        """
+        from sklearn.metrics import accuracy_score
+        y_val = [1] * 27
+        accuracy_score(y_val, [1] * 7 + [0] * 20)
+        print("val accuracy: 0.635")
+        print("cats 0.26 0.31 0.45 12")
+        """,
+        0.635,
+    ),
     "a library that calls the test an evaluation too": (
         """
         def log(data, at): print({"eval_accuracy": data[at]})

@@ -124,8 +124,8 @@ class Evidence:
         kept = [self._monitors[series.metric]] if series.metric in self._monitors else [*followed]
         namesakes = [other for other in others if other.metric == series.metric]
 
-        origin, is_close = self._origin(series), _closeness(series)
         name = self._name(series, namesakes, variables, phrase, sources)
+        origin, is_close = self._origin(series, name), _closeness(series)
         if origin.function and names.is_vague(name) and not names.is_no_score(name):
             name = origin.function
         title = phrase or (series.metric if "pattern" not in series.setting else "")
@@ -164,10 +164,10 @@ class Evidence:
             terms=tuple(next(averaged, ())),
         )
 
-    def _origin(self, series: Listed) -> Origin:
-        is_close = _closeness(series)
-        # A whole number, such as an accuracy of 1, is too likely to match by chance.
-        if series.last.is_integer() and "%" not in series.sample:
+    def _origin(self, series: Listed, name: str) -> Origin:
+        is_close, digits = _closeness(series), len(repr(series.last).replace(".", "").strip("-0"))
+        # A short number, such as a cell of a report, may match by chance.
+        if digits < (3 if names.is_vague(name) else 2):
             return Origin()
         return self._computed.origin_of(lambda value: is_close(value, series.last))
 
