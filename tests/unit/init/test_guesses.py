@@ -148,3 +148,8 @@ def test_a_fraction_that_is_declared_an_integer_is_left_alone(name, default):
 @pytest.mark.parametrize(("default", "highest"), [(0.01, 0.1), (0.5, 1), (1.0, 10)])
 def test_a_rate_passes_1_only_if_its_default_reaches_it(default, highest):
     assert parameters_for([Option("eta", default, "float")])[0][1]["max"] == highest
+
+
+@pytest.mark.parametrize(("name", "is_tuned"), [("primary_metric", False), ("distance_metric", True)])
+def test_the_choice_of_the_score_is_not_tuned(name, is_tuned):
+    assert bool(parameters_for([Option(name, "a", "str", ["a", "b"])])) == is_tuned

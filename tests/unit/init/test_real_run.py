@@ -548,3 +548,29 @@ def test_a_width_that_a_pretrained_model_fixes_is_not_searched(file, is_searched
     script += f"open('{file}').read(args.dim)\nprint('val_acc: 0.5')"
     spec, _ = watched(script, files={file: '{"model_type": "bert", "hidden_size": 48}'})
     assert list(spec["initial"][0]) == ["lr"] + ["dim"] * is_searched
+
+
+def test_an_output_of_an_earlier_step_stays_where_it_is():
+    script = """
+        import json
+        config = json.load(open("c.json"))
+        print("val_loss:", config["lr"] * float(open(config["download"]["output_path"]).read()))
+    """
+    config = {"lr": 0.25, "download": {"output_path": "data.csv"}}
+    watched(script, files={"c.json": json.dumps(config), "data.csv": "2"})
+    assert first_score() == 0.5
+
+
+def test_a_number_takes_no_direction_from_another_of_its_name():
+    script = (
+        RATE
+        + """
+import json
+for epoch in range(1, 4):
+    test_loss, correct = 2.125 / epoch, 27 * epoch
+    print(f"Test set: loss: {test_loss:.4f}, Accuracy: {correct}/200 ({correct // 2}%)")
+    print(json.dumps({"metric": "Eval - NLL Loss", "value": test_loss, "epoch": epoch}))
+    print(json.dumps({"metric": "Eval - Accuracy", "value": correct / 2, "epoch": epoch}))
+"""
+    )
+    assert watched(script)[0]["objective"]["direction"] == "Maximize" and first_score() in (0.405, 40.5)

@@ -179,7 +179,9 @@ class Evidence:
         phrase: str,
         sources: list[ast.expr],
     ) -> str:
-        # A summary such as `Highest Valid:` measures what the curve of that name does.
+        # A summary such as `Highest Valid:` measures what the curve of that split does.
+        # Under any other word, such as `value`, each line may hold another measure.
+        namesakes = namesakes if names.is_a_split(series.metric) else []
         borrowed = (name for one in namesakes for name in _variables_of(one, self._prints_of_series(one)))
         is_telling = any(map(names.sounds_like_a_score, variables))
         name = _name_among(series, variables if is_telling else [*variables, *borrowed], phrase)

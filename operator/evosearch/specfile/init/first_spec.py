@@ -215,8 +215,12 @@ def _tuning(
     options = [
         replace(o, is_output_folder=True) if o == settings.config_folder else o for o in settings.options
     ]
-    given = [option for option in options if option.is_among(settings.words)]
     in_file = settings.config.options() if settings.config else []
+    options, in_file = (
+        [replace(o, is_an_input=Path(os.path.abspath(str(o.default))) in settings.inputs) for o in group]  # noqa: PTH100
+        for group in (options, in_file)
+    )
+    given = [option for option in options if option.is_among(settings.words)]
     variants = frozenset(settings.choices)
     in_file = [replace(o, variants=variants) for o in in_file if o.name not in settings.passed_over]
     # Where both have a setting, the file's value is the one in use, unless the command gives another.

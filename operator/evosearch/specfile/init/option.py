@@ -24,6 +24,8 @@ class Option:
     is_output_folder: bool = False
     """Whether checkpoints or logs are known to go there, so that trainers must not share it."""
     is_output_file: bool = False
+    is_an_input: bool = False
+    """Whether a real run read the file that it names, and did not write it."""
     takes_several: bool = False
     """Whether each item of its list is a word of its own."""
     subcommand: str | None = None
@@ -69,6 +71,8 @@ def is_an_output_folder(option: Option) -> bool:
 
 def own_output(option: Option) -> str | None:
     """The value that points a setting at the individual's own folder, or None if it is to stay as it is."""
+    if option.is_an_input:
+        return None
     default = option.default
     # A script may join a file's name on with `+`.
     folder = f"{OUTPUT}/" if str(default).endswith("/") else OUTPUT

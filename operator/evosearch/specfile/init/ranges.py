@@ -36,6 +36,7 @@ _NOT_TUNED = _words(
     r"(max|seq|sequence|context|source|target|answer)_len(gth)?|block_size|(img|image|crop)_size|resolution",
     r"(img|image|input)_(width|height)|train(ing)?_(size|ratio|frac|fraction|rate|percent)|runs|trials",
     r"episodes|top_?[kp]|beam|gen|generate|infer|inference|predict|pred|data|ema",
+    r"(primary|main|target|best)_metric|monitor",
 )
 _TUNED_EVEN_SO = re.compile(r"warmup|per_(device|gpu)_(train_)?batch|min_samples")
 _RATE = _words("lr", "learning_rate", "eta")

@@ -65,6 +65,7 @@ class Settings:
     choices: Collection[str] = ()
     """The words with which the run may have chosen a section of its config."""
     loaders: Collection[Loader] = ()
+    inputs: Collection[Path] = ()
 
 
 def read_settings(script: Script | None, words: list[str]) -> Settings:
@@ -136,6 +137,7 @@ def watched_settings(script: Script | None, words: list[str], run: RealRun) -> S
     settings = replace(
         settings,
         loaders=run.loaders,
+        inputs=run.inputs,
         overwritten=frozenset(overwritten.union(script.overwritten() if script else ())),
         unread=frozenset(unread),
         fixed=fixed_by_inputs(everything, run.inputs),
