@@ -93,7 +93,7 @@ def submit(
 
 
 @commands.command(
-    epilog=examples("operator -n research --trainer-image registry.example/evosearch-trainer:0.2.0")
+    epilog=examples("operator -n research --trainer-image registry.example/evosearch-trainer:0.3.0")
 )
 def operator(
     metrics_port: Annotated[
