@@ -290,3 +290,9 @@ def test_the_score_of_a_batch_is_no_rival_of_that_of_the_epoch():
 def test_a_layers_size_is_no_rival_of_a_loss():
     log = "│ 0 │ l1 │ Linear │ 100 K │\n│ 1 │ l2 │ Linear │ 1.3 K │\nvalid_loss: 0.5\n"
     assert Scores(RealRun(log.encode(), [], 0), None, None).choices().doubt is None
+
+
+def test_what_follows_a_progress_bar_is_noted_as_a_line_of_its_own():
+    write({"train.py": r'import sys; sys.stdout.write("\r 50%|#  | 1/2"); print("val_acc: 0.5")'})
+    run = watched([sys.executable, "train.py"], lambda _: False, lambda _: None)
+    assert [note["lines"] for note in run.notes if "lines" in note][-1] == ["val_acc: 0.5"]

@@ -46,6 +46,9 @@ def watch(stream: Any) -> None:
         # A line that redraws itself ends only when the script has gone on to something else.
         if text.startswith("\r") and rest:
             lines, heard[0] = [*lines, rest], unfinished[0].rstrip()
+            # A progress bar is drawn whole, so what follows it is a line of its own.
+            if "%|" in rest:
+                unfinished[0] = ""
         hear(lines)
 
     listen(stream, "write", written, is_before=True)
