@@ -9,7 +9,7 @@ import pytest
 from evosearch.specfile.init import earlier_files
 from tests.unit.cli.commands import start
 from tests.unit.init.projects import write
-from tests.unit.init.test_real_run import RATE, init, watched
+from tests.unit.init.runs import RATE, init, watched
 
 # As in PyTorch, the file is written where Python does not see it.
 TORCH = {

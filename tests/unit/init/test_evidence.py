@@ -4,7 +4,7 @@ import textwrap
 
 import pytest
 
-from tests.unit.init.test_real_run import RATE, first_score, init, watched
+from tests.unit.init.runs import RATE, first_score, init, watched
 
 # Each curve on held-out data gets worse, so that its trend would give the wrong direction.
 DATA = """

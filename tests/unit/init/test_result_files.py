@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.unit.init.test_real_run import RATE, first_score, init, watched
+from tests.unit.init.runs import RATE, first_score, init, watched
 
 SCRIPT = (
     RATE.replace("args =", "parser.add_argument('--output_dir', default='out')\nargs =")
